@@ -40,6 +40,15 @@ fn run_plain<K: Kernel>(kernel: K) -> K::Output {
     kernel.run::<Wide<false>>()
 }
 
+/// Makes the compiler finish a sum here. Left alone, it does a tile's products first and spills them all.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn settled(mut sum: __m512i) -> __m512i {
+    // SAFETY: there is no instruction.
+    unsafe { std::arch::asm!("/* {} */", inout(zmm_reg) sum, options(nomem, nostack, preserves_flags)) };
+    sum
+}
+
 #[derive(Clone, Copy)]
 struct Wide<const IFMA: bool>(__m512i);
 
@@ -67,16 +76,25 @@ impl<const IFMA: bool> Wide<IFMA> {
         if IFMA {
             return wide!(_mm512_madd52hi_epu64(self.0, a.0, b.0));
         }
-        // Rounded towards zero, `a·b + 2^104` has those bits as its mantissa.
-        const OFFSET: f64 = (1u128 << 104) as f64;
-        let (a, b) = (a.and(Self::splat(LOW_52)), b.and(Self::splat(LOW_52)));
-        let sum =
-            wide!(_mm512_castpd_si512(_mm512_fmadd_round_pd::<{ _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC }>(
-                _mm512_cvtepu64_pd(a.0),
-                _mm512_cvtepu64_pd(b.0),
-                _mm512_set1_pd(OFFSET),
-            )));
-        self.add(sum).sub(Self::splat(OFFSET.to_bits()))
+        self.add(a.and(Self::splat(LOW_52)).halves(b.and(Self::splat(LOW_52)))[1])
+    }
+
+    /// The low and the high 52 bits of `self·other`, for factors below 2^52, from two floating-point
+    /// products (Emmart, Zheng and Weems, ARITH 2018). No value is subnormal, so the time is constant.
+    #[inline(always)]
+    fn halves(self, other: Self) -> [Self; 2] {
+        const LOW: f64 = (1u64 << 52) as f64;
+        const HIGH: f64 = LOW * LOW;
+        const TRUNCATE: i32 = _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC;
+        // SAFETY: as in `wide`.
+        let [low, high] = unsafe {
+            // Each offset fixes the exponent so that the mantissa is the wanted half.
+            let (a, b) = (_mm512_cvtepu64_pd(self.0), _mm512_cvtepu64_pd(other.0));
+            let high = _mm512_fmadd_round_pd::<TRUNCATE>(a, b, _mm512_set1_pd(HIGH));
+            let low = _mm512_fmadd_pd(a, b, _mm512_sub_pd(_mm512_set1_pd(HIGH + LOW), high));
+            [Self(_mm512_castpd_si512(low)), Self(_mm512_castpd_si512(high))]
+        };
+        [low.sub(Self::splat(LOW.to_bits())), high.sub(Self::splat(HIGH.to_bits()))]
     }
 
     /// The even and the odd 128-bit quarters of `self` and `other`.
@@ -186,7 +204,8 @@ impl<const IFMA: bool> Limbs for Wide<IFMA> {
 
     const LANES: usize = 8;
     const BITS: usize = 52;
-    const TILE: usize = 10;
+    // Without IFMA a product needs more registers and more code, so a smaller tile is faster.
+    const TILE: usize = if IFMA { 10 } else { 5 };
     const TILE_IN_REGISTERS: bool = true;
 
     #[inline(always)]
@@ -222,7 +241,11 @@ impl<const IFMA: bool> Limbs for Wide<IFMA> {
     #[inline(always)]
     fn add_product([low, high]: [Self; 2], a: &Octet, b: &Octet) -> [Self; 2] {
         let (a, b) = (Self::load(a), Self::load(b));
-        [low.add_low(a, b), high.add_high(a, b)]
+        if IFMA {
+            return [low.add_low(a, b), high.add_high(a, b)];
+        }
+        let halves = a.halves(b);
+        [wide!(settled(low.add(halves[0]).0)), high.add(halves[1])]
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ pub(crate) trait Limbs: Copy {
 
     const LANES: usize;
     const BITS: usize;
-    /// The limbs that are multiplied as one unrolled block. They hold at least 520 bits.
+    /// The limbs that are multiplied as one unrolled block. The fewest limbs that hold 520 bits are whole tiles.
     const TILE: usize;
     /// Whether all the sums of a tile's product fit in registers together.
     const TILE_IN_REGISTERS: bool;

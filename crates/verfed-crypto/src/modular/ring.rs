@@ -282,7 +282,7 @@ impl Kernel for Measure {
 
     #[inline(always)]
     fn run<L: Lanes>(self) -> Shape {
-        let limbs = self.bits / 512 * L::Limbs::TILE;
+        let limbs = self.bits / 512 * 520usize.div_ceil(L::Limbs::BITS);
         Shape {
             engine: self.engine,
             lanes: L::Limbs::LANES,
