@@ -32,12 +32,15 @@ const COLOURS: usize = 6;
 /// More points than this would not show, and would make the page large.
 const MAX_POINTS: usize = 400;
 const MAX_DOTS: usize = 12;
+/// A loss is summed with the peers' shares, so it can be any number. Past this it is drawn at the edge.
+const FARTHEST: f64 = 1e9;
 
 impl Axis {
     /// Round ticks that span the values.
     pub fn spanning(label: &'static str, values: impl IntoIterator<Item = f64>) -> Self {
         let (low, high) =
             values.into_iter().fold((f64::MAX, f64::MIN), |(low, high), v| (low.min(v), high.max(v)));
+        let [low, high] = [low, high.max(low)].map(|end| end.clamp(-FARTHEST, FARTHEST));
         let (low, high) = if high - low > 1e-9 { (low, high) } else { (low - 0.01, high + 0.01) };
         let magnitude = 10f64.powf(((high - low) / 5.0).log10().floor());
         let step =
@@ -130,6 +133,23 @@ impl Chart {
                     }
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn any_values_get_a_few_ticks(values in prop::collection::vec(prop::num::f64::ANY, 0..3)) {
+            prop_assert!((2..=12).contains(&Axis::spanning("", values).ticks.len()));
         }
     }
 }
