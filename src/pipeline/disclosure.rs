@@ -16,6 +16,15 @@ pub(super) fn announce(party: &mut Party, statements: Vec<String>) {
     party.outcome.disclosures.splice(0..0, statements);
 }
 
+/// Of this party's own `embeddings`, for a command that reads them. They are announced with the rest.
+pub(super) fn add_embeddings(party: &mut Party) {
+    for (name, protection) in &party.private.embeddings {
+        let statement = |guarantee| format!("each vector of {} is {guarantee}", party.qualified(name));
+        let statement = protection.guarantee().map(statement);
+        party.outcome.disclosures.extend(statement);
+    }
+}
+
 pub(super) fn of_alignment(roster: &Roster) -> Vec<String> {
     let Names { label, partners, several, .. } = Names::of(roster);
     let mut statements =

@@ -106,16 +106,11 @@ impl Input {
     }
 
     /// Clips embeddings and adds their noise, before anything else reads them.
-    pub fn protect_embeddings(&mut self, party: &mut Party) -> Result<()> {
+    pub fn protect_embeddings(&mut self, party: &Party) -> Result<()> {
         for (name, protection) in &party.private.embeddings {
             let secret = party.key.secret().derive("embedding noise").derive(name);
             let protect = |row, vector: &mut [f64]| protection.apply(vector, self.ids.get(row), &secret);
             self.table.alter_vectors(name, &self.rows, reading(&party.private), protect)?;
-            party.outcome.disclosures.extend(
-                protection
-                    .guarantee()
-                    .map(|guarantee| format!("each vector of {} is {guarantee}", party.qualified(name))),
-            );
         }
         Ok(())
     }

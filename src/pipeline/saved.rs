@@ -24,7 +24,6 @@ impl Application {
         let model = load(party, model_folder)?;
         party.stage("read", |party| {
             let (input, columns) = read_for(party, &model.predictor, labelling)?;
-
             Ok(Self { model, input, columns })
         })
     }
@@ -85,7 +84,7 @@ pub(super) fn read_for(
     Ok((input, columns))
 }
 
-pub(super) fn load(party: &Party, folder: &Path) -> Result<Model> {
+pub(super) fn load(party: &mut Party, folder: &Path) -> Result<Model> {
     let path = folder.join(party.name()).join(model::FILE);
     if !path.exists() {
         refuse!("there is no {}; --model names the --out folder of an earlier `train`", path.display());
@@ -107,5 +106,6 @@ pub(super) fn load(party: &Party, folder: &Path) -> Result<Model> {
             path.display()
         );
     }
+    disclosure::add_embeddings(party);
     Ok(model)
 }

@@ -9,7 +9,7 @@ use super::fit::Fitted;
 use super::input::{Input, Labelling};
 use super::party::Party;
 use super::scores::{self, Scores};
-use super::{align, fit, guards, hints};
+use super::{align, disclosure, fit, guards, hints};
 use crate::bins::Hints;
 use crate::boost::Growth;
 use crate::error::{Error, Result, refuse};
@@ -78,6 +78,7 @@ impl Material {
 
     pub fn from_input(mut input: Input, party: &mut Party) -> Result<Self> {
         input.protect_embeddings(party)?;
+        disclosure::add_embeddings(party);
         let (test_marks, candidates) = (input.test_marks(&party.private)?, input.candidates(&party.private)?);
         let hints = hints::resolve(&input.table, &candidates, &party.private)?;
         let material = Self { input, candidates, hints, test_marks, common: Vec::new() };

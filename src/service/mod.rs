@@ -1,6 +1,7 @@
 //! The label party's HTTP service. It knows requests and answers, and nothing of partners or models.
 
 mod metrics;
+mod pulse;
 mod request;
 mod routes;
 
@@ -17,6 +18,7 @@ use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use encoding_rs_io::DecodeReaderBytes;
 use hyper_util::rt::TokioTimer;
+pub use pulse::Pulse;
 pub use request::{Answer, Query, Refusal, Score};
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
@@ -33,7 +35,7 @@ const STOP_POLL: Duration = Duration::from_millis(50);
 pub struct Desk {
     /// Takes some queries, and sends back an answer for each. Dropping the sender says that a partner is away.
     pub submit: Box<dyn Fn(Vec<Query>, Reply) + Send + Sync>,
-    pub ready: Arc<AtomicBool>,
+    pub pulse: Pulse,
 }
 
 pub type Reply = oneshot::Sender<Vec<Answer>>;
@@ -64,7 +66,7 @@ impl Service {
                 Error::own(format!("cannot use {} with {}: {cause}", certificate.display(), key.display()))
             })
         });
-        let tls = tls.transpose()?;
+        let tls = tls.transpose()?.map(without_http2);
         let url = format!("{}://{bound}", if tls.is_some() { "https" } else { "http" });
         Ok(Self {
             is_exposed: tls.is_none() && !bound.ip().is_loopback(),
@@ -88,7 +90,7 @@ impl Service {
             stopping.graceful_shutdown(Some(DEADLINE));
         });
         let served = runtime.block_on(async {
-            let mut server = axum_server::from_tcp(listener)?.handle(handle);
+            let mut server = axum_server::from_tcp(listener)?.http1_only().handle(handle);
             server.http_builder().http1().timer(TokioTimer::new()).header_read_timeout(DEADLINE);
             match tls {
                 Some(tls) => {
@@ -99,6 +101,13 @@ impl Service {
         });
         served.map_err(|cause| Error::own(format!("the HTTP service failed: {cause}")))
     }
+}
+
+/// Under HTTP/2, a refusal that comes before its body is read reaches curl as a broken stream.
+fn without_http2(tls: RustlsConfig) -> RustlsConfig {
+    let mut config = Arc::unwrap_or_clone(tls.get_inner());
+    config.alpn_protocols = vec![b"http/1.1".into()];
+    RustlsConfig::from_config(config.into())
 }
 
 fn read_token(path: &Path) -> Result<Zeroizing<String>> {

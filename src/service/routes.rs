@@ -1,7 +1,7 @@
 //! The routes, and the limits in front of them. `openapi.json` describes them.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+
 use std::time::Instant;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
@@ -25,7 +25,7 @@ const MAX_BODY_BYTES: usize = 4 << 20;
 const MAX_BATCH: usize = 1000;
 const MAX_UNDER_WAY: usize = 512;
 
-const AWAY: &str = "a partner is not connected";
+const AWAY: &str = "a partner is not connected, or does not answer";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 struct Shared {
@@ -91,7 +91,7 @@ async fn body<T: DeserializeOwned>(request: Request) -> Result<T, Refusal> {
 
 impl Shared {
     fn is_ready(&self) -> bool {
-        self.desk.ready.load(Ordering::Relaxed)
+        self.desk.pulse.is_alive(Instant::now())
     }
 
     fn authorise(&self, headers: &HeaderMap) -> Result<(), Refusal> {

@@ -1,7 +1,7 @@
 //! The label party's side: from requests to rows, and from rows to rounds with the partners.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::pipeline::scores;
 use crate::prepare::Feature;
 use crate::scoring::lookup::{self, MAX_IDS, Standing};
 use crate::scoring::{self, Batch};
-use crate::service::{Answer, Desk, Query, Refusal, Reply, Score};
+use crate::service::{Answer, Desk, Pulse, Query, Refusal, Reply, Score};
 use crate::table::{Column, Value};
 use crate::words::{count, quoted, suggestion};
 
@@ -45,7 +45,7 @@ pub(super) struct Asking {
     fixed: HashMap<String, &'static str>,
     /// Each session has its own queue, so that its end fails every request in it, and later ones at once.
     queue: Arc<Mutex<SyncSender<Errand>>>,
-    ready: Arc<AtomicBool>,
+    pulse: Pulse,
     scored: usize,
 }
 
@@ -70,14 +70,14 @@ impl Asking {
                 .chain(protected.map(|name| (name.clone(), "is clipped under `embeddings`")))
                 .collect(),
             queue: Arc::new(Mutex::new(sync_channel(0).0)),
-            ready: Arc::default(),
+            pulse: Pulse::default(),
             scored: 0,
         };
         let queue = asking.queue.clone();
         let submit = move |queries, reply| {
             drop(queue.lock().unwrap_or_else(PoisonError::into_inner).try_send((queries, reply)))
         };
-        let desk = Desk { submit: Box::new(submit), ready: asking.ready.clone() };
+        let desk = Desk { submit: Box::new(submit), pulse: asking.pulse.clone() };
         (asking, desk)
     }
 
@@ -85,6 +85,7 @@ impl Asking {
     fn rounds(&mut self, context: &mut Context, cross: &mut Cross, queue: Receiver<Errand>) -> Result<()> {
         loop {
             context.link.check()?;
+            self.pulse.beat();
             let first = queue.recv_timeout(IDLE_POLL).ok();
             let errands: Vec<_> =
                 first.into_iter().chain(queue.try_iter()).filter(|errand| !errand.1.is_closed()).collect();
@@ -147,8 +148,11 @@ impl Asking {
             stored => stored.and_then(|&(_, place)| place),
         };
         let unusable = |name: &str, why: &str| Refusal::new(422, format!("{} {why}", quoted(name)));
-        if let Some(name) = cells.keys().find(|name| !shelf.names.contains(name)) {
-            return Err(unusable(name, &format!("is not a column; {}", suggestion(name, &shelf.names))));
+        if let Some(name) = cells.keys().find(|name| !shelf.names.contains(*name)) {
+            return Err(unusable(
+                name,
+                &format!("is not a column; {}", suggestion(name, &Vec::from_iter(&shelf.names))),
+            ));
         }
         let value = |(input, column): (&Feature, &Column)| match cells.get(&column.name) {
             Some(_) if self.fixed.contains_key(&input.name) => Err(unusable(
@@ -169,10 +173,10 @@ impl Scorer for Asking {
     fn session(&mut self, context: &mut Context, cross: &mut Cross) -> Result<()> {
         let (sender, queue) = sync_channel(MAX_QUEUED);
         *self.queue.lock().unwrap_or_else(PoisonError::into_inner) = sender;
-        self.ready.store(true, Ordering::Relaxed);
+        self.pulse.beat();
         context.progress.note("ready to score");
         let ended = self.rounds(context, cross, queue);
-        self.ready.store(false, Ordering::Relaxed);
+        self.pulse.stop();
         ended
     }
 

@@ -1,6 +1,6 @@
 //! The rows that a party serves from, read again when their file changes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, SystemTime};
@@ -25,7 +25,7 @@ pub(super) struct Shelf {
     /// The values of the model's inputs.
     pub columns: Vec<Column>,
     /// Of all the file's columns.
-    pub names: Vec<String>,
+    pub names: BTreeSet<String>,
 }
 
 #[derive(Clone)]
@@ -45,16 +45,16 @@ impl Shelf {
     }
 
     fn read(party: &mut Party, predictor: &Predictor) -> Result<Arc<Self>> {
-        // A reload would state each embedding's guarantee again.
-        let stated = party.outcome.disclosures.clone();
         let (input, columns) = saved::read_for(party, predictor, Labelling::Ignored)?;
-        if !stated.is_empty() {
-            party.outcome.disclosures = stated;
-        }
         let withheld = (0..input.excuses.len()).filter(|&row| input.excuses[row] == Some(Excuse::NoConsent));
         let places = input.rows.iter().copied().zip((0..).map(Some)).chain(withheld.map(|row| (row, None)));
         let rows = places.filter_map(|(row, place)| Some((input.ids.hash(row)?, (row, place)))).collect();
-        Ok(Arc::new(Self { rows, columns, names: input.table.names().into(), ids: input.ids }))
+        Ok(Arc::new(Self {
+            rows,
+            columns,
+            names: input.table.names().iter().cloned().collect(),
+            ids: input.ids,
+        }))
     }
 }
 
