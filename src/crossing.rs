@@ -16,7 +16,7 @@ use crate::job::PartyId;
 /// A factor is z-scored and clipped here, so that everyone has a bound on the product.
 pub const CLIP: f64 = 4.0;
 /// The fractional bits of a share, half from each factor.
-pub const SHARE_BITS: i32 = 24;
+const SHARE_BITS: i32 = 24;
 
 /// A diagonal matrix is mostly zeros, so it is kept small.
 const ROWS_AT_ONCE: usize = 2048;

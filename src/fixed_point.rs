@@ -49,6 +49,11 @@ impl FixedPoint {
     }
 }
 
+/// Modulo 2^64, so that masks cancel.
+pub fn accumulate(totals: &mut [i64], terms: impl IntoIterator<Item = i64>) {
+    totals.iter_mut().zip(terms).for_each(|(total, term)| *total = total.wrapping_add(term));
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

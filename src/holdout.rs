@@ -42,10 +42,7 @@ pub fn stratified(ids: &[&str], labels: &Labels, share: f64, secret: &Secret) ->
 
 pub fn announce(link: &mut Link, held_out: &[bool]) -> Result<()> {
     let marks: Vec<_> = held_out.iter().map(|&held| u8::from(held)).collect();
-    link.roster()
-        .feature_parties()
-        .into_iter()
-        .try_for_each(|partner| link.send_array(partner, HELD_OUT, &marks))
+    link.announce_array(HELD_OUT, &marks)
 }
 
 pub fn hear(link: &mut Link, rows: usize) -> Result<Vec<bool>> {

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use verfed_crypto::Secret;
 
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result};
 
 pub const FILE: &str = "checkpoint";
 
@@ -103,7 +103,7 @@ impl<H: DeserializeOwned> Saved<H> {
         };
         let format = u32::from_le_bytes([a, b, c, d]);
         if magic == *MAGIC && format != FORMAT {
-            refuse!("{} has checkpoint format {format}, which needs a newer Verfed", path.display());
+            return Err(Error::newer_format(path, "checkpoint", format));
         }
         let (mut open, mut header, mut ends) = (Open::new(path, file, secret), None, Vec::new());
         while let Some(bytes) = open.read() {

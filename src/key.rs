@@ -14,7 +14,7 @@ use tempfile::NamedTempFile;
 use verfed_crypto::{Prg, Secret};
 use zeroize::{ZeroizeOnDrop, Zeroizing};
 
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result};
 use crate::fingerprint::Fingerprint;
 
 /// Writes a new key file, readable by its owner alone, and returns its fingerprint.
@@ -82,7 +82,7 @@ impl Key {
         let damaged = || Error::unreadable(path, "it is not a key file as `verfed keygen` writes one");
         let stored: Stored = toml::from_slice(&bytes).map_err(|_| damaged())?;
         if stored.format != FORMAT {
-            refuse!("{} has key format {}, which needs a newer Verfed", path.display(), stored.format);
+            return Err(Error::newer_format(path, "key", stored.format));
         }
         let pkcs8 = Zeroizing::new(hex::decode(&stored.tls).map_err(|_| damaged())?);
         let secret = Zeroizing::new(hex::FromHex::from_hex(&stored.secret).map_err(|_| damaged())?);

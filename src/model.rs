@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bins::{Bins, Tally};
 use crate::embedding::Protection;
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result};
 use crate::forest::Forest;
 use crate::job::{Epsilon, Kind};
 use crate::likelihood::sigmoid;
@@ -93,7 +93,7 @@ impl Model {
         let Version { format } =
             serde_json::from_slice(&bytes).map_err(|cause| damaged(cause.to_string()))?;
         if format != FORMAT {
-            refuse!("{} has model format {format}, which needs a newer Verfed", path.display());
+            return Err(Error::newer_format(path, "model", format));
         }
         let model: Self = serde_json::from_slice(&bytes).map_err(|cause| damaged(cause.to_string()))?;
         if model.is_sound() { Ok(model) } else { Err(damaged("its numbers do not fit its features".into())) }

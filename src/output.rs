@@ -13,13 +13,14 @@ use crate::error::{Error, Result};
 pub struct Folder {
     path: PathBuf,
     staged: Vec<(NamedTempFile, PathBuf)>,
+    superseded: Vec<PathBuf>,
 }
 
 pub type CsvWriter<'a> = csv::Writer<&'a mut dyn Write>;
 
 impl Folder {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, staged: Vec::new() }
+        Self { path, staged: Vec::new(), superseded: Vec::new() }
     }
 
     pub fn path(&self) -> &Path {
@@ -72,12 +73,19 @@ impl Folder {
         })
     }
 
+    /// An earlier run's files of these names go at the commit, so that none passes for this run's.
+    pub fn supersede(&mut self, names: &[&str]) {
+        self.superseded.extend(names.iter().map(|name| self.path.join(name)));
+    }
+
     /// Gives the files their names, in the order in which they were staged.
     pub fn commit(&mut self) -> Result<()> {
         for (file, target) in self.staged.drain(..) {
+            self.superseded.retain(|old| *old != target);
             file.persist(&target).map_err(|failure| Error::unwritable(&target, failure.error))?;
         }
-        Ok(())
+        let mut old = self.superseded.drain(..).filter(|old| old.exists());
+        old.try_for_each(|old| fs::remove_file(&old).map_err(|cause| Error::unwritable(&old, cause)))
     }
 
     /// Outputs hold people's ids and scores, so they keep a temporary file's owner-only mode.

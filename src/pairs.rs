@@ -51,7 +51,7 @@ impl Pairs {
         if partners.len() > 1 && me == label {
             let shares =
                 partners.iter().map(|&partner| link.receive(partner, KEY_SHARE)).collect::<Result<_>>()?;
-            partners.iter().try_for_each(|&partner| link.send(partner, KEY_SHARES, &shares))?;
+            link.announce(KEY_SHARES, &shares)?;
         }
         if partners.len() == 1 || !partners.contains(&me) {
             return Ok(Self::default());

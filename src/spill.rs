@@ -109,6 +109,7 @@ impl Sorted {
             out.write_all(bytemuck::bytes_of(entry))?;
             out.write_all(self.bytes_of(entry))?;
         }
+        out.flush()?;
         self.runs.push(self.runs.last().map_or(0, |run| run.end)..out.stream_position()?);
         drop(out);
         self.file = Some(file);

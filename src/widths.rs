@@ -45,7 +45,7 @@ impl Widths {
                 return Err(link.violation(partner, "a width past the limit"));
             }
         }
-        partners.into_iter().try_for_each(|partner| link.send(partner, WIDTHS, &widths))?;
+        link.announce(WIDTHS, &widths)?;
         Ok(Self(widths))
     }
 

@@ -19,7 +19,7 @@ use crate::error::{Result, refuse};
 use crate::job::{AlignProtocol, PartyId};
 use crate::link::{Array, Link, Message};
 
-pub(super) const MATCHES: Array<u8> = Array::new("matches");
+const MATCHES: Array<u8> = Array::new("matches");
 const COMMON_DIGEST: Message<[u8; 32]> = Message::new("common digest");
 
 /// What one side of a pair knows before it starts.
@@ -94,11 +94,11 @@ fn find(context: &mut Context, plan: &Plan, pairings: &[Pairing], list: &[Id]) -
     let common: Vec<_> =
         (0..list.len()).map(|own| places.iter().all(|theirs| theirs[own].is_some())).collect();
     for (pairing, places) in pairings.iter().zip(places) {
-        let mut bits = vec![0u8; pairing.theirs.div_ceil(8)];
+        let mut bits = vec![false; pairing.theirs];
         for place in places.iter().zip(&common).filter_map(|(place, &common)| place.filter(|_| common)) {
-            bits[place as usize / 8] |= 1 << (place % 8);
+            bits[place as usize] = true;
         }
-        context.link.send_array(pairing.peer, MATCHES, &bits)?;
+        context.link.send_bits(pairing.peer, MATCHES, &bits)?;
     }
     Ok(common)
 }
@@ -111,8 +111,7 @@ fn be_found(context: &mut Context, plan: &Plan, pairing: Pairing, list: &[Id]) -
     };
     let (width, link) = (tag_width(&context.link, plan, pairing.theirs, list.len()), &mut context.link);
     tags::send(link, pairing.peer, width, &outputs)?;
-    let bits = link.receive_array(pairing.peer, MATCHES, list.len().div_ceil(8))?;
-    Ok((0..list.len()).map(|place| bits[place / 8] >> (place % 8) & 1 == 1).collect())
+    link.receive_bits(pairing.peer, MATCHES, list.len())
 }
 
 fn tag_width(link: &Link, plan: &Plan, finder_ids: usize, keyholder_ids: usize) -> usize {

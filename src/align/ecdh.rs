@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::job::PartyId;
 use crate::link::Array;
 
-pub(super) const BLINDED_IDS: Array<Point> = Array::new("blinded ids");
+const BLINDED_IDS: Array<Point> = Array::new("blinded ids");
 const KEYED_IDS: Array<Point> = Array::new("keyed ids");
 
 pub(super) const CHUNK: usize = 4096;

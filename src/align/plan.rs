@@ -15,8 +15,8 @@ use crate::job::{AlignHash, AlignProtocol, AlignSettings, PartyId, Roster};
 use crate::link::{Link, Message, RunId};
 use crate::table::MAX_ROWS;
 
-pub(super) const SET_SIZE: Message<Size> = Message::new("set size");
-pub(super) const BUCKET_PLAN: Message<(usize, Keys)> = Message::new("bucket plan");
+const SET_SIZE: Message<Size> = Message::new("set size");
+const BUCKET_PLAN: Message<(usize, Keys)> = Message::new("bucket plan");
 
 /// Larger buckets save little on their base transfers, and lose more in the processor's caches.
 const MAX_BUCKET: usize = 1 << 18;
@@ -45,7 +45,7 @@ pub struct Plan {
 pub struct Size {
     pub(super) ids: usize,
     /// The most ids that a bucket should have on average.
-    pub(super) per_bucket: usize,
+    per_bucket: usize,
     /// Whether its ids are on a cluster.
     pub in_turns: bool,
 }
@@ -57,7 +57,7 @@ pub struct Naming {
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
-pub(super) struct Keys {
+struct Keys {
     /// The same in every run of these parties, so that a rerun trains on the same order.
     order: [u8; 32],
     pseudonyms: [u8; 32],

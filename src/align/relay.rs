@@ -60,7 +60,7 @@ pub fn relay(context: &mut Context, plan: &Plan, buckets: &mut dyn Buckets) -> R
     };
     let largest =
         (plan.capacity(plan.own_ids) + plan.capacity(plan.their_ids[0])) * MAX_BYTES.0 + MAX_BYTES.1;
-    let (mut relayed, mut finished) = (vec![(0, Sha256::digest([])); plan.buckets], [false; 2]);
+    let (mut relayed, mut finished) = (vec![Relayed::default(); plan.buckets], [false; 2]);
     for turn in 0..MAX_TURNS {
         let is_own = (turn % 2 == 0) == (link.me() < peer);
         progress.part(turn, MAX_TURNS);
@@ -71,11 +71,9 @@ pub fn relay(context: &mut Context, plan: &Plan, buckets: &mut dyn Buckets) -> R
         for (bucket, relayed) in relayed.iter_mut().enumerate() {
             finished[turn % 2] &= if is_own {
                 let (sent, finished) = buckets.sent(bucket)?;
-                let (length, digest) = std::mem::replace(relayed, (sent.len(), Sha256::digest(&sent)));
-                let parts =
-                    sent.split_at_checked(length).filter(|(before, _)| Sha256::digest(before) == digest);
-                let (_, parcel) =
-                    parts.ok_or_else(|| Error::own("a bucket's files changed between two turns"))?;
+                let parcel = relayed
+                    .news(&sent)
+                    .ok_or_else(|| Error::own("a bucket's files changed between two turns"))?;
                 link.send(peer, PARCEL_SIZE, &(parcel.len(), finished))?;
                 link.send_array(peer, PARCEL, parcel).map(|()| finished)?
             } else {
@@ -109,5 +107,23 @@ impl Ticket {
         let aligned = align_bucket(&mut context, &self.plan, bucket, ids);
         let Script { sent, ran_out, .. } = context.link.script.take().expect("the link is scripted");
         Ok(Turn { sent, common: if ran_out { None } else { Some(aligned?) } })
+    }
+}
+
+/// What a bucket has sent in earlier turns.
+#[derive(Clone, Default)]
+struct Relayed {
+    length: usize,
+    hash: Sha256,
+}
+
+impl Relayed {
+    /// The rest of `sent`, if it starts with the same bytes.
+    fn news<'a>(&mut self, sent: &'a [u8]) -> Option<&'a [u8]> {
+        let (before, rest) = sent.split_at_checked(self.length)?;
+        let is_same = Sha256::digest(before) == self.hash.clone().finalize();
+        self.length = sent.len();
+        self.hash.update(rest);
+        is_same.then_some(rest)
     }
 }

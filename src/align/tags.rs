@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::job::PartyId;
 use crate::link::{Array, Link};
 
-pub(super) const TAGS: Array<u8> = Array::new("tags");
+const TAGS: Array<u8> = Array::new("tags");
 
 pub(super) const CHUNK: usize = 1 << 16;
 

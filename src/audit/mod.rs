@@ -4,79 +4,22 @@
 //! says that it is given. This module scores them. An inference that fails here does not show that none works.
 
 mod features;
+mod finding;
 mod labels;
 mod trees;
 
-use std::fmt::{self, Display};
-
 use faer::{Mat, MatRef};
-use serde::Serialize;
+pub use finding::{Finding, Inference, Scenario, Status};
 
 use crate::boost;
 use crate::error::Result;
-use crate::job::{Epsilon, Kind, Optimizer, PartyId, Protocol};
+use crate::job::{Optimizer, PartyId};
 use crate::logistic::View;
 use crate::metrics::Metrics;
 use crate::privacy::calibrated;
-use crate::words::keyword;
 
 /// A value counts as recovered within this many deviations of its column.
 const CLOSE: f64 = 0.01;
-
-/// One inference, by one party, under one protocol.
-#[derive(Clone, Debug, Serialize)]
-pub struct Finding {
-    #[serde(flatten)]
-    pub scenario: Scenario,
-    pub observer: String,
-    pub inference: Inference,
-    pub status: Status,
-    /// How many rows were guessed at.
-    pub rows: usize,
-    /// The share of labels that are right, or of rows with every value right.
-    pub recovered: Option<f64>,
-    /// The same for a guess without the record.
-    pub baseline: f64,
-    /// Of a ranking of labels; one half is chance.
-    pub auc: Option<f64>,
-    /// The share of the columns' variance that the guess explains.
-    pub explained: Option<f64>,
-    /// The most that residual signs can be right under label privacy: `e^ε/(1 + e^ε)`.
-    pub bound: Option<f64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Scenario {
-    pub kind: Kind,
-    /// Of a logistic model.
-    pub protocol: Protocol,
-    pub optimizer: Optimizer,
-    pub epsilon: Option<Epsilon>,
-    pub this_job: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Inference {
-    LabelsFromResidualSigns,
-    LabelsFromBatchGradients,
-    LabelsFromSums,
-    LabelsFromOwnScores,
-    FeaturesFromTrainingScores,
-    FeaturesFromHeldOutScores,
-    LabelsFromNodes,
-    BinsFromHistograms,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    Measured,
-    /// The record does not hold what the inference needs.
-    NotOffered,
-    /// It does, in a form that the audit has no inference for.
-    NotTried,
-}
 
 /// What a feature party has after a run.
 pub struct FeatureSide<'a> {
@@ -238,71 +181,4 @@ fn compare(guess: MatRef<f64>, truth: MatRef<f64>) -> (f64, f64) {
     let errors = guess - truth;
     let right = errors.row_iter().filter(|row| row.norm_max() < CLOSE).count();
     (right as f64 / truth.nrows() as f64, (1.0 - errors.squared_norm_l2() / truth.squared_norm_l2()).max(0.0))
-}
-
-impl Finding {
-    fn new(scenario: Scenario, observer: &str, inference: Inference, rows: usize, baseline: f64) -> Self {
-        let (observer, status) = (observer.into(), Status::NotOffered);
-        Self {
-            scenario,
-            observer,
-            inference,
-            status,
-            rows,
-            recovered: None,
-            baseline,
-            auc: None,
-            explained: None,
-            bound: None,
-        }
-    }
-
-    pub fn is_exposed(&self) -> bool {
-        self.status != Status::NotOffered
-    }
-
-    /// The result, in a few words.
-    pub fn verdict(&self) -> String {
-        match (self.recovered, self.status) {
-            (Some(share), _) => format!("{:.1}%", 100.0 * share),
-            (_, Status::NotTried) => "exposed; not tried".into(),
-            _ => "not in the record".into(),
-        }
-    }
-}
-
-impl Status {
-    fn of(offered: bool, tried: bool) -> Self {
-        match (offered, tried) {
-            (false, _) => Self::NotOffered,
-            (true, false) => Self::NotTried,
-            (true, true) => Self::Measured,
-        }
-    }
-}
-
-impl Inference {
-    pub fn description(self) -> &'static str {
-        match self {
-            Self::LabelsFromResidualSigns => "labels from residual signs",
-            Self::LabelsFromBatchGradients => "labels from mini-batch gradients",
-            Self::LabelsFromSums => "labels from sums over rows",
-            Self::LabelsFromOwnScores => "labels from its own scores",
-            Self::FeaturesFromTrainingScores => "features from training scores",
-            Self::FeaturesFromHeldOutScores => "listed rows from held-out scores",
-            Self::LabelsFromNodes => "labels from shared nodes",
-            Self::BinsFromHistograms => "bins from histograms",
-        }
-    }
-}
-
-impl Display for Scenario {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.kind {
-            Kind::Logistic => write!(f, "{}, {}", keyword(&self.protocol), keyword(&self.optimizer))?,
-            Kind::Boost => write!(f, "trees")?,
-        }
-        self.epsilon.iter().try_for_each(|epsilon| write!(f, ", ε = {}", epsilon.get()))?;
-        if self.this_job { write!(f, " (this job)") } else { Ok(()) }
-    }
 }

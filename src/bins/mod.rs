@@ -13,7 +13,7 @@ use std::collections::HashMap;
 
 pub use merge::{Merging, merge};
 use serde::{Deserialize, Serialize};
-pub use start::{Hints, MAX_PRE_BINS, quantile_cuts, start};
+pub use start::{Hints, MAX_PRE_BINS, quantile_cuts, ranked_levels, start};
 pub use tally::{Tally, strength};
 
 use crate::table::{Kind, MAX_ROWS, Values};

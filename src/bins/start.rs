@@ -51,13 +51,8 @@ pub fn start(
             (Bins::Ranges { cuts, special }, merging)
         }
         Values::Categories { levels, codes } => {
-            let mut sizes = vec![0; levels.len()];
-            train.iter().for_each(|&row| sizes[codes[row] as usize] += 1);
-            let ordinary = |&(size, level): &(usize, &String)| {
-                size > 0 && !level.is_empty() && !hints.special_levels.contains(level)
-            };
-            let mut ranked: Vec<_> = sizes.into_iter().zip(levels).filter(ordinary).collect();
-            ranked.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
+            let mut ranked = ranked_levels(levels, codes, train);
+            ranked.retain(|(_, level)| !level.is_empty() && !hints.special_levels.contains(level));
             let least = if merges { MIN_PRE_BIN_ROWS } else { 1 };
             let common = |size: usize| size >= least && size as f64 >= min_level * train.len() as f64;
             let mut groups = hints.groups.clone().unwrap_or_else(|| {
@@ -79,6 +74,15 @@ pub fn start(
             (Bins::Groups { groups, rest, special: hints.special_levels.clone() }, merging)
         }
     }
+}
+
+/// The levels that occur in these rows, with their sizes, commonest first.
+pub fn ranked_levels<'a>(levels: &'a [String], codes: &[u32], rows: &[usize]) -> Vec<(usize, &'a String)> {
+    let mut sizes = vec![0; levels.len()];
+    rows.iter().for_each(|&row| sizes[codes[row] as usize] += 1);
+    let mut ranked: Vec<_> = sizes.into_iter().zip(levels).filter(|level| level.0 > 0).collect();
+    ranked.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
+    ranked
 }
 
 /// Cuts for at most `count` bins of about equal size. Each cut is one of the values.

@@ -26,7 +26,8 @@ pub struct Layout {
 }
 
 impl Axis {
-    /// A feature that is encoded by bin is split on those values, and any other on up to `count` bins.
+    /// A feature that is encoded by bin is split on those values, a category on its levels, and a number
+    /// on its `cuts`, or else on up to `count` bins.
     pub fn new(
         feature: &Feature,
         column: &Column,

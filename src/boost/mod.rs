@@ -72,7 +72,7 @@ pub fn fit(
     }
     let Some(labels) = labels else { return protocol::feature_party(context, task) };
     assert!(labels.epsilon() == privacy.label_epsilon);
-    let seed = task.secret.hash(b"tree samples");
+    let seed = sampling_seed(task);
     let mut partners = Partners::meet(context, task, &seed)?;
     let (forest, growth) = boost(task, labels, Likelihood::of(privacy), &seed, Some(&mut partners))?;
     Ok((forest, Growth { view: partners.view, ..growth }))
@@ -80,7 +80,7 @@ pub fn fit(
 
 /// The same kind of model on the label party's columns alone.
 pub fn fit_alone(task: Task, labels: &[bool]) -> Result<Forest> {
-    Ok(boost(task, labels, Likelihood::Plain, &task.secret.hash(b"tree samples"), None)?.0)
+    Ok(boost(task, labels, Likelihood::Plain, &sampling_seed(task), None)?.0)
 }
 
 /// The `l2` that a fit uses.
@@ -181,4 +181,8 @@ fn base_log_odds(labels: &[bool], rows: &[u32], likelihood: Likelihood) -> f64 {
 fn shares(gains: Vec<f64>) -> Vec<f64> {
     let total = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     gains.into_iter().map(|gain| gain / total).collect()
+}
+
+fn sampling_seed(task: Task) -> [u8; 32] {
+    task.secret.hash(b"tree samples")
 }

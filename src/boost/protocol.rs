@@ -70,7 +70,7 @@ pub(super) struct Partners<'a> {
 
 /// The bytes of one tree with a partner that has `width` columns, if each split is even.
 pub fn traffic(settings: &ModelSettings, rows: usize, width: usize) -> Result<u64> {
-    let cross = Cross::new(settings.cipher, settings.key_bits);
+    let cross = Cross::of(settings);
     let root = cross.traffic(&shape(rows, width.max(1) * settings.bins))?;
     (1..settings.depth).try_fold(root, |bytes, level| {
         Ok(bytes + (cross.traffic_again(&shape(rows >> level, width.max(1) * settings.bins))? << (level - 1)))
@@ -97,7 +97,7 @@ impl<'a> Partners<'a> {
             layouts.push((partner, theirs));
         }
         context.journal.confirm(&layouts)?;
-        let cross = Cross::new(task.settings.cipher, task.settings.key_bits);
+        let cross = Cross::of(task.settings);
         Ok(Self {
             context,
             cross,
@@ -226,8 +226,7 @@ pub(super) fn feature_party(context: &mut Context, task: Task) -> Result<(Forest
     context.link.send(label, LAYOUTS, &layouts)?;
     context.journal.confirm(&layouts)?;
 
-    let (mut cross, mut trees, mut view) =
-        (Cross::new(settings.cipher, settings.key_bits), Vec::new(), View::default());
+    let (mut cross, mut trees, mut view) = (Cross::of(settings), Vec::new(), View::default());
     while let Some(tree) = context.journal.replay()? {
         trees.push(tree);
     }

@@ -35,7 +35,7 @@ pub use verfed_crypto::integers::fixed;
 
 use crate::context::Context;
 use crate::error::{Result, refuse};
-use crate::job::{Cipher, PartyId};
+use crate::job::{Cipher, ModelSettings, PartyId};
 use crate::link::{Array, LOOKAHEAD, Link};
 use crate::words::count;
 
@@ -104,6 +104,10 @@ impl Shape {
 }
 
 impl Cross {
+    pub fn of(settings: &ModelSettings) -> Self {
+        Self::new(settings.cipher, settings.key_bits)
+    }
+
     pub fn new(cipher: Cipher, key_bits: usize) -> Self {
         let backend: Box<dyn Backend> = match cipher {
             Cipher::Lattice => Box::new(lattice::Lattice),
@@ -240,7 +244,7 @@ impl Cross {
             Some(sizes) if shape.sum_bits() < 64 => Ok(sizes),
             _ => {
                 refuse!(
-                    "a sum of {} is too large for the cipher; use fewer rows, or fewer `precision_bits`",
+                    "a sum of {} is too large for the cipher; use fewer rows or, if it is set, a lower `precision_bits`",
                     count(shape.rows, "term")
                 )
             }

@@ -14,9 +14,9 @@ pub(super) struct Paillier {
 }
 
 /// A key of either kind, with its size.
-pub(super) struct Keyed<K> {
-    pub key: K,
-    pub backend: Paillier,
+struct Keyed<K> {
+    key: K,
+    backend: Paillier,
 }
 
 /// The more rows share a multi-exponentiation's buckets, the less each costs.

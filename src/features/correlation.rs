@@ -16,6 +16,7 @@ use std::ops::Range;
 
 use faer::Mat;
 use rayon::prelude::*;
+use verfed_crypto::integers::dot;
 
 use super::Evidence;
 use crate::context::Context;
@@ -193,7 +194,5 @@ fn pairs(partners: &[PartyId]) -> Vec<[PartyId; 2]> {
 
 /// `AᵀB` modulo 2^64, from columns laid end to end.
 fn product(a: &[i64], b: &[i64], rows: usize) -> Vec<i64> {
-    let dot =
-        |a: &[i64], b: &[i64]| a.iter().zip(b).fold(0i64, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(*b)));
     a.par_chunks(rows).flat_map_iter(|a| b.chunks(rows).map(move |b| dot(a, b))).collect()
 }

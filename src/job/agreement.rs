@@ -9,8 +9,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{
-    AlignSettings, BinSettings, Encode, Kind, ModelSettings, PrepareSettings, PrivacySettings, Protocol,
-    Role, Roster, ScorecardSettings, SelectSettings, values,
+    AlignSettings, BinSettings, Correction, Encode, Kind, ModelSettings, PrepareSettings, PrivacySettings,
+    Protocol, Role, Roster, ScorecardSettings, SelectSettings, values,
 };
 use crate::error::{Result, refuse};
 use crate::fingerprint::Fingerprint;
@@ -77,6 +77,18 @@ impl Agreement {
         let mut terms = Terms::default();
         terms.collect("", &serde_json::to_value(self).expect("settings are plain data"));
         terms
+    }
+
+    /// The settings that were changed and that training does not use.
+    pub fn idle_keys(&self) -> Vec<&'static str> {
+        let (woe, privacy) = (self.prepare.encode == Encode::Woe, self.privacy);
+        let others = [
+            ("[bins]", self.bins != BinSettings::default() && !woe && !self.select.is_set()),
+            ("[scorecard]", self.scorecard != ScorecardSettings::default() && !woe),
+            ("correction", privacy.correction != Correction::default() && privacy.label_epsilon.is_none()),
+        ];
+        let others = others.into_iter().filter_map(|(key, idle)| idle.then_some(key));
+        self.model.idle_keys().into_iter().chain(others).collect()
     }
 
     /// Refuses what only a rehearsal may do.
@@ -148,6 +160,12 @@ impl Terms {
             Value::Object(table) => {
                 let dot = if key.is_empty() { "" } else { "." };
                 table.iter().for_each(|(name, inner)| self.collect(&format!("{key}{dot}{name}"), inner));
+            }
+            Value::Array(items) => {
+                items
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, item)| self.collect(&format!("{key}[{index}]"), item));
             }
             _ => self.0.push((key.into(), value.to_string())),
         }

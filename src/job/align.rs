@@ -15,7 +15,7 @@ pub struct AlignSettings {
     pub hash: AlignHash,
     #[serde(deserialize_with = "rules")]
     pub normalise: Vec<Normalise>,
-    #[serde(deserialize_with = "values::rows")]
+    #[serde(deserialize_with = "values::count")]
     pub min_overlap: Option<usize>,
     pub count_epsilon: Option<Epsilon>,
 }

@@ -35,7 +35,7 @@ pub struct CrossedPair {
     pub partner_column: String,
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BinSettings {
     pub method: Method,
@@ -70,7 +70,7 @@ pub enum Trend {
 pub struct SelectSettings {
     #[serde(deserialize_with = "values::non_negative")]
     pub min_iv: Option<f64>,
-    #[serde(deserialize_with = "values::rows")]
+    #[serde(deserialize_with = "values::count")]
     pub top: Option<usize>,
     #[serde(deserialize_with = "values::share")]
     pub max_correlation: Option<f64>,
@@ -78,7 +78,7 @@ pub struct SelectSettings {
     pub max_vif: Option<f64>,
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ScorecardSettings {
     #[serde(deserialize_with = "values::non_negative")]

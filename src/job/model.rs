@@ -36,16 +36,16 @@ pub struct ModelSettings {
     pub learning_rate: Option<f64>,
     #[serde(deserialize_with = "values::repetitions")]
     pub epochs: usize,
-    #[serde(deserialize_with = "values::rows")]
+    #[serde(deserialize_with = "values::count")]
     pub batch_size: usize,
     #[serde(deserialize_with = "values::zero_or_one")]
     pub staleness: usize,
 
     #[serde(deserialize_with = "values::repetitions")]
     pub trees: usize,
-    #[serde(deserialize_with = "values::rows")]
+    #[serde(deserialize_with = "values::count")]
     pub depth: usize,
-    #[serde(deserialize_with = "values::rows")]
+    #[serde(deserialize_with = "values::count")]
     pub bins: usize,
     #[serde(deserialize_with = "values::non_negative")]
     pub min_gain: f64,

@@ -107,29 +107,20 @@ impl TryFrom<Vec<f64>> for Cuts {
     }
 }
 
-fn default_memory() -> usize {
-    2_000_000_000
-}
-
-fn memory<'de, D: serde::Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
-    let bytes = bytesize::ByteSize::deserialize(input).ok().filter(|size| size.0 >= 1_000_000);
-    let bytes = bytes.map(|size| usize::try_from(size.0).unwrap_or(usize::MAX));
-    bytes.ok_or_else(|| {
-        serde::de::Error::custom("this is a size of at least 1 MB, such as \"800 MB\" or \"4 GB\"")
-    })
-}
-
-fn default_score_step() -> f64 {
-    1.0 / 64.0
-}
-
 impl Private {
     /// Checks the keys against the party's role, and makes paths relative to the job's folder.
     pub(super) fn settle(mut self, role: Role, folder: &Path) -> Result<Self, String> {
-        let label_keys =
-            [("label", &self.label), ("positive", &self.positive), ("test_column", &self.test_column)];
+        let label_keys = [
+            ("label", self.label.is_some()),
+            ("positive", self.positive.is_some()),
+            ("test_column", self.test_column.is_some()),
+            ("ledger", self.ledger.is_some()),
+            ("label_version", self.label_version.is_some()),
+            ("token_file", self.token_file.is_some()),
+            ("tls_certificate", self.tls_certificate.is_some()),
+        ];
         if role != Role::Label
-            && let Some((key, _)) = label_keys.iter().find(|(_, value)| value.is_some())
+            && let Some((key, _)) = label_keys.iter().find(|(_, is_set)| *is_set)
         {
             return Err(format!("sets `{key}`, which belongs to the party with role = \"label\""));
         }
@@ -158,4 +149,20 @@ impl Private {
         }
         Ok(self)
     }
+}
+
+fn default_memory() -> usize {
+    2_000_000_000
+}
+
+fn memory<'de, D: serde::Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
+    let bytes = bytesize::ByteSize::deserialize(input).ok().filter(|size| size.0 >= 1_000_000);
+    let bytes = bytes.map(|size| usize::try_from(size.0).unwrap_or(usize::MAX));
+    bytes.ok_or_else(|| {
+        serde::de::Error::custom("this is a size of at least 1 MB, such as \"800 MB\" or \"4 GB\"")
+    })
+}
+
+fn default_score_step() -> f64 {
+    1.0 / 64.0
 }

@@ -20,7 +20,7 @@ ranged! {
     seconds: f64, 0.1..=1e7, "this is a number of seconds, from 0.1 to 10,000,000";
     step: f64, 0.0..=64.0, "this must be from 0 to 64";
     repetitions: usize, 1..=100_000, "this must be from 1 to 100,000";
-    rows: usize, 1..=usize::MAX, "this must be at least 1";
+    count: usize, 1..=usize::MAX, "this must be at least 1";
     zero_or_one: usize, 0..=1, "this is 0 or 1";
     bin_count: usize, 2..=100, "this must be from 2 to 100";
     at_least_one: f64, 1.0..=1e9, "this must be from 1 to 1e9";

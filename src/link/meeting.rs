@@ -188,7 +188,7 @@ impl Meeting {
 }
 
 /// A host name may stand for a gateway, or for loopback on the machine itself, so it means every
-/// interface. A literal address means itself, if it is this machine's.
+/// IPv4 interface. A literal address means itself, if it is this machine's.
 fn bindings(address: String) -> Vec<String> {
     let (host, port) = address.rsplit_once(':').expect("checked when the job was read");
     let everywhere =

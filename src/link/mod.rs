@@ -126,6 +126,21 @@ impl Link {
         self.send_bytes(to, kind.name, bytemuck::cast_slice(items))
     }
 
+    /// Eight to a byte, the first in the lowest bit.
+    pub fn send_bits(&mut self, to: PartyId, kind: Array<u8>, bits: &[bool]) -> Result<()> {
+        let byte = |bits: &[bool]| bits.iter().rfold(0, |byte, &bit| byte << 1 | u8::from(bit));
+        self.send_array(to, kind, &bits.chunks(8).map(byte).collect::<Vec<_>>())
+    }
+
+    /// From the label party to every feature party.
+    pub fn announce<T: Serialize>(&mut self, kind: Message<T>, value: &T) -> Result<()> {
+        self.roster().feature_parties().into_iter().try_for_each(|to| self.send(to, kind, value))
+    }
+
+    pub fn announce_array<T: Item>(&mut self, kind: Array<T>, items: &[T]) -> Result<()> {
+        self.roster().feature_parties().into_iter().try_for_each(|to| self.send_array(to, kind, items))
+    }
+
     pub fn receive<T: DeserializeOwned>(&mut self, from: PartyId, kind: Message<T>) -> Result<T> {
         let length = self.receive_start(from, kind.name, |length| length <= kind.max_bytes)?;
         let mut bytes = vec![0; length];
@@ -145,6 +160,11 @@ impl Link {
             return Err(self.violation(from, format!("a malformed `{}`", kind.name)));
         }
         Ok(items)
+    }
+
+    pub fn receive_bits(&mut self, from: PartyId, kind: Array<u8>, count: usize) -> Result<Vec<bool>> {
+        let bytes = self.receive_array(from, kind, count.div_ceil(8))?;
+        Ok((0..count).map(|place| bytes[place / 8] >> (place % 8) & 1 == 1).collect())
     }
 
     /// Receives `count` distinct indices below `bound`.

@@ -32,6 +32,20 @@ pub(super) struct Secured {
     pub writer: Writer,
 }
 
+pub(super) struct Reader {
+    session: Session,
+    socket: Arc<TcpStream>,
+    records: Vec<u8>,
+    unread: std::ops::Range<usize>,
+    timeout: Duration,
+}
+
+pub(super) struct Writer {
+    session: Session,
+    socket: Arc<TcpStream>,
+    records: Vec<u8>,
+}
+
 /// The ways in which a handshake can fail that trying again will not mend.
 pub(super) enum Mismatch {
     TheirKey,
@@ -120,20 +134,6 @@ impl Session {
     fn lock(&self) -> MutexGuard<'_, rustls::Connection> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-pub(super) struct Reader {
-    session: Session,
-    socket: Arc<TcpStream>,
-    records: Vec<u8>,
-    unread: std::ops::Range<usize>,
-    timeout: Duration,
-}
-
-pub(super) struct Writer {
-    session: Session,
-    socket: Arc<TcpStream>,
-    records: Vec<u8>,
 }
 
 impl Reader {

@@ -7,7 +7,6 @@
 use super::block::{Block, Whitening};
 use super::series::FINEST;
 use super::{Fit, Protocol, dot, totals};
-
 use crate::error::{Error, Result};
 
 /// Pairs of a step and its change of gradient that are remembered. Passes cost far more than these.

@@ -12,7 +12,7 @@ use verfed_crypto::paillier::{PublicKey, SecretKey};
 
 use crate::context::Context;
 use crate::error::Result;
-use crate::fixed_point::FixedPoint;
+use crate::fixed_point::{FixedPoint, accumulate};
 use crate::job::{Cipher, ModelSettings, Protocol};
 use crate::link::Array;
 
@@ -36,9 +36,7 @@ impl Parts {
             Self { format: format(settings, partners.len()), key_bits, secret_key: None, public_key: None };
         if is_encrypted(settings) && context.link.me() == label {
             let key = context.crypto(|rng| SecretKey::generate(Engine::best(), key_bits, rng));
-            partners
-                .into_iter()
-                .try_for_each(|partner| context.link.send_array(partner, PUBLIC_KEY, &key.public_key()))?;
+            context.link.announce_array(PUBLIC_KEY, &key.public_key())?;
             parts.secret_key = Some(key);
         } else if is_encrypted(settings) {
             let bytes = context.link.receive_array(label, PUBLIC_KEY, PublicKey::bytes(key_bits))?;
@@ -76,7 +74,7 @@ impl Parts {
                     .read(&context.link.receive_array(partner, PARTS, self.format.bytes(rows))?)
                     .collect(),
             };
-            totals.iter_mut().zip(integers).for_each(|(total, part)| *total = total.wrapping_add(part));
+            accumulate(&mut totals, integers);
         }
         Ok(totals.into_iter().map(|total| self.format.real(total)).collect())
     }

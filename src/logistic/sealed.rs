@@ -59,7 +59,7 @@ pub(super) struct Sealed<'a> {
 
 /// With parts of the usual size.
 pub(super) fn traffic(settings: &ModelSettings, rows: usize, width: usize) -> Result<u64> {
-    let (cross, series) = (Cross::new(settings.cipher, settings.key_bits), Series::new(24.0, series::FINEST));
+    let (cross, series) = (Cross::of(settings), Series::new(24.0, series::FINEST));
     let bytes = |columns: usize| cross.traffic(&terms_shape(&series, Likelihood::Plain, rows, columns));
     Ok(bytes(width + 2)? + bytes(width)?)
 }
@@ -68,7 +68,7 @@ impl<'a> Sealed<'a> {
     pub fn new(context: &'a mut Context, task: Task<'a>) -> Self {
         let (label, partners) =
             (context.link.roster().label_party(), context.link.roster().feature_parties());
-        let cross = Cross::new(task.settings.cipher, task.settings.key_bits);
+        let cross = Cross::of(task.settings);
         Self { context, task, cross, label, partners, constant: None, bound: 0.0 }
     }
 
@@ -292,7 +292,7 @@ impl Protocol for Sealed<'_> {
     }
 }
 
-/// Past its clip, a crossed feature's weight no longer moves the loss.
+/// Past its clip, a crossed feature's weight does not move the loss.
 fn flat_where_clipped(mut pass: Pass, weights: &[f64], applied: &[f64]) -> Pass {
     let clipped = weights.iter().zip(applied).map(|(weight, applied)| weight != applied);
     pass.gradient.iter_mut().zip(clipped).filter(|pair| pair.1).for_each(|(slope, _)| *slope = 0.0);

@@ -82,10 +82,7 @@ fn agree_on_order(link: &mut Link, rows: usize, shuffler: &mut Prg) -> Result<Ve
     }
     let mut order: Vec<u32> = (0..rows as u32).collect();
     order.shuffle(shuffler);
-    link.roster()
-        .feature_parties()
-        .into_iter()
-        .try_for_each(|partner| link.send_array(partner, BATCH_ORDER, &order))?;
+    link.announce_array(BATCH_ORDER, &order)?;
     Ok(order.into_iter().map(|row| row as usize).collect())
 }
 

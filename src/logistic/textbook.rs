@@ -14,7 +14,6 @@ use rand::distr::OpenClosed01;
 use verfed_crypto::Prg;
 
 use super::block::Block;
-
 use super::parts::{self, Parts};
 use super::{Pass, Protocol, Task};
 use crate::context::Context;
@@ -43,8 +42,7 @@ pub(super) struct Textbook<'a> {
 
 impl<'a> Textbook<'a> {
     pub fn start(context: &'a mut Context, task: Task<'a>) -> Result<Self> {
-        let mut cross =
-            is_encrypted(task.settings).then(|| Cross::new(task.settings.cipher, task.settings.key_bits));
+        let mut cross = is_encrypted(task.settings).then(|| Cross::of(task.settings));
         if let (Some(cross), Some(arbiter), Some(_)) =
             (&mut cross, context.link.roster().arbiter(), task.labels)
         {
@@ -155,7 +153,7 @@ pub(super) fn traffic(settings: &ModelSettings, rows: usize, width: usize) -> Re
         if settings.optimizer == Optimizer::Sgd { settings.batch_size.min(rows) } else { rows }.max(1);
     let format = residual_format(settings);
     let residuals = match is_encrypted(settings) {
-        true => Cross::new(settings.cipher, settings.key_bits).traffic(&shape(format, batch, rows, width))?,
+        true => Cross::of(settings).traffic(&shape(format, batch, rows, width))?,
         false => format.bytes(batch) as u64,
     };
     Ok((rows / batch) as u64 * (parts::traffic(settings, batch) + residuals))

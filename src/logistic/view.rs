@@ -5,6 +5,7 @@
 use super::terms::SCALE;
 use super::{parts, sgd, textbook};
 use crate::cross::MASKED_SUMS;
+use crate::fixed_point::accumulate;
 use crate::job::{ModelSettings, Optimizer, PrivacySettings, Protocol};
 use crate::likelihood::Likelihood;
 use crate::link::Transcript;
@@ -44,10 +45,7 @@ impl View {
         let summed = |from_each: &[&[u8]]| {
             let mut totals: Vec<_> = format.read(from_each[0]).collect();
             for bytes in &from_each[1..] {
-                totals
-                    .iter_mut()
-                    .zip(format.read(bytes))
-                    .for_each(|(total, part)| *total = total.wrapping_add(part));
+                accumulate(&mut totals, format.read(bytes));
             }
             totals.into_iter().map(|total| format.real(total)).collect()
         };

@@ -95,7 +95,7 @@ impl Display for Outcome {
         }
         if let Some(metrics) = &self.metrics {
             line(
-                "held out",
+                if self.command == "evaluate" { "all rows" } else { "held out" },
                 format!("{:>6}{:>8}{:>10}{:>8}{:>10}", "AUC", "KS", "log loss", "Brier", "accuracy"),
             )?;
             line("  joint", figures(&metrics.joint))?;
@@ -122,11 +122,12 @@ fn write_audit(f: &mut fmt::Formatter<'_>, findings: &[Finding]) -> fmt::Result 
         writeln!(f, "    {}", scenario[0].scenario)?;
         for finding in scenario {
             let inference = format!("{}: {}", finding.observer, finding.inference.description());
-            let bound =
-                finding.bound.map(|bound| format!("  bound {:.1}%", 100.0 * bound)).unwrap_or_default();
+            let bound = finding.bound.map(|bound| format!("  bound {:.1}% on average", 100.0 * bound));
+            let explained = finding.explained.map(|share| format!("  {:.0}% of the variance", 100.0 * share));
+            let remark = bound.or(explained).unwrap_or_default();
             writeln!(
                 f,
-                "      {inference:<44}{:>19}{:>9.1}%{bound}",
+                "      {inference:<44}{:>19}{:>9.1}%{remark}",
                 finding.verdict(),
                 100.0 * finding.baseline
             )?;

@@ -7,7 +7,7 @@ use super::input::Input;
 use super::party::Party;
 use super::roll::{self, Roll};
 use super::spool::Spool;
-use crate::align::{self, Naming, Plan};
+use crate::align::{self, Naming, Plan, Size};
 use crate::error::{Error, Result, refuse};
 use crate::link::RunId;
 use crate::spill::{Sorted, Sorter};
@@ -86,15 +86,14 @@ pub(super) fn require_overlap(party: &mut Party, ids: impl FnOnce() -> Result<Ve
 /// The common rows, as indices into `input.rows`, in the agreed order.
 pub(super) fn stage(party: &mut Party, input: &Input, run: RunId) -> Result<Vec<usize>> {
     party.stage("align", |party| {
-        let plan = agree(party, input.rows.len(), run)?;
+        let plan = agree(party, Size::new(input.rows.len(), party.private.memory), run)?;
         let common = align::align(&mut party.context, &plan, &input.id_hashes())?;
         party.outcome.rows.common = common.len();
         Ok(common)
     })
 }
 
-fn agree(party: &mut Party, ids: usize, run: RunId) -> Result<Plan> {
-    let size = align::Size::new(ids, party.private.memory);
+pub(super) fn agree(party: &mut Party, size: Size, run: RunId) -> Result<Plan> {
     Plan::agree(&mut party.context, &party.job.agreement.align, size, &party.key.secret(), run)
 }
 
@@ -106,18 +105,13 @@ fn count_stage(party: &mut Party, ids: Vec<Id>) -> Result<usize> {
 
 /// The common rows, under their ranks in the agreed order.
 fn common_rows(party: &mut Party, roll: &Roll, run: RunId) -> Result<(Sorted, Naming)> {
-    let plan = agree(party, roll.len, run)?;
+    let plan = agree(party, Size::new(roll.len, party.private.memory), run)?;
     let (naming, mut common) = (plan.naming(), Sorter::new(party.folder.path(), roll::share(&party.private)));
     let mut spool = plan.in_turns.then(|| Spool::relayed(party, &plan, roll)).transpose()?;
     // One reader gathers a bucket's ids, and the other follows it with their rows.
-    let (mut ahead, mut behind) = (roll.members(), roll.members());
-    let mut next = ahead.advance()?;
-    for bucket in 0..plan.buckets {
-        let mut ids = Vec::new();
-        while let Some(id) = next.filter(|id| align::bucket_of(id, plan.buckets) == bucket) {
-            ids.push(id);
-            next = ahead.advance()?;
-        }
+    let mut behind = roll.members();
+    for (bucket, ids) in roll.buckets(plan.buckets).enumerate() {
+        let ids = ids?;
         let found = match &mut spool {
             Some(spool) => spool.common(bucket)?,
             None => align::align_bucket(&mut party.context, &plan, bucket, &ids)?,

@@ -26,7 +26,7 @@ fn account(
 ) -> Result<()> {
     let settings = party.job.agreement.privacy;
     let Some(epsilon) = settings.label_epsilon else {
-        let unbounded = "`max_epsilon` is set, and a run without `label_epsilon` would pass any budget";
+        let unbounded = "`max_epsilon` is set, so this needs `label_epsilon`: a run without it has no bound";
         return settings.max_epsilon.map_or(Ok(()), |_| Err(party.job.error(unbounded)));
     };
     let quote = input.labels.as_ref().map(|labels| {

@@ -5,9 +5,10 @@ use std::sync::{Mutex, PoisonError};
 use arrow_array::RecordBatch;
 use verfed_crypto::Id;
 
+use super::align::agree;
 use super::party::Party;
 use super::{Run, disclosure, input};
-use crate::align::{self, Buckets, Plan, Size, Ticket};
+use crate::align::{self, Buckets, Size, Ticket};
 use crate::error::{Result, refuse};
 use crate::job::Job;
 use crate::outcome::Outcome;
@@ -39,7 +40,7 @@ fn script(party: &mut Party, cluster: &mut dyn Cluster) -> Result<()> {
     party.stage("align", |party| {
         let mut size = Size::new(members, party.private.memory);
         size.in_turns = true;
-        let plan = Plan::agree(&mut party.context, settings, size, &party.key.secret(), run)?;
+        let plan = agree(party, size, run)?;
         cluster.scatter(&Ticket::new(&mut party.context, &plan))?;
         align::relay(&mut party.context, &plan, cluster)
     })?;

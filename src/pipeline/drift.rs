@@ -80,7 +80,7 @@ fn reweigh(
     common: &[usize],
 ) -> Result<Vec<Reweighed>> {
     let (agreement, roster) = (&party.job.agreement, &party.job.roster);
-    let cross = &mut Cross::new(agreement.model.cipher, agreement.model.key_bits);
+    let cross = &mut Cross::of(&agreement.model);
     if party.role() != Role::Label {
         if party.context.link.receive(roster.label_party(), LABELLED)? {
             features::count_as_feature_party(
@@ -100,9 +100,7 @@ fn reweigh(
         .as_ref()
         .map(|labels| labels.release(&input.id_list(), &party.key.secret()).pick(common));
     let labels = labels.filter(|labels| guards::can_count(party, labels, &labelled));
-    for partner in roster.feature_parties() {
-        party.context.link.send(partner, LABELLED, &labels.is_some())?;
-    }
+    party.context.link.announce(LABELLED, &labels.is_some())?;
     let Some(labels) = labels else { return Ok(Vec::new()) };
     let listed = features::count_as_label_party(&mut party.context, cross, own, &labels, Some(&labelled))?;
 

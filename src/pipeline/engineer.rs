@@ -98,7 +98,7 @@ pub(super) fn run<'a>(
         return Ok(Prepared { features, columns, unusable, study: None, correlations: None });
     }
 
-    let mut cross = Cross::new(plan.model.cipher, plan.model.key_bits);
+    let mut cross = Cross::of(&plan.model);
     let mut study = party.stage("bins", |party| {
         let (own, sharing) = (
             binned.into_iter().flatten().collect(),

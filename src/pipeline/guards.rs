@@ -2,7 +2,7 @@
 
 use super::party::Party;
 use crate::error::{Result, refuse};
-use crate::job::{Epsilon, PartyId};
+use crate::job::PartyId;
 use crate::privacy::Labels;
 use crate::words::{count, grouped, keyword};
 
@@ -106,10 +106,14 @@ pub(super) fn check_rare_class(party: &mut Party, labels: &Labels) {
 
 /// A rare class can vanish among the flips, and the fit then has nothing to find.
 pub(super) fn check_signal(party: &mut Party, labels: &Labels) {
-    let Some(flip_rate) = labels.epsilon().map(Epsilon::flip_rate) else { return };
+    let Some((epsilon, flip_rate)) = labels.epsilon().map(|epsilon| (epsilon.get(), epsilon.flip_rate()))
+    else {
+        return;
+    };
     let rate = labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64;
     if rate.min(1.0 - rate) - flip_rate < 2.0 * (flip_rate * (1.0 - flip_rate) / labels.len() as f64).sqrt() {
-        party.context.progress.warn("the rarer class hardly shows among the flipped labels; use more rows or a larger `label_epsilon`");
+        let danger = "the rarer class hardly shows among the flipped labels";
+        party.context.progress.warn(format!("at ε = {epsilon}, {danger}; use more rows or a larger ε"));
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::bins::{Hints, MAX_BINS};
 use crate::error::{Result, refuse};
 use crate::job::Private;
-use crate::table::{Column, Table, Values};
+use crate::table::{Column, Table, Values, canonical};
 use crate::words::quoted;
 
 /// More than this would not leave room for the pre-bins.
@@ -22,12 +22,12 @@ pub(super) fn resolve(table: &Table, candidates: &[Column], private: &Private) -
         let (key, column) = (name.as_str(), quoted(name));
         let mut hints = Hints {
             cuts: cuts.get(key).map(|cuts| cuts.0.clone()),
-            groups: groups.get(key).map(|groups| groups.iter().map(|group| group.0.clone()).collect()),
+            groups: groups.get(key).map(|groups| groups.iter().map(|group| spelled(&group.0)).collect()),
             trend: trend.get(key).map_or_else(Default::default, |&&trend| trend),
             keep: keep.iter().any(|&kept| table.names()[kept] == *name),
             ..Hints::default()
         };
-        let special = special.get(key).map_or(&[][..], |special| &special.0);
+        let special = special.get(key).map_or_else(Vec::new, |special| spelled(&special.0));
         match values {
             Values::Numbers(_) => {
                 let numbers =
@@ -40,9 +40,9 @@ pub(super) fn resolve(table: &Table, candidates: &[Column], private: &Private) -
             _ if cuts.contains_key(key) || trend.contains_key(key) => {
                 refuse!("{column} is categorical, so it takes `groups`, not `cuts` or a `trend`")
             }
-            _ => hints.special_levels = special.to_vec(),
+            _ => hints.special_levels = special.clone(),
         }
-        let mut levels: Vec<_> = hints.groups.iter().flatten().flatten().chain(special).collect();
+        let mut levels: Vec<_> = hints.groups.iter().flatten().flatten().chain(&special).collect();
         levels.sort_unstable();
         if let Some(pair) = levels.windows(2).find(|pair| pair[0] == pair[1]) {
             refuse!("{} is listed twice in the `groups` and `special` values of {column}", quoted(pair[0]));
@@ -54,6 +54,11 @@ pub(super) fn resolve(table: &Table, candidates: &[Column], private: &Private) -
         Ok(hints)
     };
     candidates.iter().map(hints).collect()
+}
+
+/// As cells that hold these levels are read.
+fn spelled(levels: &[String]) -> Vec<String> {
+    levels.iter().map(|level| canonical(level).into()).collect()
 }
 
 /// Keyed by the file's own spelling of each name.

@@ -6,6 +6,7 @@ mod budget;
 mod caller;
 mod check;
 pub mod cluster;
+mod coefficients;
 mod demo;
 mod disclosure;
 mod drift;

@@ -80,5 +80,5 @@ fn exchange(link: &mut Link, own: Offer) -> Result<Offer> {
     let agreed = partners
         .iter()
         .try_fold(own, |all, &partner| link.receive(partner, CHECKPOINT).map(|theirs| common(all, theirs)))?;
-    partners.into_iter().try_for_each(|partner| link.send(partner, CHECKPOINT, &agreed)).map(|()| agreed)
+    link.announce(CHECKPOINT, &agreed).map(|()| agreed)
 }

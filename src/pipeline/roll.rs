@@ -4,6 +4,7 @@ use verfed_crypto::Id;
 
 use super::input::{self, Excuse};
 use super::party::Party;
+use crate::align::bucket_of;
 use crate::error::Result;
 use crate::job::Private;
 use crate::spill::{Cursor, Sorted, Sorter};
@@ -72,9 +73,22 @@ impl Roll {
         Members { rows: self.rows.cursor(), previous: None }
     }
 
+    /// The ids of each of `count` buckets in turn.
+    pub fn buckets(&self, count: usize) -> impl Iterator<Item = Result<Vec<Id>>> {
+        let mut ids = self.each_id().peekable();
+        (0..count).map(move |bucket| {
+            let is_here = |id: &Result<Id>| id.as_ref().ok().is_none_or(|id| bucket_of(id, count) == bucket);
+            std::iter::from_fn(|| ids.next_if(is_here)).collect()
+        })
+    }
+
     pub fn ids(&self) -> Result<Vec<Id>> {
+        self.each_id().collect()
+    }
+
+    fn each_id(&self) -> impl Iterator<Item = Result<Id>> {
         let mut members = self.members();
-        std::iter::from_fn(|| members.advance().transpose()).collect()
+        std::iter::from_fn(move || members.advance().transpose())
     }
 }
 

@@ -36,8 +36,7 @@ pub(super) fn compute(
     columns: &[&Column],
     rows: &[usize],
 ) -> Result<Option<Scores>> {
-    let (batch, cross) =
-        (Batch { predictor, columns, rows }, &mut Cross::new(settings.cipher, settings.key_bits));
+    let (batch, cross) = (Batch { predictor, columns, rows }, &mut Cross::of(settings));
     if party.role() != Role::Label {
         let step = checked_step(party, predictor);
         let blur = Blur { step, ids: &pick(&input.id_list(), rows), secret: &party.key.secret() };

@@ -31,15 +31,9 @@ impl Spool {
         let file = tempfile::tempfile_in(&folder).map_err(|cause| Error::unwritable(&folder, cause))?;
         let (ticket, pieces) =
             (Ticket::new(&mut party.context, plan), vec![Default::default(); plan.buckets]);
-        let (mut spool, mut members) = (Self { ticket, folder, file, pieces }, roll.members());
-        let mut next = members.advance()?;
-        for bucket in 0..plan.buckets {
-            let mut ids = Vec::new();
-            while let Some(id) = next.filter(|id| align::bucket_of(id, plan.buckets) == bucket) {
-                ids.extend(id);
-                next = members.advance()?;
-            }
-            spool.append(bucket, Part::Ids, &ids)?;
+        let mut spool = Self { ticket, folder, file, pieces };
+        for (bucket, ids) in roll.buckets(plan.buckets).enumerate() {
+            spool.append(bucket, Part::Ids, ids?.as_flattened())?;
         }
         align::relay(&mut party.context, plan, &mut spool).map(|()| spool)
     }

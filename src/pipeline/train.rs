@@ -3,7 +3,7 @@
 use super::party::Party;
 use super::scores::Line;
 use super::trial::{Material, Plan, Trial, pick};
-use super::{budget, disclosure, evaluate, fit, importance, resume, tables};
+use super::{budget, coefficients, disclosure, evaluate, fit, importance, resume, tables};
 use crate::bins::{Bins, quantile_cuts};
 use crate::error::{Result, refuse};
 use crate::job::Role;
@@ -54,11 +54,12 @@ pub(super) fn fit_and_save<'a>(party: &mut Party, material: &'a Material, run: R
     party.outcome.training = Some(trial.training.clone());
     party.stage("save", |party| {
         let Trial { prepared, predictor, training, growth, .. } = &trial;
+        party.folder.supersede(&["coefficients.csv", "scorecard.csv", "importance.csv"]);
         let mut sections = Vec::new();
         if let Part::Logistic(linear) = &predictor.part {
-            tables::save_coefficients(party, &predictor.features, linear)?;
+            coefficients::save(party, &predictor.features, linear)?;
             sections.push(report::coefficients(party.name(), &predictor.features, linear, training));
-            sections.extend(tables::save_scorecard(party, prepared, linear)?);
+            sections.extend(coefficients::save_scorecard(party, prepared, linear)?);
         } else if let (Part::Boost(forest), Some(growth)) = (&predictor.part, growth) {
             sections.push(importance::save(party, &predictor.features, forest, growth)?);
         }
@@ -110,8 +111,11 @@ pub(super) fn conclude(
 }
 
 pub(super) fn warn_of_idle_settings(party: &mut Party) {
-    for key in party.job.agreement.model.idle_keys() {
-        party.context.progress.warn(format!("`{key}` has no effect with the other settings of `[model]`"));
+    for key in party.job.agreement.idle_keys() {
+        party
+            .context
+            .progress
+            .warn(format!("`{key}` has no effect on training with the job's other settings"));
     }
 }
 

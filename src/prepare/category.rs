@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Scaling, Unusable};
+use crate::bins::ranked_levels;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct OneHot {
@@ -24,11 +25,7 @@ struct Level {
 
 impl OneHot {
     pub fn fit(names: &[String], codes: &[u32], train: &[usize], min_level: f64) -> Result<Self, Unusable> {
-        let mut counts = vec![0; names.len()];
-        train.iter().for_each(|&row| counts[codes[row] as usize] += 1);
-        let mut ranked: Vec<(usize, &String)> =
-            counts.into_iter().zip(names).filter(|level| level.0 > 0).collect();
-        ranked.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
+        let mut ranked = ranked_levels(names, codes, train);
         let present: usize = ranked.iter().filter(|level| !level.1.is_empty()).map(|level| level.0).sum();
         match ranked.len() {
             1 => return Err(Unusable::Constant),

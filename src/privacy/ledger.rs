@@ -91,7 +91,7 @@ impl Ledger {
         let mut entries = serde_json::Deserializer::from_slice(&bytes);
         let header = Header::deserialize(&mut entries).map_err(damaged)?;
         if header.format != FORMAT {
-            refuse!("{} has ledger format {}, which needs a newer Verfed", path.display(), header.format);
+            return Err(Error::newer_format(path, "ledger", header.format));
         }
         ledger.salt = header.salt;
         ledger.draws = entries.into_iter().collect::<Result<_, _>>().map_err(damaged)?;

@@ -1,5 +1,6 @@
 //! `verfed split`: one table cut by columns.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -101,6 +102,14 @@ impl Split {
         if !unused.is_empty() {
             progress.warn(format!("no party gets {unused}"));
         }
+        if let Some(column) =
+            (0..table.names().len()).find(|&column| id.is_none() && is_like_ids(table, column))
+        {
+            let name = quoted(&table.names()[column]);
+            progress.warn(format!(
+                "{name} has another whole number in each row; if it is the id, name it with --id"
+            ));
+        }
 
         let id_name = id.map_or(DEFAULT_ID, |column| &table.names()[column]);
         let mut files = vec![(
@@ -182,6 +191,11 @@ fn select(table: &Table, pattern: &str) -> Result<std::ops::Range<usize>> {
         },
         _ => find(pattern).map(|column| column..column + 1),
     }
+}
+
+fn is_like_ids(table: &Table, column: usize) -> bool {
+    let mut seen = HashSet::new();
+    (0..table.rows()).all(|row| table.cell(row, column).parse().is_ok_and(|id: u128| seen.insert(id)))
 }
 
 fn party_file(table: &Table, id: Option<usize>, id_name: &str, columns: &[usize]) -> Vec<u8> {

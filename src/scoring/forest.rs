@@ -16,6 +16,7 @@ use rand::RngExt;
 use super::Batch;
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::fixed_point::accumulate;
 use crate::forest::Forest;
 use crate::link::Array;
 
@@ -27,16 +28,13 @@ pub(super) fn label_party(context: &mut Context, forest: &Forest, batch: Batch) 
     for rows in batch.rows.chunks(forest.rows_at_once()) {
         let mut closed = forest.closed(batch.columns, rows);
         if let [partner] = partners[..] {
-            let bytes = context.link.receive_array(partner, CLOSED_LEAVES, closed.len().div_ceil(8))?;
-            closed
-                .iter_mut()
-                .enumerate()
-                .for_each(|(leaf, closed)| *closed |= bytes[leaf / 8] >> (leaf % 8) & 1 == 1);
+            let theirs = context.link.receive_bits(partner, CLOSED_LEAVES, closed.len())?;
+            closed.iter_mut().zip(theirs).for_each(|(closed, theirs)| *closed |= theirs);
         } else {
             let mut sums = vec![0i64; closed.len()];
             for &partner in &partners {
                 let marks = context.link.receive_array(partner, LEAF_MARKS, sums.len())?;
-                sums.iter_mut().zip(marks).for_each(|(sum, mark)| *sum = sum.wrapping_add(mark));
+                accumulate(&mut sums, marks);
             }
             closed.iter_mut().zip(sums).for_each(|(closed, sum)| *closed |= sum != 0);
         }
@@ -53,8 +51,7 @@ pub(super) fn feature_party(context: &mut Context, forest: &Forest, batch: Batch
     for rows in batch.rows.chunks(forest.rows_at_once()) {
         let closed = forest.closed(batch.columns, rows);
         if alone {
-            let byte = |bits: &[bool]| bits.iter().rfold(0, |byte, &bit| byte << 1 | u8::from(bit));
-            context.link.send_array(label, CLOSED_LEAVES, &closed.chunks(8).map(byte).collect::<Vec<_>>())?;
+            context.link.send_bits(label, CLOSED_LEAVES, &closed)?;
         } else {
             let mut marks: Vec<_> =
                 closed.into_iter().map(|closed| context.rng.random::<i64>() * i64::from(closed)).collect();

@@ -10,12 +10,11 @@
 //! Under a scorecard a part is the party's whole points, which are about as coarse.
 
 use super::{Batch, Blur};
-
 use crate::context::Context;
 use crate::cross::Cross;
 use crate::crossing::Crossed;
 use crate::error::Result;
-use crate::fixed_point::FixedPoint;
+use crate::fixed_point::{FixedPoint, accumulate};
 use crate::job::MAX_PARTIES;
 use crate::link::{Array, Transcript};
 use crate::model::Linear;
@@ -69,10 +68,7 @@ pub(super) fn feature_party(
         }
     };
     let mut integers = crossed_shares(context, cross, linear, batch)?;
-    integers
-        .iter_mut()
-        .zip(format().quantise(&parts))
-        .for_each(|(total, part)| *total = total.wrapping_add(part));
+    accumulate(&mut integers, format().quantise(&parts));
     context.pairs.mask_for_sum(&mut integers);
     context.link.send_array(context.link.roster().label_party(), SCORE_PARTS, &integers)
 }
@@ -115,7 +111,7 @@ fn crossed_shares(
     for (term, values) in linear.crosses.iter().zip(factors(linear, batch)) {
         let crossed = Crossed::share(context, cross, context.link.roster().find(&term.partner)?, &values)?;
         let shares = crossed.weighted(term.weight, FRACTION_BITS as i32);
-        totals.iter_mut().zip(shares).for_each(|(total, share)| *total = total.wrapping_add(share as i64));
+        accumulate(&mut totals, shares.into_iter().map(|share| share as i64));
     }
     Ok(totals)
 }

@@ -33,7 +33,7 @@ pub enum Standing {
 /// Each id's worst standing. The known ones are scored next.
 pub fn ask(link: &mut Link, ids: &Vec<Id>) -> Result<Vec<Standing>> {
     let (partners, mut worst) = (link.roster().feature_parties(), vec![Standing::Known; ids.len()]);
-    partners.iter().try_for_each(|&partner| link.send(partner, ASKED_IDS, ids))?;
+    link.announce(ASKED_IDS, ids)?;
     for &partner in &partners {
         let theirs = link.receive(partner, STANDINGS)?;
         if theirs.len() != ids.len() {
@@ -42,7 +42,7 @@ pub fn ask(link: &mut Link, ids: &Vec<Id>) -> Result<Vec<Standing>> {
         worst.iter_mut().zip(theirs).for_each(|(worst, standing)| *worst = standing.max(*worst));
     }
     if partners.len() > 1 {
-        partners.iter().try_for_each(|&partner| link.send(partner, CHOSEN, &known(&worst)))?;
+        link.announce(CHOSEN, &known(&worst))?;
     }
     Ok(worst)
 }

@@ -146,7 +146,7 @@ fn records(delimiter: u8) -> ReaderBuilder {
     builder
 }
 
-/// After a space, a quotation mark is no longer syntax to the parser, but still is to the writer.
+/// After a space, a quotation mark is text to the parser, though its writer meant it as syntax.
 fn tidy(cell: &str) -> &str {
     let trimmed = cell.trim();
     match trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {

@@ -96,7 +96,7 @@ impl Reading<'_> {
 }
 
 /// One spelling for a value that programs write in several: `1` and `1.0`, `TRUE` and `true`.
-pub(super) fn canonical(cell: &str) -> &str {
+pub fn canonical(cell: &str) -> &str {
     let truth = ["true", "false"].into_iter().find(|word| cell.eq_ignore_ascii_case(word));
     truth.unwrap_or_else(|| without_zero_fraction(cell))
 }

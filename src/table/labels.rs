@@ -22,7 +22,7 @@ impl Table {
     ) -> Result<Vec<Option<bool>>> {
         let value = |row| {
             let cell = Some(self.cell(row, column)).filter(|cell| !reading.is_missing(cell));
-            cell.map(|cell| if cell == "+1" { "1" } else { canonical(cell) })
+            cell.map(spelled)
         };
         let mut first_rows = BTreeMap::new();
         for row in 0..self.rows() {
@@ -31,16 +31,16 @@ impl Table {
         let (place, values) =
             (format!("{}, column {}", self.file, quoted(&self.names[column])), some_of(first_rows.keys()));
         let obvious = OBVIOUS.iter().find(|pair| first_rows.keys().all(|value| pair.contains(value)));
-        let positive = match (
-            positive.map(|given| if given == "+1" { "1" } else { canonical(given) }),
-            obvious,
-        ) {
+        let positive = match (positive.map(spelled), obvious) {
             _ if first_rows.is_empty() => refuse!("{place}: no row has a label"),
             (Some(given), _) if first_rows.contains_key(given) => given,
             (Some(given), _) => {
                 refuse!("{place}: `positive` is {}, but the labels are {values}", quoted(given))
             }
             (None, Some(pair)) => pair[1],
+            (None, None) if first_rows.len() <= 2 => {
+                refuse!("{place}: the labels are {values}; set `positive` to the one to predict")
+            }
             (None, None) => {
                 let rows = |label| (0..self.rows()).filter(|&row| value(row) == Some(label)).count();
                 // Past a few values this is no stray cell, and each one costs a pass.
@@ -87,4 +87,8 @@ impl Table {
         };
         (0..self.rows()).map(mark).collect()
     }
+}
+
+fn spelled(label: &str) -> &str {
+    if label == "+1" { "1" } else { canonical(label) }
 }

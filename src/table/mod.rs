@@ -17,7 +17,7 @@ mod workbook;
 
 pub use cells::Cells;
 pub use delimited::{Charset, Delimiter};
-pub use features::{Column, Kind, Reading, Values};
+pub use features::{Column, Kind, Reading, Values, canonical};
 pub use ids::{Duplicates, IdReader, IdRules, Ids, Normalise};
 pub use number::Decimal;
 pub use record::Value;

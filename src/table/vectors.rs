@@ -17,7 +17,7 @@ impl Table {
         Ok(columns)
     }
 
-    /// Rewrites the vector of each of these rows that has one, and blanks the other rows'.
+    /// Rewrites the vector of each of these rising rows that has one, and blanks the other rows'.
     pub fn alter_vectors(
         &mut self,
         name: &str,
@@ -73,7 +73,8 @@ impl Table {
 
     fn block(&self, name: &str) -> Vec<usize> {
         (0..)
-            .map_while(|index| self.names.iter().position(|known| *known == format!("{name}[{index}]")))
+            .map(|index| format!("{name}[{index}]"))
+            .map_while(|wanted| self.names.iter().position(|known| *known == wanted))
             .collect()
     }
 }

@@ -41,7 +41,7 @@ fn a_rerun_is_free_another_epsilon_adds_and_the_limit_holds_across_a_new_tls_key
     shop.finish().with_status(3);
     workspace.succeed("check job.toml --simulate").saying("ε = 2 spent");
     workspace.edit("job.toml", "label_epsilon = 2.0", "");
-    workspace.refuse("train job.toml --force --simulate", "would pass any budget");
+    workspace.refuse("train job.toml --force --simulate", "needs `label_epsilon`");
 }
 
 #[test]

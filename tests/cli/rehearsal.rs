@@ -42,6 +42,32 @@ fn split_cuts_a_table_into_a_job_that_runs() {
 }
 
 #[test]
+fn split_asks_about_a_column_of_ids_and_a_label_of_two_words() {
+    let workspace = Workspace::empty();
+    workspace.write("all.csv", "customer,x,z,y\n7,1,1,no\n8,1,2,yes\n9,2,2,no\n");
+    workspace
+        .succeed("split all.csv --label y --party a=x --party b=*")
+        .saying("`customer` has another whole number in each row")
+        .saying("`no`, `yes`; set `positive`");
+}
+
+#[test]
+fn a_new_model_leaves_no_table_of_the_old_one() {
+    let workspace =
+        Workspace::new(&format!("{PLAIN}max_passes = 2\n[scorecard]\nodds = 9\n[prepare]\nencode = 'woe'"));
+    let tables = || {
+        ["bins", "scorecard", "importance"]
+            .map(|name| workspace.path(&format!("out/train/bank/{name}.csv")).exists())
+    };
+    workspace.succeed("train job.toml --simulate");
+    assert_eq!(tables(), [true, true, false]);
+    workspace.edit("job.toml", "max_passes = 2", "kind = 'boost'\ntrees = 1");
+    workspace.edit("job.toml", "encode = 'woe'", "");
+    workspace.succeed("train job.toml --simulate --force").saying("`[scorecard]` has no effect");
+    assert_eq!(tables(), [false, false, true]);
+}
+
+#[test]
 fn align_gives_both_parties_the_same_pseudonyms_in_the_same_order() {
     let workspace = Workspace::new("");
     workspace.edit("shop.csv", "\np001,", "\n,");

@@ -139,7 +139,7 @@ fn share_crosses(
     plan: &Plan,
     rows: &[usize],
 ) -> Result<(Vec<CrossTerm>, Vec<Crossed>)> {
-    let mut cross = Cross::new(plan.model.cipher, plan.model.key_bits);
+    let mut cross = Cross::of(&plan.model);
     let factors = factors(party, material)?;
     let share = |OwnFactor { name, partner, column, hints }| {
         let unusable = |why: prepare::Unusable| {

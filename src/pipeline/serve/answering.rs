@@ -19,7 +19,6 @@ use crate::pipeline::party::Party;
 use crate::pipeline::scores;
 use crate::scoring::lookup::{self, Standing};
 use crate::scoring::{self, Batch, Blur};
-
 use crate::words::keyword;
 
 pub(super) struct Answering {

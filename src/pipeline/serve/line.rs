@@ -67,9 +67,7 @@ impl<'a> Line<'a> {
             let connected = self.connect(&mut context);
             let in_session = connected.is_ok();
             has_connected |= in_session;
-            let ended = connected.and_then(|()| {
-                scorer.session(&mut context, &mut Cross::new(settings.cipher, settings.key_bits))
-            });
+            let ended = connected.and_then(|()| scorer.session(&mut context, &mut Cross::of(settings)));
             self.link.add_traffic(context.link.traffic());
 
             let Some(error) = ended.err().filter(|_| !self.stop.load(Ordering::Relaxed)) else {

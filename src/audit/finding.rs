@@ -1,0 +1,136 @@
+//! What an audit finds, and the words for it.
+
+use std::fmt::{self, Display};
+
+use serde::Serialize;
+
+use crate::job::{Epsilon, Kind, Optimizer, Protocol};
+use crate::words::keyword;
+
+/// One inference, by one party, under one protocol.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    #[serde(flatten)]
+    pub scenario: Scenario,
+    pub observer: String,
+    pub inference: Inference,
+    pub status: Status,
+    /// How many rows were guessed at.
+    pub rows: usize,
+    /// The share of labels that are right, or of rows with every value right.
+    pub recovered: Option<f64>,
+    /// The same for a guess without the record.
+    pub baseline: f64,
+    /// Of a ranking of labels; one half is chance.
+    pub auc: Option<f64>,
+    /// The share of the columns' variance that the guess explains.
+    pub explained: Option<f64>,
+    /// The most that residual signs can be right under label privacy: `e^ε/(1 + e^ε)`.
+    pub bound: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Scenario {
+    pub kind: Kind,
+    /// Of a logistic model.
+    pub protocol: Protocol,
+    pub optimizer: Optimizer,
+    pub epsilon: Option<Epsilon>,
+    pub this_job: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Inference {
+    LabelsFromResidualSigns,
+    LabelsFromBatchGradients,
+    LabelsFromSums,
+    LabelsFromOwnScores,
+    FeaturesFromTrainingScores,
+    FeaturesFromHeldOutScores,
+    LabelsFromNodes,
+    BinsFromHistograms,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Measured,
+    /// The record does not hold what the inference needs.
+    NotOffered,
+    /// It does, in a form that the audit has no inference for.
+    NotTried,
+}
+
+impl Finding {
+    pub(super) fn new(
+        scenario: Scenario,
+        observer: &str,
+        inference: Inference,
+        rows: usize,
+        baseline: f64,
+    ) -> Self {
+        let (observer, status) = (observer.into(), Status::NotOffered);
+        Self {
+            scenario,
+            observer,
+            inference,
+            status,
+            rows,
+            recovered: None,
+            baseline,
+            auc: None,
+            explained: None,
+            bound: None,
+        }
+    }
+
+    pub fn is_exposed(&self) -> bool {
+        self.status != Status::NotOffered
+    }
+
+    /// The result, in a few words.
+    pub fn verdict(&self) -> String {
+        match (self.recovered, self.status) {
+            (Some(share), _) => format!("{:.1}%", 100.0 * share),
+            (_, Status::NotTried) => "exposed; not tried".into(),
+            _ => "not in the record".into(),
+        }
+    }
+}
+
+impl Status {
+    pub(super) fn of(offered: bool, tried: bool) -> Self {
+        match (offered, tried) {
+            (false, _) => Self::NotOffered,
+            (true, false) => Self::NotTried,
+            (true, true) => Self::Measured,
+        }
+    }
+}
+
+impl Inference {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::LabelsFromResidualSigns => "labels from residual signs",
+            Self::LabelsFromBatchGradients => "labels from mini-batch gradients",
+            Self::LabelsFromSums => "labels from sums over rows",
+            Self::LabelsFromOwnScores => "labels from its own scores",
+            Self::FeaturesFromTrainingScores => "features from training scores",
+            Self::FeaturesFromHeldOutScores => "listed rows from held-out scores",
+            Self::LabelsFromNodes => "labels from shared nodes",
+            Self::BinsFromHistograms => "bins from histograms",
+        }
+    }
+}
+
+impl Display for Scenario {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            Kind::Logistic => write!(f, "{}, {}", keyword(&self.protocol), keyword(&self.optimizer))?,
+            Kind::Boost => write!(f, "trees")?,
+        }
+        self.epsilon.iter().try_for_each(|epsilon| write!(f, ", ε = {}", epsilon.get()))?;
+        if self.this_job { write!(f, " (this job)") } else { Ok(()) }
+    }
+}
