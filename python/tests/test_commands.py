@@ -43,6 +43,14 @@ def test_align_keeps_text_as_text_and_numbers_as_numbers(job):
     )
 
 
+def test_a_count_gives_a_number_and_no_rows(job):
+    data = {"bank": pd.DataFrame({"id": ["a", "b", "c"]}), "shop": pd.DataFrame({"id": ["c", "d", "a"]})}
+    result = verfed.align(job, data, count_only=True)
+    assert result.record["rows"]["common"] == 2
+    with pytest.raises(verfed.InputError, match="no table `aligned`"):
+        result.table("aligned")
+
+
 def test_a_result_is_a_model_a_summary_and_a_report(job, data):
     trained = verfed.train(job, data)
     predicted = verfed.predict(job, data, model=trained).table("scores")

@@ -29,6 +29,7 @@ class _Call:
     party: str | None
     seed: int = 0
     force: bool = False
+    count_only: bool = False
     model: Path = Path()
     grid: tuple[list[float] | None, list[float], int] = (None, [], 1)
     known_rows: int = 0
@@ -49,10 +50,11 @@ def align(
     party: str | None = None,
     seed: int = 0,
     out: File | None = None,
+    count_only: bool = False,
     quiet: bool = False,
 ) -> Result:
-    """Finds the common rows: `table("aligned")`. The arguments are those of `train`."""
-    return _run(_Call("align", _source(job), party, seed), data, out, quiet)
+    """Finds the common rows: `table("aligned")`. With `count_only`, just `record["rows"]["common"]`."""
+    return _run(_Call("align", _source(job), party, seed, count_only=count_only), data, out, quiet)
 
 
 def features(

@@ -27,6 +27,7 @@ pub struct Call {
     data: HashMap<String, Data>,
     out: PathBuf,
     force: bool,
+    count_only: bool,
     model: PathBuf,
     grid: (Option<Vec<f64>>, Vec<f64>, usize),
     known_rows: usize,
@@ -86,6 +87,7 @@ impl Call {
     fn perform(self, run: &Run) -> Result<Vec<Outcome>, Error> {
         match (self.command.as_str(), self.cluster) {
             (_, Some(cluster)) => verfed::internal::align_on(run, Spark(cluster)),
+            ("align", _) if self.count_only => run.count(),
             ("align", _) => run.align(),
             ("features", _) => run.features(),
             ("train", _) => run.train(),
