@@ -19,13 +19,21 @@ def models(folder: Path) -> list[Any]:
     ]
 
 
-def trial(deployment: Deployment, victim: str, delay: float, expected: list[Any]) -> str:
-    shutil.rmtree(deployment.folder / "out")
-    running = {name: deployment.start(name, "train") for name in PARTIES}
-    time.sleep(delay)
-    running[victim].kill()
-    if 0 in {process.wait() for process in running.values()}:
-        ending = "a party had finished"
+def interrupt(deployment: Deployment, victim: str, seconds: float) -> set[int]:
+    """Returns the exit statuses. A kill that comes after the victim's end does not count."""
+    while True:
+        shutil.rmtree(deployment.folder / "out")
+        running = {name: deployment.start(name, "train") for name in PARTIES}
+        time.sleep(random.uniform(0, seconds))
+        running[victim].kill()
+        statuses = {name: process.wait() for name, process in running.items()}
+        if statuses[victim] != 0:
+            return set(statuses.values())
+
+
+def trial(deployment: Deployment, victim: str, seconds: float, expected: list[Any]) -> str:
+    if 0 in interrupt(deployment, victim, seconds):
+        ending = "the other had finished"
     else:
         statuses = [process.wait() for process in [deployment.start(name, "train") for name in PARTIES]]
         log = (deployment.folder / "bank.log").read_text()
@@ -36,14 +44,14 @@ def trial(deployment: Deployment, victim: str, delay: float, expected: list[Any]
 def main() -> None:
     random.seed(0)
     with tempfile.TemporaryDirectory() as scratch:
-        write_tables(Path(scratch), 2000, 4, 4)
+        write_tables(Path(scratch), 20_000, 4, 4)
         for model in ('kind = "logistic"', 'kind = "boost"\ntrees = 10\ndepth = 3\nrow_sample = 0.8'):
             deployment = Deployment(Path(scratch), PARTIES, f"link.wait = 3\n[model]\n{model}")
             seconds, expected = deployment.run("train")["bank"]["seconds"]["total"], models(Path(scratch))
             victims = list(PARTIES) * 10
             print(
                 model.splitlines()[0],
-                Counter(trial(deployment, name, random.uniform(0, seconds), expected) for name in victims),
+                Counter(trial(deployment, name, seconds, expected) for name in victims),
             )
 
 
