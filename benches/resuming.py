@@ -19,25 +19,25 @@ def models(folder: Path) -> list[Any]:
     ]
 
 
-def interrupt(deployment: Deployment, victim: str, seconds: float) -> set[int]:
-    """Returns the exit statuses. A kill that comes after the victim's end does not count."""
+def interrupt(deployment: Deployment, victim: str, seconds: float) -> list[str]:
+    """Returns the parties that did not finish. A kill that comes after the victim's end does not count."""
     while True:
         shutil.rmtree(deployment.folder / "out")
         running = {name: deployment.start(name, "train") for name in PARTIES}
         time.sleep(random.uniform(0, seconds))
         running[victim].kill()
-        statuses = {name: process.wait() for name, process in running.items()}
-        if statuses[victim] != 0:
-            return set(statuses.values())
+        unfinished = [name for name, process in running.items() if process.wait() != 0]
+        if victim in unfinished:
+            return unfinished
 
 
 def trial(deployment: Deployment, victim: str, seconds: float, expected: list[Any]) -> str:
-    if 0 in interrupt(deployment, victim, seconds):
-        ending = "the other had finished"
-    else:
-        statuses = [process.wait() for process in [deployment.start(name, "train") for name in PARTIES]]
-        log = (deployment.folder / "bank.log").read_text()
-        ending = f"failed: {log}" if any(statuses) else "resumed" if "resumes" in log else "began again"
+    unfinished = interrupt(deployment, victim, seconds)
+    statuses = [process.wait() for process in [deployment.start(name, "train") for name in unfinished]]
+    log = (deployment.folder / "bank.log").read_text()
+    ending = next((words for words in ("resumes", "finishes alone") if words in log), "begins again")
+    if any(statuses):
+        ending = f"{unfinished} failed: {log}"
     return f"{ending}, {'same' if models(deployment.folder) == expected else 'other'} model"
 
 

@@ -117,6 +117,11 @@ impl<H: DeserializeOwned> Saved<H> {
         self.ends.len() - 1
     }
 
+    /// For a file that is only a header. The journal serves to discard it.
+    pub fn into_header(self) -> (H, Journal) {
+        (self.header, Journal(Some(self.open)))
+    }
+
     /// Keeps so many steps to replay, and drops the later ones.
     pub fn resume(self, steps: usize) -> Result<Journal> {
         let Self { mut open, ends, .. } = self;

@@ -13,7 +13,7 @@
 use verfed_crypto::Prg;
 
 use super::frame::Frame;
-use super::{Link, Message};
+use super::{Link, Meeting, Message};
 use crate::error::{Error, Result, refuse};
 use crate::job::{Role, Terms};
 use crate::words::printable;
@@ -29,6 +29,11 @@ pub type RunId = [u8; 16];
 
 /// Proof that a link has closed, so that nothing done now can reach a peer.
 pub struct Closed(());
+
+/// A link whose meeting is given up never opens.
+pub fn forgo(_: Meeting) -> Closed {
+    Closed(())
+}
 
 /// Checks that every peer means to do the same thing.
 pub fn greet(link: &mut Link, terms: &Terms, rng: &mut Prg) -> Result<RunId> {

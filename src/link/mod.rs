@@ -23,7 +23,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use frame::Frame;
-pub use handshake::{Closed, RunId, finish, greet};
+pub use handshake::{Closed, RunId, finish, forgo, greet};
 pub use meeting::{Meeting, loopback};
 pub use message::{Array, Item, Message};
 use pump::Connection;

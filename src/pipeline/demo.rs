@@ -9,11 +9,11 @@ use crate::error::Result;
 pub(super) fn run(party: &mut Party, hearing: &Hearing, points: &Points, seed: u64) -> Result<()> {
     let (mut material, run) = train::begin_training(party, None)?;
     material.align(party, run)?;
-    let trained = train::fit_and_save(party, &material, run)?;
+    let (model, ending) = train::fit_and_save(party, &material, run)?;
     hearing.record(party, &material)?;
     let draws = sweep::train_all(party, &material, points, seed)?;
     let closed = party.close()?;
-    train::conclude(party, &material, trained, &closed)?;
+    ending.conclude(party, &material, model, &closed)?;
     hearing.conclude(party, &material, &closed)?;
     sweep::evaluate(party, &material, &draws, &closed)
 }

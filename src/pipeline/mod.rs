@@ -10,6 +10,7 @@ mod coefficients;
 mod demo;
 mod disclosure;
 mod drift;
+mod ending;
 mod engineer;
 mod evaluate;
 mod features;

@@ -27,26 +27,39 @@ pub(super) struct Header {
     data: [u8; 32],
 }
 
+impl Header {
+    pub fn new(party: &Party, material: &Material, run: RunId) -> Self {
+        Self {
+            run,
+            terms: party.job.agreement.terms().of_results(),
+            data: material.digest(&party.key.secret()),
+        }
+    }
+
+    pub fn change(&self, now: &Self) -> Option<String> {
+        match self.terms.first_difference(&now.terms) {
+            Some([key, ..]) => Some(format!("{} has changed", quoted(key))),
+            None => (self.data != now.data).then(|| "this party's data has changed".into()),
+        }
+    }
+}
+
 pub(super) fn saved(party: &Party) -> Result<Option<Saved<Header>>> {
     Saved::open(&party.folder.path().join(journal::FILE), &party.key.secret())
 }
 
-/// Gives the party its journal, and returns the id of the run that it continues.
+/// Gives the party its journal, and returns the header of the run that it continues.
 pub(super) fn agree(
     party: &mut Party,
     material: &Material,
     saved: Option<Saved<Header>>,
     run: RunId,
-) -> Result<RunId> {
+) -> Result<Header> {
     let (path, secret) = (party.folder.path().join(journal::FILE), party.key.secret());
-    let header =
-        Header { run, terms: party.job.agreement.terms().of_results(), data: material.digest(&secret) };
+    let header = Header::new(party, material, run);
     let obstacle = match &saved {
         None => Some("it is damaged, or was made with another key or seed".into()),
-        Some(saved) => match saved.header.terms.first_difference(&header.terms) {
-            Some([key, ..]) => Some(format!("{} has changed", quoted(key))),
-            None => (saved.header.data != header.data).then(|| "this party's data has changed".into()),
-        },
+        Some(saved) => saved.header.change(&header),
     };
     let saved = saved.filter(|_| obstacle.is_none());
     let agreed =
@@ -57,14 +70,14 @@ pub(super) fn agree(
         party.context.progress.note(format!("{name} resumes after alignment and {steps_done}"));
         party.context.journal = saved.resume(steps)?;
         party.outcome.run = Some(hex::encode(run));
-        return Ok(run);
+        return Ok(Header { run, ..header });
     }
     if path.exists() {
         let why = obstacle.unwrap_or("the parties hold no step in common".into());
         party.context.progress.warn(format!("starting afresh, and not from the checkpoint: {why}"));
     }
     party.context.journal = Journal::create(&path, &secret, &header)?;
-    Ok(run)
+    Ok(header)
 }
 
 fn exchange(link: &mut Link, own: Offer) -> Result<Offer> {

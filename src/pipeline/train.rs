@@ -1,36 +1,34 @@
 //! `verfed train`: read → align → a trial → save → evaluate.
 
+use super::ending::{self, Ending};
 use super::party::Party;
 use super::scores::Line;
-use super::trial::{Material, Plan, Trial, pick};
-use super::{budget, coefficients, disclosure, evaluate, fit, importance, resume, tables};
+use super::trial::{Material, Plan, Trial};
+use super::{budget, coefficients, disclosure, importance, resume, tables};
 use crate::bins::{Bins, quantile_cuts};
 use crate::error::{Result, refuse};
 use crate::job::Role;
-use crate::link::{Closed, RunId};
+use crate::link::RunId;
 use crate::model::{self, Model, Part, Reference};
 use crate::table::Values;
 use crate::{cross, report};
-
-/// A trial whose files are staged.
-pub(super) struct Trained<'a> {
-    trial: Trial<'a>,
-    model: Model,
-    sections: Vec<report::Section>,
-}
 
 pub(super) fn run(party: &mut Party) -> Result<()> {
     if party.role() == Role::Arbiter {
         return arbitrate(party);
     }
+    if ending::resume(party)? {
+        return Ok(());
+    }
     let saved = resume::saved(party)?;
     let (mut material, run) = begin_training(party, saved.as_ref().map(|saved| saved.header.run))?;
-    let run = resume::agree(party, &material, saved, run)?;
-    protect_model(party, Some(run))?;
-    material.align(party, run)?;
-    let trained = fit_and_save(party, &material, run)?;
+    let header = resume::agree(party, &material, saved, run)?;
+    protect_model(party, Some(header.run))?;
+    material.align(party, header.run)?;
+    let (model, ending) = fit_and_save(party, &material, header.run)?;
     let closed = party.close()?;
-    conclude(party, &material, trained, &closed)
+    ending.keep(party, &material, &header, &closed)?;
+    ending.conclude(party, &material, model, &closed)
 }
 
 pub(super) fn begin_training(party: &mut Party, unfinished: Option<RunId>) -> Result<(Material, RunId)> {
@@ -49,7 +47,8 @@ pub(super) fn begin(party: &mut Party, disclosures: Vec<String>) -> Result<(Mate
     Ok((material, run))
 }
 
-pub(super) fn fit_and_save<'a>(party: &mut Party, material: &'a Material, run: RunId) -> Result<Trained<'a>> {
+/// The files are staged, and get their names when the link closes.
+pub(super) fn fit_and_save(party: &mut Party, material: &Material, run: RunId) -> Result<(Model, Ending)> {
     let trial = material.trial(party, &Plan::of_job(party))?;
     party.outcome.training = Some(trial.training.clone());
     party.stage("save", |party| {
@@ -75,39 +74,8 @@ pub(super) fn fit_and_save<'a>(party: &mut Party, material: &'a Material, run: R
             reference: reference(&trial),
         };
         party.folder.stage_json(model::FILE, &model)?;
-        Ok(Trained { trial, model, sections })
+        Ok((model, Ending::of(trial, sections)))
     })
-}
-
-/// The only step that reads true labels. It adds the label party's own model to its file.
-pub(super) fn conclude(
-    party: &mut Party,
-    material: &Material,
-    Trained { trial, mut model, sections }: Trained,
-    closed: &Closed,
-) -> Result<()> {
-    let Trial { split, prepared, scores, .. } = &trial;
-    if let Some((scores, labels)) = scores.as_ref().zip(material.input.labels.as_ref()) {
-        party.stage("evaluate", |party| {
-            let labels = labels.open(closed);
-            let alone = fit::alone(party, material, split, prepared, &pick(labels, &split.train))?;
-            let probabilities =
-                alone.local_probabilities(&prepared.features, &prepared.columns, &split.test)?;
-            let joint = &scores.probabilities[..split.test.len()];
-            if !evaluate::compare(party, joint, &probabilities, &pick(labels, &split.test))
-                && !joint.is_empty()
-            {
-                party
-                    .context
-                    .progress
-                    .warn("the held-out rows all have the same label, so there are no metrics");
-            }
-            model.reference.get_or_insert_default().alone = Some(alone);
-            party.folder.stage_json(model::FILE, &model)
-        })?;
-    }
-    party.sections.extend(sections);
-    Ok(())
 }
 
 pub(super) fn warn_of_idle_settings(party: &mut Party) {

@@ -19,6 +19,7 @@ use crate::job::{Correction, ModelSettings, PrivacySettings, Role};
 use crate::link::RunId;
 use crate::model::Predictor;
 use crate::outcome::Training;
+use crate::prepare::Feature;
 use crate::privacy::{Labels, TrueLabels};
 use crate::table::Column;
 use crate::words::count;
@@ -31,7 +32,7 @@ pub(super) struct Material {
     pub hints: Vec<Hints>,
     test_marks: Option<Vec<bool>>,
     /// The common rows, as indices into `input.rows`, in the agreed order. Empty until aligned.
-    common: Vec<usize>,
+    pub common: Vec<usize>,
 }
 
 /// What may differ from one trial to the next.
@@ -132,11 +133,19 @@ impl Material {
             part,
         };
         let scores = party.stage("score", |party| {
-            let columns: Vec<_> =
-                predictor.inputs().map(|feature| &self.candidates[self.position(&feature.name)]).collect();
+            let columns = self.columns(predictor.inputs());
             scores::compute(party, &plan.model, &predictor, &self.input, &columns, &rows)
         })?;
         Ok(Trial { split, prepared, predictor, training, l2, growth, scores })
+    }
+
+    pub fn columns<'a>(&self, features: impl IntoIterator<Item = &'a Feature>) -> Vec<&Column> {
+        features.into_iter().map(|feature| &self.candidates[self.position(&feature.name)]).collect()
+    }
+
+    /// For draws among the common rows.
+    pub fn secret(&self, own: &Secret) -> Secret {
+        holdout::secret_for(&pick(&self.input.id_list(), &self.common), own)
     }
 
     /// Of a feature among the candidates.
@@ -148,7 +157,7 @@ impl Material {
     pub fn split(&self, party: &mut Party, plan: &Plan) -> Result<Split> {
         let (link, common, all_ids) = (&mut party.context.link, &self.common, self.input.id_list());
         let (ids, share) = (pick(&all_ids, common), party.job.agreement.split.test);
-        let secret = holdout::secret_for(&ids, &plan.secret);
+        let secret = self.secret(&plan.secret);
         let release = |labels: &TrueLabels| match party.key.simulation() {
             Some(proof) => labels.under(&plan.privacy, proof).release(&all_ids, &plan.secret),
             None => labels.release(&all_ids, &plan.secret),

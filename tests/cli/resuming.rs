@@ -56,6 +56,36 @@ fn a_rerun_ends_with_the_uninterrupted_model_and_spends_nothing() {
 }
 
 #[test]
+fn a_label_party_that_stops_after_its_partner_has_finished_finishes_alone() {
+    for settings in
+        ["max_passes = 2\n[prepare]\nencode = 'woe'", "kind = 'boost'\ntrees = 2\nrow_sample = 0.5"]
+    {
+        let workspace = deployed(&format!("[model]\n{settings}"));
+        both(&workspace, "train job.toml --out whole", 0, "done in");
+        let obstacle = workspace.path("out/train/bank/.report.html.partial");
+        fs::create_dir_all(&obstacle).unwrap();
+        let shop = workspace.start("train job.toml --as shop");
+        workspace.refuse("train job.toml --as bank", "cannot write");
+        shop.finish().with_status(0);
+        fs::remove_dir(obstacle).unwrap();
+        assert!(models(&workspace, "out/train") != models(&workspace, "whole"));
+
+        workspace.edit("bank.csv", "p000,17.99", "p000,9");
+        workspace.refuse("train job.toml --as bank", "data has changed since");
+        workspace.edit("bank.csv", "p000,9", "p000,17.99");
+        workspace.succeed("train job.toml --as bank").saying("finishes alone");
+        assert!(models(&workspace, "out/train") == models(&workspace, "whole"), "{settings}");
+        let [whole, resumed] =
+            ["whole", "out/train"].map(|out| workspace.json(&format!("{out}/bank/run.json")));
+        for key in ["rows", "metrics", "training", "features", "disclosures"] {
+            assert_eq!(resumed[key], whole[key]);
+        }
+        assert!(workspace.read("out/train/bank/report.html").contains("mean_radius"));
+        assert!(!workspace.path("out/train/bank/checkpoint").exists());
+    }
+}
+
+#[test]
 fn a_changed_job_or_table_starts_afresh_and_says_so() {
     let workspace = deployed("[model]\nmax_passes = 12\nl2 = 0.01\n[link]\ntimeout = 20");
     let rerun = |expected: [&str; 2]| {

@@ -94,10 +94,16 @@ pub(super) fn joint(
     ))
 }
 
-pub(super) fn alone(party: &Party, prepared: &Prepared, rows: &[usize], labels: &[bool]) -> Result<Part> {
+pub(super) fn alone(
+    party: &Party,
+    material: &Material,
+    features: &[Feature],
+    rows: &[usize],
+    labels: &[bool],
+) -> Result<Part> {
     let fit = logistic::fit_alone(
         &party.job.agreement.model,
-        &prepare::matrix(&prepared.features, &prepared.columns, rows),
+        &prepare::matrix(features, &material.columns(features), rows),
         labels,
     )?;
     Ok(Part::Logistic(Linear { intercept: fit.intercept, weights: fit.weights, ..Linear::default() }))

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::job::Kind;
 use crate::model::Part;
 use crate::outcome::Training;
+use crate::prepare::Feature;
 use crate::{boost, logistic};
 
 pub(super) struct Fitted {
@@ -62,13 +63,13 @@ pub(super) fn joint(
 pub(super) fn alone(
     party: &Party,
     material: &Material,
-    split: &Split,
-    prepared: &Prepared,
+    features: &[Feature],
+    rows: &[usize],
     labels: &[bool],
 ) -> Result<Part> {
     match party.job.agreement.model.kind {
-        Kind::Logistic => linear::alone(party, prepared, &split.train, labels),
-        Kind::Boost => trees::alone(party, material, split, prepared, labels).map(Part::Boost),
+        Kind::Logistic => linear::alone(party, material, features, rows, labels),
+        Kind::Boost => trees::alone(party, material, features, rows, labels).map(Part::Boost),
     }
 }
 

@@ -9,6 +9,7 @@ use crate::job::ModelSettings;
 use crate::pipeline::engineer::Prepared;
 use crate::pipeline::party::Party;
 use crate::pipeline::trial::{Material, Plan, Split};
+use crate::prepare::Feature;
 
 pub(super) fn joint(
     party: &mut Party,
@@ -17,7 +18,7 @@ pub(super) fn joint(
     split: &Split,
     prepared: &Prepared,
 ) -> Result<(Forest, Growth)> {
-    let axes = &axes(party, material, &plan.model, split, prepared);
+    let axes = &axes(party, material, &plan.model, &prepared.features, &split.train);
     if axes.is_empty() {
         super::warn_of_no_columns(party, party.name());
     }
@@ -34,31 +35,33 @@ pub(super) fn joint(
 pub(super) fn alone(
     party: &Party,
     material: &Material,
-    split: &Split,
-    prepared: &Prepared,
+    features: &[Feature],
+    rows: &[usize],
     labels: &[bool],
 ) -> Result<Forest> {
-    let settings = &party.job.agreement.model;
-    let axes = &axes(party, material, settings, split, prepared);
-    boost::fit_alone(
-        Task { settings, axes, rows: labels.len(), secret: &split.secret, watched: false },
-        labels,
-    )
+    let (settings, secret) = (&party.job.agreement.model, &material.secret(&party.key.secret()));
+    let axes = &axes(party, material, settings, features, rows);
+    boost::fit_alone(Task { settings, axes, rows: labels.len(), secret, watched: false }, labels)
 }
 
 fn axes(
     party: &Party,
     material: &Material,
     settings: &ModelSettings,
-    split: &Split,
-    prepared: &Prepared,
+    features: &[Feature],
+    rows: &[usize],
 ) -> Vec<Axis> {
     let min_level = party.job.agreement.prepare.min_level;
-    let features = prepared.features.par_iter().zip(&prepared.columns);
-    features
-        .map(|(feature, column)| {
-            let hints = &material.hints[material.position(&column.name)];
-            Axis::new(feature, column, hints, &split.train, settings.bins, min_level)
-        })
-        .collect()
+    let axis = |feature: &Feature| {
+        let index = material.position(&feature.name);
+        Axis::new(
+            feature,
+            &material.candidates[index],
+            &material.hints[index],
+            rows,
+            settings.bins,
+            min_level,
+        )
+    };
+    features.par_iter().map(axis).collect()
 }
