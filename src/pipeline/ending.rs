@@ -27,7 +27,7 @@ pub(super) struct Ending {
     sections: Vec<String>,
 }
 
-/// With the common rows, and with the record's `training` and `features` as JSON.
+/// With the common rows, and with the record's `training`, `features` and `warnings` as JSON.
 type Kept = (Header, Vec<usize>, String, Ending);
 
 impl Ending {
@@ -39,9 +39,11 @@ impl Ending {
 
     pub fn keep(&self, party: &mut Party, material: &Material, header: &Header, _: &Closed) -> Result<()> {
         if self.joint.is_some() {
-            let record = serde_json::json!([party.outcome.training, party.outcome.features]).to_string();
+            let (outcome, warnings) = (&party.outcome, party.context.progress.warnings());
+            let record = serde_json::json!([outcome.training, outcome.features, warnings]).to_string();
             let (path, kept) =
                 (party.folder.path().join(journal::FILE), (header, &material.common, record, self));
+            party.context.journal.discard()?;
             party.context.journal = Journal::create(&path, &secret(party), &kept)?;
         }
         Ok(())
@@ -79,14 +81,12 @@ impl Ending {
     }
 }
 
-/// Finishes a run that only its ending was left of. False if there is none.
+/// Finishes a run of which only the ending is left. False if there is none.
 pub(super) fn resume(party: &mut Party) -> Result<bool> {
     let path = party.folder.path().join(journal::FILE);
     let Some(saved) = Saved::<Kept>::open(&path, &secret(party))? else { return Ok(false) };
-    let ((header, common, record, ending), mut journal) = saved.into_header();
-    let Some(meeting) = party.meeting.take_if(|_| !party.force) else {
-        return journal.discard().map(|()| false);
-    };
+    let ((header, common, record, ending), journal) = saved.into_header();
+    let Some(meeting) = party.meeting.take_if(|_| !party.force) else { return Ok(false) };
     let closed = link::forgo(meeting);
 
     let mut material = Material::read(party)?;
@@ -95,16 +95,26 @@ pub(super) fn resume(party: &mut Party) -> Result<bool> {
             "the last run stopped before its metrics, and {change} since; undo that, or use --force at every party"
         );
     }
+    let model_path = party.folder.path().join(model::FILE);
+    let model = Model::load(&model_path)?;
+    if model.run != hex::encode(header.run) {
+        refuse!(
+            "{} is from another run than the checkpoint; use --force at every party",
+            model_path.display()
+        );
+    }
     budget::check(party, &material.input)?;
     party.context.progress.note(format!("{} finishes alone: its partners have their models", party.name()));
     disclosure::announce(party, disclosure::of_training(&party.job.roster, &party.job.agreement));
     let outcome = &mut party.outcome;
-    (outcome.training, outcome.features) =
+    let warnings: Vec<String>;
+    (outcome.training, outcome.features, warnings) =
         serde_json::from_str(&record).map_err(|cause| Error::unreadable(&path, cause))?;
+    warnings.into_iter().for_each(|warning| party.context.progress.warn(warning));
     (outcome.rows.common, outcome.rows.train, outcome.rows.test) =
         (common.len(), ending.train.len(), ending.test.len());
     (outcome.run, party.context.journal, material.common) = (Some(hex::encode(header.run)), journal, common);
-    let model = Model::load(&party.folder.path().join(model::FILE))?;
+
     ending.conclude(party, &material, model, &closed).map(|()| true)
 }
 

@@ -22,7 +22,7 @@ pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
         let alone = saved.reference.as_ref().and_then(|reference| reference.alone.as_ref());
         let alone = alone.ok_or_else(|| {
             Error::own(format!(
-                "{} is from a run that stopped before its own evaluation; run `train` again here",
+                "{} is from a run that stopped before its own evaluation; run `train` again here, in a simulation with --force",
                 model::FILE
             ))
         })?;

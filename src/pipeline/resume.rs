@@ -58,7 +58,10 @@ pub(super) fn agree(
     let (path, secret) = (party.folder.path().join(journal::FILE), party.key.secret());
     let header = Header::new(party, material, run);
     let obstacle = match &saved {
-        None => Some("it is damaged, or was made with another key or seed".into()),
+        None => Some(
+            "it is damaged, is of a run that its partners finished, or was made with another key or seed"
+                .into(),
+        ),
         Some(saved) => saved.header.change(&header),
     };
     let saved = saved.filter(|_| obstacle.is_none());

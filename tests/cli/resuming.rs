@@ -77,7 +77,7 @@ fn a_label_party_that_stops_after_its_partner_has_finished_finishes_alone() {
         assert!(models(&workspace, "out/train") == models(&workspace, "whole"), "{settings}");
         let [whole, resumed] =
             ["whole", "out/train"].map(|out| workspace.json(&format!("{out}/bank/run.json")));
-        for key in ["rows", "metrics", "training", "features", "disclosures"] {
+        for key in ["rows", "metrics", "training", "features", "disclosures", "warnings"] {
             assert_eq!(resumed[key], whole[key]);
         }
         assert!(workspace.read("out/train/bank/report.html").contains("mean_radius"));
