@@ -22,7 +22,7 @@ use crate::outcome::Training;
 use crate::prepare::Feature;
 use crate::privacy::{Labels, TrueLabels};
 use crate::table::Column;
-use crate::words::count;
+use crate::words::{count, quoted};
 
 /// A party's data for training.
 pub(super) struct Material {
@@ -82,6 +82,12 @@ impl Material {
         disclosure::add_embeddings(party);
         let (test_marks, candidates) = (input.test_marks(&party.private)?, input.candidates(&party.private)?);
         let hints = hints::resolve(&input.table, &candidates, &party.private)?;
+        for (column, _) in candidates.iter().zip(&hints).filter(|(_, hints)| hints.groups.is_none()) {
+            if let Some([one, other]) = column.values.lookalikes().map(|levels| levels.map(quoted)) {
+                let name = quoted(&column.name);
+                party.context.progress.warn(format!("{name} has both {one} and {other}, which count as two levels; if they are one, write it one way"));
+            }
+        }
         let material = Self { input, candidates, hints, test_marks, common: Vec::new() };
         fit::factors(party, &material).map(drop).map(|()| material)
     }

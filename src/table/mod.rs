@@ -7,6 +7,7 @@ mod delimited;
 mod features;
 mod ids;
 mod labels;
+mod lookalikes;
 mod number;
 mod record;
 mod source;
