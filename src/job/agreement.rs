@@ -79,11 +79,16 @@ impl Agreement {
         terms
     }
 
+    /// Whether training counts the labels in bins.
+    pub fn needs_bins(&self) -> bool {
+        self.prepare.encode == Encode::Woe || self.select.is_set()
+    }
+
     /// The settings that were changed and that training does not use.
     pub fn idle_keys(&self) -> Vec<&'static str> {
         let (woe, privacy) = (self.prepare.encode == Encode::Woe, self.privacy);
         let others = [
-            ("[bins]", self.bins != BinSettings::default() && !woe && !self.select.is_set()),
+            ("[bins]", self.bins != BinSettings::default() && !self.needs_bins()),
             ("[scorecard]", self.scorecard != ScorecardSettings::default() && !woe),
             ("correction", privacy.correction != Correction::default() && privacy.label_epsilon.is_none()),
         ];

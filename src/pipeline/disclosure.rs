@@ -47,7 +47,7 @@ pub(super) fn of_count(roster: &Roster, agreement: &Agreement) -> String {
 pub(super) fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<String> {
     let labels = if agreement.privacy.label_epsilon.is_some() { "the flipped labels" } else { "the labels" };
     let mut statements = of_alignment(roster);
-    if agreement.prepare.encode == Encode::Woe || agreement.select.is_set() {
+    if agreement.needs_bins() {
         statements.extend(of_bins(roster, agreement, true));
     }
     statements.extend(match agreement.model.kind {

@@ -60,7 +60,7 @@ pub(super) fn run<'a>(
 ) -> Result<Prepared<'a>> {
     let agreement = &party.job.agreement;
     let woe = agreement.prepare.encode == Encode::Woe;
-    let studies = woe || agreement.select.is_set() || purpose == Purpose::Study;
+    let studies = agreement.needs_bins() || purpose == Purpose::Study;
     let examine = |(column, hints): (&'a Column, _)| {
         let standard = match Feature::fit(column, sample.rows, hints, &agreement.prepare) {
             Err(Unusable::Constant) if plan.model.kind == Kind::Boost => {

@@ -149,7 +149,7 @@ impl Material {
         features.into_iter().map(|feature| &self.candidates[self.position(&feature.name)]).collect()
     }
 
-    /// For draws among the common rows.
+    /// The same as a split's, for when there is none at hand.
     pub fn secret(&self, own: &Secret) -> Secret {
         holdout::secret_for(&pick(&self.input.id_list(), &self.common), own)
     }
@@ -163,7 +163,7 @@ impl Material {
     pub fn split(&self, party: &mut Party, plan: &Plan) -> Result<Split> {
         let (link, common, all_ids) = (&mut party.context.link, &self.common, self.input.id_list());
         let (ids, share) = (pick(&all_ids, common), party.job.agreement.split.test);
-        let secret = self.secret(&plan.secret);
+        let secret = holdout::secret_for(&ids, &plan.secret);
         let release = |labels: &TrueLabels| match party.key.simulation() {
             Some(proof) => labels.under(&plan.privacy, proof).release(&all_ids, &plan.secret),
             None => labels.release(&all_ids, &plan.secret),

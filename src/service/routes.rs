@@ -1,7 +1,6 @@
 //! The routes, and the limits in front of them. `openapi.json` describes them.
 
 use std::sync::Arc;
-
 use std::time::Instant;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;

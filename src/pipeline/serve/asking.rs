@@ -1,7 +1,6 @@
 //! The label party's side: from requests to rows, and from rows to rounds with the partners.
 
 use std::collections::HashMap;
-
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
