@@ -195,8 +195,8 @@ pub(super) fn source<'a>(job: &Job, name: &str, private: &'a Private) -> Result<
 }
 
 pub(super) fn layout(private: &Private) -> Layout<'_> {
-    let Private { encoding, delimiter, decimal, .. } = *private;
-    Layout { anchor: &private.id[0], encoding, delimiter, sheet: private.sheet.as_deref(), decimal }
+    let Private { encoding, delimiter, .. } = *private;
+    Layout { anchor: &private.id[0], encoding, delimiter, sheet: private.sheet.as_deref() }
 }
 
 /// Each row's mark, if the party has a `consent` column.

@@ -33,7 +33,7 @@ impl Roll {
         let (name, private, progress) = (party.name(), &party.private, &mut party.context.progress);
         let mut reader = IdReader::new(&private.id, party.job.agreement.align.id_rules())?;
         let mut sorter = Sorter::new(party.folder.path(), share(private));
-        let (mut total, mut without_id, mut cells) = (0, 0, Vec::new());
+        let (mut total, mut without_id, mut cells, mut text) = (0, 0, Vec::new(), String::new());
         let source = input::source(party.job, name, private)?;
         let header = Table::read_in_blocks(source, input::layout(private), progress, |block| {
             let (ids, consent) = (reader.read(block)?, input::consent(block, private)?);
@@ -45,7 +45,9 @@ impl Roll {
                 };
                 cells.clear();
                 for column in (0..block.names().len()).filter(|_| with_cells) {
-                    cells.extend_from_slice(block.cell(row, column).as_bytes());
+                    text.clear();
+                    block.print(row, column, &mut text);
+                    cells.extend_from_slice(text.as_bytes());
                     cells.push(CELL_END);
                 }
                 let line = block.line_number(row);

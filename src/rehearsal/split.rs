@@ -195,7 +195,7 @@ fn select(table: &Table, pattern: &str) -> Result<std::ops::Range<usize>> {
 
 fn is_like_ids(table: &Table, column: usize) -> bool {
     let mut seen = HashSet::new();
-    (0..table.rows()).all(|row| table.cell(row, column).parse().is_ok_and(|id: u128| seen.insert(id)))
+    (0..table.rows()).all(|row| table.cell(row, column).text().parse().is_ok_and(|id: u128| seen.insert(id)))
 }
 
 fn party_file(table: &Table, id: Option<usize>, id_name: &str, columns: &[usize]) -> Vec<u8> {
@@ -204,8 +204,10 @@ fn party_file(table: &Table, id: Option<usize>, id_name: &str, columns: &[usize]
         out.write_field(id_name)?;
         out.write_record(columns.iter().map(|&column| &table.names()[column]))?;
         (0..table.rows()).try_for_each(|row| {
-            out.write_field(id.map_or_else(|| row.to_string(), |column| table.cell(row, column).into()))?;
-            out.write_record(columns.iter().map(|&column| table.cell(row, column)))
+            out.write_field(
+                id.map_or_else(|| row.to_string(), |column| table.cell(row, column).to_string()),
+            )?;
+            out.write_record(columns.iter().map(|&column| table.cell(row, column).to_string()))
         })
     });
     written.expect("memory takes every write");

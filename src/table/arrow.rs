@@ -1,5 +1,4 @@
-//! Arrow batches, from Parquet or from memory. Their values become text like any file's, so one set of
-//! rules gives them their meaning.
+//! Arrow batches, from Parquet or from memory.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -7,18 +6,17 @@ use std::path::Path;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::builder::Builder;
-use super::{Decimal, MAX_COLUMNS};
+use super::{Cell, MAX_COLUMNS, arrow_values};
 use crate::error::{Error, Result, refuse};
 use crate::progress::Progress;
 use crate::words::quoted;
 
-/// The rows that become text at a time.
+/// The rows that are copied at a time.
 const SLICE: usize = 1024;
 
 pub(super) fn read_parquet(
@@ -80,7 +78,7 @@ fn read<B: Iterator<Item = Result<RecordBatch>>>(
             Some(length) => {
                 names.extend((0..length.min(MAX_COLUMNS + 1)).map(|place| format!("{name}[{place}]")))
             }
-            None if !field.data_type().is_nested() => names.push(name.clone()),
+            None if arrow_values::is_single(field.data_type()) => names.push(name.clone()),
             None => {
                 progress.warn(format!(
                     "{}: {} holds neither single values nor lists of numbers, and is left out",
@@ -93,15 +91,26 @@ fn read<B: Iterator<Item = Result<RecordBatch>>>(
         fields.push((index, name, length));
     }
 
-    builder.header(names, "row", Some(Decimal::Point))?;
+    builder.header(names, "row")?;
+    let mut column = 0;
+    for (index, _, length) in &fields {
+        if matches!(schema.field(*index).data_type(), DataType::Dictionary(..)) {
+            builder.mark_categorical(column);
+        }
+        column += length.unwrap_or(1);
+    }
     for batch in batches(&fields.iter().map(|field| field.0).collect::<Vec<_>>())? {
         let (batch, first_row, mut column) = (batch?, builder.rows(), 0);
-        for (array, (_, name, length)) in batch.columns().iter().zip(&fields) {
+        for (array, (index, name, length)) in batch.columns().iter().zip(&fields) {
+            let field = schema.field(*index);
             match *length {
-                None => push(builder, array, |_| column)?,
+                None => arrow_values::each(array, field, |value| builder.push(column, value))?,
                 Some(length) => (0..array.len()).try_for_each(|row| match vector(array, row) {
-                    None => (column..column + length).try_for_each(|column| builder.push(column, "")),
-                    Some(vector) if vector.len() == length => push(builder, &vector, |place| column + place),
+                    None => (column..column + length).try_for_each(|column| builder.push(column, Cell::Empty)),
+                    Some(vector) if vector.len() == length => {
+ let mut next = column;
+ arrow_values::each(&vector, field, |value| builder.push(next, value).map(|()| next += 1))
+ }
                     Some(vector) => refuse!(
                         "{}, row {}, column {}: this list has {} values, and the first has {length}; every vector needs the same length",
                         builder.file(), first_row + row + 1, quoted(name), vector.len()
@@ -113,20 +122,6 @@ fn read<B: Iterator<Item = Result<RecordBatch>>>(
         builder.end_rows(first_row + 1..first_row + 1 + batch.num_rows())?;
     }
     Ok(())
-}
-
-/// Adds each value to the column that `column` gives for its index.
-fn push(builder: &mut Builder, array: &dyn Array, column: impl Fn(usize) -> usize) -> Result<()> {
-    let unreadable = |builder: &Builder, cause| Error::unreadable(Path::new(builder.file()), cause);
-    let (options, mut cell) = (FormatOptions::new(), String::new());
-    let formatter = ArrayFormatter::try_new(array, &options).map_err(|cause| unreadable(builder, cause))?;
-    // pandas stores whole numbers as floats once one is missing; ids must still match.
-    let suffix = if array.data_type().is_floating() { ".0" } else { "" };
-    (0..array.len()).try_for_each(|index| {
-        cell.clear();
-        formatter.value(index).write(&mut cell).map_err(|cause| unreadable(builder, cause))?;
-        builder.push(column(index), cell.strip_suffix(suffix).unwrap_or(&cell).trim())
-    })
 }
 
 fn is_vector(data_type: &DataType) -> bool {

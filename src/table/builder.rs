@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Cells, Decimal, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Table};
+use super::cells::Stored;
+use super::{Cell, Cells, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Table};
 use crate::error::{Result, refuse};
 use crate::progress::Progress;
 use crate::words::{grouped, quoted};
@@ -31,7 +32,7 @@ impl<'a> Builder<'a> {
             columns: Vec::new(),
             lines: Vec::new(),
             unit: "",
-            decimal: None,
+            categorical: Vec::new(),
         };
         Self { table, places: Vec::new(), lost: BTreeSet::new(), rows: 0, block_bytes: 0, taker }
     }
@@ -44,7 +45,7 @@ impl<'a> Builder<'a> {
         self.rows
     }
 
-    pub fn header(&mut self, names: Vec<String>, unit: &'static str, decimal: Option<Decimal>) -> Result<()> {
+    pub fn header(&mut self, names: Vec<String>, unit: &'static str) -> Result<()> {
         let table = &mut self.table;
         if names.len() > MAX_COLUMNS {
             refuse!("{} has more columns than the limit of {}", table.file, grouped(MAX_COLUMNS));
@@ -60,18 +61,27 @@ impl<'a> Builder<'a> {
         if let Some(repeated) = table.names.iter().find(|&name| !seen.insert(name)) {
             refuse!("{} has two columns called {}; rename one", table.file, quoted(repeated));
         }
-        (table.columns, table.unit, table.decimal) =
-            (vec![Cells::default(); table.names.len()], unit, decimal);
+        (table.columns, table.unit) = (vec![Cells::default(); table.names.len()], unit);
         Ok(())
     }
 
+    pub fn mark_categorical(&mut self, column: usize) {
+        self.table.categorical.extend(self.places[column]);
+    }
+
     /// Adds a cell to a column of the file. One past the header counts as unnamed.
-    pub fn push(&mut self, column: usize, cell: &str) -> Result<()> {
+    pub fn push<'v>(&mut self, column: usize, value: impl Into<Stored<'v>>) -> Result<()> {
+        let value = value.into();
+        let bytes = match value {
+            Stored::Cell(Cell::Empty) => 0,
+            Stored::Cell(Cell::Text(text)) => text.len(),
+            _ => size_of::<u64>(),
+        };
         let Some(&Some(place)) = self.places.get(column) else {
-            self.lost.extend((!cell.is_empty()).then_some(column));
+            self.lost.extend((bytes > 0).then_some(column));
             return Ok(());
         };
-        if cell.len() > MAX_ROW_BYTES || !self.table.columns[place].push(cell) {
+        if bytes > MAX_ROW_BYTES || !self.table.columns[place].push(value) {
             refuse!(
                 "{}: the column {} is past the limit of {} MiB of text a cell, or of 4 GiB in all",
                 self.table.file,
@@ -79,7 +89,7 @@ impl<'a> Builder<'a> {
                 MAX_ROW_BYTES >> 20
             );
         }
-        self.block_bytes += cell.len() + size_of::<u32>();
+        self.block_bytes += bytes + size_of::<u32>();
         Ok(())
     }
 

@@ -3,16 +3,14 @@
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 
 use super::builder::Builder;
-use super::{Layout, MAX_ROW_BYTES, MAX_TITLE_LINES, same_name};
+use super::{Cell, Layout, MAX_ROW_BYTES, MAX_TITLE_LINES, same_name};
 use crate::error::{Error, Result, refuse};
-use crate::progress::Progress;
 use crate::words::{count, quoted, suggestion};
 
 /// The `encoding` setting: any label of the WHATWG Encoding Standard.
@@ -29,15 +27,9 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 const HEAD_BYTES: u64 = 1 << 20;
 const BUFFER: usize = 1 << 16;
 
-pub(super) fn read(
-    path: &Path,
-    input: impl Read,
-    layout: Layout,
-    builder: &mut Builder,
-    progress: &mut Progress,
-) -> Result<()> {
+pub(super) fn read(path: &Path, input: impl Read, layout: Layout, builder: &mut Builder) -> Result<()> {
     let unreadable = |cause| Error::unreadable(path, cause);
-    let text = decode(input, layout.encoding, path, progress).map_err(unreadable)?;
+    let text = decode(input, layout.encoding);
     // The closing newline puts the reader one line past every record, the last one too.
     let (head, text) = peek(text.chain(&b"\n"[..])).map_err(unreadable)?;
     let header = find_header(&head, layout).map_err(|error| error.within(path.display()))?;
@@ -46,7 +38,7 @@ pub(super) fn read(
     let allowance = (MAX_ROW_BYTES + BUFFER) as u64;
     let text = Newlines { input: text, after_return: false, ended: false }.take(allowance);
     let (mut reader, width) = (records(header.delimiter).from_reader(text), header.names.len());
-    builder.header(header.names, "line", None)?;
+    builder.header(header.names, "line")?;
     let (mut raw, mut index) = (ByteRecord::new(), 0);
     while reader.read_byte_record(&mut raw).map_err(|cause| Error::unreadable(path, cause))? {
         let cut_off = reader.get_ref().limit() == 0;
@@ -81,7 +73,7 @@ pub(super) fn read(
                 .iter()
                 .take(width)
                 .enumerate()
-                .try_for_each(|(column, cell)| builder.push(column, tidy(cell)))?;
+                .try_for_each(|(column, cell)| builder.push(column, Cell::from_text(tidy(cell))))?;
             builder.end_rows(std::iter::once(line as usize))?;
         }
         raw = record.into_byte_record();
@@ -155,35 +147,15 @@ fn tidy(cell: &str) -> &str {
     }
 }
 
-fn decode<R: Read>(
-    input: R,
-    given: Option<Charset>,
-    path: &Path,
-    progress: &mut Progress,
-) -> io::Result<impl Read + use<R>> {
-    let (head, input) = peek(input)?;
-    let encoding = given.map_or_else(|| guess(&head), |charset| charset.0);
-    if given.is_none() && encoding != UTF_8 && Encoding::for_bom(&head).is_none() {
-        progress.note(format!(
-            "reading {} as {}; set `encoding` if that is wrong",
-            path.display(),
-            encoding.name()
-        ));
-    }
+fn decode(input: impl Read, given: Option<Charset>) -> impl Read {
     // UTF-8 passes through unrepaired, so that a bad byte is an error with a line.
-    let transcoded = Some(encoding).filter(|&encoding| encoding != UTF_8);
-    Ok(DecodeReaderBytesBuilder::new()
+    let transcoded = given.map(|charset| charset.0).filter(|&encoding| encoding != UTF_8);
+    DecodeReaderBytesBuilder::new()
         .encoding(transcoded)
         .bom_override(true)
         .utf8_passthru(true)
         .strip_bom(true)
-        .build(input))
-}
-
-fn guess(head: &[u8]) -> &'static Encoding {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(head, false);
-    detector.guess(None, Utf8Detection::Allow)
+        .build(input)
 }
 
 /// The start of the input, and the whole of it again.

@@ -1,11 +1,12 @@
 //! Columns of text as numbers or categories.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Decimal, Table};
+use super::{Cell, Decimal, Table};
 use crate::error::{Error, Result};
 use crate::words::quoted;
 
@@ -120,7 +121,7 @@ impl Cursor<'_> {
         if kind == Some(Kind::Category) {
             return Ok(Verdict::Category);
         }
-        let given = self.table.decimal.or(self.reading.decimal);
+        let given = self.reading.decimal;
         let mark = given.unwrap_or(Decimal::Point);
         let stray = match self.numbers(mark) {
             Ok(numbers) if given.is_some() => return self.finite(numbers, None),
@@ -135,14 +136,14 @@ impl Cursor<'_> {
         let is_number =
             |cell: &str| [Decimal::Point, Decimal::Comma].iter().any(|mark| mark.parse(cell).is_some());
         let (numeric, other) =
-            self.present().fold((0, 0), |(numeric, other), (_, cell)| match is_number(cell) {
+            self.present().fold((0, 0), |(numeric, other), (_, cell)| match is_number(&cell) {
                 true => (numeric + 1, other),
                 false => (numeric, other + 1),
             });
         if kind.is_none() && numeric <= other {
             return Ok(Verdict::Category);
         }
-        let advice = match (is_number(self.table.cell(stray, self.column)), kind) {
+        let advice = match (is_number(&self.table.cell(stray, self.column).text()), kind) {
             (true, _) if mark == Decimal::Point => {
                 "has a decimal comma, where a point is expected; check `decimal`"
             }
@@ -159,9 +160,14 @@ impl Cursor<'_> {
     }
 
     fn compare_with_commas(&self, numbers: Vec<f64>) -> Result<Verdict> {
-        let mut marked = self.present().filter(|(_, cell)| cell.contains(['.', ','])).peekable();
+        let mut marked = self
+            .present()
+            .filter(|(row, cell)| {
+                matches!(self.table.cell(*row, self.column), Cell::Text(_)) && cell.contains(['.', ','])
+            })
+            .peekable();
         let Some(&(first, _)) = marked.peek() else { return self.finite(numbers, None) };
-        if marked.all(|(_, cell)| Decimal::Comma.parse(cell).is_some()) {
+        if marked.all(|(_, cell)| Decimal::Comma.parse(&cell).is_some()) {
             return Ok(Verdict::Ambiguous(first));
         }
         self.finite(numbers, Some(Decimal::Point))
@@ -186,8 +192,10 @@ impl Cursor<'_> {
     /// Every row's number, or the first row that has none.
     fn numbers(&self, mark: Decimal) -> Result<Vec<f64>, usize> {
         let number = |&row: &usize| match self.table.cell(row, self.column) {
-            cell if self.reading.is_missing(cell) => Ok(f64::NAN),
-            cell => mark.parse(cell).ok_or(row),
+            cell if self.reading.is_missing(&cell.text()) => Ok(f64::NAN),
+            Cell::Integer(integer) => Ok(integer as f64),
+            Cell::Number(number) => Ok(number),
+            cell => mark.parse(&cell.text()).ok_or(row),
         };
         self.rows.iter().map(number).collect()
     }
@@ -208,9 +216,9 @@ impl Cursor<'_> {
     fn categories(&self) -> Values {
         let (mut levels, mut known) = (Vec::new(), HashMap::new());
         let code = |&row: &usize| {
-            let cell = self.table.cell(row, self.column);
+            let cell = &*self.table.cell(row, self.column).text();
             let level = if self.reading.is_missing(cell) { "" } else { canonical(cell) };
-            *known.entry(level).or_insert_with_key(|level| {
+            *known.entry(level.to_owned()).or_insert_with_key(|level| {
                 levels.push(level.to_string());
                 levels.len() as u32 - 1
             })
@@ -219,8 +227,8 @@ impl Cursor<'_> {
         Values::Categories { levels, codes }
     }
 
-    fn present(&self) -> impl Iterator<Item = (usize, &str)> {
-        let cells = self.rows.iter().map(|&row| (row, self.table.cell(row, self.column)));
+    fn present(&self) -> impl Iterator<Item = (usize, Cow<'_, str>)> {
+        let cells = self.rows.iter().map(|&row| (row, self.table.cell(row, self.column).text()));
         cells.filter(|(_, cell)| !self.reading.is_missing(cell))
     }
 
@@ -228,7 +236,7 @@ impl Cursor<'_> {
         self.table.error_at(
             row,
             self.column,
-            format!("{} {complaint}", quoted(self.table.cell(row, self.column))),
+            format!("{} {complaint}", quoted(&self.table.cell(row, self.column).text())),
         )
     }
 }

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashMapExt};
 use serde::{Deserialize, Serialize};
 use verfed_crypto::{Hash, Id};
 
-use super::{Cells, Table};
+use super::{Table, Texts};
 use crate::error::{Error, Result, refuse};
 use crate::progress::Progress;
 use crate::words::{count, quoted};
@@ -38,7 +38,7 @@ pub struct IdRules<'a> {
 
 /// Every row's id, as it came and as it is compared.
 pub struct Ids {
-    texts: Cells,
+    texts: Texts,
     hashes: Vec<Option<Id>>,
 }
 
@@ -105,12 +105,12 @@ impl<'a> IdReader<'a> {
     pub fn read(&mut self, table: &Table) -> Result<Ids> {
         let columns: Vec<_> =
             self.names.iter().map(|name| table.find(name, "`id`")).collect::<Result<_>>()?;
-        let mut ids = Ids { texts: Cells::default(), hashes: Vec::with_capacity(table.rows()) };
+        let mut ids = Ids { texts: Texts::default(), hashes: Vec::with_capacity(table.rows()) };
         let mut text = String::new();
         for row in 0..table.rows() {
             text.clear();
             for (index, (&column, (damaged, first))) in columns.iter().zip(&mut self.damaged).enumerate() {
-                let part = table.cell(row, column);
+                let part = &*table.cell(row, column).text();
                 if part.contains(SEPARATOR) {
                     return Err(table.error_at(
                         row,
@@ -130,8 +130,7 @@ impl<'a> IdReader<'a> {
             if !ids.texts.push(&text) {
                 refuse!("the ids of {} are past the limit of 4 GiB", table.file);
             }
-            ids.hashes
-                .push(self.rules.hash(columns.iter().map(|&column| table.cell(row, column)), &mut text));
+            ids.hashes.push(self.rules.hash(ids.texts.get(row).split(SEPARATOR), &mut text));
         }
         Ok(ids)
     }

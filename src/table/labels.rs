@@ -20,8 +20,9 @@ impl Table {
         reading: Reading,
         progress: &mut Progress,
     ) -> Result<Vec<Option<bool>>> {
-        let value = |row| {
-            let cell = Some(self.cell(row, column)).filter(|cell| !reading.is_missing(cell));
+        let texts: Vec<_> = (0..self.rows()).map(|row| self.cell(row, column).text()).collect();
+        let value = |row: usize| {
+            let cell = Some(&*texts[row]).filter(|cell| !reading.is_missing(cell));
             cell.map(spelled)
         };
         let mut first_rows = BTreeMap::new();
@@ -70,7 +71,7 @@ impl Table {
     /// Every row's mark. An unmarked row counts as false.
     pub fn marks(&self, column: usize, reading: Reading) -> Result<Vec<bool>> {
         let mark = |row| {
-            let cell = self.cell(row, column);
+            let cell = &*self.cell(row, column).text();
             let among =
                 |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(canonical(cell)));
             if among(["1", "true", "yes", "y", "t"]) {

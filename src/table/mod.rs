@@ -1,8 +1,11 @@
-//! A party's data: every cell as text first, then ids, labels and features from the text.
+//! A party's data: typed cells first, then ids, labels and features from the cells.
 
 mod arrow;
+mod arrow_values;
 mod builder;
+mod cell;
 mod cells;
+mod date;
 mod delimited;
 mod features;
 mod ids;
@@ -13,16 +16,21 @@ mod record;
 mod source;
 #[cfg(test)]
 mod tests;
+mod texts;
 mod vectors;
+mod widen;
 mod workbook;
 
-pub use cells::Cells;
+pub use cell::Cell;
+use cells::Cells;
+pub use date::{Date, is_date};
 pub use delimited::{Charset, Delimiter};
 pub use features::{Column, Kind, Reading, Values, canonical};
 pub use ids::{Duplicates, IdReader, IdRules, Ids, Normalise};
 pub use number::Decimal;
 pub use record::Value;
 pub use source::{Layout, Source};
+use texts::Texts;
 
 use crate::error::{Error, Result};
 use crate::words::{quoted, suggestion};
@@ -41,8 +49,8 @@ pub struct Table {
     /// Where each row starts in the file, in the `unit` by which a person finds it: lines or rows.
     lines: Vec<u32>,
     unit: &'static str,
-    /// The mark that Verfed itself wrote the numbers with, if the format stores them as numbers.
-    decimal: Option<Decimal>,
+    /// The columns that the file stores as categories.
+    categorical: Vec<usize>,
 }
 
 impl Table {
@@ -58,8 +66,20 @@ impl Table {
         &self.names
     }
 
-    pub fn cell(&self, row: usize, column: usize) -> &str {
+    #[inline]
+    pub fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         self.columns[column].get(row)
+    }
+
+    /// Appends a cell's text for an output file, in which a DECIMAL keeps all its places.
+    pub fn print(&self, row: usize, column: usize, out: &mut String) {
+        self.columns[column].print(row, out);
+    }
+
+    /// Whether the column has Arrow's dictionary type, as pandas writes a category. Parquet's dictionary
+    /// encoding, which any column may have, does not count.
+    pub fn is_categorical(&self, column: usize) -> bool {
+        self.categorical.contains(&column)
     }
 
     /// The column of that name; failing that, the only one that differs from it in case alone.
@@ -85,7 +105,7 @@ impl Table {
     /// Blanks a column's cells.
     pub fn erase(&mut self, name: &str) {
         if let Some(column) = self.position(name) {
-            self.columns[column] = Cells::blank(self.rows());
+            self.columns[column] = Cells::default();
         }
     }
 

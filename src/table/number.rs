@@ -37,12 +37,6 @@ impl Decimal {
         Some(if signs == 1 { -magnitude } else { magnitude })
     }
 
-    /// A spreadsheet keeps 15 digits. Past those an exponent shows that the rest are not an id's.
-    pub(super) fn write(self, number: f64) -> String {
-        let text = if number.abs() < 1e15 { number.to_string() } else { format!("{number:.16e}") };
-        if self == Self::Comma { text.replace('.', ",") } else { text }
-    }
-
     /// Without grouping, and with a point for the decimal mark.
     fn plain_digits(self, text: &str) -> Option<String> {
         let (mark, grouper) = if self == Self::Point { ('.', ',') } else { (',', '.') };
@@ -105,9 +99,6 @@ mod tests {
         fn a_printed_number_reads_back_with_either_mark(number in -1e12..1e12f64) {
             prop_assert_eq!(Point.parse(&number.to_string()), Some(number));
             prop_assert_eq!(Comma.parse(&number.to_string().replace('.', ",")), Some(number));
-            for mark in [Point, Comma] {
-                prop_assert_eq!(mark.parse(&mark.write(number * 1e6)), Some(number * 1e6));
-            }
         }
 
         #[test]

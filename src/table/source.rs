@@ -9,7 +9,7 @@ use arrow_schema::SchemaRef;
 use serde::Deserialize;
 
 use super::builder::Builder;
-use super::{Charset, Decimal, Delimiter, Table, arrow, delimited, workbook};
+use super::{Charset, Delimiter, Table, arrow, delimited, workbook};
 use crate::error::{Error, Result, refuse};
 use crate::progress::Progress;
 
@@ -33,13 +33,11 @@ pub struct Layout<'a> {
     pub encoding: Option<Charset>,
     pub delimiter: Option<Delimiter>,
     pub sheet: Option<&'a str>,
-    /// The mark in those numbers that a workbook holds as text.
-    pub decimal: Option<Decimal>,
 }
 
 impl<'a> Layout<'a> {
     pub fn around(anchor: &'a str) -> Self {
-        Self { anchor, encoding: None, delimiter: None, sheet: None, decimal: None }
+        Self { anchor, encoding: None, delimiter: None, sheet: None }
     }
 }
 
@@ -61,7 +59,7 @@ impl Table {
     /// Reads delimited text. `path` only names it in messages.
     pub fn from_text(path: &Path, input: impl Read, layout: Layout, progress: &mut Progress) -> Result<Self> {
         let mut builder = Builder::new(path.display().to_string(), None);
-        delimited::read(path, input, layout, &mut builder, progress)?;
+        delimited::read(path, input, layout, &mut builder)?;
         builder.finish(progress)
     }
 }
@@ -102,8 +100,8 @@ fn read_file(path: &Path, layout: Layout, builder: &mut Builder, progress: &mut 
             path.display()
         ),
         [0x1f, 0x8b, ..] => {
-            delimited::read(path, flate2::bufread::MultiGzDecoder::new(input), layout, builder, progress)
+            delimited::read(path, flate2::bufread::MultiGzDecoder::new(input), layout, builder)
         }
-        _ => delimited::read(path, input, layout, builder, progress),
+        _ => delimited::read(path, input, layout, builder),
     }
 }

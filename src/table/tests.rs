@@ -34,7 +34,7 @@ fn meaning_of(table: &Table) -> Result<String> {
     let wanted: Vec<_> =
         (0..table.names.len()).filter(|&column| column != id).map(|column| (column, None)).collect();
     let columns = table.features(&wanted, &rows, Reading::default())?;
-    let ids: Vec<_> = rows.iter().map(|&row| table.cell(row, id)).collect();
+    let ids: Vec<_> = rows.iter().map(|&row| table.cell(row, id).text()).collect();
     Ok(format!(
         "{ids:?} {:?}",
         columns.iter().map(|column| (&column.name, &column.values)).collect::<Vec<_>>()
@@ -54,9 +54,9 @@ fn ids(table: &Table, normalise: &[Normalise], progress: &mut Progress) -> Ids {
 }
 
 /// `tests/fixtures/workbook.py` wrote it.
-fn sheet(anchor: &str, sheet: Option<&str>, decimal: Option<Decimal>) -> Result<Table> {
+fn sheet(anchor: &str, sheet: Option<&str>) -> Result<Table> {
     let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/workbook.xlsx");
-    Table::read(&path.into(), Layout { sheet, decimal, ..Layout::around(anchor) }, &mut quiet())
+    Table::read(&path.into(), Layout { sheet, ..Layout::around(anchor) }, &mut quiet())
 }
 
 fn labels(values: &[&str], positive: Option<&str>) -> Result<Vec<Option<bool>>> {
@@ -91,7 +91,6 @@ fn a_file_as_people_save_it_means_the_same() {
         "id, 年龄, 城市\n007, 1.5,\"北京, 朝阳区\"\n7, , \"上海市浦东新区\"\n8, -2000.25, 广州市天河区\n"
             .into(),
         ",id,年龄,城市\n0,007,1.5,\"北京, 朝阳区\"\n1,7,,上海市浦东新区\n2,8,-2000.25,广州市天河区\n".into(),
-        encoding_rs::GBK.encode(CLEAN).0.into(),
         utf16,
         gzip.finish().unwrap(),
     ];
@@ -208,26 +207,32 @@ fn ids_are_normalised_only_as_agreed_and_column_by_column() {
 #[test]
 fn a_workbook_means_the_same_under_a_title_and_beside_other_sheets() {
     for name in ["Customers", "customers", "2"] {
-        assert_eq!(meaning_of(&sheet("id", Some(name), None).unwrap()).unwrap(), meaning(CLEAN).unwrap());
+        assert_eq!(meaning_of(&sheet("id", Some(name)).unwrap()).unwrap(), meaning(CLEAN).unwrap());
     }
-    assert_eq!(meaning_of(&sheet("城市", None, None).unwrap()).unwrap(), meaning(CLEAN).unwrap());
+    assert_eq!(meaning_of(&sheet("城市", None).unwrap()).unwrap(), meaning(CLEAN).unwrap());
     for (anchor, name, cause) in [
         ("id", None, "the sheets `Customers`, `Kinds` each have a column `id`; set `sheet`"),
         ("id", Some("Custom"), "has no sheet `Custom`; did you mean `Customers`?"),
         ("idd", Some("Kinds"), "there is no column `idd`; did you mean `id`?"),
     ] {
-        let error = sheet(anchor, name, None).err().unwrap().to_string();
+        let error = sheet(anchor, name).err().unwrap().to_string();
         assert!(error.contains(cause), "{error}");
     }
 }
 
 #[test]
 fn a_workbooks_cells_give_their_values() {
-    let table = sheet("id", Some("Kinds"), Some(Decimal::Comma)).unwrap();
-    let row = |row| (0..5).map(|column| table.cell(row, column)).collect::<Vec<_>>();
-    assert_eq!(row(0), ["13800138000", "2024-02-29", "true", "1,234", "#N/A"]);
+    let table = sheet("id", Some("Kinds")).unwrap();
+    let row = |row| (0..5).map(|column| table.cell(row, column).text()).collect::<Vec<_>>();
+    assert_eq!(row(0), ["13800138000", "2024-02-29", "true", "1.234", "#N/A"]);
     assert_eq!(row(1)[1..], ["2024-03-01T08:30:00", "false", "2,5", "#DIV/0!"]);
-    let numbers = |column| table.features(&[(column, Some(Kind::Number))], &[0, 1], Reading::default());
+    let numbers = |column| {
+        table.features(
+            &[(column, Some(Kind::Number))],
+            &[0, 1],
+            Reading { decimal: Some(Decimal::Comma), ..Reading::default() },
+        )
+    };
     assert_eq!(numbers(3).unwrap()[0].values, Values::Numbers(vec![1.234, 2.5]));
     assert!(numbers(4).err().unwrap().to_string().contains("row 3, column `ratio`: `#DIV/0!`"));
     let mut progress = quiet();
@@ -321,7 +326,7 @@ proptest! {
         writer.write_record(["id", "text"]).unwrap();
         rows.iter().for_each(|row| writer.write_record(row).unwrap());
         let table = read(writer.into_inner().unwrap()).unwrap();
-        let cells: Vec<_> = (0..table.rows()).map(|row| [0, 1].map(|column| table.cell(row, column).to_owned())).collect();
+        let cells: Vec<_> = (0..table.rows()).map(|row| [0, 1].map(|column| table.cell(row, column).to_string())).collect();
         prop_assert_eq!(cells, rows);
     }
 

@@ -1,6 +1,6 @@
 //! Embeddings: a list column is a block of columns called `name[0]`, `name[1]`, …
 
-use super::{Cells, Decimal, Kind, Reading, Table, Values};
+use super::{Cell, Cells, Kind, Reading, Table, Values};
 use crate::error::{Result, refuse};
 use crate::words::quoted;
 
@@ -34,16 +34,6 @@ impl Table {
             if let Values::Numbers(numbers) = column.values { numbers } else { Vec::new() }
         };
         let block: Vec<_> = self.features(&wanted, rows, reading)?.into_iter().map(numbers).collect();
-        // The new numbers must read as the old ones did, and say the same about the file's other columns.
-        let needs_comma = |(&(column, _), numbers): (&(usize, _), &Vec<f64>)| {
-            let differs = |(&row, &number): (&usize, &f64)| {
-                !number.is_nan() && Decimal::Point.parse(self.cell(row, column)) != Some(number)
-            };
-            rows.iter().zip(numbers).any(differs)
-        };
-        let seen =
-            || if wanted.iter().zip(&block).any(needs_comma) { Decimal::Comma } else { Decimal::Point };
-        let mark = self.decimal.or(reading.decimal).unwrap_or_else(seen);
         let (mut altered, mut places) =
             (vec![Cells::default(); block.len()], rows.iter().enumerate().peekable());
         for row in 0..self.rows() {
@@ -61,9 +51,7 @@ impl Table {
                     ));
                 }
             }
-            if !altered.iter_mut().zip(vector).all(|(cells, value)| {
-                cells.push(&if value.is_nan() { String::new() } else { mark.write(value) })
-            }) {
+            if !altered.iter_mut().zip(vector).all(|(cells, value)| cells.push(Cell::Number(value))) {
                 refuse!("{} is past the limit of 4 GiB of text a column", quoted(name));
             }
         }

@@ -4,21 +4,21 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{CellErrorType, DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use chrono::{NaiveDate, NaiveTime};
 
 use super::builder::Builder;
-use super::{Decimal, Layout, MAX_COLUMNS, MAX_TITLE_LINES, same_name};
+use super::{Cell, Date, Layout, MAX_COLUMNS, MAX_TITLE_LINES, same_name};
 use crate::error::{Error, Result, refuse};
 use crate::words::{quoted, some_of, suggestion};
 
 struct Workbook<'a> {
     path: &'a Path,
     file: Xlsx<BufReader<File>>,
-    mark: Decimal,
 }
 
 /// A row's number on the sheet, and its cells up to the last that holds something.
-type Row = (usize, Vec<String>);
+type Row<'a> = (usize, Vec<DataRef<'a>>);
 
 pub(super) fn read(path: &Path, input: BufReader<File>, layout: Layout, builder: &mut Builder) -> Result<()> {
     let file = Xlsx::new(input).map_err(|cause| {
@@ -28,27 +28,28 @@ pub(super) fn read(path: &Path, input: BufReader<File>, layout: Layout, builder:
             path.display()
         ))
     })?;
-    let mut workbook = Workbook { path, file, mark: layout.decimal.unwrap_or(Decimal::Point) };
+    let mut workbook = Workbook { path, file };
     let (sheet, (header, names)) = workbook.find_table(layout)?;
     let width = names.len();
-    builder.header(names, "row", Some(workbook.mark))?;
+    builder.header(names, "row")?;
     workbook.each_row(&sheet, usize::MAX, |(number, mut cells)| {
         if number <= header {
             return Ok(());
         }
-        cells.resize(width.max(cells.len()), String::new());
-        cells.iter().enumerate().try_for_each(|(column, cell)| builder.push(column, cell))?;
+        cells.resize(width.max(cells.len()), DataRef::Empty);
+        cells.iter().enumerate().try_for_each(|(column, value)| builder.push(column, cell(value)))?;
         builder.end_rows(std::iter::once(number))
     })
 }
 
 impl Workbook<'_> {
     /// The one sheet, and its first row, that names the anchor column.
-    fn find_table(&mut self, layout: Layout) -> Result<(String, Row)> {
+    fn find_table(&mut self, layout: Layout) -> Result<(String, (usize, Vec<String>))> {
         let (mut found, mut widest) = (Vec::new(), Vec::new());
         for sheet in self.candidates(layout.sheet)? {
             let mut header = None;
-            self.each_row(&sheet, MAX_TITLE_LINES, |row| {
+            self.each_row(&sheet, MAX_TITLE_LINES, |(number, values)| {
+                let row: (_, Vec<_>) = (number, values.iter().map(|value| cell(value).to_string()).collect());
                 if row.1.iter().any(|name| same_name(name, layout.anchor)) {
                     header.get_or_insert(row);
                 } else if row.1.len() > widest.len() {
@@ -91,12 +92,11 @@ impl Workbook<'_> {
         let unreadable = |cause: XlsxError| Error::unreadable(self.path, cause);
         let (mut cells, mut row) =
             (self.file.worksheet_cells_reader(sheet).map_err(unreadable)?, Row::default());
-        while let Some(cell) = cells.next_cell().map_err(unreadable)? {
-            let (number, column) = (cell.get_position().0 as usize + 1, cell.get_position().1 as usize);
-            let text = text(cell.get_value(), self.mark);
+        while let Some(found) = cells.next_cell().map_err(unreadable)? {
+            let (number, column) = (found.get_position().0 as usize + 1, found.get_position().1 as usize);
             if number > last {
                 break;
-            } else if text.is_empty() {
+            } else if cell(found.get_value()).is_empty() {
                 continue;
             } else if number < row.0 || column >= MAX_COLUMNS {
                 refuse!("{} is damaged: a cell of row {number} is out of place", self.path.display());
@@ -104,28 +104,40 @@ impl Workbook<'_> {
                 let finished = std::mem::replace(&mut row, (number, Vec::new()));
                 Some(finished).filter(|row| !row.1.is_empty()).map_or(Ok(()), &mut visit)?;
             }
-            row.1.resize(row.1.len().max(column + 1), String::new());
-            row.1[column] = text;
+            row.1.resize(row.1.len().max(column + 1), DataRef::Empty);
+            row.1[column] = found.get_value().clone();
         }
         if row.1.is_empty() { Ok(()) } else { visit(row) }
     }
 }
 
-fn text(value: &DataRef, mark: Decimal) -> String {
+fn cell<'a>(value: &'a DataRef) -> Cell<'a> {
     match value {
-        DataRef::Empty => String::new(),
-        DataRef::SharedString(text) => text.trim().into(),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.trim().into(),
-        DataRef::Int(number) => number.to_string(),
-        DataRef::Float(number) => mark.write(*number),
-        DataRef::Bool(truth) => truth.to_string(),
-        DataRef::Error(error) => error.to_string(),
-        DataRef::DateTime(days) if days.is_duration() => mark.write(days.as_f64()),
-        DataRef::DateTime(moment) => match moment.to_ymd_hms_milli() {
-            (year, month, day, 0, 0, 0, _) => format!("{year:04}-{month:02}-{day:02}"),
-            (year, month, day, hour, minute, second, _) => {
-                format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}")
-            }
-        },
+        DataRef::Empty => Cell::Empty,
+        DataRef::SharedString(text) => Cell::from_text(text),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            Cell::from_text(text)
+        }
+        DataRef::Int(number) => Cell::Number(*number as f64),
+        DataRef::Float(number) => Cell::Number(*number),
+        DataRef::Bool(truth) => Cell::Bool(*truth),
+        DataRef::Error(error) => Cell::Text(match error {
+            CellErrorType::Div0 => "#DIV/0!",
+            CellErrorType::NA => "#N/A",
+            CellErrorType::Name => "#NAME?",
+            CellErrorType::Null => "#NULL!",
+            CellErrorType::Num => "#NUM!",
+            CellErrorType::Ref => "#REF!",
+            CellErrorType::Value | CellErrorType::GettingData => "#VALUE!",
+        }),
+        DataRef::DateTime(days) if days.is_duration() => Cell::Number(days.as_f64()),
+        DataRef::DateTime(moment) => {
+            let (year, month, day, hour, minute, second, _) = moment.to_ymd_hms_milli();
+            let time = NaiveTime::from_hms_opt(hour.into(), minute.into(), second.into());
+            let time = time.filter(|&time| time != NaiveTime::MIN);
+            // Excel counts a 29 February 1900, which the calendar lacks.
+            let day = NaiveDate::from_ymd_opt(year.into(), month.into(), day.into());
+            day.map_or(Cell::Empty, |day| Cell::Date(Date { day, time, offset: None }))
+        }
     }
 }

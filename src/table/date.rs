@@ -1,0 +1,130 @@
+//! Dates and timestamps, as typed values and as text.
+
+use std::fmt::{self, Display};
+
+use chrono::{FixedOffset, NaiveDate, NaiveTime};
+
+/// A day, or a moment on the clock of its own time zone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Date {
+    pub day: NaiveDate,
+    pub time: Option<NaiveTime>,
+    pub offset: Option<FixedOffset>,
+}
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+
+impl Display for Date {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.day.fmt(f)?;
+        if let Some(time) = self.time {
+            write!(f, "T{time}")?;
+        }
+        match self.offset {
+            Some(offset) if offset.local_minus_utc() == 0 => f.write_str("Z"),
+            Some(offset) => offset.fmt(f),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Whether the text is a day of the calendar in a usual form, with or without a time after it:
+/// `2024-03-31`, `31/3/24`, `3/31/2024`, `31.03.2024`, `31-Mar-2024`, `March 31, 2024` or `2024年3月31日`.
+/// Digits alone, such as `20240331`, are a number.
+pub fn is_date(text: &str) -> bool {
+    let Some(([first, second, third], [mark, other_mark], rest)) = fields(text) else { return false };
+    let number = |field: &str, digits| field.parse::<u32>().ok().filter(|_| field.len() <= digits);
+    let exists = |year: &str, month: Option<u32>, day: &str| {
+        let year = match (year.len(), year.parse::<i32>()) {
+            (4, Ok(year)) if matches!(year, 1 | 1700..=2999 | 9999) => year,
+            (2, Ok(year)) => 2000 + year,
+            _ => return false,
+        };
+        month
+            .zip(number(day, 2))
+            .is_some_and(|(month, day)| NaiveDate::from_ymd_opt(year, month, day).is_some())
+    };
+    let is_day = match (month(first), month(second)) {
+        (Some(month), _) => exists(third, Some(month), second),
+        (_, Some(month)) => exists(third, Some(month), first) || exists(first, Some(month), third),
+        _ if matches!((mark, other_mark), ("年", "月") | ("년", "월")) => {
+            exists(first, number(second, 2), third)
+        }
+        _ if mark != other_mark || !matches!(mark, "-" | "/" | ".") => false,
+        _ if first.len() == 4 => exists(first, number(second, 2), third),
+        // `1.2.10` is a version, and `1-2-10` a code.
+        _ if mark != "/" && third.len() == 2 && first.len() + second.len() < 4 => false,
+        _ => exists(third, number(second, 2), first) || exists(third, number(first, 2), second),
+    };
+    let rest = rest.trim_start_matches(['日', '일', '.']);
+    is_day && (rest.is_empty() || is_time(rest))
+}
+
+/// The first three runs of digits or of ASCII letters, what stands between them, and what follows.
+fn fields(text: &str) -> Option<([&str; 3], [&str; 2], &str)> {
+    let mut rest = text;
+    let mut take = |belongs: fn(&char) -> bool| {
+        let taken;
+        (taken, rest) = rest.split_at(rest.find(|sign| !belongs(&sign)).unwrap_or(rest.len()));
+        taken
+    };
+    let (mut fields, mut marks) = ([""; 3], [""; 2]);
+    for (index, field) in fields.iter_mut().enumerate() {
+        if index > 0 {
+            marks[index - 1] = take(|sign| " -/.,年月년월".contains(*sign)).trim();
+        }
+        *field = take(char::is_ascii_digit);
+        if field.is_empty() {
+            *field = take(char::is_ascii_alphabetic);
+        }
+    }
+    (!fields.contains(&"")).then_some((fields, marks, rest))
+}
+
+fn month(name: &str) -> Option<u32> {
+    let is_named =
+        |month: &&str| month.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
+    MONTHS.iter().position(is_named).filter(|_| name.len() >= 3).map(|index| index as u32 + 1)
+}
+
+/// Hours and minutes, and then at most seconds, `PM` and a zone.
+fn is_time(text: &str) -> bool {
+    let clock = text.trim_start_matches(['T', ' ', ',', ':', '上', '下', '午']);
+    let Some((hours, rest)) = clock.split_once(':') else { return false };
+    hours.parse::<u8>().is_ok_and(|hours| hours <= 24)
+        && rest.get(..2).is_some_and(|minutes| minutes.parse::<u8>().is_ok_and(|minutes| minutes < 60))
+        && rest.chars().filter(|sign| sign.is_alphabetic()).count() <= 6
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn usual_dates_are_recognised_and_codes_are_not() {
+        let dates = "2024-03-31|2024/3/1|31/3/24|3/31/2024|31.03.2024|31.03.24|31-Mar-2024|31MAR2024:08:30:00|\
+            March 31, 2024|1 Sept 2024|2024年3月31日|2024년 3월 31일|2024-03-31T08:30:00.123+08:00|\
+            2024-03-31 08:30:00 UTC|3/31/2024 8:30 PM|9999-12-31";
+        for date in dates.split('|') {
+            assert!(is_date(date), "{date}");
+        }
+        let others = "|20240331|2024-02-30|13/13/2024|1.2.10|10.0.0.1|555-12-1234|1.234.567|1,2,2024|12 3 2024|\
+            2024-03-31-7|2024-03-31 call back|May|18-25|A-1-2024|4711-01-02";
+        for other in others.split('|') {
+            assert!(!is_date(other), "{other}");
+        }
+    }
+}
