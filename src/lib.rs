@@ -72,7 +72,8 @@ pub mod internal {
     pub use crate::command::command;
     pub use crate::error::failure;
     pub use crate::job::{job_text, label_party, parse_job};
-    pub use crate::pipeline::cluster::{Cluster, align_on, key_columns, keys};
+    pub use crate::pipeline::cluster::{Cluster, Counts, Keys, align_on, key_columns, keys};
     #[cfg(fuzzing)]
     pub use crate::pipeline::hostile::survive;
+    pub use crate::table::Census;
 }

@@ -10,6 +10,7 @@ mod bucket;
 mod count;
 mod ecdh;
 mod ot;
+mod padding;
 mod plan;
 mod relay;
 mod rsa;
@@ -22,6 +23,7 @@ use verfed_crypto::Id;
 
 pub use bucket::align_bucket;
 pub use count::{COUNT_DELTA, count, count_noise};
+pub use padding::compare_padding;
 pub use plan::{Naming, Plan, Size, bucket_of};
 pub use relay::{Buckets, Ticket, Turn, relay};
 

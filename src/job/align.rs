@@ -6,7 +6,7 @@ use verfed_crypto::Hash;
 
 use super::{Epsilon, Roster, values};
 use crate::error::{Result, refuse};
-use crate::table::{IdRules, Normalise};
+use crate::table::{Country, IdRules, Normalise};
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -15,6 +15,7 @@ pub struct AlignSettings {
     pub hash: AlignHash,
     #[serde(deserialize_with = "rules")]
     pub normalise: Vec<Normalise>,
+    pub country: Option<Country>,
     #[serde(deserialize_with = "values::count")]
     pub min_overlap: Option<usize>,
     pub count_epsilon: Option<Epsilon>,
@@ -39,13 +40,16 @@ pub enum AlignHash {
 
 impl AlignSettings {
     pub fn id_rules(&self) -> IdRules<'_> {
-        IdRules { hash: self.hash.function(), normalise: &self.normalise }
+        IdRules { hash: self.hash.function(), normalise: &self.normalise, country: self.country }
     }
 
     pub(super) fn check(&self, roster: &Roster) -> Result<()> {
         if roster.feature_parties().len() > 1 && (self.min_overlap.is_some() || self.count_epsilon.is_some())
         {
             refuse!("`min_overlap` and `count_epsilon` need a count, which only two parties can make");
+        }
+        if self.country.is_some() && !self.normalise.contains(&Normalise::Phone) {
+            refuse!("`country` is for phone numbers, and needs normalise = \"phone\"");
         }
         Ok(())
     }
@@ -66,7 +70,7 @@ fn rules<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Normalise>, D::Error
     let rules: Result<_, _> = values::names(input)?.into_iter().map(rule).collect();
     rules.map_err(|_| {
         D::Error::custom(
-            "this is \"lowercase\", \"digits\" or \"none\", or a list with one for each id column",
+            "this is \"lowercase\", \"digits\", \"phone\" or \"none\", or a list with one for each id column",
         )
     })
 }

@@ -57,12 +57,18 @@ impl Source {
             return Error::own(message).within(self.path.display());
         };
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let line = self.text[line_start..].lines().next().unwrap_or_default();
+        let is_escape = ["escape", "unicode", "hex"].iter().any(|word| message.contains(word));
+        let hint = match is_escape && line.contains('\\') {
+            true => "; write a Windows path in single quotes, as in 'C:\\data\\loans.csv'",
+            false => "",
+        };
         Error::own(format!(
-            "{}, line {}, column {}: {message}\n    {}",
+            "{}, line {}, column {}: {message}{hint}\n    {}",
             self.path.display(),
             before.matches('\n').count() + 1,
             before[line_start..].chars().count() + 1,
-            printable(self.text[line_start..].lines().next().unwrap_or_default().trim()),
+            printable(line.trim()),
         ))
     }
 }

@@ -2,45 +2,46 @@
 
 use verfed_crypto::Id;
 
+use super::bucket_file::BucketFile;
 use super::disclosure;
 use super::input::Input;
 use super::party::Party;
-use super::roll::{self, Roll};
-use super::spool::Spool;
+use super::sorted_ids::{self, SortedIds};
 use crate::align::{self, Naming, Plan, Size};
 use crate::error::{Error, Result, refuse};
 use crate::link::RunId;
 use crate::spill::{Sorted, Sorter};
+use crate::table::Census;
 use crate::words::{count, grouped};
 
 pub(super) const NOTHING_IN_COMMON: &str = "the parties have no id in common; compare how each writes its ids \
-    (leading zeros, letter case, prefixes, numbers rewritten by a spreadsheet)";
+    (leading zeros, letter case, prefixes, country codes), and see `normalise`";
 
 const PSEUDO_ID: &str = "pseudo_id";
 
 /// The table is never in memory as a whole: its rows are sorted by id, matched a bucket at a time, and
 /// sorted again into the agreed order.
 pub(super) fn run(party: &mut Party) -> Result<()> {
-    let roll = party.stage("read", |party| Roll::read(party, true))?;
-    if roll.header.position(PSEUDO_ID).is_some() {
-        refuse!("{} already has a column `{PSEUDO_ID}`, which `align` adds; rename it", roll.header.file());
+    let sorted = party.stage("read", |party| SortedIds::read(party, true))?;
+    if sorted.header.position(PSEUDO_ID).is_some() {
+        refuse!("{} already has a column `{PSEUDO_ID}`, which `align` adds; rename it", sorted.header.file());
     }
     disclosure::announce(party, disclosure::of_alignment(&party.job.roster));
     let run = party.connect(None)?;
-    require_overlap(party, || roll.ids())?;
-    let (common, naming) = party.stage("align", |party| common_rows(party, &roll, run))?;
+    require_overlap(party, || sorted.ids())?;
+    let (common, naming) = party.stage("align", |party| common_rows(party, &sorted, run))?;
     if party.outcome.rows.common == 0 {
         party.context.progress.warn(NOTHING_IN_COMMON);
     }
     party.stage("save", |party| {
         party.folder.stage_csv("aligned.csv", |out| {
             out.write_record(
-                std::iter::once(PSEUDO_ID).chain(roll.header.names().iter().map(String::as_str)),
+                std::iter::once(PSEUDO_ID).chain(sorted.header.names().iter().map(String::as_str)),
             )?;
             let mut rows = common.cursor();
             while let Some((rank, _)) = rows.advance().map_err(std::io::Error::other)? {
                 out.write_field(naming.pseudonym(rank))?;
-                out.write_record(roll::cells(rows.bytes()))?;
+                out.write_record(sorted_ids::cells(rows.bytes()))?;
             }
             Ok(())
         })
@@ -54,9 +55,19 @@ pub(super) fn count_only(party: &mut Party) -> Result<()> {
     if party.job.roster.feature_parties().len() > 1 {
         return Err(party.job.error("--count-only is for two parties; make a job for each pair"));
     }
-    let ids = party.stage("read", |party| Roll::read(party, false)?.ids())?;
-    disclosure::announce(party, vec![disclosure::of_count(&party.job.roster, agreement)]);
+    let (ids, census) = party.stage("read", |party| {
+        let sorted = SortedIds::read(party, false)?;
+        Ok((sorted.ids()?, sorted.census))
+    })?;
+    // The lengths depend on the ids, and would be outside a private count's guarantee.
+    let is_exact = agreement.align.count_epsilon.is_none();
+    let mut statements = vec![disclosure::of_count(&party.job.roster, agreement)];
+    statements.extend(is_exact.then(|| disclosure::OF_PADDING.into()));
+    disclosure::announce(party, statements);
     party.connect(None)?;
+    if is_exact {
+        align::compare_padding(&mut party.context.link, &census, &party.private.id)?;
+    }
     party.outcome.rows.common = count_stage(party, ids)?;
     party.outcome.count_noise = agreement.align.count_epsilon.map(align::count_noise);
     if party.outcome.rows.common == 0 && party.outcome.count_noise.is_none() {
@@ -86,14 +97,15 @@ pub(super) fn require_overlap(party: &mut Party, ids: impl FnOnce() -> Result<Ve
 /// The common rows, as indices into `input.rows`, in the agreed order.
 pub(super) fn stage(party: &mut Party, input: &Input, run: RunId) -> Result<Vec<usize>> {
     party.stage("align", |party| {
-        let plan = agree(party, Size::new(input.rows.len(), party.private.memory), run)?;
+        let plan = agree(party, Size::new(input.rows.len(), party.private.memory), &input.ids.census, run)?;
         let common = align::align(&mut party.context, &plan, &input.id_hashes())?;
         party.outcome.rows.common = common.len();
         Ok(common)
     })
 }
 
-pub(super) fn agree(party: &mut Party, size: Size, run: RunId) -> Result<Plan> {
+pub(super) fn agree(party: &mut Party, size: Size, census: &Census, run: RunId) -> Result<Plan> {
+    align::compare_padding(&mut party.context.link, census, &party.private.id)?;
     Plan::agree(&mut party.context, &party.job.agreement.align, size, &party.key.secret(), run)
 }
 
@@ -104,16 +116,17 @@ fn count_stage(party: &mut Party, ids: Vec<Id>) -> Result<usize> {
 }
 
 /// The common rows, under their ranks in the agreed order.
-fn common_rows(party: &mut Party, roll: &Roll, run: RunId) -> Result<(Sorted, Naming)> {
-    let plan = agree(party, Size::new(roll.len, party.private.memory), run)?;
-    let (naming, mut common) = (plan.naming(), Sorter::new(party.folder.path(), roll::share(&party.private)));
-    let mut spool = plan.in_turns.then(|| Spool::relayed(party, &plan, roll)).transpose()?;
+fn common_rows(party: &mut Party, sorted: &SortedIds, run: RunId) -> Result<(Sorted, Naming)> {
+    let plan = agree(party, Size::new(sorted.len, party.private.memory), &sorted.census, run)?;
+    let (naming, mut common) =
+        (plan.naming(), Sorter::new(party.folder.path(), sorted_ids::share(&party.private)));
+    let mut bucket_file = plan.in_turns.then(|| BucketFile::relayed(party, &plan, sorted)).transpose()?;
     // One reader gathers a bucket's ids, and the other follows it with their rows.
-    let mut behind = roll.members();
-    for (bucket, ids) in roll.buckets(plan.buckets).enumerate() {
+    let mut behind = sorted.members();
+    for (bucket, ids) in sorted.buckets(plan.buckets).enumerate() {
         let ids = ids?;
-        let found = match &mut spool {
-            Some(spool) => spool.common(bucket)?,
+        let found = match &mut bucket_file {
+            Some(bucket_file) => bucket_file.common(bucket)?,
             None => align::align_bucket(&mut party.context, &plan, bucket, &ids)?,
         };
         for (id, is_common) in ids.iter().zip(found) {

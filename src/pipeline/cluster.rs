@@ -7,17 +7,36 @@ use verfed_crypto::Id;
 
 use super::align::agree;
 use super::party::Party;
-use super::{Run, disclosure, input};
+use super::{Run, disclosure, rows};
 use crate::align::{self, Buckets, Size, Ticket};
 use crate::error::{Result, refuse};
 use crate::job::Job;
 use crate::outcome::Outcome;
 use crate::progress::Progress;
-use crate::table::{IdReader, Source, Table};
+use crate::table::{Census, SkipReason, Source, Table};
+
+/// What a party's messages call its rows.
+const NAME: &str = "the DataFrame";
+
+/// What the executors found in a party's rows.
+pub struct Counts {
+    pub rows: usize,
+    pub with_id: usize,
+    /// How many take part.
+    pub members: usize,
+    pub census: Census,
+}
+
+/// The ids of one batch of rows.
+pub struct Keys {
+    /// Each row's hashed id, unless that is empty, and its consent.
+    pub rows: Vec<(Option<Id>, bool)>,
+    pub census: Census,
+}
 
 pub trait Cluster: Buckets + Send {
-    /// How many rows there are, and how many of them take part.
-    fn count(&mut self) -> Result<(usize, usize)>;
+    /// Counts the rows, and refuses a repeated id.
+    fn count(&mut self) -> Result<Counts>;
     fn scatter(&mut self, ticket: &Ticket) -> Result<()>;
     /// Writes the common rows, and returns their number.
     fn save(&mut self) -> Result<usize>;
@@ -33,14 +52,17 @@ fn script(party: &mut Party, cluster: &mut dyn Cluster) -> Result<()> {
     if party.outcome.simulated || roster.feature_parties().len() > 1 || settings.min_overlap.is_some() {
         refuse!("Spark aligns as one of two parties, and without `min_overlap`");
     }
-    let (rows, members) = party.stage("read", |_| cluster.count())?;
+    let Counts { rows, with_id, members, census } = party.stage("read", |_| cluster.count())?;
+    census.check(NAME, &party.private.id, settings.id_rules())?;
+    SkipReason::NoId.warn(NAME, rows - with_id, &mut party.context.progress);
+    SkipReason::NoConsent.warn(NAME, with_id - members, &mut party.context.progress);
     party.outcome.rows.own = rows;
     disclosure::announce(party, disclosure::of_alignment(roster));
     let run = party.connect(None)?;
     party.stage("align", |party| {
         let mut size = Size::new(members, party.private.memory);
         size.in_turns = true;
-        let plan = agree(party, size, run)?;
+        let plan = agree(party, size, &census, run)?;
         cluster.scatter(&Ticket::new(&mut party.context, &plan))?;
         align::relay(&mut party.context, &plan, cluster)
     })?;
@@ -54,18 +76,16 @@ pub fn key_columns(job: &Job, party: &str) -> Result<Vec<String>> {
     Ok(private.id.into_iter().chain(private.consent).collect())
 }
 
-/// Each row's hashed id, unless that is empty, and its consent.
-pub fn keys(job: &Job, party: &str, batch: RecordBatch) -> Result<Vec<(Option<Id>, bool)>> {
-    let private = job.private(job.roster.find(party)?)?;
-    let source = Source::Batches {
-        name: "a batch of the DataFrame".into(),
-        schema: batch.schema(),
-        batches: vec![batch],
-    };
-    let table = Table::read(&source, input::layout(&private), &mut Progress::new(party, None))?;
-    let ids = IdReader::new(&private.id, job.agreement.align.id_rules())?.read(&table)?;
-    let consent = input::consent(&table, &private)?;
-    Ok((0..table.rows())
-        .map(|row| (ids.hash(row), consent.as_ref().is_none_or(|consent| consent[row])))
-        .collect())
+/// Reads the ids of a batch that has the key columns.
+pub fn keys(job: &Job, party: &str, batch: RecordBatch) -> Result<Keys> {
+    let (private, mut keys) = (job.private(job.roster.find(party)?)?, vec![(None, false); batch.num_rows()]);
+    let source =
+        Source::Batches { name: format!("a batch of {NAME}"), schema: batch.schema(), batches: vec![batch] };
+    let table = Table::read(&source, rows::layout(&private), &mut Progress::new(party, None))?;
+    let ids = rows::ids(job, &private, &table)?;
+    // A row of totals is not in the table, and so has no id.
+    for row in 0..table.rows() {
+        keys[table.line_number(row) as usize - 1] = (ids.hash(row), ids.consents(row));
+    }
+    Ok(Keys { rows: keys, census: ids.census })
 }

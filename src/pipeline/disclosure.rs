@@ -4,6 +4,8 @@ use super::party::Party;
 use crate::align::COUNT_DELTA;
 use crate::job::{Agreement, Cipher, Encode, Kind, Optimizer, Protocol, Roster};
 
+pub(super) const OF_PADDING: &str = "a party whose ids are padded with zeros tells its partners their length";
+
 /// Tells the person what this command discloses, before it does.
 pub(super) fn announce(party: &mut Party, statements: Vec<String>) {
     // In a simulation every party would say the same, but for what is its own.
@@ -27,8 +29,10 @@ pub(super) fn add_embeddings(party: &mut Party) {
 
 pub(super) fn of_alignment(roster: &Roster) -> Vec<String> {
     let Names { label, partners, several, .. } = Names::of(roster);
-    let mut statements =
-        vec![format!("{label} and {partners} learn which ids are common, and how many the other has")];
+    let mut statements = vec![
+        format!("{label} and {partners} learn which ids are common, and how many the other has"),
+        OF_PADDING.into(),
+    ];
     if several {
         statements.push(format!("{label} also learns which of its ids each feature party has"));
     }

@@ -3,18 +3,18 @@
 use verfed_crypto::Id;
 
 use super::party::Party;
+use super::rows::Rows;
 use crate::error::{Result, refuse};
-use crate::job::{Job, Private, Role};
+use crate::job::{Private, Role};
 use crate::privacy::TrueLabels;
-use crate::progress::Progress;
-use crate::table::{Column, IdReader, Ids, Kind, Layout, Reading, Source, Table};
-use crate::words::{count, quoted};
+use crate::table::{Column, Ids, Kind, Reading, SkipReason, Table};
+use crate::words::quoted;
 
 pub(super) struct Input {
     pub table: Table,
     pub ids: Ids,
     /// For each row of the file, why it takes no part, if it does not.
-    pub excuses: Vec<Option<Excuse>>,
+    pub skipped: Vec<Option<SkipReason>>,
     /// The rows that take part. Labels, marks and columns are indexed like this list.
     pub rows: Vec<usize>,
     pub labels: Option<TrueLabels>,
@@ -32,14 +32,6 @@ pub(super) enum Labelling {
     WherePresent,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Excuse {
-    NoId,
-    NoConsent,
-    NoLabel,
-    RepeatedId,
-}
-
 impl Input {
     pub fn read(party: &mut Party, labelling: Labelling) -> Result<Self> {
         if labelling == Labelling::Required && party.role() == Role::Label && party.private.label.is_none() {
@@ -48,12 +40,8 @@ impl Input {
                 .job
                 .error(format!("for `{command}`, {name} needs `label` in its private table")));
         }
+        let Rows { mut table, ids, mut skipped } = Rows::read(party)?;
         let (private, progress) = (&party.private, &mut party.context.progress);
-        let mut reader = IdReader::new(&private.id, party.job.agreement.align.id_rules())?;
-        let name = party.job.roster.name(party.context.link.me());
-        let mut table = Table::read(source(party.job, name, private)?, layout(private), progress)?;
-        let (ids, consent) = (reader.read(&table)?, consent(&table, private)?);
-        reader.warn_of_damage(table.file(), progress);
         let has_values = |column| (0..table.rows()).any(|row| !table.cell(row, column).is_empty());
         let wanted = |name: &&String| match labelling {
             Labelling::WherePresent => table.position(name).is_some_and(has_values),
@@ -69,32 +57,17 @@ impl Input {
         });
         let labels = labels.transpose()?;
 
-        let mut excuses: Vec<_> =
-            (0..table.rows()).map(|row| ids.hash(row).is_none().then_some(Excuse::NoId)).collect();
-        // Repeats go first: if a later row withdraws consent, `last` must not fall back on an earlier one.
-        for row in table.repeats(&ids, private.duplicates)? {
-            excuses[row] = Some(Excuse::RepeatedId);
-        }
-        for (row, excuse) in excuses.iter_mut().enumerate().filter(|(_, excuse)| excuse.is_none()) {
-            if consent.as_ref().is_some_and(|consent| !consent[row]) {
-                *excuse = Some(Excuse::NoConsent);
-            } else if labelling == Labelling::Required
-                && labels.as_ref().is_some_and(|labels| labels[row].is_none())
-            {
-                *excuse = Some(Excuse::NoLabel);
+        if let Some(labels) = labels.as_ref().filter(|_| labelling == Labelling::Required) {
+            let unlabelled: Vec<_> =
+                (0..table.rows()).filter(|&row| skipped[row].is_none() && labels[row].is_none()).collect();
+            SkipReason::NoLabel.warn(table.file(), unlabelled.len(), progress);
+            for row in unlabelled {
+                skipped[row] = Some(SkipReason::NoLabel);
             }
         }
-        for excuse in [Excuse::NoId, Excuse::RepeatedId, Excuse::NoConsent, Excuse::NoLabel] {
-            excuse.warn(
-                table.file(),
-                excuses.iter().filter(|&&other| other == Some(excuse)).count(),
-                progress,
-            );
-        }
-        let rows: Vec<_> = (0..excuses.len()).filter(|&row| excuses[row].is_none()).collect();
+        let rows: Vec<_> = (0..skipped.len()).filter(|&row| skipped[row].is_none()).collect();
         // From here on, only `TrueLabels` has them.
         private.label.iter().filter(|_| labels.is_some()).for_each(|name| table.erase(name));
-        party.outcome.rows.own = table.rows();
         let (privacy, version) =
             (&party.job.agreement.privacy, private.label_version.as_deref().unwrap_or_default());
         let labelled =
@@ -102,7 +75,7 @@ impl Input {
         let labels = labels.map(|labels| {
             TrueLabels::new(rows.iter().map(|&row| labels[row] == Some(true)).collect(), privacy, version)
         });
-        Ok(Self { table, ids, excuses, rows, labels, labelled })
+        Ok(Self { table, ids, skipped, rows, labels, labelled })
     }
 
     /// Clips embeddings and adds their noise, before anything else reads them.
@@ -170,44 +143,6 @@ impl Input {
     }
 }
 
-impl Excuse {
-    pub fn warn(self, file: &str, rows: usize, progress: &mut Progress) {
-        if rows > 0 {
-            progress.warn(format!("{file}: {} left out for {}", count(rows, "row"), self.reason()));
-        }
-    }
-
-    pub fn reason(self) -> &'static str {
-        match self {
-            Self::NoId => "an empty id",
-            Self::NoConsent => "no consent",
-            Self::NoLabel => "no label",
-            Self::RepeatedId => "a repeated id",
-        }
-    }
-}
-
-pub(super) fn source<'a>(job: &Job, name: &str, private: &'a Private) -> Result<&'a Source> {
-    private
-        .data
-        .as_ref()
-        .ok_or_else(|| job.error(format!("{name} needs `data` in its private table, or --data")))
-}
-
-pub(super) fn layout(private: &Private) -> Layout<'_> {
-    let Private { encoding, delimiter, .. } = *private;
-    Layout { anchor: &private.id[0], encoding, delimiter, sheet: private.sheet.as_deref() }
-}
-
-/// Each row's mark, if the party has a `consent` column.
-pub(super) fn consent(table: &Table, private: &Private) -> Result<Option<Vec<bool>>> {
-    private
-        .consent
-        .as_ref()
-        .map(|name| table.marks(table.find(name, "`consent`")?, reading(private)))
-        .transpose()
-}
-
-fn reading(private: &Private) -> Reading<'_> {
+pub(super) fn reading(private: &Private) -> Reading<'_> {
     Reading { missing: &private.missing, decimal: private.decimal }
 }

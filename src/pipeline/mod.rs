@@ -2,6 +2,7 @@
 
 mod align;
 mod audit;
+mod bucket_file;
 mod budget;
 mod caller;
 mod check;
@@ -25,11 +26,11 @@ mod launch;
 mod party;
 mod predict;
 mod resume;
-mod roll;
+mod rows;
 mod saved;
 mod scores;
 mod serve;
-mod spool;
+mod sorted_ids;
 mod sweep;
 mod tables;
 #[cfg(test)]

@@ -17,7 +17,7 @@ pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
     let mut places = vec![None; input.table.rows()];
     common.iter().enumerate().for_each(|(place, &index)| places[input.rows[index]] = Some(place));
     let line = |(row, place): (usize, Option<usize>)| {
-        let problem = input.excuses[row].map_or("not found at a partner", |excuse| excuse.reason());
+        let problem = input.skipped[row].map_or("not found at a partner", |skip| skip.reason());
         Line { row, place, remark: if place.is_none() { problem } else { "" } }
     };
     party.stage("save", |party| {

@@ -11,7 +11,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::builder::Builder;
-use super::{Cell, MAX_COLUMNS, arrow_values};
+use super::{Cell, Format, MAX_COLUMNS, arrow_values};
 use crate::error::{Error, Result, refuse};
 use crate::progress::Progress;
 use crate::words::quoted;
@@ -91,7 +91,7 @@ fn read<B: Iterator<Item = Result<RecordBatch>>>(
         fields.push((index, name, length));
     }
 
-    builder.header(names, "row")?;
+    builder.header(names, Format::Arrow)?;
     let mut column = 0;
     for (index, _, length) in &fields {
         if matches!(schema.field(*index).data_type(), DataType::Dictionary(..)) {

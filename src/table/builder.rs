@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::cells::Stored;
-use super::{Cell, Cells, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Table};
+use super::{Cell, Cells, Format, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Table};
 use crate::error::{Result, refuse};
 use crate::progress::Progress;
 use crate::words::{grouped, quoted};
@@ -31,7 +31,7 @@ impl<'a> Builder<'a> {
             names: Vec::new(),
             columns: Vec::new(),
             lines: Vec::new(),
-            unit: "",
+            format: Format::Text,
             categorical: Vec::new(),
         };
         Self { table, places: Vec::new(), lost: BTreeSet::new(), rows: 0, block_bytes: 0, taker }
@@ -45,7 +45,7 @@ impl<'a> Builder<'a> {
         self.rows
     }
 
-    pub fn header(&mut self, names: Vec<String>, unit: &'static str) -> Result<()> {
+    pub fn header(&mut self, names: Vec<String>, format: Format) -> Result<()> {
         let table = &mut self.table;
         if names.len() > MAX_COLUMNS {
             refuse!("{} has more columns than the limit of {}", table.file, grouped(MAX_COLUMNS));
@@ -61,7 +61,7 @@ impl<'a> Builder<'a> {
         if let Some(repeated) = table.names.iter().find(|&name| !seen.insert(name)) {
             refuse!("{} has two columns called {}; rename one", table.file, quoted(repeated));
         }
-        (table.columns, table.unit) = (vec![Cells::default(); table.names.len()], unit);
+        (table.columns, table.format) = (vec![Cells::default(); table.names.len()], format);
         Ok(())
     }
 

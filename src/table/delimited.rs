@@ -9,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 
 use super::builder::Builder;
-use super::{Cell, Layout, MAX_ROW_BYTES, MAX_TITLE_LINES, same_name};
+use super::{Cell, Format, Layout, MAX_ROW_BYTES, MAX_TITLE_LINES, same_name};
 use crate::error::{Error, Result, refuse};
 use crate::words::{count, quoted, suggestion};
 
@@ -38,7 +38,7 @@ pub(super) fn read(path: &Path, input: impl Read, layout: Layout, builder: &mut 
     let allowance = (MAX_ROW_BYTES + BUFFER) as u64;
     let text = Newlines { input: text, after_return: false, ended: false }.take(allowance);
     let (mut reader, width) = (records(header.delimiter).from_reader(text), header.names.len());
-    builder.header(header.names, "line")?;
+    builder.header(header.names, Format::Text)?;
     let (mut raw, mut index) = (ByteRecord::new(), 0);
     while reader.read_byte_record(&mut raw).map_err(|cause| Error::unreadable(path, cause))? {
         let cut_off = reader.get_ref().limit() == 0;

@@ -26,7 +26,7 @@ use cells::Cells;
 pub use date::{Date, is_date};
 pub use delimited::{Charset, Delimiter};
 pub use features::{Column, Kind, Reading, Values, canonical};
-pub use ids::{Duplicates, IdReader, IdRules, Ids, Normalise};
+pub use ids::{Census, Country, Duplicates, IdRules, Ids, Normalise, SkipReason};
 pub use number::Decimal;
 pub use record::Value;
 pub use source::{Layout, Source};
@@ -46,11 +46,18 @@ pub struct Table {
     file: String,
     names: Vec<String>,
     columns: Vec<Cells>,
-    /// Where each row starts in the file, in the `unit` by which a person finds it: lines or rows.
+    /// Where each row starts in the file, in its format's unit.
     lines: Vec<u32>,
-    unit: &'static str,
+    format: Format,
     /// The columns that the file stores as categories.
     categorical: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Format {
+    Text,
+    Workbook,
+    Arrow,
 }
 
 impl Table {
@@ -115,7 +122,7 @@ impl Table {
 
     /// `line 7`, or `row 6` in a format without lines.
     fn line(&self, row: usize) -> String {
-        format!("{} {}", self.unit, self.lines[row])
+        format!("{} {}", self.format.unit(), self.lines[row])
     }
 
     fn error_at(&self, row: usize, column: usize, message: String) -> Error {
@@ -125,6 +132,13 @@ impl Table {
             self.line(row),
             quoted(&self.names[column])
         ))
+    }
+}
+
+impl Format {
+    /// What a person counts to find a row.
+    fn unit(self) -> &'static str {
+        if self == Self::Text { "line" } else { "row" }
     }
 }
 

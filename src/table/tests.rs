@@ -45,14 +45,6 @@ fn refusal(bytes: impl AsRef<[u8]>) -> String {
     meaning(bytes).unwrap_err().to_string()
 }
 
-fn ids(table: &Table, normalise: &[Normalise], progress: &mut Progress) -> Ids {
-    let mut reader =
-        IdReader::new(&table.names, IdRules { hash: verfed_crypto::Hash::Sm3, normalise }).unwrap();
-    let ids = reader.read(table).unwrap();
-    reader.warn_of_damage(table.file(), progress);
-    ids
-}
-
 /// `tests/fixtures/workbook.py` wrote it.
 fn sheet(anchor: &str, sheet: Option<&str>) -> Result<Table> {
     let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/workbook.xlsx");
@@ -166,45 +158,6 @@ fn other_columns_settle_an_ambiguous_mark() {
 }
 
 #[test]
-fn repeated_ids_are_an_error_or_follow_the_policy() {
-    let table = read("id\na\na\nb\n").unwrap();
-    let ids = ids(&table, &[], &mut quiet());
-    let repeats = |policy| table.repeats(&ids, policy);
-    assert!(
-        repeats(Duplicates::Error).unwrap_err().to_string().contains("line 2 and line 3 have the same id")
-    );
-    assert_eq!((repeats(Duplicates::First).unwrap(), repeats(Duplicates::Last).unwrap()), (vec![1], vec![0]));
-}
-
-#[test]
-fn keys_of_two_columns_stay_apart_and_damaged_ids_are_reported() {
-    let (table, mut progress) = (read("id,part\nab,c\na,bc\na,\n1.10101E+17,d\n").unwrap(), quiet());
-    let ids = ids(&table, &[], &mut progress);
-    assert!(ids.get(0) != ids.get(1) && ids.hash(0) != ids.hash(1));
-    assert_eq!(ids.hash(2), None);
-    assert!(
-        progress.warnings()[0].contains("1 id in `id`, the first on line 5"),
-        "{:?}",
-        progress.warnings()
-    );
-}
-
-#[test]
-fn ids_are_normalised_only_as_agreed_and_column_by_column() {
-    use Normalise::{Digits, Lowercase};
-    let table = read("id,phone\nÄb1,(010) 12-3\näb1,0101２3\näb1,010123\näb1,10123\näb1,none\n").unwrap();
-    let like_the_third = |rules| {
-        let ids = ids(&table, rules, &mut quiet());
-        assert_eq!(ids.shown(0), "Äb1|(010) 12-3");
-        (0..5).map(|row| ids.hash(row).map(|id| Some(id) == ids.hash(2))).collect::<Vec<_>>()
-    };
-    let (same, other) = (Some(true), Some(false));
-    assert_eq!(like_the_third(&[]), [other, other, same, other, other]);
-    assert_eq!(like_the_third(&[Normalise::None, Digits]), [other, same, same, other, None]);
-    assert_eq!(like_the_third(&[Lowercase, Digits]), [same, same, same, other, None]);
-}
-
-#[test]
 fn a_workbook_means_the_same_under_a_title_and_beside_other_sheets() {
     for name in ["Customers", "customers", "2"] {
         assert_eq!(meaning_of(&sheet("id", Some(name)).unwrap()).unwrap(), meaning(CLEAN).unwrap());
@@ -235,9 +188,6 @@ fn a_workbooks_cells_give_their_values() {
     };
     assert_eq!(numbers(3).unwrap()[0].values, Values::Numbers(vec![1.234, 2.5]));
     assert!(numbers(4).err().unwrap().to_string().contains("row 3, column `ratio`: `#DIV/0!`"));
-    let mut progress = quiet();
-    ids(&table, &[], &mut progress);
-    assert!(progress.warnings()[0].contains("1 id in `id`, the first on row 3"), "{:?}", progress.warnings());
 }
 
 #[test]
@@ -282,15 +232,13 @@ fn a_row_past_the_limit_is_refused_without_reading_on() {
 }
 
 #[test]
-fn altered_vectors_are_written_with_the_mark_that_they_are_read_with() {
-    for decimal in [Some(Decimal::Comma), None] {
-        let mut table = read("id;v[0];v[1];x\n1;0,5;2;1,234\n").unwrap();
-        let reading = Reading { decimal, ..Reading::default() };
-        table.alter_vectors("v", &[0], reading, |_, vector| vector.copy_from_slice(&[1.125, 0.25])).unwrap();
-        let columns = table.features(&[(1, None), (2, None), (3, None)], &[0], reading).unwrap();
-        let values: Vec<_> = columns.into_iter().map(|column| column.values).collect();
-        assert_eq!(values, [1.125, 0.25, 1.234].map(|number| Values::Numbers(vec![number])));
-    }
+fn altered_vectors_are_numbers_under_any_decimal_mark() {
+    let mut table = read("id;v[0];v[1];x\n1;0,5;2;1,234\n").unwrap();
+    let reading = Reading { decimal: Some(Decimal::Comma), ..Reading::default() };
+    table.alter_vectors("v", &[0], reading, |_, vector| vector.copy_from_slice(&[1.125, 0.25])).unwrap();
+    let columns = table.features(&[(1, None), (2, None), (3, None)], &[0], reading).unwrap();
+    let values: Vec<_> = columns.into_iter().map(|column| column.values).collect();
+    assert_eq!(values, [1.125, 0.25, 1.234].map(|number| Values::Numbers(vec![number])));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use calamine::{CellErrorType, DataRef, Reader, SheetType, SheetVisible, Xlsx, Xl
 use chrono::{NaiveDate, NaiveTime};
 
 use super::builder::Builder;
-use super::{Cell, Date, Layout, MAX_COLUMNS, MAX_TITLE_LINES, same_name};
+use super::{Cell, Date, Format, Layout, MAX_COLUMNS, MAX_TITLE_LINES, same_name};
 use crate::error::{Error, Result, refuse};
 use crate::words::{quoted, some_of, suggestion};
 
@@ -31,7 +31,7 @@ pub(super) fn read(path: &Path, input: BufReader<File>, layout: Layout, builder:
     let mut workbook = Workbook { path, file };
     let (sheet, (header, names)) = workbook.find_table(layout)?;
     let width = names.len();
-    builder.header(names, "row")?;
+    builder.header(names, Format::Workbook)?;
     workbook.each_row(&sheet, usize::MAX, |(number, mut cells)| {
         if number <= header {
             return Ok(());

@@ -4,11 +4,14 @@
 
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
-use verfed::internal::{self, Buckets, Cluster, Ticket, Turn, failure};
+use verfed::internal::{self, Buckets, Census, Cluster, Counts, Keys, Ticket, Turn, failure};
 use verfed::{Error, Fault};
 
 use crate::convert::{self, InputError, JobSource, raised};
+
+const OTHER_RELEASE: &str = "the executors have another release of Verfed than the driver";
 
 /// A `verfed.spark._Cluster`.
 pub struct Spark(pub Py<PyAny>);
@@ -20,19 +23,21 @@ pub fn key_columns(job: JobSource, party: &str) -> PyResult<(Vec<String>, String
     Ok((internal::key_columns(&job, party).map_err(raised)?, internal::job_text(&job).into()))
 }
 
-/// Each row's hashed id, whether it has one, and its consent.
+/// Each row's hashed id, whether it has one, and its consent; and the census of them all.
 #[pyfunction]
-pub fn keys(job: String, party: &str, stream: &[u8]) -> PyResult<(Vec<u8>, Vec<u8>, Vec<u8>)> {
-    let (job, (mut ids, mut present, mut consents)) =
-        (internal::parse_job("job".as_ref(), job).map_err(raised)?, <(Vec<_>, Vec<_>, Vec<_>)>::default());
+pub fn keys(job: String, party: &str, stream: &[u8]) -> PyResult<[Vec<u8>; 4]> {
+    let job = internal::parse_job("job".as_ref(), job).map_err(raised)?;
+    let ([mut ids, mut present, mut consents], mut total) = (<[Vec<u8>; 3]>::default(), Census::default());
     for batch in convert::batches(stream)?.1 {
-        for (id, consent) in internal::keys(&job, party, batch).map_err(raised)? {
+        let Keys { rows, census } = internal::keys(&job, party, batch).map_err(raised)?;
+        total.add(&census);
+        for (id, consent) in rows {
             ids.extend(id.unwrap_or_default());
             present.push(id.is_some().into());
             consents.push(consent.into());
         }
     }
-    Ok((ids, present, consents))
+    Ok([ids, present, consents, postcard::to_stdvec(&total).expect("a census is plain data")])
 }
 
 #[pyfunction]
@@ -69,8 +74,7 @@ pub fn names(ticket: &[u8], ids: &[u8]) -> PyResult<(Vec<u8>, Vec<u8>)> {
 }
 
 fn read_ticket(bytes: &[u8]) -> PyResult<Ticket> {
-    postcard::from_bytes(bytes)
-        .map_err(|_| InputError::new_err("the executors have another release of Verfed than the driver"))
+    postcard::from_bytes(bytes).map_err(|_| InputError::new_err(OTHER_RELEASE))
 }
 
 impl Spark {
@@ -104,8 +108,13 @@ impl Buckets for Spark {
 }
 
 impl Cluster for Spark {
-    fn count(&mut self) -> Result<(usize, usize), Error> {
-        self.call("count", ())
+    fn count(&mut self) -> Result<Counts, Error> {
+        let (rows, with_id, members, batches): (_, _, _, Vec<PyBackedBytes>) = self.call("count", ())?;
+        let mut census = Census::default();
+        for bytes in batches {
+            census.add(&postcard::from_bytes(&bytes).map_err(|_| failure(Fault::Own, OTHER_RELEASE.into()))?);
+        }
+        Ok(Counts { rows, with_id, members, census })
     }
 
     fn scatter(&mut self, ticket: &Ticket) -> Result<(), Error> {

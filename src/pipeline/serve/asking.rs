@@ -135,7 +135,7 @@ impl Asking {
 
     /// An id that is refused here is never sent.
     fn row(&self, shelf: &Shelf, Query { id, cells }: &Query) -> Result<Row, Refusal> {
-        let hash = self.align.id_rules().hash(id.iter().map(|part| part.trim()), &mut String::new());
+        let hash = self.align.id_rules().hash(id).map_err(|why| Refusal::new(400, why))?;
         let Some(id) = hash.filter(|_| id.len() == self.id_parts) else {
             return Err(Refusal::new(400, format!("an id has {}, none empty", count(self.id_parts, "part"))));
         };

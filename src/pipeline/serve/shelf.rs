@@ -9,10 +9,10 @@ use verfed_crypto::Id;
 
 use crate::error::Result;
 use crate::model::Predictor;
-use crate::pipeline::input::{Excuse, Labelling};
+use crate::pipeline::input::Labelling;
 use crate::pipeline::party::Party;
 use crate::pipeline::saved;
-use crate::table::{Column, Ids, Source, Value};
+use crate::table::{Column, Ids, SkipReason, Source, Value};
 use crate::words::count;
 
 /// A file is read once it has looked the same for this long, since it may still be being written.
@@ -46,7 +46,8 @@ impl Shelf {
 
     fn read(party: &mut Party, predictor: &Predictor) -> Result<Arc<Self>> {
         let (input, columns) = saved::read_for(party, predictor, Labelling::Ignored)?;
-        let withheld = (0..input.excuses.len()).filter(|&row| input.excuses[row] == Some(Excuse::NoConsent));
+        let withheld =
+            (0..input.skipped.len()).filter(|&row| input.skipped[row] == Some(SkipReason::NoConsent));
         let places = input.rows.iter().copied().zip((0..).map(Some)).chain(withheld.map(|row| (row, None)));
         let rows = places.filter_map(|(row, place)| Some((input.ids.hash(row)?, (row, place)))).collect();
         Ok(Arc::new(Self {

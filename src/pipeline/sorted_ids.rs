@@ -2,20 +2,21 @@
 
 use verfed_crypto::Id;
 
-use super::input::{self, Excuse};
 use super::party::Party;
+use super::rows;
 use crate::align::bucket_of;
 use crate::error::Result;
 use crate::job::Private;
 use crate::spill::{Cursor, Sorted, Sorter};
-use crate::table::{Duplicates, IdReader, Table};
+use crate::table::{Census, Duplicates, SkipReason, Table};
 
-/// A row's note is its line and, in the lowest bit, its consent. Of rows with one id, the one that
+/// A row's note is the rank of its line and, in the lowest bit, its consent. Of rows with one id, the one that
 /// counts has the lowest note.
-pub(super) struct Roll {
+pub(super) struct SortedIds {
     pub header: Table,
     /// How many rows take part.
     pub len: usize,
+    pub census: Census,
     rows: Sorted,
 }
 
@@ -28,15 +29,16 @@ pub(super) struct Members<'a> {
 /// Ends each cell of a row. No UTF-8 text holds it.
 const CELL_END: u8 = 0xff;
 
-impl Roll {
+impl SortedIds {
     pub fn read(party: &mut Party, with_cells: bool) -> Result<Self> {
         let (name, private, progress) = (party.name(), &party.private, &mut party.context.progress);
-        let mut reader = IdReader::new(&private.id, party.job.agreement.align.id_rules())?;
+        let mut census = Census::default();
         let mut sorter = Sorter::new(party.folder.path(), share(private));
         let (mut total, mut without_id, mut cells, mut text) = (0, 0, Vec::new(), String::new());
-        let source = input::source(party.job, name, private)?;
-        let header = Table::read_in_blocks(source, input::layout(private), progress, |block| {
-            let (ids, consent) = (reader.read(block)?, input::consent(block, private)?);
+        let source = rows::source(party.job, name, private)?;
+        let header = Table::read_in_blocks(source, rows::layout(private), progress, |block| {
+            let ids = rows::ids(party.job, private, block)?;
+            census.add(&ids.census);
             total += block.rows();
             (0..block.rows()).try_for_each(|row| {
                 let Some(id) = ids.hash(row) else {
@@ -50,25 +52,23 @@ impl Roll {
                     cells.extend_from_slice(text.as_bytes());
                     cells.push(CELL_END);
                 }
-                let line = block.line_number(row);
-                let turn = if private.duplicates == Duplicates::Last { !line } else { line };
-                let note =
-                    u64::from(turn) << 1 | u64::from(consent.as_ref().is_none_or(|consent| consent[row]));
+                let rank = private.duplicates.rank(block.line_number(row));
+                let note = u64::from(rank) << 1 | u64::from(ids.consents(row));
                 sorter.push(u128::from_be_bytes(id), note, &cells)
             })
         })?;
-        reader.warn_of_damage(header.file(), progress);
+        census.check(header.file(), &private.id, party.job.agreement.align.id_rules())?;
 
         let rows = sorter.finish()?;
         let Tally { members, repeats, first_repeat } = Tally::of(&rows)?;
         if let Some(lines) = first_repeat.filter(|_| private.duplicates == Duplicates::Error) {
             return Err(header.repeated(lines));
         }
-        Excuse::NoId.warn(header.file(), without_id, progress);
-        Excuse::RepeatedId.warn(header.file(), repeats, progress);
-        Excuse::NoConsent.warn(header.file(), total - without_id - repeats - members, progress);
+        SkipReason::NoId.warn(header.file(), without_id, progress);
+        SkipReason::RepeatedId.warn(header.file(), repeats, progress);
+        SkipReason::NoConsent.warn(header.file(), total - without_id - repeats - members, progress);
         party.outcome.rows.own = total;
-        Ok(Self { header, len: members, rows })
+        Ok(Self { header, len: members, census, rows })
     }
 
     pub fn members(&self) -> Members<'_> {
@@ -95,10 +95,11 @@ impl Roll {
 }
 
 impl Members<'_> {
-    /// Repeats go first: if a later row withdraws consent, `last` must not fall back on an earlier one.
+    /// The next id that takes part.
     pub fn advance(&mut self) -> Result<Option<Id>> {
         while let Some((id, note)) = self.rows.advance()? {
-            if self.previous.replace(id) != Some(id) && note & 1 == 1 {
+            let is_repeat = self.previous.replace(id) == Some(id);
+            if SkipReason::of(true, is_repeat, note & 1 == 1).is_none() {
                 return Ok(Some(id.to_be_bytes()));
             }
         }

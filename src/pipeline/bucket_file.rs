@@ -5,11 +5,11 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use super::party::Party;
-use super::roll::Roll;
+use super::sorted_ids::SortedIds;
 use crate::align::{self, Buckets, Plan, Ticket, Turn};
 use crate::error::{Error, Result};
 
-pub(super) struct Spool {
+pub(super) struct BucketFile {
     ticket: Ticket,
     folder: PathBuf,
     file: File,
@@ -24,18 +24,18 @@ enum Part {
     Common,
 }
 
-impl Spool {
+impl BucketFile {
     /// Aligns every bucket.
-    pub fn relayed(party: &mut Party, plan: &Plan, roll: &Roll) -> Result<Self> {
+    pub fn relayed(party: &mut Party, plan: &Plan, sorted: &SortedIds) -> Result<Self> {
         let folder = party.folder.path().to_owned();
         let file = tempfile::tempfile_in(&folder).map_err(|cause| Error::unwritable(&folder, cause))?;
         let (ticket, pieces) =
             (Ticket::new(&mut party.context, plan), vec![Default::default(); plan.buckets]);
-        let mut spool = Self { ticket, folder, file, pieces };
-        for (bucket, ids) in roll.buckets(plan.buckets).enumerate() {
-            spool.append(bucket, Part::Ids, ids?.as_flattened())?;
+        let mut bucket_file = Self { ticket, folder, file, pieces };
+        for (bucket, ids) in sorted.buckets(plan.buckets).enumerate() {
+            bucket_file.append(bucket, Part::Ids, ids?.as_flattened())?;
         }
-        align::relay(&mut party.context, plan, &mut spool).map(|()| spool)
+        align::relay(&mut party.context, plan, &mut bucket_file).map(|()| bucket_file)
     }
 
     pub fn common(&mut self, bucket: usize) -> Result<Vec<bool>> {
@@ -61,7 +61,7 @@ impl Spool {
     }
 }
 
-impl Buckets for Spool {
+impl Buckets for BucketFile {
     fn begin_turn(&mut self) -> Result<()> {
         Ok(())
     }

@@ -1,0 +1,54 @@
+//! A party's rows and their ids, read as its private table says.
+
+use super::input::reading;
+use super::party::Party;
+use crate::error::Result;
+use crate::job::{Job, Private};
+use crate::table::{Ids, Layout, SkipReason, Source, Table};
+
+/// A whole table in memory.
+pub(super) struct Rows {
+    pub table: Table,
+    pub ids: Ids,
+    /// For each row, why its id or its consent leaves it out, if either does.
+    pub skipped: Vec<Option<SkipReason>>,
+}
+
+impl Rows {
+    pub fn read(party: &mut Party) -> Result<Self> {
+        let (job, name, private, progress) =
+            (party.job, party.name(), &party.private, &mut party.context.progress);
+        let table = Table::read(source(job, name, private)?, layout(private), progress)?;
+        let ids = ids(job, private, &table)?;
+        ids.census.check(table.file(), &private.id, job.agreement.align.id_rules())?;
+        let skipped = ids.skipped(&table, private.duplicates)?;
+        for reason in [SkipReason::NoId, SkipReason::RepeatedId, SkipReason::NoConsent] {
+            reason.warn(
+                table.file(),
+                skipped.iter().filter(|&&other| other == Some(reason)).count(),
+                progress,
+            );
+        }
+        party.outcome.rows.own = table.rows();
+        Ok(Self { table, ids, skipped })
+    }
+}
+
+pub(super) fn source<'a>(job: &Job, name: &str, private: &'a Private) -> Result<&'a Source> {
+    private
+        .data
+        .as_ref()
+        .ok_or_else(|| job.error(format!("{name} needs `data` in its private table, or --data")))
+}
+
+pub(super) fn layout(private: &Private) -> Layout<'_> {
+    let Private { encoding, delimiter, .. } = *private;
+    Layout { anchor: &private.id[0], encoding, delimiter, sheet: private.sheet.as_deref() }
+}
+
+/// The ids and the consent of a table, or of one block of it.
+pub(super) fn ids(job: &Job, private: &Private, table: &Table) -> Result<Ids> {
+    let marks = |name: &String| table.marks(table.find(name, "`consent`")?, reading(private));
+    let consent = private.consent.as_ref().map(marks).transpose()?;
+    Ids::read(table, &private.id, consent, job.agreement.align.id_rules())
+}

@@ -1,0 +1,156 @@
+//! Ids and consent: which rows take part, and as whom. Tables in memory, streamed files, Spark's
+//! batches and the requests of `serve` all come through here.
+
+mod canonical;
+mod census;
+mod phone;
+mod skip;
+#[cfg(test)]
+mod tests;
+
+use verfed_crypto::{Hash, Id};
+
+pub use canonical::Normalise;
+pub use census::Census;
+pub use phone::Country;
+pub use skip::{Duplicates, SkipReason};
+
+use super::cells::Stored;
+use super::{Cell, Format, Table, Texts};
+use crate::error::{Result, refuse};
+use crate::words::{count, quoted};
+
+/// How the parties agreed to compare ids.
+#[derive(Clone, Copy)]
+pub struct IdRules<'a> {
+    pub hash: Hash,
+    /// None, one for all the parts of an id, or one for each.
+    pub normalise: &'a [Normalise],
+    pub country: Option<Country>,
+}
+
+/// Every row's id, as it was spelt and as it is compared, and its consent.
+pub struct Ids {
+    texts: Texts,
+    hashes: Vec<Option<Id>>,
+    consent: Option<Vec<bool>>,
+    /// Of the rows that have an id and consent.
+    pub census: Census,
+}
+
+/// Joins the parts of an id, so that `(ab, c)` and `(a, bc)` differ.
+const SEPARATOR: char = '\u{1f}';
+
+impl Ids {
+    /// Reads a table, or one block of it. `names` are the columns that make up an id, and `consent` has
+    /// each row's mark. The caller checks the census, once it has that of every block.
+    pub fn read(table: &Table, names: &[String], consent: Option<Vec<bool>>, rules: IdRules) -> Result<Self> {
+        rules.check(names.len())?;
+        let columns: Vec<_> = names.iter().map(|name| table.find(name, "`id`")).collect::<Result<_>>()?;
+        let (texts, hashes) = (Texts::default(), Vec::with_capacity(table.rows()));
+        let mut ids = Self { texts, hashes, consent, census: Census::default() };
+        let (mut spelt, mut compared) = (String::new(), String::new());
+        for row in 0..table.rows() {
+            spelt.clear();
+            compared.clear();
+            let mut complete = true;
+            for (index, &column) in columns.iter().enumerate() {
+                spelt.extend((index > 0).then_some(SEPARATOR));
+                let start = spelt.len();
+                table.print(row, column, &mut spelt);
+                let part = &spelt[start..];
+                let added = match table.columns[column].stored(row) {
+                    number if is_rounded(number, table.format) => Err(canonical::ROUNDED),
+                    Stored::Decimal { .. } => {
+                        rules.append(&table.cell(row, column).text(), index, names.len(), &mut compared)
+                    }
+                    _ => rules.append(part, index, names.len(), &mut compared),
+                };
+                complete &=
+                    added.map_err(|why| table.error_at(row, column, format!("{} {why}", quoted(part))))?;
+            }
+            if !ids.texts.push(&spelt) {
+                refuse!("the ids of {} are past the limit of 4 GiB", table.file);
+            }
+            if complete && ids.consents(row) {
+                ids.census.count(compared.split(SEPARATOR));
+            }
+            ids.hashes.push(complete.then(|| rules.digest(&compared)));
+        }
+        Ok(ids)
+    }
+
+    /// The id as its file spells it.
+    pub fn get(&self, row: usize) -> &str {
+        self.texts.get(row)
+    }
+
+    /// `None` if a part of the id is empty.
+    pub fn hash(&self, row: usize) -> Option<Id> {
+        self.hashes[row]
+    }
+
+    pub fn consents(&self, row: usize) -> bool {
+        self.consent.as_ref().is_none_or(|consent| consent[row])
+    }
+
+    /// For an output file: the parts of an id of several columns are joined by `|`.
+    pub fn shown(&self, row: usize) -> String {
+        self.get(row).replace(SEPARATOR, "|")
+    }
+}
+
+impl IdRules<'_> {
+    /// What stands for one id in alignment, or `None` if a part is empty.
+    pub fn hash(&self, parts: &[String]) -> Result<Option<Id>, String> {
+        let (mut compared, mut complete) = (String::new(), true);
+        for (index, part) in parts.iter().enumerate() {
+            let added = self.append(part.trim(), index, parts.len(), &mut compared);
+            complete &= added.map_err(|why| format!("the id {why}"))?;
+        }
+        Ok(complete.then(|| self.digest(&compared)))
+    }
+
+    fn check(&self, parts: usize) -> Result<()> {
+        if self.normalise.len() > 1 && self.normalise.len() != parts {
+            refuse!(
+                "`normalise` lists {}, and `id` has {}; give one rule, or one for each column",
+                count(self.normalise.len(), "rule"),
+                count(parts, "column")
+            );
+        }
+        Ok(())
+    }
+
+    fn rule(&self, index: usize) -> Normalise {
+        self.normalise.get(index).or(self.normalise.first()).copied().unwrap_or(Normalise::None)
+    }
+
+    /// Adds the part at `index` of `parts` to an id, as it is compared. Returns whether it held anything.
+    fn append(&self, part: &str, index: usize, parts: usize, id: &mut String) -> Result<bool, &'static str> {
+        if part.contains(SEPARATOR) {
+            return Err("holds the control character 0x1F, which no id can");
+        } else if parts == 1 && part.contains('*') && canonical::is_masked(part) {
+            return Err("is masked, so it could be any of many people's; export the whole ids");
+        }
+        id.extend((index > 0).then_some(SEPARATOR));
+        let start = id.len();
+        self.rule(index).apply(&canonical::form(part)?, self.country, id)?;
+        Ok(id.len() > start)
+    }
+
+    fn digest(&self, id: &str) -> Id {
+        self.hash.short("id", &[id.as_bytes()])
+    }
+}
+
+/// Whether a number is too large for its type to tell it from the next whole number.
+fn is_rounded(value: Stored, format: Format) -> bool {
+    match value {
+        Stored::Float(number) => number.abs() >= (1 << f32::MANTISSA_DIGITS) as f32,
+        // A spreadsheet keeps 15 digits.
+        Stored::Cell(Cell::Number(number)) if format == Format::Workbook => number.abs() >= 1e15,
+        Stored::Cell(Cell::Number(number)) => number.abs() >= (1u64 << f64::MANTISSA_DIGITS) as f64,
+        _ => false,
+    }
+}
