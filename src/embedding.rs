@@ -4,16 +4,16 @@ use std::f64::consts::TAU;
 
 use rand::RngExt;
 use rand::distr::OpenClosed01;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use verfed_crypto::Secret;
 
 /// One entry of the `embeddings` table.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Protection {
-    clip: f64,
-    epsilon: Option<f64>,
-    delta: Option<f64>,
+    pub clip: f64,
+    pub epsilon: Option<f64>,
+    pub delta: Option<f64>,
 }
 
 impl Protection {

@@ -51,10 +51,6 @@ impl Error {
         Self::own(format!("cannot write {}: {cause}", path.display()))
     }
 
-    pub(crate) fn newer_format(path: &Path, what: &str, format: u32) -> Self {
-        Self::own(format!("{} has {what} format {format}, which needs a newer Verfed", path.display()))
-    }
-
     pub(crate) fn within(self, place: impl Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
     }

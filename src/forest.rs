@@ -4,14 +4,12 @@
 //! holds only its own splits. Each closes, for a row, the leaves on the side that the row does not
 //! take; the one leaf that no party closes is the row's.
 
-use serde::{Deserialize, Serialize};
-
 use crate::bins::Bins;
-use crate::job::MAX_LEAVES;
+use crate::job::{MAX_LEAVES, PartyId};
 use crate::prepare::Feature;
 use crate::table::Column;
 
-#[derive(Clone, Default, Deserialize, Serialize)]
+#[derive(Clone, Default)]
 pub struct Forest {
     /// Each feature's bins, which the splits name.
     pub bins: Vec<Bins>,
@@ -20,7 +18,7 @@ pub struct Forest {
     pub trees: Vec<Tree>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tree {
     pub leaves: usize,
     pub splits: Vec<Split>,
@@ -28,12 +26,38 @@ pub struct Tree {
     pub values: Vec<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Split {
     pub feature: usize,
     /// The bins that go left.
     pub left: Vec<u8>,
     pub span: Span,
+}
+
+/// A tree as the label party knows it while training, with every party's splits.
+#[derive(Clone)]
+pub struct GrownTree {
+    /// In the order in which they were made.
+    pub branches: Vec<Branch>,
+    pub values: Vec<f64>,
+    /// For every training row, sampled or not.
+    pub leaf_of: Vec<u16>,
+}
+
+#[derive(Clone)]
+pub struct Branch {
+    pub column: ColumnId,
+    pub gain: f64,
+    /// Whether each slot of the column's histogram goes left.
+    pub left: Vec<bool>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy)]
+pub struct ColumnId {
+    /// `None` is the label party.
+    pub owner: Option<PartyId>,
+    pub index: usize,
 }
 
 /// The first leaf on the left, the first on the right, and the first past both.

@@ -16,6 +16,7 @@ mod align;
 mod audit;
 mod bins;
 mod boost;
+mod checkpoint;
 mod command;
 mod context;
 mod cross;
@@ -26,7 +27,6 @@ mod features;
 mod fingerprint;
 mod fixed_point;
 mod forest;
-mod hashing;
 mod holdout;
 mod job;
 mod journal;
@@ -50,6 +50,7 @@ mod scoring;
 mod service;
 mod spill;
 mod stability;
+mod store;
 mod table;
 #[cfg(test)]
 mod testing;
@@ -58,12 +59,12 @@ mod words;
 
 pub use error::{Error, Fault};
 pub use job::Job;
-pub use key::{keygen, rotate_key};
 pub use metrics::Metrics;
 pub use outcome::{Comparison, Outcome, Rows};
 pub use pipeline::{Grid, Run};
 pub use progress::Event;
 pub use rehearsal::{Split, demo_job};
+pub use store::key::{keygen, rotate_key};
 
 /// What the command and the Python package are made of. It may change in any release.
 #[doc(hidden)]

@@ -1,10 +1,6 @@
-//! `model.json`: one party's part of a trained model.
+//! One party's part of a trained model.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
 
 use crate::bins::{Bins, Tally};
 use crate::embedding::Protection;
@@ -17,12 +13,7 @@ use crate::privacy::calibrated;
 use crate::scorecard::Scorecard;
 use crate::table::Column;
 
-pub const FILE: &str = "model.json";
-pub const FORMAT: u32 = 1;
-
-#[derive(Deserialize, Serialize)]
 pub struct Model {
-    pub format: u32,
     /// The training run. Parts of different runs do not fit together.
     pub run: String,
     pub party: String,
@@ -30,29 +21,26 @@ pub struct Model {
     pub parties: Vec<String>,
     /// What was done to each embedding before training.
     pub embeddings: BTreeMap<String, Protection>,
-    #[serde(flatten)]
     pub predictor: Predictor,
     /// At the label party.
     pub reference: Option<Reference>,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone)]
 pub struct Predictor {
     pub features: Vec<Feature>,
     /// The ε whose flipping a probability must be corrected for, after a naive fit.
     pub calibration: Option<Epsilon>,
-    #[serde(flatten)]
     pub part: Part,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
+#[derive(Clone)]
 pub enum Part {
     Logistic(Linear),
     Boost(Forest),
 }
 
-#[derive(Clone, Default, Deserialize, Serialize)]
+#[derive(Clone, Default)]
 pub struct Linear {
     pub intercept: f64,
     /// For each encoded column of each feature, in order.
@@ -62,7 +50,7 @@ pub struct Linear {
     pub scorecard: Option<Scorecard>,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone)]
 pub struct CrossTerm {
     /// As `bank.age × shop.spend`.
     pub name: String,
@@ -72,7 +60,7 @@ pub struct CrossTerm {
 }
 
 /// What `evaluate` and `drift` compare new rows with.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default)]
 pub struct Reference {
     /// The label party's model on its own features.
     pub alone: Option<Part>,
@@ -83,23 +71,8 @@ pub struct Reference {
 }
 
 impl Model {
-    pub fn load(path: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
-        }
-        let bytes = fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
-        let damaged = |cause| Error::unreadable(path, format!("it is not a whole Verfed model ({cause})"));
-        let Version { format } =
-            serde_json::from_slice(&bytes).map_err(|cause| damaged(cause.to_string()))?;
-        if format != FORMAT {
-            return Err(Error::newer_format(path, "model", format));
-        }
-        let model: Self = serde_json::from_slice(&bytes).map_err(|cause| damaged(cause.to_string()))?;
-        if model.is_sound() { Ok(model) } else { Err(damaged("its numbers do not fit its features".into())) }
-    }
-
-    fn is_sound(&self) -> bool {
+    /// Whether a stored model is one that training could have made.
+    pub fn is_sound(&self) -> bool {
         let Predictor { features, part, .. } = &self.predictor;
         let reference = self.reference.as_ref().is_none_or(|Reference { alone, scores, tallies }| {
             let deciles = |(bins, sizes): &(Bins, Vec<usize>)| {
@@ -151,8 +124,7 @@ impl Part {
                 let chunks = rows
                     .chunks(forest.rows_at_once())
                     .map(|rows| forest.log_odds(&forest.closed(columns, rows)));
-                let damaged =
-                    || Error::own(format!("{FILE} is damaged: a tree's splits do not lead to one leaf"));
+                let damaged = || Error::own("the model is damaged: a tree's splits do not lead to one leaf");
                 chunks.collect::<Option<Vec<_>>>().ok_or_else(damaged)?.concat()
             }
         };

@@ -29,12 +29,12 @@ impl Folder {
 
     /// Finds out now, and not after the work, whether files can be written here.
     pub fn probe(&self) -> Result<()> {
-        self.temporary("probe").map(drop).map_err(|cause| Error::unwritable(&self.path, cause))
+        temporary(&self.path, "probe").map(drop).map_err(|cause| Error::unwritable(&self.path, cause))
     }
 
     pub fn stage(&mut self, name: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let target = self.path.join(name);
-        let written = self.temporary(name).and_then(|file| {
+        let written = temporary(&self.path, name).and_then(|file| {
             let mut buffered = BufWriter::with_capacity(1 << 16, file.as_file());
             write(&mut buffered)?;
             buffered.into_inner()?.sync_all()?;
@@ -87,15 +87,15 @@ impl Folder {
         let mut old = self.superseded.drain(..).filter(|old| old.exists());
         old.try_for_each(|old| fs::remove_file(&old).map_err(|cause| Error::unwritable(&old, cause)))
     }
+}
 
-    /// Outputs hold people's ids and scores, so they keep a temporary file's owner-only mode.
-    /// The name is fixed, so that a rerun replaces what a killed run left.
-    fn temporary(&self, name: &str) -> io::Result<NamedTempFile> {
-        fs::create_dir_all(&self.path)?;
-        let partial = format!(".{name}.partial");
-        fs::remove_file(self.path.join(&partial)).ok();
-        tempfile::Builder::new().prefix(&partial).rand_bytes(0).tempfile_in(&self.path)
-    }
+/// A file to be renamed to `name`. Outputs hold people's ids and scores, so they keep its owner-only mode.
+/// Its own name is fixed, so that a rerun replaces what a killed run left.
+pub fn temporary(folder: &Path, name: &str) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(folder)?;
+    let partial = format!(".{name}.partial");
+    fs::remove_file(folder.join(&partial)).ok();
+    tempfile::Builder::new().prefix(&partial).rand_bytes(0).tempfile_in(folder)
 }
 
 pub fn write_csv(

@@ -4,8 +4,6 @@
 
 use std::f64::consts::LN_2;
 
-use serde::{Deserialize, Serialize};
-
 use crate::job::ScorecardSettings;
 use crate::prepare::Feature;
 use crate::table::Column;
@@ -13,7 +11,7 @@ use crate::table::Column;
 pub const REASONS: usize = 4;
 
 /// One party's part of the table.
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone)]
 pub struct Scorecard {
     /// Points for one unit of log odds.
     pub factor: f64,

@@ -12,7 +12,6 @@ mod tests;
 use std::collections::HashMap;
 
 pub use merge::{Merging, merge};
-use serde::{Deserialize, Serialize};
 pub use start::{Hints, MAX_PRE_BINS, quantile_cuts, ranked_levels, start};
 pub use tally::{Tally, strength};
 
@@ -21,8 +20,7 @@ use crate::table::{Kind, MAX_ROWS, Values};
 /// So that a row's bin is one byte.
 pub const MAX_BINS: usize = 256;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Bins {
     /// A value on a cut belongs to the bin above it.
     Ranges { cuts: Vec<f64>, special: Vec<f64> },

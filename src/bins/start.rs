@@ -9,7 +9,7 @@ pub const MAX_PRE_BINS: usize = 100;
 const MIN_PRE_BIN_ROWS: usize = 20;
 
 /// What a party's private table says about one column.
-#[derive(Clone, Default, serde::Serialize)]
+#[derive(Clone, Default)]
 pub struct Hints {
     pub special_numbers: Vec<f64>,
     pub special_levels: Vec<String>,

@@ -1,7 +1,5 @@
 //! Counts of labels by bin, and the weight of evidence that they give.
 
-use serde::{Deserialize, Serialize};
-
 use crate::job::Epsilon;
 
 /// A bin's WOE tells its owner the count of its positives, so a bin below these shares another's.
@@ -9,11 +7,11 @@ const MIN_DISCLOSED_ROWS: f64 = 20.0;
 pub(super) const MIN_OF_A_CLASS: f64 = 3.0;
 
 /// Each bin's rows and positives. Counts of flipped labels are de-biased, and so not whole.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {
     pub rows: Vec<f64>,
     /// Estimates may lie outside `0..=rows`, so that they stay unbiased when bins merge.
-    positives: Vec<f64>,
+    pub positives: Vec<f64>,
 }
 
 /// One bin's negatives and positives.

@@ -11,7 +11,7 @@ use crate::table::Column;
 pub struct Axis {
     pub bins: Bins,
     /// The slot of each bin.
-    slots: Vec<u8>,
+    pub slots: Vec<u8>,
     pub layout: Layout,
     /// The slot of each row.
     pub codes: Vec<u8>,

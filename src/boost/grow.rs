@@ -1,7 +1,6 @@
 //! Growing one tree at the label party, a level at a time.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::Task;
 use super::axis::Layout;
@@ -10,32 +9,8 @@ use super::protocol::{CLOSED, Order, Partners, measured};
 use super::sample::Sample;
 use super::split::{Choice, Judge};
 use crate::error::Result;
-use crate::forest::Span;
+use crate::forest::{Branch, ColumnId, GrownTree};
 use crate::job::PartyId;
-
-#[derive(Clone, Copy, Deserialize, Serialize)]
-pub(super) struct ColumnId {
-    /// `None` is the label party.
-    pub owner: Option<PartyId>,
-    pub index: usize,
-}
-
-#[derive(Deserialize, Serialize)]
-pub(super) struct Branch {
-    pub column: ColumnId,
-    pub gain: f64,
-    pub left: Vec<bool>,
-    pub span: Span,
-}
-
-#[derive(Deserialize, Serialize)]
-pub(super) struct Grown {
-    /// In the order in which they were made.
-    pub branches: Vec<Branch>,
-    pub values: Vec<f64>,
-    /// For every training row, sampled or not.
-    pub leaf_of: Vec<usize>,
-}
 
 pub(super) struct Grower<'a, 'p> {
     task: Task<'a>,
@@ -62,7 +37,7 @@ impl<'a, 'p> Grower<'a, 'p> {
         Self { task, sample, gradients, partners, columns }
     }
 
-    pub fn grow(mut self) -> Result<Grown> {
+    pub fn grow(mut self) -> Result<GrownTree> {
         let (depth, judge) = (self.task.settings.depth, Judge::new(self.task.settings, self.gradients));
         // A row's node within its level, and its path from the root as the high bits of a leaf of the full tree.
         let (mut node_of, mut path_of) = (vec![0u16; self.task.rows], vec![0; self.task.rows]);
@@ -101,11 +76,10 @@ impl<'a, 'p> Grower<'a, 'p> {
         leaves.sort_unstable();
         let number = |path: usize| leaves.partition_point(|&leaf| leaf < path);
         branches.iter_mut().for_each(|branch| branch.span = branch.span.map(number));
-        let leaf_of: Vec<_> = path_of.into_iter().map(number).collect();
-        let members =
-            self.sample.members(&leaf_of.iter().map(|&leaf| leaf as u16).collect::<Vec<_>>(), leaves.len());
+        let leaf_of: Vec<_> = path_of.into_iter().map(|path| number(path) as u16).collect();
+        let members = self.sample.members(&leaf_of, leaves.len());
         let values = members.into_iter().map(|places| judge.value(places.into_iter())).collect();
-        Ok(Grown { branches, values, leaf_of })
+        Ok(GrownTree { branches, values, leaf_of })
     }
 
     /// Of each pair of children only the smaller is measured, and the other is what remains of their parent.

@@ -25,7 +25,7 @@ pub use view::{Equation, View};
 
 use crate::context::Context;
 use crate::error::{Result, refuse};
-use crate::forest::{Forest, Tree};
+use crate::forest::{Forest, GrownTree, Tree};
 use crate::job::{ModelSettings, PartyId, PrivacySettings};
 use crate::likelihood::Likelihood;
 use crate::privacy::Labels;
@@ -114,7 +114,10 @@ fn boost(
             Some(partners) => partners.tree(number, |partners| grow(Some(partners)))?,
             None => grow(None)?,
         };
-        scores.iter_mut().zip(&grown.leaf_of).for_each(|(score, &leaf)| *score += grown.values[leaf]);
+        scores
+            .iter_mut()
+            .zip(&grown.leaf_of)
+            .for_each(|(score, &leaf)| *score += grown.values[usize::from(leaf)]);
         gains.push(grown.branches.iter().map(|branch| (branch.column, branch.gain)).collect::<Vec<_>>());
         trees.push(own_part(task, grown));
         growth.losses.push(mean_loss(&scores, &sampler.growing));
@@ -159,7 +162,7 @@ impl Task<'_> {
     }
 }
 
-fn own_part(task: Task, grown: grow::Grown) -> Tree {
+fn own_part(task: Task, grown: GrownTree) -> Tree {
     let own = grown.branches.iter().filter(|branch| branch.column.owner.is_none());
     let splits = own
         .map(|branch| task.axes[branch.column.index].split(branch.column.index, &branch.left, branch.span));

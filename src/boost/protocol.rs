@@ -18,7 +18,6 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::Layout;
 use super::gradients::SUM_BOUND;
-use super::grow::{ColumnId, Grown};
 use super::sample::{Sample, Sampler};
 use super::split::total;
 use super::view::{Histogram, Sides, View};
@@ -27,8 +26,9 @@ use crate::bins::MAX_BINS;
 use crate::context::Context;
 use crate::cross::{Columns, Cross, Factor, Kept, Shape, Side};
 use crate::error::{Result, refuse};
-use crate::forest::{self, Forest, Span, Tree};
+use crate::forest::{self, ColumnId, Forest, GrownTree, Span, Tree};
 use crate::job::{ModelSettings, PartyId};
+use crate::journal;
 use crate::link::{Array, Message};
 
 const SAMPLE_SEED: Message<[u8; 32]> = Message::new("sample seed");
@@ -96,7 +96,6 @@ impl<'a> Partners<'a> {
             }
             layouts.push((partner, theirs));
         }
-        context.journal.confirm(&layouts)?;
         let cross = Cross::of(task.settings);
         Ok(Self {
             context,
@@ -196,8 +195,12 @@ impl<'a> Partners<'a> {
     }
 
     /// Grows a tree and tells the partners their splits' leaves, unless all have it from an earlier run.
-    pub fn tree(&mut self, number: usize, grow: impl FnOnce(&mut Self) -> Result<Grown>) -> Result<Grown> {
-        if let Some(grown) = self.context.journal.replay()? {
+    pub fn tree(
+        &mut self,
+        number: usize,
+        grow: impl FnOnce(&mut Self) -> Result<GrownTree>,
+    ) -> Result<GrownTree> {
+        if let Some(journal::Step::GrownTree(grown)) = self.context.journal.replay() {
             return Ok(grown);
         }
         let grown = grow(self)?;
@@ -207,7 +210,7 @@ impl<'a> Partners<'a> {
             let spans = theirs.map(|branch| branch.span).collect();
             self.context.link.send(partner, STEP, &Step::Tree { leaves: grown.values.len(), spans })
         })?;
-        self.context.journal.record(&grown).map(|()| grown)
+        self.context.journal.record(|| journal::Step::GrownTree(grown.clone())).map(|()| grown)
     }
 
     pub fn dismiss(&mut self, partner: PartyId, trees: usize, importance: &[f64]) -> Result<()> {
@@ -224,10 +227,9 @@ pub(super) fn feature_party(context: &mut Context, task: Task) -> Result<(Forest
     }
     let sampler = Sampler::new(settings, task.rows, &context.link.receive(label, SAMPLE_SEED)?)?;
     context.link.send(label, LAYOUTS, &layouts)?;
-    context.journal.confirm(&layouts)?;
 
     let (mut cross, mut trees, mut view) = (Cross::of(settings), Vec::new(), View::default());
-    while let Some(tree) = context.journal.replay()? {
+    while let Some(journal::Step::Tree(tree)) = context.journal.replay() {
         trees.push(tree);
     }
     let (mut sample, mut level, mut kept, mut made) = (sampler.draw(trees.len()), 0, None, Vec::new());
@@ -266,7 +268,7 @@ pub(super) fn feature_party(context: &mut Context, task: Task) -> Result<(Forest
                     splits: made.drain(..).zip(spans).map(split).collect(),
                     values: Vec::new(),
                 });
-                context.journal.record(&trees[trees.len() - 1])?;
+                context.journal.record(|| journal::Step::Tree(trees[trees.len() - 1].clone()))?;
                 (sample, level, kept) = (sampler.draw(trees.len()), 0, None);
                 context.progress.advance(trees.len() as f64 / settings.trees as f64);
             }

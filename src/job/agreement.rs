@@ -5,17 +5,15 @@ use std::time::Duration;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::{
     AlignSettings, BinSettings, Correction, Encode, Kind, ModelSettings, PrepareSettings, PrivacySettings,
-    Protocol, Role, Roster, ScorecardSettings, SelectSettings, values,
+    Protocol, Role, Roster, ScorecardSettings, SelectSettings, Setting, Terms, values,
 };
 use crate::error::{Result, refuse};
 use crate::fingerprint::Fingerprint;
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Agreement {
     pub parties: BTreeMap<String, Party>,
@@ -68,15 +66,14 @@ pub struct SplitSettings {
     pub score_train: bool,
 }
 
-/// Each setting's dotted key and its value, defaults filled in: what the handshake compares.
-#[derive(Clone, Default, Deserialize, Serialize)]
-pub struct Terms(Vec<(String, String)>);
-
 impl Agreement {
     pub fn terms(&self) -> Terms {
-        let mut terms = Terms::default();
-        terms.collect("", &serde_json::to_value(self).expect("settings are plain data"));
-        terms
+        Terms::of(self)
+    }
+
+    /// The terms by which a checkpoint knows its job.
+    pub fn settings(&self) -> Vec<Setting> {
+        self.terms().settings(&Self::default().terms())
     }
 
     /// Whether training counts the labels in bins.
@@ -130,50 +127,6 @@ impl Agreement {
             }
         }
         Ok(())
-    }
-}
-
-impl Terms {
-    pub fn with(mut self, key: &str, value: &str) -> Self {
-        self.0.insert(0, (key.into(), value.into()));
-        self
-    }
-
-    /// Without those that only say how the parties connect.
-    pub fn of_results(mut self) -> Self {
-        self.0.retain(|(key, _)| !key.starts_with("link.") && !key.ends_with(".fingerprint"));
-        self
-    }
-
-    /// Short enough to compare over the phone.
-    pub fn digest(&self) -> String {
-        hex::encode(&Sha256::digest(postcard::to_stdvec(self).expect("text always encodes"))[..8])
-    }
-
-    /// The first key whose values differ, with the value here and the value there.
-    pub fn first_difference<'a>(&'a self, other: &'a Self) -> Option<[&'a str; 3]> {
-        let value = |terms: &'a Self, key: &str| {
-            terms.0.iter().find(|term| term.0 == key).map_or("not set", |term| term.1.as_str())
-        };
-        let keys = self.0.iter().chain(&other.0).map(|term| term.0.as_str());
-        keys.map(|key| [key, value(self, key), value(other, key)]).find(|[_, here, there]| here != there)
-    }
-
-    fn collect(&mut self, key: &str, value: &Value) {
-        match value {
-            Value::Null => {}
-            Value::Object(table) => {
-                let dot = if key.is_empty() { "" } else { "." };
-                table.iter().for_each(|(name, inner)| self.collect(&format!("{key}{dot}{name}"), inner));
-            }
-            Value::Array(items) => {
-                items
-                    .iter()
-                    .enumerate()
-                    .for_each(|(index, item)| self.collect(&format!("{key}[{index}]"), item));
-            }
-            _ => self.0.push((key.into(), value.to_string())),
-        }
     }
 }
 

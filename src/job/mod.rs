@@ -8,13 +8,14 @@ mod privacy;
 mod private;
 mod roster;
 mod source;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod values;
 
 use std::path::Path;
 
-pub use agreement::{Agreement, Terms};
+pub use agreement::Agreement;
 pub use align::{AlignHash, AlignProtocol, AlignSettings};
 pub use features::{BinSettings, Encode, Method, PrepareSettings, ScorecardSettings, SelectSettings, Trend};
 pub use model::{Cipher, Kind, MAX_LEAVES, ModelSettings, Optimizer, Protocol};
@@ -22,6 +23,7 @@ pub use privacy::{Correction, Epsilon, PrivacySettings};
 pub use private::Private;
 pub use roster::{MAX_PARTIES, PartyId, Role, Roster};
 use source::Source;
+pub use terms::{Change, Setting, Terms};
 
 use crate::error::{Error, Result};
 use crate::fingerprint::Fingerprint;

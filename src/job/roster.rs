@@ -27,6 +27,10 @@ pub struct Roster {
 }
 
 impl PartyId {
+    pub fn at(index: usize) -> Self {
+        Self(index)
+    }
+
     pub fn index(self) -> usize {
         self.0
     }

@@ -18,7 +18,7 @@ use crate::error::{Error, Result, refuse};
 use crate::job::{Role, Terms};
 use crate::words::printable;
 
-const WIRE_FORMAT: u32 = 1;
+const WIRE_FORMAT: u32 = 2;
 
 const VERSION: Message<u32> = Message::new("version");
 const TERMS: Message<Terms> = Message::new("terms");

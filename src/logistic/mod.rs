@@ -23,7 +23,6 @@ use faer::Mat;
 
 pub use local::{fit_alone, scores_from_sums};
 use sealed::Sealed;
-use serde::{Deserialize, Serialize};
 use textbook::Textbook;
 use verfed_crypto::Secret;
 pub use view::{Batch, Setting, View};
@@ -32,6 +31,7 @@ use crate::context::Context;
 use crate::crossing::Crossed;
 use crate::error::Result;
 use crate::job::{self, ModelSettings, Optimizer, PrivacySettings};
+use crate::journal::Pass;
 use crate::likelihood::Likelihood;
 use crate::privacy::Labels;
 use crate::widths::Widths;
@@ -65,15 +65,6 @@ pub struct Fit {
     pub losses: Vec<f64>,
     /// `None` for SGD, which runs its epochs without a test.
     pub converged: Option<bool>,
-}
-
-/// What going over some rows gives one party.
-#[derive(Deserialize, Serialize)]
-struct Pass {
-    /// `Xᵀ·residuals` for its own columns.
-    gradient: Vec<f64>,
-    /// Its share of the summed log loss.
-    loss: f64,
 }
 
 /// One party's side of a way to go over all training rows.

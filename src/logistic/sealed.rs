@@ -31,6 +31,7 @@ use crate::cross::{Columns, Cross, Factor, Shape, Side, fixed};
 use crate::crossing::CLIP;
 use crate::error::{Error, Result};
 use crate::job::{ModelSettings, PartyId};
+use crate::journal::Step;
 use crate::likelihood::{Likelihood, offset, shift};
 use crate::link::Array;
 
@@ -275,12 +276,14 @@ impl<'a> Sealed<'a> {
 
 impl Protocol for Sealed<'_> {
     fn pass(&mut self, block: &Block, weights: &[f64], tolerance: f64) -> Result<Pass> {
-        if let Some((pass, constant, bound)) = self.context.journal.replay()? {
+        if let Some(Step::SealedPass { pass, constant, bound }) = self.context.journal.replay() {
             (self.constant, self.bound) = (constant, bound);
             return Ok(pass);
         }
         let pass = self.compute(block, weights, tolerance)?;
-        self.context.journal.record(&(&pass, &self.constant, self.bound)).map(|()| pass)
+        let step =
+            || Step::SealedPass { pass: pass.clone(), constant: self.constant.clone(), bound: self.bound };
+        self.context.journal.record(step).map(|()| pass)
     }
 
     fn is_exact(&self) -> bool {

@@ -17,6 +17,7 @@ use super::block::Block;
 use super::textbook::Textbook;
 use super::{Fit, Task, totals};
 use crate::error::{Result, refuse};
+use crate::journal::Step;
 use crate::link::{Array, Link};
 
 pub(super) const BATCH_ORDER: Array<u32> = Array::new("batch order");
@@ -31,7 +32,7 @@ pub(super) fn descend(protocol: &mut Textbook, block: &Block, task: Task) -> Res
 
     let (mut weights, mut losses) = (vec![0.0; block.width()], Vec::<f64>::new());
     for epoch in 1..=settings.epochs {
-        if let Some((saved, loss)) = protocol.context.journal.replay()? {
+        if let Some(Step::Epoch { weights: saved, loss }) = protocol.context.journal.replay() {
             weights = saved;
             losses.push(loss);
             continue;
@@ -63,7 +64,7 @@ pub(super) fn descend(protocol: &mut Textbook, block: &Block, task: Task) -> Res
             );
         }
         losses.push(loss);
-        protocol.context.journal.record(&(&weights, loss))?;
+        protocol.context.journal.record(|| Step::Epoch { weights: weights.clone(), loss })?;
     }
     Ok(block.fit(weights, losses, None))
 }

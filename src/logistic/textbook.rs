@@ -21,6 +21,7 @@ use crate::cross::{Columns, Cross, Factor, Shape, Side, fixed};
 use crate::error::Result;
 use crate::fixed_point::FixedPoint;
 use crate::job::{self, ModelSettings, Optimizer};
+use crate::journal::Step;
 use crate::link::Array;
 
 pub(super) const RESIDUALS: Array<u8> = Array::new("residuals");
@@ -136,11 +137,11 @@ impl<'a> Textbook<'a> {
 
 impl Protocol for Textbook<'_> {
     fn pass(&mut self, block: &Block, weights: &[f64], _: f64) -> Result<Pass> {
-        if let Some(pass) = self.context.journal.replay()? {
+        if let Some(Step::Pass(pass)) = self.context.journal.replay() {
             return Ok(pass);
         }
         let pass = self.batch(block, weights, &block.all_rows(), None)?;
-        self.context.journal.record(&pass).map(|()| pass)
+        self.context.journal.record(|| Step::Pass(pass.clone())).map(|()| pass)
     }
 
     fn context(&mut self) -> Option<&mut Context> {

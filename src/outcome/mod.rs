@@ -4,7 +4,7 @@ mod summary;
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use verfed_crypto::Engine;
 
 use crate::audit::Finding;
@@ -98,7 +98,7 @@ pub struct Stage {
     pub bytes_sent: u64,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Training {
     pub kind: Kind,
     pub passes: usize,
@@ -106,7 +106,7 @@ pub struct Training {
     pub converged: Option<bool>,
     /// The objective after each pass.
     pub loss: Vec<f64>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub validation_loss: Vec<f64>,
 }
 
@@ -131,7 +131,7 @@ pub struct Privacy {
 }
 
 /// Columns that this party knows of.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize)]
 pub struct Selection {
     pub candidates: usize,
     pub kept: usize,

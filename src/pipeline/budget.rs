@@ -6,7 +6,8 @@ use super::input::Input;
 use super::party::Party;
 use crate::error::{Error, Result};
 use crate::outcome::Privacy;
-use crate::privacy::{Ledger, Quote, Spending};
+use crate::privacy::{Quote, Spending};
+use crate::store::ledger::LedgerFile;
 use crate::words::count;
 
 /// Refuses a run that would pass `max_epsilon`. It spends nothing.
@@ -16,13 +17,13 @@ pub(super) fn check(party: &mut Party, input: &Input) -> Result<()> {
 
 /// Charges this run, before anything about the data is sent.
 pub(super) fn spend(party: &mut Party, input: &Input) -> Result<()> {
-    account(party, input, Ledger::spend)
+    account(party, input, LedgerFile::spend)
 }
 
 fn account(
     party: &mut Party,
     input: &Input,
-    entry: fn(&mut Ledger, &Spending) -> Result<Quote>,
+    entry: fn(&mut LedgerFile, &Spending) -> Result<Quote>,
 ) -> Result<()> {
     let settings = party.job.agreement.privacy;
     let Some(epsilon) = settings.label_epsilon else {
@@ -37,7 +38,7 @@ fn account(
             secret: &party.key.secret(),
             limit: settings.max_epsilon,
         };
-        entry(&mut Ledger::open(&path(party))?, &spending)
+        entry(&mut LedgerFile::open(&path(party))?, &spending)
     });
     let quote = quote.transpose()?;
     if let Some(relabelled) = quote.as_ref().map(|quote| quote.relabelled).filter(|&rows| rows > 0) {

@@ -8,7 +8,7 @@ use crate::job::Role;
 use crate::link::Message;
 use crate::model::Linear;
 use crate::prepare::Feature;
-use crate::report::{self, PointsRow, Section};
+use crate::report::PointsRow;
 use crate::words::printable;
 
 /// A feature party's table of points, if it sets `share_bins`: for each feature, those of each bin.
@@ -39,9 +39,9 @@ pub(super) fn save_scorecard(
     party: &mut Party,
     prepared: &Prepared,
     linear: &Linear,
-) -> Result<Option<Section>> {
+) -> Result<Vec<PointsRow>> {
     let Some((scorecard, study)) = linear.scorecard.as_ref().zip(prepared.study.as_ref()) else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
     let (roster, mut rows) = (&party.job.roster, Vec::new());
     let mut add = |party: &str, feature: String, bins: Vec<String>, woe: &[f64], points: &[i64]| {
@@ -105,5 +105,5 @@ pub(super) fn save_scorecard(
         ["party", "feature", "values", "woe", "points"],
         rows.iter().map(line),
     )?;
-    Ok(Some(report::scorecard(&party.job.agreement.scorecard, &rows)))
+    Ok(rows)
 }

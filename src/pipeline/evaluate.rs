@@ -9,7 +9,7 @@ use super::trial::pick;
 use crate::error::{Error, Result};
 use crate::metrics::Metrics;
 use crate::outcome::Comparison;
-use crate::{model, report};
+use crate::{report, store};
 
 pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
     let application = Application::read(party, model_folder, Labelling::Required)?;
@@ -23,7 +23,7 @@ pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
         let alone = alone.ok_or_else(|| {
             Error::own(format!(
                 "{} is from a run that stopped before its own evaluation; run `train` again here, in a simulation with --force",
-                model::FILE
+                store::model::FILE
             ))
         })?;
         let alone = alone.local_probabilities(&saved.predictor.features, &application.columns(), &common)?;

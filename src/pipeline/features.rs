@@ -5,6 +5,7 @@ use super::party::Party;
 use super::trial::Plan;
 use super::{disclosure, tables, train};
 use crate::error::Result;
+use crate::report;
 
 pub(super) fn run(party: &mut Party) -> Result<()> {
     let disclosures = disclosure::of_features(&party.job.roster, &party.job.agreement);
@@ -13,8 +14,8 @@ pub(super) fn run(party: &mut Party) -> Result<()> {
     let split = party.stage("split", |party| material.split(party, &plan))?;
     let prepared = engineer::run(party, &material, &plan, split.sample(), Purpose::Study)?;
     party.stage("save", |party| {
-        let section = tables::save_features(party, &material, &prepared)?;
-        party.sections.extend(section);
+        let rows = tables::save_features(party, &material, &prepared)?;
+        party.sections.push(report::features(&rows));
         Ok(())
     })
 }

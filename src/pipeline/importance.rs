@@ -5,14 +5,15 @@ use crate::boost::Growth;
 use crate::error::Result;
 use crate::forest::Forest;
 use crate::prepare::Feature;
-use crate::report::{self, Importance, Section};
+use crate::report::Importance;
 
+/// Returns the rows of the parties, and those of the columns.
 pub(super) fn save(
     party: &mut Party,
     features: &[Feature],
     forest: &Forest,
     growth: &Growth,
-) -> Result<Section> {
+) -> Result<[Vec<Importance>; 2]> {
     let (name, roster) = (party.name(), &party.job.roster);
     let mut splits = vec![0; features.len()];
     forest.trees.iter().flat_map(|tree| &tree.splits).for_each(|split| splits[split.feature] += 1);
@@ -45,10 +46,5 @@ pub(super) fn save(
     };
     let lines = parties.iter().map(of_party).chain(columns.iter().map(of_column));
     party.folder.stage_sheet("importance.csv", ["party", "feature", "gain_share", "splits"], lines)?;
-    Ok(report::forest(
-        name,
-        forest.trees.len(),
-        [&parties, &columns],
-        [&growth.losses, &growth.validation_losses],
-    ))
+    Ok([parties, columns])
 }

@@ -105,7 +105,7 @@ impl Run<'_> {
         let no_key = || {
             job.error(format!("{name} needs `key` in its private table; `verfed keygen {name}` makes one"))
         };
-        let key = Key::load(private.key.as_ref().ok_or_else(no_key)?)?;
+        let key = crate::store::key::load(private.key.as_ref().ok_or_else(no_key)?)?;
         let meeting = Meeting::plan(job, &link, &key, private.listen.as_deref())?;
         Ok(Seat {
             private,

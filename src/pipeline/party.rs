@@ -10,6 +10,7 @@ use verfed_crypto::Prg;
 
 use super::caller::{self, Caller};
 use super::launch::Script;
+use super::resume::Resumable;
 use super::{Mode, Run, guards};
 use crate::context::Context;
 use crate::error::{Fault, Result};
@@ -47,6 +48,8 @@ pub(super) struct Party<'a> {
     pub outcome: Outcome,
     /// The command's own sections of the report.
     pub sections: Vec<Section>,
+    /// In `train`, from alignment on.
+    pub resumable: Option<Resumable>,
     pins: Vec<Fingerprint>,
     pub meeting: Option<Meeting>,
     pub stop: Arc<AtomicBool>,
@@ -78,6 +81,7 @@ impl<'a> Party<'a> {
             force: run.force,
             stop: run.stop.clone(),
             sections: Vec::new(),
+            resumable: None,
             connected: false,
             in_stage: false,
             started: Instant::now(),
@@ -190,8 +194,7 @@ impl<'a> Party<'a> {
             let page = report::page(&self.outcome, &self.sections);
             self.folder.stage("report.html", |out| out.write_all(page.as_bytes()))?;
         }
-        self.folder.commit()?;
-        self.context.journal.discard()
+        self.folder.commit()
     }
 
     /// The party runs inside its own pool, so these are all its threads.

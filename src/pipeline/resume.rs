@@ -1,100 +1,166 @@
 //! Carrying on from the last checkpoint that every party holds.
 //!
 //! ```text
-//! features → label   checkpoint   the run that began its own, and the steps in it, if its job and data are the same
-//! label → features   checkpoint   the same, for the steps that all hold
+//! before alignment   features ⇄ label   checkpoint    the run that began its own, if its job and rows are the same
+//! before the fit     features ⇄ label   saved steps   how many it holds, if its encoded columns are the same
 //! ```
+//!
+//! Each time the label party answers with what all have in common.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::party::Party;
 use super::trial::Material;
+use crate::checkpoint::{self, Checkpoint, Digest, Identity, Saved};
 use crate::error::Result;
-use crate::job::Terms;
-use crate::journal::{self, Journal, Saved};
+use crate::job::{Change, Setting};
+use crate::journal::Step;
 use crate::link::{Link, Message, RunId};
+use crate::prepare::Feature;
+use crate::store::checkpoint::{self as stored, v1};
 use crate::words::{count, quoted};
 
-type Offer = Option<(RunId, usize)>;
+const CHECKPOINT: Message<Option<RunId>> = Message::new("checkpoint");
+const SAVED_STEPS: Message<usize> = Message::new("saved steps");
 
-const CHECKPOINT: Message<Offer> = Message::new("checkpoint");
-
-#[derive(Deserialize, Serialize)]
-pub(super) struct Header {
-    /// The run that began it, which also names the model.
-    pub run: RunId,
-    terms: Terms,
-    data: [u8; 32],
+/// A `train` that keeps a checkpoint.
+pub(super) struct Resumable {
+    pub identity: Identity,
+    /// If it took its rows from an earlier run: the steps of that one, with the digest of their columns.
+    earlier: Option<(Option<Digest>, Vec<Step>)>,
 }
 
-impl Header {
-    pub fn new(party: &Party, material: &Material, run: RunId) -> Self {
-        Self {
-            run,
-            terms: party.job.agreement.terms().of_results(),
-            data: material.digest(&party.key.secret()),
-        }
-    }
-
-    pub fn change(&self, now: &Self) -> Option<String> {
-        match self.terms.first_difference(&now.terms) {
-            Some([key, ..]) => Some(format!("{} has changed", quoted(key))),
-            None => (self.data != now.data).then(|| "this party's data has changed".into()),
-        }
-    }
+/// All at this party that the steps of a fit depend on, besides the job and the rows.
+pub(super) struct Problem<'a> {
+    pub train: &'a [usize],
+    pub features: &'a [Feature],
+    /// The encoded columns, and any other number that steers the fit.
+    pub inputs: Vec<&'a [u8]>,
+    /// False if, from these features, format 1 took other steps than this release does.
+    pub as_in_format_1: bool,
 }
 
-pub(super) fn saved(party: &Party) -> Result<Option<Saved<Header>>> {
-    Saved::open(&party.folder.path().join(journal::FILE), &party.key.secret())
+pub(super) fn load(party: &Party) -> Result<Option<Checkpoint>> {
+    stored::load(party.folder.path(), &party.key.secret(), party.role())
 }
 
-/// Gives the party its journal, and returns the header of the run that it continues.
-pub(super) fn agree(
+/// Takes the common rows from the checkpoint if every party can, and otherwise aligns and starts a new one.
+/// Returns the run that the model is named after.
+pub(super) fn align(
     party: &mut Party,
-    material: &Material,
-    saved: Option<Saved<Header>>,
+    material: &mut Material,
+    saved: Option<Checkpoint>,
     run: RunId,
-) -> Result<Header> {
-    let (path, secret) = (party.folder.path().join(journal::FILE), party.key.secret());
-    let header = Header::new(party, material, run);
+    check_run: impl FnOnce(&Party, RunId) -> Result<()>,
+) -> Result<RunId> {
+    let saved = saved.filter(|saved| !matches!(saved.saved, Saved::Evaluation { .. }));
     let obstacle = match &saved {
         None => Some(
             "it is damaged, is of a run that its partners finished, or was made with another key or seed"
                 .into(),
         ),
-        Some(saved) => saved.header.change(&header),
+        Some(saved) => obstacle(party, material, &saved.identity),
     };
     let saved = saved.filter(|_| obstacle.is_none());
-    let agreed =
-        exchange(&mut party.context.link, saved.as_ref().map(|saved| (saved.header.run, saved.steps())))?;
+    let own = saved.as_ref().map(|saved| saved.identity.run);
+    let agreed = agree(&mut party.context.link, CHECKPOINT, own, |a, b| a.filter(|_| a == b))?;
+    let identity = identity(party, material, agreed.unwrap_or(run));
+    check_run(party, identity.run)?;
 
-    if let Some((saved, (run, steps))) = saved.zip(agreed.filter(|&(_, steps)| steps > 0)) {
-        let (name, steps_done) = (party.name(), count(steps - 1, "more step"));
-        party.context.progress.note(format!("{name} resumes after alignment and {steps_done}"));
-        party.context.journal = saved.resume(steps)?;
-        party.outcome.run = Some(hex::encode(run));
-        return Ok(Header { run, ..header });
-    }
-    if path.exists() {
-        let why = obstacle.unwrap_or("the parties hold no step in common".into());
-        party.context.progress.warn(format!("starting afresh, and not from the checkpoint: {why}"));
-    }
-    party.context.journal = Journal::create(&path, &secret, &header)?;
-    Ok(header)
+    let earlier = match saved.filter(|_| agreed.is_some()) {
+        Some(Checkpoint { identity: then, common, saved }) => {
+            (party.outcome.run, party.outcome.rows.common) = (Some(hex::encode(then.run)), common.len());
+            material.common = common;
+            let same_defaults = Setting::change(&then.settings, &identity.settings).is_none();
+            Some(match saved {
+                Saved::Fit { columns, steps } => (same_defaults.then_some(columns), steps),
+                _ => (None, Vec::new()),
+            })
+        }
+        None => {
+            if party.folder.path().join(stored::FILE).exists() {
+                let why = obstacle.unwrap_or("the parties hold no step in common".into());
+                party.context.progress.warn(format!("starting afresh, and not from the checkpoint: {why}"));
+            }
+            material.align(party, run)?;
+            stored::save_rows(party.folder.path(), &party.key.secret(), &identity, &material.common)?;
+            None
+        }
+    };
+    Ok(party.resumable.insert(Resumable { identity, earlier }).identity.run)
 }
 
-fn exchange(link: &mut Link, own: Offer) -> Result<Offer> {
+/// Gives the party its journal, with the saved steps that are of this very problem at every party.
+pub(super) fn begin_fit(party: &mut Party, material: &Material, problem: Problem) -> Result<()> {
+    let (name, secret) = (party.name(), party.key.secret());
+    let Some(Resumable { identity, earlier }) = &mut party.resumable else { return Ok(()) };
+    let columns = checkpoint::digest(problem.inputs);
+    let mut steps = Vec::new();
+    if let Some((digest, saved)) = earlier.take() {
+        let unchanged = digest.is_some_and(|digest| match digest {
+            Digest::Canonical(digest) => digest == columns,
+            Digest::Format1(digest) => {
+                problem.as_in_format_1
+                    && digest == v1::features_digest(problem.train, problem.features, &secret)
+            }
+        });
+        let own = if unchanged { saved.len() } else { 0 };
+        let agreed = agree(&mut party.context.link, SAVED_STEPS, own, usize::min)?;
+        if agreed == 0 && !saved.is_empty() {
+            let why = match unchanged {
+                true => "the parties hold no step in common after alignment",
+                false => "its data has changed, or the way in which it is prepared or fitted has",
+            };
+            party
+                .context
+                .progress
+                .warn(format!("{name} keeps its rows and its split, and fits again: {why}"));
+        } else {
+            let steps = count(agreed, "step");
+            party.context.progress.note(format!("{name} resumes after alignment and {steps} of training"));
+        }
+        steps = saved;
+        steps.truncate(agreed);
+    }
+    party.context.journal =
+        stored::save_fit(party.folder.path(), &secret, (identity, &material.common), columns, steps)?;
+    Ok(())
+}
+
+/// What keeps a checkpoint from being of this job and these rows.
+pub(super) fn obstacle(party: &Party, material: &Material, saved: &Identity) -> Option<String> {
+    if let Some(Change::Edited(key)) = Setting::change(&saved.settings, &party.job.agreement.settings()) {
+        return Some(format!("{} has changed", quoted(key)));
+    }
+    let secret = party.key.secret();
+    let unchanged = match saved.rows {
+        Digest::Canonical(digest) => digest == material.rows_digest(&secret),
+        Digest::Format1(digest) => digest == material.format_1_digest(&secret),
+    };
+    (!unchanged).then(|| "this party's data has changed".into())
+}
+
+fn identity(party: &Party, material: &Material, run: RunId) -> Identity {
+    let rows = Digest::Canonical(material.rows_digest(&party.key.secret()));
+    Identity { run, settings: party.job.agreement.settings(), rows }
+}
+
+/// What all parties' offers have in common.
+fn agree<T>(link: &mut Link, kind: Message<T>, own: T, common: impl Fn(T, T) -> T) -> Result<T>
+where
+    T: Copy + PartialEq + Serialize + DeserializeOwned,
+{
     let (label, partners) = (link.roster().label_party(), link.roster().feature_parties());
-    let common = |a: Offer, b: Offer| a.zip(b).filter(|(a, b)| a.0 == b.0).map(|(a, b)| a.min(b));
     if link.me() != label {
-        link.send(label, CHECKPOINT, &own)?;
-        return match link.receive(label, CHECKPOINT)? {
+        link.send(label, kind, &own)?;
+        return match link.receive(label, kind)? {
             agreed if agreed == common(own, agreed) => Ok(agreed),
             _ => Err(link.violation(label, "a checkpoint that this party does not hold")),
         };
     }
     let agreed = partners
         .iter()
-        .try_fold(own, |all, &partner| link.receive(partner, CHECKPOINT).map(|theirs| common(all, theirs)))?;
-    link.announce(CHECKPOINT, &agreed).map(|()| agreed)
+        .try_fold(own, |all, &partner| link.receive(partner, kind).map(|theirs| common(all, theirs)))?;
+    link.announce(kind, &agreed).map(|()| agreed)
 }

@@ -7,7 +7,8 @@ use super::party::Party;
 use super::scores::{self, Scores};
 use super::{align, disclosure, guards};
 use crate::error::{Result, refuse};
-use crate::model::{self, Model, Predictor};
+use crate::model::{Model, Predictor};
+use crate::store;
 use crate::table::Column;
 use crate::words::{count, some_of};
 
@@ -85,11 +86,11 @@ pub(super) fn read_for(
 }
 
 pub(super) fn load(party: &mut Party, folder: &Path) -> Result<Model> {
-    let path = folder.join(party.name()).join(model::FILE);
+    let path = folder.join(party.name()).join(store::model::FILE);
     if !path.exists() {
         refuse!("there is no {}; --model names the --out folder of an earlier `train`", path.display());
     }
-    let model = Model::load(&path)?;
+    let model = store::model::load(&path)?;
     if model.party != party.name() {
         refuse!("{} is the part of {}, not of {}", path.display(), some_of([&model.party]), party.name());
     }

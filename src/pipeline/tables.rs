@@ -7,14 +7,14 @@ use crate::bins::strength;
 use crate::error::Result;
 use crate::features::{Binned, Correlations, Evidence, Study};
 use crate::outcome::Selection;
-use crate::report::{self, BinRow, FeatureRow, Section};
+use crate::report::{BinRow, FeatureRow};
 
-/// Returns the report's section on them, if there are bins to show.
+/// Returns the rows for the report, which has none unless there are bins to show.
 pub(super) fn save_features(
     party: &mut Party,
     material: &Material,
     prepared: &Prepared,
-) -> Result<Option<Section>> {
+) -> Result<Vec<FeatureRow>> {
     party.folder.supersede(&["bins.csv", "correlations.csv"]);
     let rows = feature_rows(party, material, prepared);
     let line = |row: &FeatureRow| {
@@ -35,7 +35,7 @@ pub(super) fn save_features(
         ["party", "feature", "iv", "kept", "reason", "strength", "vif", "known_as"],
         rows.iter().map(line),
     )?;
-    let Some(study) = &prepared.study else { return Ok(None) };
+    let Some(study) = &prepared.study else { return Ok(Vec::new()) };
     party.outcome.features = Some(Selection {
         candidates: rows.len(),
         kept: rows.iter().filter(|row| row.reason.is_empty()).count(),
@@ -63,7 +63,7 @@ pub(super) fn save_features(
     if let Some(correlations) = &prepared.correlations {
         save_correlations(party, &study.evidence, correlations)?;
     }
-    Ok(Some(report::features(&rows)))
+    Ok(rows)
 }
 
 pub(super) fn number(value: Option<f64>) -> String {

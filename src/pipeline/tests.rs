@@ -6,9 +6,12 @@ use std::fs;
 use rand::RngExt;
 
 use super::*;
+use crate::checkpoint::{Digest, Saved};
+use crate::job::Role;
 use crate::key::Key;
 use crate::link::{Recorder, memory};
 use crate::privacy::TrueLabels;
+use crate::store::checkpoint;
 use crate::testing::{TIMEOUT, generator, private};
 
 const ROWS: usize = 400;
@@ -131,4 +134,26 @@ fn under_privacy_a_partner_cannot_tell_true_labels_that_give_the_same_flipped_on
     }
     let public = "model.cipher = 'plain'";
     assert!(first.transcripts(public)[1] != second.transcripts(public)[1], "without privacy it can");
+}
+
+#[test]
+fn a_checkpoint_from_before_a_defaulted_key_existed_is_resumed() {
+    let rehearsal = Rehearsal::new();
+    let (bank, settings) = (rehearsal.folder.path().join("out/bank"), "model.cipher = 'plain'");
+    let sends = |name| rehearsal.transcripts(settings).concat().iter().any(|message| message.0 == name);
+    assert!(sends("ciphertexts"));
+    let job = Job::load(rehearsal.folder.path().join("job.toml")).unwrap();
+    let obstacle = bank.join(".model.json.partial");
+    fs::create_dir(&obstacle).unwrap();
+    assert!(Run::simulate(&job, 0).out(bank.parent().unwrap()).force(true).train().is_err());
+    fs::remove_dir(obstacle).unwrap();
+
+    let secret = Key::simulated("bank", 0).secret();
+    let mut saved = checkpoint::load(&bank, &secret, Role::Label).unwrap().unwrap();
+    let Saved::Fit { columns: Digest::Canonical(columns), steps } = saved.saved else { panic!("no fit") };
+    let keys = saved.identity.settings.len();
+    saved.identity.settings.retain(|setting| setting.key != "model.intercept");
+    assert_eq!(saved.identity.settings.len(), keys - 1);
+    checkpoint::save_fit(&bank, &secret, (&saved.identity, &saved.common), columns, steps).unwrap();
+    assert!(!sends("ciphertexts"), "every pass is taken from the checkpoint");
 }

@@ -1,34 +1,35 @@
 //! `verfed train`: read → align → a trial → save → evaluate.
 
-use super::ending::{self, Ending};
 use super::party::Party;
 use super::scores::Line;
 use super::trial::{Material, Plan, Trial};
-use super::{budget, coefficients, disclosure, importance, resume, tables};
+use super::{budget, coefficients, disclosure, ending, importance, resume, tables};
 use crate::bins::{Bins, quantile_cuts};
+use crate::checkpoint::{Checkpoint, PendingEvaluation, Saved};
 use crate::error::{Result, refuse};
 use crate::job::Role;
 use crate::link::RunId;
-use crate::model::{self, Model, Part, Reference};
+use crate::model::{Model, Part, Reference};
+use crate::report::TrainingTables;
 use crate::table::Values;
-use crate::{cross, report};
+use crate::{cross, store};
 
 pub(super) fn run(party: &mut Party) -> Result<()> {
     if party.role() == Role::Arbiter {
         return arbitrate(party);
     }
-    if ending::resume(party)? {
-        return Ok(());
+    let saved = resume::load(party)?;
+    let evaluation_is_left = matches!(saved, Some(Checkpoint { saved: Saved::Evaluation { .. }, .. }));
+    if let Some(meeting) = party.meeting.take_if(|_| evaluation_is_left && !party.force) {
+        return ending::finish_alone(party, meeting, saved.expect("it has an evaluation"));
     }
-    let saved = resume::saved(party)?;
-    let (mut material, run) = begin_training(party, saved.as_ref().map(|saved| saved.header.run))?;
-    let header = resume::agree(party, &material, saved, run)?;
-    protect_model(party, Some(header.run))?;
-    material.align(party, header.run)?;
-    let (model, ending) = fit_and_save(party, &material, header.run)?;
+    let unfinished = saved.as_ref().filter(|_| !evaluation_is_left).map(|saved| saved.identity.run);
+    let (mut material, run) = begin_training(party, unfinished)?;
+    let run = resume::align(party, &mut material, saved, run, |party, run| protect_model(party, Some(run)))?;
+    let (model, pending) = fit_and_save(party, &material, run)?;
     let closed = party.close()?;
-    ending.keep(party, &material, &header, &closed)?;
-    ending.conclude(party, &material, model, &closed)
+    ending::keep(party, &material, &pending, &closed)?;
+    ending::conclude(party, &material, model, &pending, &closed)
 }
 
 pub(super) fn begin_training(party: &mut Party, unfinished: Option<RunId>) -> Result<(Material, RunId)> {
@@ -47,25 +48,28 @@ pub(super) fn begin(party: &mut Party, disclosures: Vec<String>) -> Result<(Mate
     Ok((material, run))
 }
 
-/// The files are staged, and get their names when the link closes.
-pub(super) fn fit_and_save(party: &mut Party, material: &Material, run: RunId) -> Result<(Model, Ending)> {
+/// Fits the model and stages its files, which get their names when the link closes.
+pub(super) fn fit_and_save(
+    party: &mut Party,
+    material: &Material,
+    run: RunId,
+) -> Result<(Model, PendingEvaluation)> {
     let trial = material.trial(party, &Plan::of_job(party))?;
     party.outcome.training = Some(trial.training.clone());
     party.stage("save", |party| {
-        let Trial { prepared, predictor, training, growth, .. } = &trial;
+        let Trial { prepared, predictor, growth, .. } = &trial;
         party.folder.supersede(&["coefficients.csv", "scorecard.csv", "importance.csv"]);
-        let mut sections = Vec::new();
+        let mut tables = TrainingTables::default();
         if let Part::Logistic(linear) = &predictor.part {
             coefficients::save(party, &predictor.features, linear)?;
-            sections.push(report::coefficients(party.name(), &predictor.features, linear, training));
-            sections.extend(coefficients::save_scorecard(party, prepared, linear)?);
+            tables.points = coefficients::save_scorecard(party, prepared, linear)?;
         } else if let (Part::Boost(forest), Some(growth)) = (&predictor.part, growth) {
-            sections.push(importance::save(party, &predictor.features, forest, growth)?);
+            [tables.party_importance, tables.column_importance] =
+                importance::save(party, &predictor.features, forest, growth)?;
         }
-        sections.extend(tables::save_features(party, material, prepared)?);
+        tables.features = tables::save_features(party, material, prepared)?;
         save_scores(party, material, &trial)?;
         let model = Model {
-            format: model::FORMAT,
             run: hex::encode(run),
             party: party.name().into(),
             parties: party.job.roster.holder_names(),
@@ -73,8 +77,18 @@ pub(super) fn fit_and_save(party: &mut Party, material: &Material, run: RunId) -
             predictor: predictor.clone(),
             reference: reference(&trial),
         };
-        party.folder.stage_json(model::FILE, &model)?;
-        Ok((model, Ending::of(trial, sections)))
+        store::model::stage(&model, &mut party.folder)?;
+        let Trial { split, scores, training, .. } = trial;
+        let pending = PendingEvaluation {
+            joint: scores.map_or_else(Vec::new, |scores| scores.probabilities[..split.test.len()].to_vec()),
+            train: split.train,
+            test: split.test,
+            training,
+            selection: party.outcome.features,
+            warnings: party.context.progress.warnings().to_vec(),
+            tables,
+        };
+        Ok((model, pending))
     })
 }
 
@@ -89,8 +103,8 @@ pub(super) fn warn_of_idle_settings(party: &mut Party) {
 
 /// A model of the `unfinished` run is not a finished one: some party may lack its part.
 fn protect_model(party: &Party, unfinished: Option<RunId>) -> Result<()> {
-    let existing = party.folder.path().join(model::FILE);
-    let is_unfinished = |run| Model::load(&existing).is_ok_and(|model| model.run == hex::encode(run));
+    let existing = party.folder.path().join(store::model::FILE);
+    let is_unfinished = |run| store::model::load(&existing).is_ok_and(|model| model.run == hex::encode(run));
     if existing.exists() && !party.force && !unfinished.is_some_and(is_unfinished) {
         refuse!("{} is a finished model; use --force to replace it, or another --out", existing.display());
     }

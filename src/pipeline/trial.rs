@@ -13,16 +13,16 @@ use super::{align, disclosure, fit, guards, hints};
 use crate::bins::Hints;
 use crate::boost::Growth;
 use crate::error::{Error, Result, refuse};
-use crate::hashing::Hashing;
-use crate::holdout;
 use crate::job::{Correction, ModelSettings, PrivacySettings, Role};
 use crate::link::RunId;
 use crate::model::Predictor;
 use crate::outcome::Training;
 use crate::prepare::Feature;
 use crate::privacy::{Labels, TrueLabels};
-use crate::table::Column;
+use crate::store::checkpoint::v1;
+use crate::table::{Column, Values};
 use crate::words::{count, quoted};
+use crate::{checkpoint, holdout};
 
 /// A party's data for training.
 pub(super) struct Material {
@@ -106,23 +106,37 @@ impl Material {
     }
 
     pub fn align(&mut self, party: &mut Party, run: RunId) -> Result<()> {
-        if let Some(common) = party.context.journal.replay()? {
-            self.common = common;
-            party.outcome.rows.common = self.common.len();
-        } else {
-            align::require_overlap(party, || Ok(self.input.id_hashes()))?;
-            self.common = align::stage(party, &self.input, run)?;
-            party.context.journal.record(&self.common)?;
-        }
+        align::require_overlap(party, || Ok(self.input.id_hashes()))?;
+        self.common = align::stage(party, &self.input, run)?;
         if self.common.is_empty() { Err(Error::own(align::NOTHING_IN_COMMON)) } else { Ok(()) }
     }
 
-    /// Of all that this party brings to training.
-    pub fn digest(&self, secret: &Secret) -> [u8; 32] {
+    /// The digest of all at this party that fixes the common rows and their split.
+    pub fn rows_digest(&self, secret: &Secret) -> [u8; 32] {
         let ids = self.input.id_list();
         let labels = self.input.labels.as_ref().map(|labels| labels.release(&ids, secret));
-        let all = (&ids, labels.as_deref(), &self.test_marks, &self.candidates, &self.hints);
-        postcard::serialize_with_flavor(&all, Hashing::default()).expect("tables are plain data")
+        let marks = [labels.as_deref(), self.test_marks.as_deref()];
+        let marks = marks.map(|marks| bytemuck::cast_slice(marks.unwrap_or_default()));
+        checkpoint::digest(marks.into_iter().chain(ids.iter().map(|id| id.as_bytes())))
+    }
+
+    /// The digest of the candidates' names and values.
+    pub fn columns_digest(&self) -> [u8; 32] {
+        let parts = self.candidates.iter().flat_map(|column| {
+            let (values, levels) = match &column.values {
+                Values::Numbers(numbers) => (bytemuck::cast_slice(numbers), &[][..]),
+                Values::Categories { levels, codes } => (bytemuck::cast_slice(codes), &levels[..]),
+            };
+            [column.name.as_bytes(), values].into_iter().chain(levels.iter().map(String::as_bytes))
+        });
+        checkpoint::digest(parts)
+    }
+
+    /// The digest by which a checkpoint of format 1 knows both.
+    pub fn format_1_digest(&self, secret: &Secret) -> [u8; 32] {
+        let ids = self.input.id_list();
+        let labels = self.input.labels.as_ref().map(|labels| labels.release(&ids, secret));
+        v1::data_digest(&ids, labels.as_deref(), self.test_marks.as_deref(), &self.candidates, &self.hints)
     }
 
     pub fn trial(&self, party: &mut Party, plan: &Plan) -> Result<Trial<'_>> {
@@ -130,7 +144,6 @@ impl Material {
         let rows = split.scored(party.job.agreement.split.score_train);
         guards::check_scored_rows(party, rows.len())?;
         let prepared = engineer::run(party, self, plan, split.sample(), Purpose::Model)?;
-        party.context.journal.confirm(&(&split.train, &prepared.features))?;
         let Fitted { part, training, l2, growth } =
             party.stage("train", |party| fit::joint(party, self, plan, &split, &prepared))?;
         let predictor = Predictor {

@@ -2,25 +2,21 @@
 //!
 //! A sum over an indicator speaks about its few rows, so none may be rarer than `min_level`.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Scaling, Unusable};
 use crate::bins::ranked_levels;
 
-#[derive(Clone, Deserialize, Serialize)]
-pub(super) struct OneHot {
+#[derive(Clone)]
+pub struct OneHot {
     /// The levels that have an indicator, commonest first. The empty one is the missing value.
-    levels: Vec<Level>,
+    pub levels: Vec<Level>,
     /// The indicator of every other level, new ones too. Without it they join the commonest.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    other: Option<Scaling>,
+    pub other: Option<Scaling>,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
-struct Level {
-    name: String,
-    #[serde(flatten)]
-    scaling: Scaling,
+#[derive(Clone)]
+pub struct Level {
+    pub name: String,
+    pub scaling: Scaling,
 }
 
 impl OneHot {

@@ -7,11 +7,10 @@ mod number;
 #[cfg(test)]
 mod tests;
 
-use category::OneHot;
+pub use category::{Level, OneHot};
 use faer::Mat;
-use number::Standardised;
+pub use number::Standardised;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::bins::{self, Bins, Hints};
 use crate::job::{BinSettings, Method, PrepareSettings};
@@ -21,19 +20,17 @@ use crate::table::{Column, Values};
 const DECILES: BinSettings = BinSettings { method: Method::Quantile, count: 10, min_share: 0.0 };
 
 /// How one column of the file becomes columns of the matrix. It is saved with the model.
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone)]
 pub struct Feature {
     pub name: String,
-    #[serde(flatten)]
-    encoding: Encoding,
+    pub encoding: Encoding,
     pub bins: Bins,
     /// The training rows in each bin.
     pub sizes: Vec<usize>,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Encoding {
+#[derive(Clone)]
+pub enum Encoding {
     Number(Standardised),
     Category(OneHot),
     /// The value of each of the feature's bins.
@@ -53,7 +50,7 @@ pub enum Unusable {
 }
 
 /// A column of the matrix is `(value − centre)/scale`.
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy)]
 pub struct Scaling {
     pub centre: f64,
     pub scale: f64,

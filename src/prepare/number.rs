@@ -1,19 +1,14 @@
 //! A numeric column: imputed with its mean, perhaps clipped, and z-scored.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Scaling, Unusable};
 
-#[derive(Clone, Deserialize, Serialize)]
-pub(super) struct Standardised {
+#[derive(Clone)]
+pub struct Standardised {
     /// What stands in for a missing value.
-    fill: f64,
+    pub fill: f64,
     /// Codes that are no quantity, and count as missing.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    special: Vec<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    clip: Option<[f64; 2]>,
-    #[serde(flatten)]
+    pub special: Vec<f64>,
+    pub clip: Option<[f64; 2]>,
     pub scaling: Scaling,
 }
 

@@ -8,7 +8,7 @@ mod ledger;
 
 use std::ops::Deref;
 
-pub use ledger::{Ledger, Quote, Spending};
+pub use ledger::{Draw, Ledger, Quote, Spending};
 use rayon::prelude::*;
 use verfed_crypto::Secret;
 

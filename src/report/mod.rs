@@ -10,15 +10,16 @@ mod forest;
 mod model;
 mod performance;
 mod privacy;
+mod training;
 mod widgets;
 
 pub use drift::{Reweighed, drift};
-pub use features::{BinRow, FeatureRow, PointsRow, features, scorecard};
-pub use forest::{Importance, forest};
+pub use features::{BinRow, FeatureRow, PointsRow, features};
+pub use forest::Importance;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-pub use model::coefficients;
 pub use performance::{performance, predictions};
 pub use privacy::{audit, sweep};
+pub use training::{TrainingTables, training};
 use widgets::{bar, figures, percent, table, text, with_code};
 
 use crate::outcome::{Outcome, Privacy};

@@ -4,19 +4,17 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use rayon::prelude::*;
-use serde::Serialize;
 
 use super::{Cell, Decimal, Table};
 use crate::error::{Error, Result};
 use crate::words::quoted;
 
-#[derive(Serialize)]
 pub struct Column {
     pub name: String,
     pub values: Values,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq)]
 pub enum Values {
     /// Finite, or NaN for a missing value.
     Numbers(Vec<f64>),

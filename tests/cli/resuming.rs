@@ -70,6 +70,11 @@ fn a_label_party_that_stops_after_its_partner_has_finished_finishes_alone() {
         fs::remove_dir(obstacle).unwrap();
         assert!(models(&workspace, "out/train") != models(&workspace, "whole"));
 
+        let checkpoint = fs::read(workspace.path("out/train/bank/checkpoint")).unwrap();
+        assert!(
+            ["<h2>", "\"passes\""].iter().all(|text| !String::from_utf8_lossy(&checkpoint).contains(text))
+        );
+
         workspace.edit("bank.csv", "p000,17.99", "p000,9");
         workspace.refuse("train job.toml --as bank", "data has changed since");
         workspace.edit("bank.csv", "p000,9", "p000,17.99");
@@ -98,8 +103,10 @@ fn a_changed_job_or_table_starts_afresh_and_says_so() {
     };
     for (file, old, new, expected) in [
         ("job.toml", "timeout = 20", "timeout = 25", ["resumes"; 2]),
+        ("job.toml", "max_passes = 12", "max_passes = 13", ["resumes"; 2]),
         ("job.toml", "l2 = 0.01", "l2 = 0.02", ["`model.l2` has changed"; 2]),
-        ("shop.csv", "p568,0.00466", "p568,0.005", ["no step in common", "data has changed"]),
+        ("shop.csv", "p566,0.03731", "p566,0.005", ["no step in common", "keeps its rows and its split"]),
+        ("shop.csv", "p568,", "p999,", ["no step in common", "data has changed"]),
     ] {
         interrupt(&workspace, 1);
         workspace.edit(file, old, new);
@@ -124,5 +131,5 @@ fn a_disk_that_takes_no_more_gives_an_error_and_no_output() {
     assert!(bank.status.code() == Some(2) && log.contains("cannot write out/train/bank/model.json"), "{log}");
     shop.finish().with_status(3);
     assert!(PAIR.iter().all(|name| workspace.files(&format!("out/train/{name}")) == ["checkpoint"]));
-    both(&workspace, "train job.toml", 0, "resumes after alignment and 3 more steps");
+    both(&workspace, "train job.toml", 0, "resumes after alignment and 2 steps of training");
 }

@@ -11,6 +11,7 @@ use crate::outcome::Training;
 use crate::pipeline::engineer::Prepared;
 use crate::pipeline::guards;
 use crate::pipeline::party::Party;
+use crate::pipeline::resume::{self, Problem};
 use crate::pipeline::trial::{Material, Plan, Split};
 use crate::prepare::{self, Feature};
 use crate::scorecard::Scorecard;
@@ -46,6 +47,15 @@ pub(super) fn joint(
 
     let (mut crosses, crossed) =
         if !plan.audited { share_crosses(party, material, plan, &split.train)? } else { Default::default() };
+    let inputs = (0..columns.ncols()).map(|column| columns.col_as_slice(column));
+    let inputs = inputs.chain(crossed.iter().map(|crossed| &crossed.values[..])).map(bytemuck::cast_slice);
+    let problem = Problem {
+        train: &split.train,
+        features: &prepared.features,
+        inputs: inputs.collect(),
+        as_in_format_1: true,
+    };
+    resume::begin_fit(party, material, problem)?;
     let (settings, privacy, labels) = (&plan.model, &plan.privacy, split.labels.as_ref());
     let fit = logistic::fit(
         &mut party.context,

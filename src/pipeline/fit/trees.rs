@@ -8,6 +8,7 @@ use crate::forest::Forest;
 use crate::job::ModelSettings;
 use crate::pipeline::engineer::Prepared;
 use crate::pipeline::party::Party;
+use crate::pipeline::resume::{self, Problem};
 use crate::pipeline::trial::{Material, Plan, Split};
 use crate::prepare::Feature;
 
@@ -22,6 +23,16 @@ pub(super) fn joint(
     if axes.is_empty() {
         super::warn_of_no_columns(party, party.name());
     }
+    let layouts: Vec<_> = axes.iter().map(|axis| (axis.layout.ordered as u64).to_le_bytes()).collect();
+    let inputs =
+        axes.iter().zip(&layouts).flat_map(|(axis, ordered)| [ordered, &axis.slots[..], &axis.codes]);
+    let problem = Problem {
+        train: &split.train,
+        features: &prepared.features,
+        inputs: inputs.collect(),
+        as_in_format_1: true,
+    };
+    resume::begin_fit(party, material, problem)?;
     let task = Task {
         settings: &plan.model,
         axes,

@@ -1,0 +1,42 @@
+//! The sections on a model that has just been trained.
+
+use super::features::{features, scorecard};
+use super::forest::forest;
+use super::model::coefficients;
+use super::{FeatureRow, Importance, PointsRow, Section};
+use crate::job::ScorecardSettings;
+use crate::model::{Model, Part};
+use crate::outcome::Training;
+
+/// What those sections show besides the model. Each table is empty unless training made it.
+#[derive(Default)]
+pub struct TrainingTables {
+    pub features: Vec<FeatureRow>,
+    pub points: Vec<PointsRow>,
+    pub party_importance: Vec<Importance>,
+    pub column_importance: Vec<Importance>,
+}
+
+pub fn training(
+    model: &Model,
+    training: &Training,
+    tables: &TrainingTables,
+    scale: &ScorecardSettings,
+) -> Vec<Section> {
+    let mut sections = vec![match &model.predictor.part {
+        Part::Logistic(linear) => coefficients(&model.party, &model.predictor.features, linear, training),
+        Part::Boost(part) => forest(
+            &model.party,
+            part.trees.len(),
+            [&tables.party_importance, &tables.column_importance],
+            [&training.loss, &training.validation_loss],
+        ),
+    }];
+    if !tables.points.is_empty() {
+        sections.push(scorecard(scale, &tables.points));
+    }
+    if !tables.features.is_empty() {
+        sections.push(features(&tables.features));
+    }
+    sections
+}

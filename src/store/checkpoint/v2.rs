@@ -1,0 +1,143 @@
+//! Format 2 of `checkpoint`: a `Start`, and then either a `Fit` with its steps, or an `Evaluation`.
+
+use serde::{Deserialize, Serialize};
+use verfed_crypto::Secret;
+
+use super::records;
+use super::v1::{GrownTree, Kind, Pass};
+use crate::checkpoint::{self, Checkpoint, Digest, Identity, Saved};
+use crate::store::convert::{Stored, stored};
+use crate::store::model::v1::Tree;
+use crate::{job, journal, outcome, report};
+
+#[derive(Deserialize, Serialize)]
+pub(super) enum Record {
+    Start { run: [u8; 16], settings: Vec<Setting>, rows: [u8; 32], common: Vec<usize> },
+    Fit { columns: [u8; 32] },
+    Step(Step),
+    Evaluation { columns: [u8; 32], pending: Box<PendingEvaluation> },
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) enum Step {
+    SealedPass { pass: Pass, constant: Option<Vec<f64>>, bound: f64 },
+    Pass(Pass),
+    Epoch { weights: Vec<f64>, loss: f64 },
+    GrownTree(GrownTree),
+    Tree(Tree),
+}
+
+stored! {
+    struct Setting for job::Setting { key: String, value: String, is_default: bool }
+
+    struct PendingEvaluation for checkpoint::PendingEvaluation {
+        train: Vec<usize>,
+        test: Vec<usize>,
+        joint: Vec<f64>,
+        training: Training,
+        selection: Option<Selection>,
+        warnings: Vec<String>,
+        tables: TrainingTables,
+    }
+
+    struct Training for outcome::Training {
+        kind: Kind,
+        passes: usize,
+        converged: Option<bool>,
+        loss: Vec<f64>,
+        validation_loss: Vec<f64>,
+    }
+
+    struct Selection for outcome::Selection { candidates: usize, kept: usize }
+
+    struct TrainingTables for report::TrainingTables {
+        features: Vec<FeatureRow>,
+        points: Vec<PointsRow>,
+        party_importance: Vec<Importance>,
+        column_importance: Vec<Importance>,
+    }
+
+    struct FeatureRow for report::FeatureRow {
+        party: String,
+        name: String,
+        alias: String,
+        iv: Option<f64>,
+        vif: Option<f64>,
+        reason: String,
+        bins: Vec<BinRow>,
+    }
+
+    struct BinRow for report::BinRow {
+        number: usize,
+        values: Option<String>,
+        rows: usize,
+        classes: Option<[f64; 2]>,
+        woe: Option<f64>,
+        iv: Option<f64>,
+        encoded: Option<f64>,
+    }
+
+    struct PointsRow for report::PointsRow {
+        party: String,
+        feature: String,
+        values: String,
+        woe: Option<f64>,
+        points: i64,
+    }
+
+    struct Importance for report::Importance { name: String, share: f64, splits: Option<usize> }
+}
+
+pub(super) fn read(body: &[u8], secret: &Secret) -> Option<Checkpoint> {
+    let mut records = records::read(body, secret).map_while(|record| postcard::from_bytes(record).ok());
+    let Record::Start { run, settings, rows, common } = records.next()? else { return None };
+    let saved = match records.next() {
+        Some(Record::Fit { columns }) => {
+            let step = |record| if let Record::Step(step) = record { Some(step.open()) } else { None };
+            Saved::Fit { columns: Digest::Canonical(columns), steps: records.map_while(step).collect() }
+        }
+        Some(Record::Evaluation { columns, pending }) => Saved::Evaluation {
+            columns: Some(columns),
+            pending: Box::new(pending.open()),
+            format_1_sections: None,
+        },
+        _ => Saved::Rows,
+    };
+    let identity = Identity { run, settings: settings.open(), rows: Digest::Canonical(rows) };
+    Some(Checkpoint { identity, common, saved })
+}
+
+impl Record {
+    pub fn start(Identity { run, settings, rows }: &Identity, common: &[usize]) -> Self {
+        let Digest::Canonical(rows) = *rows else { unreachable!("a run works out its own identity") };
+        Self::Start { run: *run, settings: Stored::of(settings), rows, common: common.into() }
+    }
+}
+
+impl Stored for Step {
+    type Working = journal::Step;
+
+    fn of(step: &journal::Step) -> Self {
+        match step {
+            journal::Step::SealedPass { pass, constant, bound } => {
+                Self::SealedPass { pass: Stored::of(pass), constant: constant.clone(), bound: *bound }
+            }
+            journal::Step::Pass(pass) => Self::Pass(Stored::of(pass)),
+            journal::Step::Epoch { weights, loss } => Self::Epoch { weights: weights.clone(), loss: *loss },
+            journal::Step::GrownTree(tree) => Self::GrownTree(Stored::of(tree)),
+            journal::Step::Tree(tree) => Self::Tree(Stored::of(tree)),
+        }
+    }
+
+    fn open(self) -> journal::Step {
+        match self {
+            Self::SealedPass { pass, constant, bound } => {
+                journal::Step::SealedPass { pass: pass.open(), constant, bound }
+            }
+            Self::Pass(pass) => journal::Step::Pass(pass.open()),
+            Self::Epoch { weights, loss } => journal::Step::Epoch { weights, loss },
+            Self::GrownTree(tree) => journal::Step::GrownTree(tree.open()),
+            Self::Tree(tree) => journal::Step::Tree(tree.open()),
+        }
+    }
+}
