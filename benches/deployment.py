@@ -37,9 +37,9 @@ class Deployment:
             line = [str(BINARY), command, job, "--as", name, *arguments]
             return subprocess.Popen(line, cwd=self.folder, stdout=log, stderr=log)
 
-    def run(self, command: str, *arguments: str, portable: bool = False) -> dict[str, dict[str, Any]]:
+    def run(self, command: str, *arguments: str, engine: str | None = None) -> dict[str, dict[str, Any]]:
         """Returns each party's run.json, with the largest process's peak memory added."""
-        environment = {**os.environ, **({"VERFED_PORTABLE": "1"} if portable else {})}
+        environment = {**os.environ, **({"VERFED_ENGINE": engine} if engine else {})}
         processes = {}
         for name, mode in self.processes.items():
             line = [str(BINARY), command, "job.toml", *mode, "--force", *arguments]

@@ -1,4 +1,4 @@
-"""Paillier's cost per operation on both engines, beside another library's."""
+"""Paillier's cost per operation on the chosen engine and the portable one, beside another library's."""
 
 import argparse
 
@@ -15,14 +15,14 @@ def main() -> None:
     parser.add_argument("--peer", help='a command that prints {"encrypt": {"cpu_us": …}, …}')
     arguments = parser.parse_args()
 
-    engines = {"best": peer_result(BENCH), "portable": peer_result(f"env VERFED_PORTABLE=1 {BENCH}")}
+    engines = {"chosen": peer_result(BENCH), "portable": peer_result(f"env VERFED_ENGINE=portable {BENCH}")}
     results = pd.DataFrame(engines).loc[[*OPERATIONS, "encrypt_public"]].astype(float)
     if arguments.peer:
         peer = peer_result(arguments.peer)
         results["peer"] = pd.Series({operation: peer[operation]["cpu_us"] for operation in OPERATIONS})
         for engine in engines:
             results[f"peer / {engine}"] = results["peer"] / results[engine]
-    print(f"CPU microseconds; the best engine here is {engines['best']['engine']}")
+    print(f"CPU microseconds; the chosen engine is {engines['chosen']['engine']}")
     print(results.round(2).to_string())
 
 

@@ -1,4 +1,4 @@
-"""The cost of sealed training to convergence, on both engines and at two sizes."""
+"""The cost of sealed training to convergence, at two sizes, and on the portable engine too."""
 
 import argparse
 import tempfile
@@ -24,14 +24,14 @@ def write_tables(folder: Path, rows: int, label_columns: int = 13, feature_colum
     table.iloc[:, label_columns:].to_csv(folder / "shop.csv")
 
 
-def measure(rows: int, portable: bool, repeats: int) -> dict[str, float]:
+def measure(rows: int, engine: str | None, repeats: int) -> dict[str, float]:
     """The median of each figure. All but the memory are for the `train` stage."""
     figures = []
     with tempfile.TemporaryDirectory() as folder:
         write_tables(Path(folder), rows)
         deployment = Deployment(Path(folder), PARTIES, "[split]\ntest = 0")
         for _ in range(repeats):
-            records = deployment.run("train", portable=portable).values()
+            records = deployment.run("train", engine=engine).values()
             stages = [stage for record in records for stage in record["stages"] if stage["name"] == "train"]
             figures.append(
                 {
@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
 
-    cases = {"30,000": (30_000, False), "30,000 portable": (30_000, True), "300,000": (300_000, False)}
+    cases = {"30,000": (30_000, None), "30,000 portable": (30_000, "portable"), "300,000": (300_000, None)}
     results = pd.DataFrame({name: measure(*case, arguments.repeats) for name, case in cases.items()})
     results["300,000 / 30,000"] = results["300,000"] / results["30,000"]
     print(results.round(2).to_string())

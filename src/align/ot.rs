@@ -26,7 +26,7 @@ pub(super) fn finder(
 ) -> Result<Vec<u128>> {
     let (offer, seed) = (Offer::new(&mut context.rng), context.rng.bytes());
     context.link.send(peer, OFFER, &(offer.point(), seed))?;
-    let parameters = Parameters { engine: Engine::best(), hash, seed, receiver_ids: ids.len() };
+    let parameters = Parameters { engine: Engine::current(), hash, seed, receiver_ids: ids.len() };
     let receiver = context.crypto(|_| Receiver::new(parameters, ids));
     let mut receiver =
         receiver.ok_or_else(|| Error::own("by a rare chance, the ids fit no store; run the job again"))?;
@@ -48,7 +48,7 @@ pub(super) fn keyholder(
     ids: &[Id],
 ) -> Result<Vec<u128>> {
     let (offer, seed) = context.link.receive(peer, OFFER)?;
-    let parameters = Parameters { engine: Engine::best(), hash, seed, receiver_ids: theirs };
+    let parameters = Parameters { engine: Engine::current(), hash, seed, receiver_ids: theirs };
     let sender = context.crypto(|rng| Sender::new(parameters, &offer, ids, rng));
     let (mut sender, choices) =
         sender.ok_or_else(|| context.link.violation(peer, "a transfer offer that is not in the group"))?;

@@ -10,7 +10,7 @@
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use verfed_crypto::{Id, Secret};
+use verfed_crypto::{Engine, Id, Secret};
 
 use super::plan::counterparts;
 use super::{Plan, align_bucket};
@@ -100,6 +100,8 @@ impl Ticket {
 
     /// `ids` must be the same, in the same order, in every turn.
     pub fn turn(&self, bucket: usize, ids: &[Id], received: Vec<u8>) -> Result<Turn> {
+        // An executor has an environment of its own.
+        Engine::from_environment().map_err(Error::own)?;
         // Were the ids to differ after all, they must not meet the same one-time pads.
         let seed = Secret::new(&self.seed).derive((bucket as u64).to_le_bytes()).derive(ids.as_flattened());
         let link = Link::scripted(self.roster.clone(), self.me, received);

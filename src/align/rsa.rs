@@ -31,7 +31,7 @@ pub(super) fn finder(
 ) -> Result<Vec<u128>> {
     let unsound = |context: &Context| context.link.violation(peer, "a modulus that is not an RSA key's");
     let modulus = context.link.receive_array(peer, MODULUS, 1)?;
-    let key = PublicKey::from_bytes(Engine::best(), &modulus[0]).ok_or_else(|| unsound(context))?;
+    let key = PublicKey::from_bytes(Engine::current(), &modulus[0]).ok_or_else(|| unsound(context))?;
     let mut blindings = Vec::new();
     for chunk in ids.chunks(CHUNK) {
         let (blinded, blinding) =
@@ -54,7 +54,7 @@ pub(super) fn keyholder(
     ids: &[Id],
 ) -> Result<Vec<u128>> {
     let (key, total) =
-        (context.crypto(|rng| SecretKey::generate(Engine::best(), rng)), (theirs + ids.len()) as f64);
+        (context.crypto(|rng| SecretKey::generate(Engine::current(), rng)), (theirs + ids.len()) as f64);
     context.link.send_array(peer, MODULUS, &[key.public_key()])?;
     let mut signed = Vec::new();
     for first in (0..theirs).step_by(CHUNK) {

@@ -43,7 +43,7 @@ pub(super) struct Arbiter {
 /// The arbiter's whole part in training.
 pub fn arbitrate(context: &mut Context, key_bits: usize) -> Result<()> {
     let label = context.link.roster().label_party();
-    let key = context.crypto(|rng| paillier::SecretKey::generate(Engine::best(), key_bits, rng));
+    let key = context.crypto(|rng| paillier::SecretKey::generate(Engine::current(), key_bits, rng));
     context.link.send_array(label, PUBLIC_KEY, &key.public_key())?;
 
     while let Some(Request { encrypted, plain, sum_bits }) = context.link.receive(label, REQUEST)? {
@@ -60,7 +60,7 @@ pub fn arbitrate(context: &mut Context, key_bits: usize) -> Result<()> {
 impl Arbiter {
     pub fn meet(link: &mut Link, party: PartyId, backend: Paillier) -> Result<Self> {
         let key_bytes = link.receive_array(party, PUBLIC_KEY, paillier::PublicKey::bytes(backend.bits))?;
-        let key = paillier::PublicKey::from_bytes(Engine::best(), backend.bits, &key_bytes);
+        let key = paillier::PublicKey::from_bytes(Engine::current(), backend.bits, &key_bytes);
         Ok(Self {
             party,
             backend,

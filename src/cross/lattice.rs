@@ -67,7 +67,7 @@ impl Backend for Lattice {
     }
 
     fn generate(&self, rng: &mut Prg) -> Box<dyn SecretKey> {
-        Box::new(lattice::SecretKey::generate(Engine::best(), rng))
+        Box::new(lattice::SecretKey::generate(Engine::current(), rng))
     }
 
     fn public_key_bytes(&self) -> usize {
@@ -75,7 +75,7 @@ impl Backend for Lattice {
     }
 
     fn read_public_key(&self, bytes: &[u8]) -> Option<Box<dyn PublicKey>> {
-        Some(Box::new(lattice::PublicKey::from_bytes(Engine::best(), bytes)?))
+        Some(Box::new(lattice::PublicKey::from_bytes(Engine::current(), bytes)?))
     }
 }
 
@@ -120,7 +120,7 @@ impl PublicKey for lattice::PublicKey {
             .clamp(1, CHUNK_CIPHERTEXTS.div_ceil(shape.encrypted.columns));
         let shards = rayon::current_num_threads().div_ceil(groups).min(chunk_blocks);
         let running = |_| {
-            (0..shape.encrypted.columns).map(|_| lattice::Sums::new(Engine::best(), &parameters)).collect()
+            (0..shape.encrypted.columns).map(|_| lattice::Sums::new(Engine::current(), &parameters)).collect()
         };
         let sums = (0..groups * shards).map(running).collect();
         Box::new(LatticeSums { key: self, shape: *shape, parameters, shards, sums })
@@ -132,8 +132,9 @@ impl Sums for LatticeSums<'_> {
         let (shape, parameters, shards) = (self.shape, &self.parameters, self.shards);
         let size = parameters.ciphertext_bytes();
         let expand = |(rows, bytes): (Range<usize>, &[u8])| {
-            let ciphertexts =
-                bytes.par_chunks(size).map(|bytes| Ciphertext::from_bytes(Engine::best(), parameters, bytes));
+            let ciphertexts = bytes
+                .par_chunks(size)
+                .map(|bytes| Ciphertext::from_bytes(Engine::current(), parameters, bytes));
             (rows.len(), b.block(rows), ciphertexts.collect::<Vec<_>>())
         };
         let encrypted = ciphertexts.par_chunks(size * shape.encrypted.columns);

@@ -50,7 +50,10 @@ impl Backend for Paillier {
     }
 
     fn generate(&self, rng: &mut Prg) -> Box<dyn SecretKey> {
-        Box::new(Keyed { key: paillier::SecretKey::generate(Engine::best(), self.bits, rng), backend: *self })
+        Box::new(Keyed {
+            key: paillier::SecretKey::generate(Engine::current(), self.bits, rng),
+            backend: *self,
+        })
     }
 
     fn public_key_bytes(&self) -> usize {
@@ -59,7 +62,7 @@ impl Backend for Paillier {
 
     fn read_public_key(&self, bytes: &[u8]) -> Option<Box<dyn PublicKey>> {
         Some(Box::new(Keyed {
-            key: paillier::PublicKey::from_bytes(Engine::best(), self.bits, bytes)?,
+            key: paillier::PublicKey::from_bytes(Engine::current(), self.bits, bytes)?,
             backend: *self,
         }))
     }

@@ -35,12 +35,12 @@ impl Parts {
         let mut parts =
             Self { format: format(settings, partners.len()), key_bits, secret_key: None, public_key: None };
         if is_encrypted(settings) && context.link.me() == label {
-            let key = context.crypto(|rng| SecretKey::generate(Engine::best(), key_bits, rng));
+            let key = context.crypto(|rng| SecretKey::generate(Engine::current(), key_bits, rng));
             context.link.announce_array(PUBLIC_KEY, &key.public_key())?;
             parts.secret_key = Some(key);
         } else if is_encrypted(settings) {
             let bytes = context.link.receive_array(label, PUBLIC_KEY, PublicKey::bytes(key_bits))?;
-            let key = PublicKey::from_bytes(Engine::best(), key_bits, &bytes);
+            let key = PublicKey::from_bytes(Engine::current(), key_bits, &bytes);
             parts.public_key =
                 Some(key.ok_or_else(|| context.link.violation(label, "an invalid public key"))?);
         }

@@ -173,7 +173,7 @@ impl Outcome {
             simulated,
             run: None,
             agreement,
-            engine: Engine::best().name(),
+            engine: Engine::current().name(),
             rows: Rows::default(),
             count_noise: None,
             bytes: Bytes::default(),

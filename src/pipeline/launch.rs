@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use verfed_crypto::Prg;
+use verfed_crypto::{Engine, Prg};
 
 use super::party::{Party, Seat};
 use super::{Mode, Run};
@@ -56,6 +56,7 @@ impl Run<'_> {
         seats: Vec<Seat>,
         script: &dyn Script,
     ) -> Result<Vec<Outcome>> {
+        Engine::from_environment().map_err(Error::own)?;
         // A pool for each party lets it measure its own processor time, even in a simulation.
         let play = |seat: Seat| {
             let pool = rayon::ThreadPoolBuilder::new().build();

@@ -3,6 +3,7 @@
 mod alignment;
 mod consortium;
 mod deployment;
+mod engines;
 mod features;
 mod files;
 mod formats;

@@ -108,9 +108,15 @@ impl Workspace {
     }
 
     pub fn start(&self, arguments: &str) -> Running {
+        self.start_with(arguments, &[])
+    }
+
+    /// The same, with these variables added to the environment.
+    pub fn start_with(&self, arguments: &str, variables: &[(&str, &str)]) -> Running {
         let mut command = Command::new(env!("CARGO_BIN_EXE_verfed"));
         command
             .args(arguments.split_whitespace())
+            .envs(variables.iter().copied())
             .current_dir(self.0.path())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());

@@ -1,5 +1,5 @@
 //! CPU microseconds per Paillier operation at 2048 bits, summed over threads, with every result
-//! checked. The last line is JSON. `VERFED_PORTABLE=1` selects the portable engine.
+//! checked. The last line is JSON. `VERFED_ENGINE` selects the engine.
 
 use cpu_time::ProcessTime;
 use rand::RngExt;
@@ -17,7 +17,7 @@ struct Bench {
 }
 
 fn main() {
-    let engine = Engine::best();
+    let engine = Engine::from_environment().unwrap();
     let mut bench = Bench::set_up(engine);
     bench.training_workloads();
 

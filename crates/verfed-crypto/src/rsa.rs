@@ -195,9 +195,11 @@ mod tests {
 
     #[test]
     fn an_unblinded_signature_is_the_signers_own_and_verifies() {
-        let (best, portable) = (Engine::best(), Engine::PORTABLE);
-        for (signer, blinder, hash, count) in
-            [(best, portable, Hash::Sha256, 19), (portable, best, Hash::Sm3, 17)]
+        // Each engine signs for the next one, and so each also blinds.
+        let engines = Engine::available();
+        let pairs = engines.iter().zip(engines.iter().cycle().skip(1));
+        for ((&signer, &blinder), (hash, count)) in
+            pairs.zip([(Hash::Sha256, 19), (Hash::Sm3, 17)].into_iter().cycle())
         {
             let mut rng = Prg::from_seed(&[count; 32]);
             let (key, ids): (_, Vec<Id>) =
@@ -219,7 +221,7 @@ mod tests {
 
     #[test]
     fn a_modulus_that_is_even_short_or_smooth_is_refused() {
-        let key = |n: Integer| PublicKey::from_bytes(Engine::best(), &n);
+        let key = |n: Integer| PublicKey::from_bytes(Engine::current(), &n);
         assert!(key([0xfe; BYTES]).is_none() && key([0x7f; BYTES]).is_none());
         let smooth = key([0xff; BYTES]).unwrap();
         assert!(smooth.blind(Hash::Sha256, &[[0; 16]; 64], &mut Prg::from_seed(&[1; 32])).is_none());

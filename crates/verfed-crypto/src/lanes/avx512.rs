@@ -14,10 +14,14 @@ pub(super) struct Detected {
 }
 
 impl Detected {
-    pub(super) fn new() -> Option<Self> {
+    /// The variants that this processor has, the faster first.
+    pub(super) fn all() -> impl Iterator<Item = Self> {
         let present = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq");
         let ifma = is_x86_feature_detected!("avx512ifma") && is_x86_feature_detected!("avx512vpopcntdq");
-        present.then_some(Self { ifma })
+        (present && ifma)
+            .then_some(Self { ifma: true })
+            .into_iter()
+            .chain(present.then_some(Self { ifma: false }))
     }
 
     pub(super) fn name(self) -> &'static str {
@@ -25,7 +29,7 @@ impl Detected {
     }
 
     pub(super) fn run<K: Kernel>(self, kernel: K) -> K::Output {
-        // SAFETY: `self` exists only if `new` found the features.
+        // SAFETY: `self` exists only if `all` found the features.
         unsafe { if self.ifma { run_ifma(kernel) } else { run_plain(kernel) } }
     }
 }
@@ -176,7 +180,7 @@ impl<const IFMA: bool> Lanes for Wide<IFMA> {
     }
 
     #[inline(always)]
-    fn mul_montgomery(self, other: Self, p: Self, inverse: Self) -> Self {
+    fn mul_residues(self, other: Self, p: Self, inverse: Self) -> Self {
         let zero = Self::splat(0);
         let multiple = zero.add_low(zero.add_low(self, other), inverse);
         p.add_high(self, other).sub(zero.add_high(multiple, p))

@@ -1,65 +1,34 @@
-//! Eight 64-bit lanes: AVX-512, with or without IFMA, where the processor has it, and a portable twin.
+//! Eight 64-bit lanes: AVX-512 with or without IFMA, AVX2, NEON, and a portable twin.
 //!
-//! Arithmetic is written once, as a [`Kernel`] over [`Lanes`], and compiled for each.
+//! Arithmetic is written as a [`Kernel`] over [`Lanes`], and compiled for each engine.
 //! [`Engine::run`] is the only place that chooses, and this module holds all `unsafe` code.
+
+// Other processors have only the portable engine, which needs no `Register`.
+#![cfg_attr(not(any(target_arch = "x86_64", target_feature = "neon")), allow(dead_code))]
 
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
 mod avx512;
+mod engine;
+mod floats;
 mod limbs;
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+#[allow(unsafe_code)]
+mod neon;
 mod portable;
-
-use std::sync::LazyLock;
+mod register;
+#[cfg(test)]
+mod tests;
 
 use bytemuck::{Pod, Zeroable};
 
+pub use engine::Engine;
+pub(crate) use floats::FloatModulus;
 pub(crate) use limbs::{Limbs, MAX_TILE};
-
-/// Which implementation runs the kernels. All give the same results, bit for bit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Engine(Kind);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    #[cfg(target_arch = "x86_64")]
-    Avx512(avx512::Detected),
-    Portable,
-}
-
-impl Engine {
-    /// Runs everywhere.
-    pub const PORTABLE: Self = Self(Kind::Portable);
-
-    /// The fastest engine of this processor, unless `VERFED_PORTABLE` is set.
-    pub fn best() -> Self {
-        static BEST: LazyLock<Engine> = LazyLock::new(|| {
-            #[cfg(target_arch = "x86_64")]
-            if let Some(detected) = avx512::Detected::new()
-                && std::env::var_os("VERFED_PORTABLE").is_none()
-            {
-                return Engine(Kind::Avx512(detected));
-            }
-            Engine::PORTABLE
-        });
-        *BEST
-    }
-
-    pub fn name(self) -> &'static str {
-        match self.0 {
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx512(detected) => detected.name(),
-            Kind::Portable => "portable",
-        }
-    }
-
-    pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
-        match self.0 {
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx512(detected) => detected.run(kernel),
-            Kind::Portable => kernel.run::<portable::Portable>(),
-        }
-    }
-}
+pub(crate) use register::Register;
 
 /// Eight words in memory, filling one cache line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -72,17 +41,28 @@ impl zeroize::DefaultIsZeroes for Octet {}
 ///
 /// `run`, and all it calls, must be `#[inline(always)]` and free of closures: only code that is
 /// inlined into the dispatch point may use the processor's wide instructions.
-pub(crate) trait Kernel {
+pub(crate) trait Kernel: Sized {
     type Output;
     fn run<L: Lanes>(self) -> Self::Output;
+
+    /// The same on an engine with narrow registers, for a kernel that has a faster form there.
+    #[inline(always)]
+    fn run_in_registers<R: Register>(self) -> Self::Output {
+        self.run::<R::Lanes>()
+    }
 }
 
 pub(crate) const LOW_52: u64 = (1 << 52) - 1;
 
 /// Eight words in registers. Addition and subtraction wrap. No operation branches on a value.
+///
+/// A modulus `p` is one of the lattice's primes. Engines may give different representatives modulo it.
 pub(crate) trait Lanes: Copy {
     /// How this engine multiplies long integers.
     type Limbs: Limbs;
+
+    /// Whether the radix `R` of [`mul_residues`](Self::mul_residues) is 2^52. If not, it is 1.
+    const MONTGOMERY: bool = true;
 
     fn splat(word: u64) -> Self;
     fn load(octet: &Octet) -> Self;
@@ -101,8 +81,8 @@ pub(crate) trait Lanes: Copy {
     /// `self·w mod p` in `[0, 2p)`, for `self < 2^52`, `w < p < 2^50`, `quotient = ⌊w·2^52/p⌋`.
     fn mul_shoup(self, w: Self, quotient: Self, p: Self) -> Self;
 
-    /// `self·other/2^52 mod p` in `(0, 2p)`, for `self < 4p`, `other < 2^50`, `p·inverse ≡ 1 mod 2^52`.
-    fn mul_montgomery(self, other: Self, p: Self, inverse: Self) -> Self;
+    /// `self·other/R mod p` in `(0, 2p)`, for `self < 4p`, `other < 2^50`, `p·inverse ≡ 1 mod 2^52`.
+    fn mul_residues(self, other: Self, p: Self, inverse: Self) -> Self;
 
     fn transpose(rows: [Self; 8]) -> [Self; 8];
 }

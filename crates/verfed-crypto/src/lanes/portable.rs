@@ -95,7 +95,7 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
-    fn mul_montgomery(self, other: Self, p: Self, inverse: Self) -> Self {
+    fn mul_residues(self, other: Self, p: Self, inverse: Self) -> Self {
         each_lane!(i => {
             let product = u128::from(self.0[i]) * u128::from(other.0[i] << 12);
             let multiple = ((product as u64) >> 12).wrapping_mul(inverse.0[i]) & LOW_52;

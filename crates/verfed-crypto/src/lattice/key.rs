@@ -12,7 +12,7 @@ use crate::{Engine, Prg};
 /// A ternary secret, under all four primes; a product that needs three uses the first three.
 pub struct SecretKey {
     engine: Engine,
-    /// The points of `s·2^52`, ready for Montgomery products.
+    /// The points of `s·R`, for the [radix](Prime::radix) that a product divides by.
     points: Vec<Zeroizing<Limb>>,
 }
 
@@ -26,7 +26,7 @@ pub struct PublicKey(pub(super) Ciphertext);
 
 impl SecretKey {
     pub fn generate(engine: Engine, rng: &mut Prg) -> Self {
-        Self { engine, points: montgomery_points(engine, &ternary(rng), &*PRIMES) }
+        Self { engine, points: points_times_radix(engine, &ternary(rng), &*PRIMES) }
     }
 
     /// The bytes for [`PublicKey::from_bytes`].
@@ -114,13 +114,13 @@ impl PublicKey {
     }
 }
 
-/// The points of `small·2^52` under each prime.
-fn montgomery_points(engine: Engine, small: &Limb, primes: &[Prime]) -> Vec<Zeroizing<Limb>> {
+/// The points of `small·R` under each prime.
+fn points_times_radix(engine: Engine, small: &Limb, primes: &[Prime]) -> Vec<Zeroizing<Limb>> {
     let zero = Limb::zero();
     let transform = |prime: &Prime| {
         let mut points = Zeroizing::new(Limb::zero());
         engine.run(Forward { prime, coefficients: small, points: &mut points });
-        engine.run(ScaleAndAdd { prime, values: &mut points, factor: prime.montgomery, addend: &zero });
+        engine.run(ScaleAndAdd { prime, values: &mut points, factor: prime.radix(engine), addend: &zero });
         points
     };
     primes.iter().map(transform).collect()

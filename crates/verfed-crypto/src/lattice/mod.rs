@@ -6,6 +6,7 @@
 //! same rows of `8192/ℓ` columns, end to end. Coefficient `jℓ + ℓ − 1` of their product is then the
 //! inner product with column `j`.
 
+mod float_ntt;
 mod key;
 mod noise;
 mod ntt;

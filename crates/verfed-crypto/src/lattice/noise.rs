@@ -120,7 +120,7 @@ mod tests {
         // With q·m/t a quarter above an integer, the variance is η/2 + (1/4)(3/4).
         let mut message = Limb::zero();
         message.words_mut().fill(1);
-        let scaled = Scaled::new(Engine::best(), message, 1 << 62, &mut Prg::from_seed(&[2; 32]));
+        let scaled = Scaled::new(Engine::current(), message, 1 << 62, &mut Prg::from_seed(&[2; 32]));
         let errors = scaled.error.words().iter().map(|&word| word as i64 as f64 + 0.75);
         let (mean, variance) = mean_and_variance(errors);
         assert!(mean.abs() < 0.12 && (variance - 10.69).abs() < 0.6, "{mean} {variance}");

@@ -5,8 +5,8 @@
 //! it transposed: products are taken point by point, and do not mind the order.
 
 use super::prime::{Prime, Twiddles};
-use super::{DEGREE, OCTETS};
-use crate::lanes::{Kernel, Lanes, Octet};
+use super::{DEGREE, OCTETS, float_ntt};
+use crate::lanes::{Kernel, Lanes, Octet, Register};
 
 /// A polynomial modulo one prime.
 pub(super) type Residues = [Octet; OCTETS];
@@ -24,8 +24,8 @@ pub(super) struct Backward<'a> {
     pub values: &'a mut Residues,
 }
 
-const QUARTER: usize = OCTETS / 4;
-const SQUARES: usize = DEGREE / 64;
+pub(super) const QUARTER: usize = OCTETS / 4;
+pub(super) const SQUARES: usize = DEGREE / 64;
 
 impl Kernel for Forward<'_> {
     type Output = ();
@@ -57,6 +57,11 @@ impl Kernel for Forward<'_> {
             }
         }
     }
+
+    #[inline(always)]
+    fn run_in_registers<R: Register>(self) {
+        float_ntt::forward::<R>(self);
+    }
 }
 
 impl Kernel for Backward<'_> {
@@ -81,6 +86,11 @@ impl Kernel for Backward<'_> {
         for octet in self.values {
             *octet = self.prime.over_degree.times(L::load(octet), network.p).reduce(network.p).store();
         }
+    }
+
+    #[inline(always)]
+    fn run_in_registers<R: Register>(self) {
+        float_ntt::backward::<R>(self);
     }
 }
 
@@ -227,7 +237,7 @@ mod tests {
     #[test]
     fn multiplying_points_is_negacyclic_convolution() {
         let mut rng = Prg::from_seed(&[1; 32]);
-        for engine in [Engine::best(), Engine::PORTABLE] {
+        for engine in Engine::available() {
             for prime in PRIMES.iter() {
                 let p = prime.p;
                 let [a, b] = [(); 2].map(|()| limb(|_| rng.random_range(0..p)));
@@ -245,15 +255,44 @@ mod tests {
         }
     }
 
+    /// Constants at the ends of the range, square waves of every period between them, which pile up in
+    /// one stage each, and random choices of an end.
+    fn extremes(lowest: u64, highest: u64) -> Vec<Limb> {
+        let (ends, mut rng) = ([lowest, highest], Prg::from_seed(&[2; 32]));
+        let mut limbs = Vec::from([lowest, highest, 0].map(|word| limb(|_| word)));
+        limbs.extend((0..DEGREE.ilog2()).map(|bit| limb(|i| ends[i >> bit & 1])));
+        limbs.extend((0..16).map(|_| limb(|_| ends[rng.random_range(0..2)])));
+        limbs
+    }
+
     #[test]
-    fn the_engines_agree_at_the_ends_of_the_range() {
+    fn the_engines_agree_going_forward_from_the_ends_of_the_range() {
         for prime in PRIMES.iter() {
-            let (lowest, highest) = (1u64.wrapping_sub(prime.p), 3 * prime.p - 1);
-            for pattern in [[lowest; 2], [highest; 2], [lowest, highest], [0; 2]] {
-                let input = limb(|i| pattern[i % 2]);
-                let fast = forward(Engine::best(), prime, &input);
-                assert!(fast.words() == forward(Engine::PORTABLE, prime, &input).words());
-                assert!(fast.words().iter().all(|&point| point < 4 * prime.p));
+            let p = prime.p;
+            for input in extremes(1u64.wrapping_sub(p), 3 * p - 1) {
+                let portable = forward(Engine::PORTABLE, prime, &input);
+                for engine in Engine::available() {
+                    let points = forward(engine, prime, &input);
+                    let agree = |(&own, &other): (&u64, &u64)| own < 4 * p && own % p == other % p;
+                    assert!(points.words().iter().zip(portable.words()).all(agree), "{}", engine.name());
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_engines_agree_going_back_from_the_ends_of_the_range() {
+        for prime in PRIMES.iter() {
+            for input in extremes(0, 2 * prime.p - 1) {
+                let backward = |engine: Engine| {
+                    let mut values = input.clone();
+                    engine.run(Backward { prime, values: &mut values });
+                    values
+                };
+                let portable = backward(Engine::PORTABLE);
+                for engine in Engine::available() {
+                    assert!(backward(engine).words() == portable.words(), "{}", engine.name());
+                }
             }
         }
     }

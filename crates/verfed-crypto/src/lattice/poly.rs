@@ -75,8 +75,8 @@ impl Zeroize for Limb {
     }
 }
 
-/// `sum += left·right/2^52`, with `sum` and `left` below `4p` and `right` below 2^50.
-/// A `sum` below `2p` stays there.
+/// `sum += left·right/R`, with `sum` and `left` below `4p` and `right` below 2^50.
+/// A `sum` below `2p` stays there. `R` is the engine's [radix](Prime::radix).
 pub(super) struct AddProduct<'a> {
     pub prime: &'a Prime,
     pub sum: &'a mut Residues,
@@ -92,7 +92,7 @@ impl Kernel for AddProduct<'_> {
         let (p, twice_p) = (L::splat(self.prime.p), L::splat(2 * self.prime.p));
         let inverse = L::splat(self.prime.inverse);
         for i in 0..OCTETS {
-            let product = L::load(&self.left[i]).mul_montgomery(L::load(&self.right[i]), p, inverse);
+            let product = L::load(&self.left[i]).mul_residues(L::load(&self.right[i]), p, inverse);
             self.sum[i] = L::load(&self.sum[i]).add(product).reduce(twice_p).store();
         }
     }

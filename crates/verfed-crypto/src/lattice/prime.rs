@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use super::DEGREE;
-use crate::lanes::{LOW_52, Lanes, Octet};
+use crate::Engine;
+use crate::lanes::{Kernel, LOW_52, Lanes, Octet};
 
 /// The four largest primes below 2^50 that are 1 modulo `2·DEGREE`, each with a root of −1 of
 /// order `2·DEGREE`. Four times such a prime fits the 52 bits that IFMA multiplies.
@@ -24,8 +25,8 @@ pub(super) struct Prime {
     pub p: u64,
     /// `1/p mod 2^52`.
     pub inverse: u64,
-    /// `2^52`, which undoes a Montgomery product's division.
-    pub montgomery: Factor,
+    /// `2^52`, the radix of a Montgomery product.
+    montgomery: Factor,
     /// `2^−64` and `2^−12`: they divide the low 52 and the high 12 bits of a word by `t`.
     pub over_t: [Factor; 2],
     pub over_degree: Factor,
@@ -46,9 +47,21 @@ pub(super) struct Twiddles {
     pub shared: Vec<Factor>,
     /// For each 64 coefficients, the seven nodes below each of their octets, one octet a lane.
     pub per_lane: Vec<[[Octet; 2]; 7]>,
+    pub floats: FloatTwiddles,
+}
+
+/// The same nodes as [`centred`] doubles, which need no quotients.
+pub(super) struct FloatTwiddles {
+    pub shared: Vec<f64>,
+    pub per_lane: Vec<[Octet; 7]>,
 }
 
 impl Prime {
+    /// The radix `R` by which this engine's products of points are divided.
+    pub fn radix(&self, engine: Engine) -> Factor {
+        if engine.run(IsMontgomery) { self.montgomery } else { Factor::new(1, self.p) }
+    }
+
     fn new(p: u64, root: u64) -> Self {
         // Newton's iteration doubles the correct low bits each time, from three.
         let lift = |x: u64, _| x.wrapping_mul(2u64.wrapping_sub(p.wrapping_mul(x)));
@@ -95,13 +108,32 @@ impl Twiddles {
             });
             [Octet(factors.map(|f| f.value)), Octet(factors.map(|f| f.quotient))]
         };
-        Self {
-            shared: (0..DEGREE / 8).map(node).collect(),
-            per_lane: (0..DEGREE / 64)
-                .map(|square| std::array::from_fn(|i| below(8 * square, i + 1)))
-                .collect(),
-        }
+        let shared: Vec<_> = (0..DEGREE / 8).map(node).collect();
+        let per_lane: Vec<[_; 7]> =
+            (0..DEGREE / 64).map(|square| std::array::from_fn(|i| below(8 * square, i + 1))).collect();
+        let doubles = |[values, _]: [Octet; 2]| Octet(values.0.map(|value| centred(value, p).to_bits()));
+        let floats = FloatTwiddles {
+            shared: shared.iter().map(|factor| centred(factor.value, p)).collect(),
+            per_lane: per_lane.iter().map(|nodes| nodes.map(doubles)).collect(),
+        };
+        Self { shared, per_lane, floats }
     }
+}
+
+struct IsMontgomery;
+
+impl Kernel for IsMontgomery {
+    type Output = bool;
+
+    #[inline(always)]
+    fn run<L: Lanes>(self) -> bool {
+        L::MONTGOMERY
+    }
+}
+
+/// The representative of a public constant that is nearest to zero.
+pub(super) fn centred(value: u64, p: u64) -> f64 {
+    if value > p / 2 { -((p - value) as f64) } else { value as f64 }
 }
 
 /// For public constants only: division takes a time that depends on its operands.

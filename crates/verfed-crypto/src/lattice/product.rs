@@ -21,7 +21,7 @@ pub struct Plaintext {
 /// It can leave only as a [`reply`](Self::reply).
 pub struct Sums {
     engine: Engine,
-    /// `(a, b)/2^52` for each prime, as points below `2p`.
+    /// `(a, b)/R` for each prime and the engine's radix `R`, as points below `2p`.
     limbs: Vec<[Limb; 2]>,
 }
 
@@ -102,7 +102,7 @@ impl Sums {
             for (values, error) in halves.iter_mut().zip(&errors) {
                 error.residues(engine, prime, &mut coefficients);
                 engine.run(Forward { prime, coefficients: &coefficients, points: &mut points });
-                engine.run(ScaleAndAdd { prime, values, factor: prime.montgomery, addend: &points });
+                engine.run(ScaleAndAdd { prime, values, factor: prime.radix(engine), addend: &points });
             }
 
             let b = &mut halves[1];

@@ -89,10 +89,12 @@ proptest! {
         seed: u8, rows in 1..3000usize, columns in 1..40usize, plain_bits in 1..44u32,
     ) {
         let case = Case::random(seed, rows, columns, plain_bits);
-        let (fast, portable) = (case.evaluate(Engine::best(), 1), case.evaluate(Engine::PORTABLE, 1));
-        prop_assert_eq!(fast.sums(), case.expected());
-        prop_assert_eq!(portable.sums(), case.expected());
-        prop_assert!(fast.ciphertexts == portable.ciphertexts && fast.reply == portable.reply);
+        let portable = case.evaluate(Engine::PORTABLE, 1);
+        for engine in Engine::available() {
+            let evaluation = case.evaluate(engine, 1);
+            prop_assert_eq!(evaluation.sums(), case.expected());
+            prop_assert!(evaluation.ciphertexts == portable.ciphertexts && evaluation.reply == portable.reply);
+        }
     }
 }
 
@@ -105,8 +107,11 @@ fn extreme_values_and_block_edges_are_exact() {
                 plain: vec![vec![plain; rows]],
                 masks: vec![i64::MIN],
             };
-            for engine in [Engine::best(), Engine::PORTABLE] {
-                assert_eq!(case.evaluate(engine, 1).sums(), case.expected(), "{rows} {encrypted} {plain}");
+            let portable = case.evaluate(Engine::PORTABLE, 1);
+            for engine in Engine::available() {
+                let evaluation = case.evaluate(engine, 1);
+                assert_eq!(evaluation.sums(), case.expected(), "{rows} {encrypted} {plain}");
+                assert!(evaluation.ciphertexts == portable.ciphertexts && evaluation.reply == portable.reply);
             }
         }
     }
@@ -121,7 +126,7 @@ fn a_fourth_prime_is_taken_when_the_flood_needs_it() {
 #[test]
 fn two_replies_to_the_same_ciphertexts_share_nothing_but_their_sums() {
     let case = Case::random(3, 100, 16, 16);
-    let [first, second] = [1, 2].map(|seed| case.evaluate(Engine::best(), seed));
+    let [first, second] = [1, 2].map(|seed| case.evaluate(Engine::current(), seed));
     assert!(first.ciphertexts == second.ciphertexts);
     assert_eq!(first.sums(), second.sums());
     let words = |evaluation: &Evaluation| evaluation.reply.as_chunks::<8>().0.to_vec();
@@ -135,7 +140,7 @@ fn the_noise_of_a_reply_is_the_flood() {
     // Under four primes, only a large flood stands out from the rounding of the reply.
     for (value, flood_bits) in [(1 << 15, 78), ((1 << 48) - 1, 111)] {
         let case = Case { encrypted: vec![5; 4], plain: vec![vec![value; 4]; 2048], masks: vec![0; 2048] };
-        let evaluation = case.evaluate(Engine::best(), 1);
+        let evaluation = case.evaluate(Engine::current(), 1);
         assert_eq!(evaluation.parameters.flood_bits(), flood_bits);
         let mut noise = evaluation.noise();
         noise.sort_by(f64::total_cmp);
@@ -149,7 +154,7 @@ fn the_noise_of_a_reply_is_the_flood() {
 #[test]
 fn encrypting_twice_gives_different_bytes() {
     let mut rng = Prg::from_seed(&[4; 32]);
-    let key = SecretKey::generate(Engine::best(), &mut rng);
+    let key = SecretKey::generate(Engine::current(), &mut rng);
     let parameters = Parameters::new(1, 1, 1.0).unwrap();
     let [first, second] = [(); 2].map(|()| {
         let mut bytes = vec![0; parameters.ciphertext_bytes()];
@@ -161,10 +166,32 @@ fn encrypting_twice_gives_different_bytes() {
 
 #[test]
 fn any_bytes_of_the_right_length_are_read_without_a_panic() {
-    let engine = Engine::best();
+    let engine = Engine::current();
     let key = SecretKey::generate(engine, &mut Prg::from_seed(&[5; 32]));
     let parameters = Parameters::new(3, 3, 1.0).unwrap();
     assert_eq!(key.decrypt(&parameters, &vec![0xff; parameters.reply_bytes()]).len(), 3);
     assert!(PublicKey::from_bytes(engine, &vec![0xff; PublicKey::BYTES]).is_some());
     assert!(PublicKey::from_bytes(engine, &[0; 100]).is_none());
+}
+
+#[test]
+fn the_engines_agree_on_bytes_that_no_honest_party_sends() {
+    // Every value in these bytes is 2^50 − 1, which is above each prime.
+    let parameters = Parameters::new(3, 3, 2f64.powi(48)).unwrap();
+    let outputs = |engine| {
+        let mut rng = Prg::from_seed(&[6; 32]);
+        let public = PublicKey::from_bytes(engine, &vec![0xff; PublicKey::BYTES]).unwrap();
+        let ciphertext =
+            Ciphertext::from_bytes(engine, &parameters, &vec![0xff; parameters.ciphertext_bytes()]);
+        let (mut plaintext, mut sums) = (Plaintext::default(), [Sums::new(engine, &parameters)]);
+        plaintext.columns(&parameters).for_each(|column| column.fill_with(|| rng.random::<i64>() >> 22));
+        plaintext.multiply_into(&[ciphertext], &mut sums);
+        let ([sums], mut reply) = (sums, vec![0xff; parameters.reply_bytes()]);
+        let decrypted = SecretKey::generate(engine, &mut rng).decrypt(&parameters, &reply);
+        sums.reply(&parameters, &public, &[0; 3], &mut rng, &mut reply);
+        (decrypted, reply)
+    };
+    for engine in Engine::available() {
+        assert!(outputs(engine) == outputs(Engine::PORTABLE), "{}", engine.name());
+    }
 }

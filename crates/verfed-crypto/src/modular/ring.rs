@@ -135,8 +135,11 @@ impl<'a> Ring<'a> {
 
     /// The residues in the first `count` lanes.
     pub fn scatter(&self, batch: &Batch, count: usize) -> Vec<Element> {
-        if self.lanes() == 1 {
-            return vec![cast_slice(batch).to_vec()];
+        if self.lanes() < 8 {
+            let (words, lanes): (&[u64], _) = (cast_slice(batch), self.lanes());
+            return (0..count)
+                .map(|lane| words.chunks_exact(lanes).map(|limb| limb[lane]).collect())
+                .collect();
         }
         let mut elements: Vec<_> = (0..count).map(|_| Vec::with_capacity(batch.len())).collect();
         self.shape.engine.run(Scatter { batch, elements: &mut elements });
@@ -263,10 +266,15 @@ impl Shape {
     fn gather<'e>(self, elements: impl Iterator<Item = &'e [u64]> + Clone, batch: &mut [Octet]) {
         let mut elements = elements.cycle();
         let mut next = || elements.next().expect("a batch needs an element");
-        if self.lanes == 1 {
-            cast_slice_mut(batch).copy_from_slice(next());
-        } else {
-            self.engine.run(Gather { elements: std::array::from_fn(|_| next().as_chunks().0), batch });
+        match self.lanes {
+            1 => cast_slice_mut(batch).copy_from_slice(next()),
+            4 => {
+                let elements: [_; 4] = std::array::from_fn(|_| next());
+                for (index, limb) in cast_slice_mut::<_, [u64; 4]>(batch).iter_mut().enumerate() {
+                    *limb = elements.map(|element| element[index]);
+                }
+            }
+            _ => self.engine.run(Gather { elements: std::array::from_fn(|_| next().as_chunks().0), batch }),
         }
     }
 }

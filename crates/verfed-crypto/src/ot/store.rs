@@ -233,7 +233,7 @@ mod tests {
 
         #[test]
         fn a_solved_store_gives_each_id_its_value(size in 0..5000usize, seed: u8) {
-            let probes = Probes::new(parameters(Engine::best(), size, seed), &ids(0..size));
+            let probes = Probes::new(parameters(Engine::current(), size, seed), &ids(0..size));
             let store = probes.solve().unwrap();
             for probe in &probes.sorted {
                 prop_assert_eq!(bit_by_bit(probe, |sum: u128, slot| sum ^ store[slot]).to_le_bytes(), probe.value);
@@ -241,8 +241,7 @@ mod tests {
         }
 
         #[test]
-        fn decoding_by_tables_is_the_sum_of_the_band(size in 0..3000usize, seed: u8, portable: bool) {
-            let engine = if portable { Engine::PORTABLE } else { Engine::best() };
+        fn decoding_by_tables_is_the_sum_of_the_band(size in 0..3000usize, seed: u8, engine in prop::sample::select(Engine::available())) {
             let probes = Probes::new(parameters(engine, size, seed), &ids(0..3000));
             let mut rng = Prg::from_seed(&[seed; 32]);
             let rows: Vec<_> = (0..slots(size)).map(|_| Octet(cast(rng.bytes::<64>()))).collect();
@@ -256,6 +255,6 @@ mod tests {
 
     #[test]
     fn more_ids_than_slots_have_no_store() {
-        assert!(Probes::new(parameters(Engine::best(), 10, 0), &ids(0..600)).solve().is_none());
+        assert!(Probes::new(parameters(Engine::current(), 10, 0), &ids(0..600)).solve().is_none());
     }
 }

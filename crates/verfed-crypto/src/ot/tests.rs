@@ -21,7 +21,7 @@ pub(super) fn parameters(engine: Engine, receiver_ids: usize, seed: u8) -> Param
 fn rows_are_the_key_streams_read_across() {
     let keys: Vec<[u8; 32]> =
         (0..TRANSFERS).map(|column| Hash::Sha256.of("", &[&column.to_le_bytes()])).collect();
-    for engine in [Engine::best(), Engine::PORTABLE] {
+    for engine in Engine::available() {
         let mut rows = vec![Octet::default(); 2 * TILE];
         Columns::new(keys.iter()).rows(engine, TILE, &mut rows);
         for (column, key) in keys.iter().enumerate() {
@@ -42,7 +42,7 @@ fn the_two_sides_agree_at_the_receivers_ids_and_nowhere_else() {
     let (mut sender, choices) =
         Sender::new(parameters(Engine::PORTABLE, own.len(), 2), &offer.point(), &theirs, &mut rng).unwrap();
     let keys = offer.keys(Hash::Sha256, &choices).unwrap();
-    let mut receiver = Receiver::new(parameters(Engine::best(), own.len(), 2), &own).unwrap();
+    let mut receiver = Receiver::new(parameters(Engine::current(), own.len(), 2), &own).unwrap();
     let (mut ones, mut bits) = (0, 0);
     for chunk in Parameters::chunks(own.len()) {
         let corrections = receiver.corrections(&keys, chunk);
@@ -64,6 +64,6 @@ fn the_two_sides_agree_at_the_receivers_ids_and_nowhere_else() {
 #[test]
 fn points_outside_the_group_are_refused() {
     let mut rng = Prg::from_seed(&[1; 32]);
-    assert!(Sender::new(parameters(Engine::best(), 1, 0), &[0xff; 32], &[], &mut rng).is_none());
+    assert!(Sender::new(parameters(Engine::current(), 1, 0), &[0xff; 32], &[], &mut rng).is_none());
     assert!(Offer::new(&mut rng).keys(Hash::Sm3, &[[0xff; 32]; TRANSFERS]).is_none());
 }

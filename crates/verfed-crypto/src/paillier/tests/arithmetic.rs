@@ -30,7 +30,9 @@ fn products_and_squares_match_at_every_size() {
     let mut rng = seeded(0);
     // Factors read four digits of a ciphertext, and `n` reads two.
     for (length, digits) in [(8, 4), (16, 4), (24, 4), (16, 2), (32, 2), (48, 2)] {
-        for (root, engine) in roots(length, &mut rng).iter().flat_map(|root| engines().map(|e| (root, e))) {
+        for (root, engine) in
+            roots(length, &mut rng).iter().flat_map(|root| engines().map(move |e| (root, e)))
+        {
             let modulus = Modulus::new(engine, root.clone(), 64 * length * digits);
             let square = modulus.square.to_integer().to_nz().unwrap();
             let mut minus_one = modulus.square.clone();
@@ -62,7 +64,7 @@ fn products_and_squares_match_at_every_size() {
 #[test]
 fn powers_match() {
     let mut rng = seeded(1);
-    for (root, engine) in roots(8, &mut rng).iter().flat_map(|root| engines().map(|e| (root, e))) {
+    for (root, engine) in roots(8, &mut rng).iter().flat_map(|root| engines().map(move |e| (root, e))) {
         let modulus = Modulus::new(engine, root.clone(), 1024);
         let square = modulus.square.to_integer().to_odd().unwrap();
         let (mut ring, base) = (Ring::new(&modulus), [Words::random(16, &mut rng)]);

@@ -6,16 +6,16 @@ const SIZE: usize = ciphertext_bytes(1024);
 
 #[test]
 fn malformed_public_keys_are_refused() {
-    let good = Keys::new(Engine::best(), 1024).secret.public_key();
+    let good = Keys::new(Engine::current(), 1024).secret.public_key();
     let (n, h) = good.split_at(128);
     let even = [&[n[0] - 1], &n[1..], h].concat();
     let short = [&n[..127], &[0x7f], &[2], &[0; 127]].concat();
     let bad_h = [n, &[0; 128], Words::new(&[1], 16).bytes()].map(|h| [n, h].concat());
     for bytes in [vec![], good[1..].to_vec(), vec![0; 256], even, short].iter().chain(&bad_h) {
-        assert!(PublicKey::from_bytes(Engine::best(), 1024, bytes).is_none());
+        assert!(PublicKey::from_bytes(Engine::current(), 1024, bytes).is_none());
     }
     for bits in [0, 1025, 2048, usize::MAX] {
-        assert!(PublicKey::from_bytes(Engine::best(), bits, &good).is_none());
+        assert!(PublicKey::from_bytes(Engine::current(), bits, &good).is_none());
     }
 }
 

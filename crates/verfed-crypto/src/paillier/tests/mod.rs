@@ -90,8 +90,8 @@ impl Case {
     }
 }
 
-fn engines() -> [Engine; 2] {
-    [Engine::best(), Engine::PORTABLE]
+fn engines() -> impl Iterator<Item = Engine> {
+    Engine::available().into_iter()
 }
 
 fn seeded(seed: u8) -> Prg {

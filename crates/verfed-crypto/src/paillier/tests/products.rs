@@ -7,7 +7,7 @@ use super::*;
 #[test]
 fn sums_are_exact_and_the_engines_send_the_same_bytes() {
     for (bits, count) in KEY_BITS.into_iter().zip([24, 4, 2]) {
-        let [best, portable] = engines().map(|engine| Keys::new(engine, bits));
+        let keys: Vec<_> = engines().map(|engine| Keys::new(engine, bits)).collect();
         proptest!(cases(count), |(
             seed: u8,
             masked: bool,
@@ -18,14 +18,15 @@ fn sums_are_exact_and_the_engines_send_the_same_bytes() {
             encrypted_bits in 1..=57u32,
         )| {
             let case = Case::random(seed, rows, columns, [encrypted_bits.min(58 - plain_bits), plain_bits]);
-            prop_assert!(case.check(&best, block_rows, masked) == case.check(&portable, block_rows, masked));
+            let sent: Vec<_> = keys.iter().map(|keys| case.check(keys, block_rows, masked)).collect();
+            prop_assert!(sent.iter().all(|bytes| *bytes == sent[0]));
         });
     }
 }
 
 #[test]
 fn extreme_sums_stay_in_their_slots() {
-    for (bits, engine) in KEY_BITS.into_iter().flat_map(|bits| engines().map(|engine| (bits, engine))) {
+    for (bits, engine) in KEY_BITS.into_iter().flat_map(|bits| engines().map(move |engine| (bits, engine))) {
         let keys = Keys::new(engine, bits);
         for (sum_bits, masked) in [(63, true), (63, false), (1, true)] {
             // Enough columns to fill a plaintext, with every pairing of signs next to each other.
@@ -50,7 +51,7 @@ fn plain_entries_may_take_every_bit() {
 
 #[test]
 fn tall_blocks_use_wide_windows() {
-    Case::random(2, 3000, [1, 3], [20, 17]).check(&Keys::new(Engine::best(), 1024), 2900, true);
+    Case::random(2, 3000, [1, 3], [20, 17]).check(&Keys::new(Engine::current(), 1024), 2900, true);
 }
 
 #[test]
@@ -59,12 +60,12 @@ fn many_indicator_columns_give_histograms() {
     case.plain =
         (0..300).map(|bin| (0..130).map(|row| (row * 7 % 290 == bin || bin == 5).into()).collect()).collect();
     case.sum_bits = 28;
-    case.check(&Keys::new(Engine::best(), 1024), 100, false);
+    case.check(&Keys::new(Engine::current(), 1024), 100, false);
 }
 
 #[test]
 fn no_rows_or_no_columns_give_empty_sums() {
-    let keys = Keys::new(Engine::best(), 1024);
+    let keys = Keys::new(Engine::current(), 1024);
     for (rows, columns) in [(0, [2, 3]), (4, [0, 3]), (4, [2, 0])] {
         Case::random(4, rows, columns, [8, 8]).check(&keys, 4, true);
     }
@@ -75,7 +76,7 @@ fn the_bytes_do_not_depend_on_the_thread_count() {
     let run = |threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| {
-            Case::random(5, 40, [9, 12], [20, 9]).check(&Keys::new(Engine::best(), 1024), 30, true)
+            Case::random(5, 40, [9, 12], [20, 9]).check(&Keys::new(Engine::current(), 1024), 30, true)
         })
     };
     assert!(run(1) == run(5));
@@ -85,8 +86,8 @@ fn the_bytes_do_not_depend_on_the_thread_count() {
 fn any_values_travel_under_a_generated_key() {
     for bits in KEY_BITS {
         let mut rng = seeded(6);
-        let secret = SecretKey::generate(Engine::best(), bits, &mut rng);
-        let public = PublicKey::from_bytes(Engine::best(), bits, &secret.public_key()).unwrap();
+        let secret = SecretKey::generate(Engine::current(), bits, &mut rng);
+        let public = PublicKey::from_bytes(Engine::current(), bits, &secret.public_key()).unwrap();
         for count in [0, 1, bits / 64 - 1, bits / 64, 150] {
             let values: Vec<_> =
                 [-1, i64::MIN, i64::MAX, 0, rng.random()].into_iter().cycle().take(count).collect();
@@ -108,5 +109,5 @@ fn a_budget_that_cannot_fit_is_refused() {
 #[should_panic(expected = "exceeds the bit budget")]
 fn an_entry_over_the_budget_is_not_encrypted() {
     let parameters = Parameters::new(1024, 1, 1, 10).unwrap();
-    Keys::new(Engine::best(), 1024).secret.encrypt(&parameters, &[vec![-1024]], &mut seeded(0));
+    Keys::new(Engine::current(), 1024).secret.encrypt(&parameters, &[vec![-1024]], &mut seeded(0));
 }

@@ -22,7 +22,7 @@ fn has_jacobi_symbol_one(ciphertext: &[u8]) -> bool {
 
 #[test]
 fn encrypting_twice_never_gives_the_same_bytes() {
-    let (Keys { secret, public, .. }, mut rng) = (Keys::new(Engine::best(), 1024), seeded(0));
+    let (Keys { secret, public, .. }, mut rng) = (Keys::new(Engine::current(), 1024), seeded(0));
     let (parameters, zeros) = (Parameters::new(1024, 1, 1, 8).unwrap(), [vec![0; 20]]);
     let mut bytes = Vec::new();
     for _ in 0..2 {
@@ -35,7 +35,7 @@ fn encrypting_twice_never_gives_the_same_bytes() {
 
 #[test]
 fn every_reply_has_its_own_uniform_randomiser() {
-    let (keys, mut rng) = (Keys::new(Engine::best(), 1024), seeded(1));
+    let (keys, mut rng) = (Keys::new(Engine::current(), 1024), seeded(1));
     let case = Case::random(0, 3, [1, 40], [8, 8]);
     let ciphertexts = keys.secret.encrypt(&case.parameters(&keys), &case.encrypted, &mut rng);
     let reply = |_| case.multiply(&keys, &ciphertexts, 3).reply(false, &mut rng).0;
@@ -49,7 +49,7 @@ fn every_reply_has_its_own_uniform_randomiser() {
 
 #[test]
 fn masks_are_forty_bits_wider_than_signed_sums() {
-    let keys = Keys::new(Engine::best(), 1024);
+    let keys = Keys::new(Engine::current(), 1024);
     for sum_bits in [10, 63] {
         let parameters = Parameters::new(1024, 1, 9, sum_bits).unwrap();
         let (reply, _) = Sums::new(&keys.public, &parameters).reply(true, &mut seeded(2));

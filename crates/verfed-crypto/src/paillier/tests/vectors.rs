@@ -36,7 +36,7 @@ fn seeded_messages(keys: &Keys) -> [(&'static str, Vec<u8>); 5] {
 
 #[test]
 fn our_ciphertexts_are_those_that_phe_decrypted() {
-    for (bits, engine) in KEY_BITS.into_iter().flat_map(|bits| engines().map(|engine| (bits, engine))) {
+    for (bits, engine) in KEY_BITS.into_iter().flat_map(|bits| engines().map(move |engine| (bits, engine))) {
         for (name, bytes) in seeded_messages(&Keys::new(engine, bits)) {
             assert!(bytes == vector(bits, name), "{name} at {bits} bits on {}", engine.name());
         }
@@ -45,7 +45,7 @@ fn our_ciphertexts_are_those_that_phe_decrypted() {
 
 #[test]
 fn phe_ciphertexts_decrypt_here() {
-    for (bits, engine) in KEY_BITS.into_iter().flat_map(|bits| engines().map(|engine| (bits, engine))) {
+    for (bits, engine) in KEY_BITS.into_iter().flat_map(|bits| engines().map(move |engine| (bits, engine))) {
         let plaintexts = Keys::new(engine, bits).secret.plaintexts(3, &vector(bits, "phe_ciphertexts"));
         assert!(plaintexts.iter().flat_map(Words::bytes).eq(&vector(bits, "phe_plaintexts")));
     }
@@ -54,7 +54,7 @@ fn phe_ciphertexts_decrypt_here() {
 #[test]
 fn phe_ciphertexts_add_up_here() {
     for bits in KEY_BITS {
-        let (case, keys) = (case(), Keys::new(Engine::best(), bits));
+        let (case, keys) = (case(), Keys::new(Engine::current(), bits));
         let (reply, _) = case.multiply(&keys, &vector(bits, "phe_rows"), 2).reply(false, &mut seeded(2));
         assert_eq!(keys.secret.decrypt(&case.parameters(&keys), &reply), case.expected());
     }
@@ -66,7 +66,7 @@ fn print_seeded_messages() {
     for bits in KEY_BITS {
         let [p, q] = factors_vartime(bits, &mut seeded(0));
         let factors = [("p", p.bytes().to_vec()), ("q", q.bytes().to_vec())];
-        let messages = seeded_messages(&Keys::from_factors(Engine::best(), [p, q]));
+        let messages = seeded_messages(&Keys::from_factors(Engine::current(), [p, q]));
         for (name, bytes) in factors.into_iter().chain(messages) {
             println!("\nvector {bits} {name} {}", hex::encode(bytes));
         }

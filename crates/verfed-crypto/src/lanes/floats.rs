@@ -1,0 +1,80 @@
+//! Exact arithmetic modulo a 50-bit prime on doubles, for processors whose vector units multiply
+//! doubles but not 52-bit integers.
+//!
+//! A residue is any signed integer of its class, and each operation states how large it may be. Every
+//! value is an integer or lies near `1/p`, so none is subnormal and the time is constant.
+
+use super::Register;
+
+/// Between this and its double, doubles are the integers, and the low 52 bits count them.
+const INTEGERS: f64 = (1u64 << 52) as f64;
+
+/// The middle of that range. Adding it rounds any magnitude up to 2^51 to the nearest integer.
+const ROUNDER: f64 = 1.5 * INTEGERS;
+
+/// A prime `p` within 2^21 of 2^50, and below it.
+///
+/// So near a power of two, the double nearest to `1/p` has a relative error below 2^−57, which the
+/// slack in each bound takes in.
+#[derive(Clone, Copy)]
+pub(crate) struct FloatModulus<R> {
+    p: R,
+    reciprocal: R,
+}
+
+impl<R: Register> FloatModulus<R> {
+    /// From the prime as an integer in every lane.
+    #[inline(always)]
+    pub fn new(p: R) -> Self {
+        let p = p.or(splat(INTEGERS)).float_sub(splat(INTEGERS));
+        // One step of Newton's iteration from 2^−50, which is exact: (2^51 − p)/2^100.
+        let guess = 1.0 / (1u64 << 50) as f64;
+        Self { p, reciprocal: splat::<R>(2.0 * guess).float_sub_product(p, splat(guess * guess)) }
+    }
+
+    /// The double `word − multiple·p`, for `word < 2^52` and `multiple ≤ 2`.
+    #[inline(always)]
+    pub fn float(self, word: R, multiple: u8) -> R {
+        word.or(splat(INTEGERS)).float_sub(self.offset(multiple))
+    }
+
+    /// The word `value + multiple·p`, which must lie in `[0, 2^52)`.
+    #[inline(always)]
+    pub fn word(self, value: R, multiple: u8) -> R {
+        value.float_add(self.offset(multiple)).xor(splat(INTEGERS))
+    }
+
+    /// `value` less the nearest multiple of `p`, for `|value| < 2^51·p`. Its magnitude is below `0.51p`,
+    /// and below `p/2` if `|value| ≤ 8p`.
+    #[inline(always)]
+    pub fn reduce(self, value: R) -> R {
+        value.float_sub_product(self.quotient(value), self.p)
+    }
+
+    /// `a·b mod p`, for `|a·b| = k·p²` below `2^51·p`. Its magnitude is at most `(1/2 + k/7.5)·p`,
+    /// and below `3p/4`.
+    #[inline(always)]
+    pub fn multiply(self, a: R, b: R) -> R {
+        // `high` is off by `excess`, at most 2^−53 of itself and at most 2^47, and so is the quotient
+        // that it gives. Both differences are integers below 2^53, so neither is rounded.
+        let high = a.float_mul(b);
+        let excess = high.float_sub_product(a, b);
+        self.reduce(high).float_sub(excess)
+    }
+
+    /// The integer nearest to `value/p`, which must be at most 2^51.
+    #[inline(always)]
+    fn quotient(self, value: R) -> R {
+        splat::<R>(ROUNDER).float_add_product(value, self.reciprocal).float_sub(splat(ROUNDER))
+    }
+
+    #[inline(always)]
+    fn offset(self, multiple: u8) -> R {
+        splat::<R>(INTEGERS).float_add_product(self.p, splat(multiple.into()))
+    }
+}
+
+#[inline(always)]
+fn splat<R: Register>(value: f64) -> R {
+    R::splat(value.to_bits())
+}
