@@ -134,7 +134,7 @@ pub struct ModelArguments {
 
 #[derive(Args)]
 pub struct SplitArguments {
-    /// CSV, TSV, either gzipped, Parquet or xlsx
+    /// CSV, TSV, either gzipped, xlsx, Parquet or a folder of it
     pub table: PathBuf,
     /// The outcome; it goes to the party that lists it, or else to the first
     #[arg(long, value_name = "COLUMN")]
@@ -148,6 +148,9 @@ pub struct SplitArguments {
     /// The id column [default: the one called id, or else row numbers]
     #[arg(long, value_name = "COLUMN")]
     pub id: Option<String>,
+    /// The encoding of a text file that is not UTF-8, such as gbk or windows-1252
+    #[arg(long, value_name = "LABEL")]
+    pub encoding: Option<String>,
     /// Where the files go
     #[arg(long, value_name = "DIR", default_value = "out/split")]
     pub out: PathBuf,

@@ -128,6 +128,9 @@ fn split(arguments: SplitArguments, terminal: &Terminal) -> Result<String, Error
     if let Some(column) = &arguments.id {
         split = split.id(column);
     }
+    if let Some(label) = &arguments.encoding {
+        split = split.encoding(label);
+    }
     let job = split.write(arguments.table, arguments.out)?;
     Ok(format!("Wrote the party files and {0}. Next:\n  verfed train {0} --simulate", job.display()))
 }

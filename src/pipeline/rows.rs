@@ -42,8 +42,24 @@ pub(super) fn source<'a>(job: &Job, name: &str, private: &'a Private) -> Result<
 }
 
 pub(super) fn layout(private: &Private) -> Layout<'_> {
-    let Private { encoding, delimiter, .. } = *private;
-    Layout { anchor: &private.id[0], encoding, delimiter, sheet: private.sheet.as_deref() }
+    let Private { encoding, delimiter, ref id, .. } = *private;
+    // A column with another purpose is read, even if `drop` names it too.
+    let marks = [&private.label, &private.test_column, &private.consent].into_iter().flatten();
+    let needed: Vec<_> =
+        id.iter().chain(marks).chain(private.embeddings.keys()).map(|name| name.to_lowercase()).collect();
+    let is_needed =
+        |name: &str| needed.iter().any(|needed| needed == name || name.starts_with(&format!("{needed}[")));
+    let drop =
+        private.drop.iter().map(String::as_str).filter(|name| !is_needed(&name.to_lowercase())).collect();
+    Layout {
+        anchor: &id[0],
+        id,
+        encoding,
+        delimiter,
+        sheet: private.sheet.as_deref(),
+        drop,
+        reads_dropped: false,
+    }
 }
 
 /// The ids and the consent of a table, or of one block of it.

@@ -8,7 +8,7 @@ use crate::align::bucket_of;
 use crate::error::Result;
 use crate::job::Private;
 use crate::spill::{Cursor, Sorted, Sorter};
-use crate::table::{Census, Duplicates, SkipReason, Table};
+use crate::table::{Census, Duplicates, Layout, SkipReason, Table};
 
 /// A row's note is the rank of its line and, in the lowest bit, its consent. Of rows with one id, the one that
 /// counts has the lowest note.
@@ -36,7 +36,8 @@ impl SortedIds {
         let mut sorter = Sorter::new(party.folder.path(), share(private));
         let (mut total, mut without_id, mut cells, mut text) = (0, 0, Vec::new(), String::new());
         let source = rows::source(party.job, name, private)?;
-        let header = Table::read_in_blocks(source, rows::layout(private), progress, |block| {
+        let layout = Layout { reads_dropped: with_cells, ..rows::layout(private) };
+        let header = Table::read_in_blocks(source, layout, progress, |block| {
             let ids = rows::ids(party.job, private, block)?;
             census.add(&ids.census);
             total += block.rows();

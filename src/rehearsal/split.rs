@@ -10,7 +10,7 @@ use crate::error::{Error, Result, refuse};
 use crate::job::{Role, Roster};
 use crate::output::{Folder, write_csv};
 use crate::progress::{Event, Observer, Progress};
-use crate::table::{Layout, Reading, Table};
+use crate::table::{Charset, Layout, Reading, Table};
 use crate::words::{quoted, some_of};
 
 /// How to cut one table into a file for each party, and a job that runs on them.
@@ -19,6 +19,7 @@ pub struct Split {
     label: String,
     positive: Option<String>,
     id: Option<String>,
+    encoding: Option<String>,
     parties: Vec<(String, Vec<String>)>,
     force: bool,
     observer: Option<Observer>,
@@ -36,6 +37,7 @@ impl Split {
             label: label.into(),
             positive: None,
             id: None,
+            encoding: None,
             parties: Vec::new(),
             force: false,
             observer: None,
@@ -58,6 +60,11 @@ impl Split {
         Self { id: Some(column.into()), ..self }
     }
 
+    /// The table's encoding, if it is text and not UTF-8. The parties' files are always UTF-8.
+    pub fn encoding(self, label: &str) -> Self {
+        Self { encoding: Some(label.into()), ..self }
+    }
+
     /// Whether files that differ from the new ones may be replaced.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
@@ -71,8 +78,10 @@ impl Split {
     /// Writes `NAME.csv` for each party and `job.toml` into `folder`, and returns the job's path.
     pub fn write(&self, table: impl AsRef<Path>, folder: impl AsRef<Path>) -> Result<PathBuf> {
         let mut progress = Progress::new("split", self.observer.clone());
-        let table =
-            Table::read(&table.as_ref().to_owned().into(), Layout::around(&self.label), &mut progress)?;
+        let encoding = self.encoding.clone().map(Charset::try_from).transpose().map_err(Error::own)?;
+        let id = [self.id.clone().unwrap_or(DEFAULT_ID.into())];
+        let layout = Layout { id: &id, encoding, ..Layout::around(&self.label) };
+        let table = Table::read(&table.as_ref().to_owned().into(), layout, &mut progress)?;
         self.write_table(&table, folder.as_ref(), &mut progress)
     }
 

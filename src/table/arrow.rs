@@ -1,39 +1,25 @@
-//! Arrow batches, from Parquet or from memory.
-
-use std::fmt::Display;
-use std::fs::File;
-use std::path::Path;
+//! Arrow batches, from Parquet or from memory, as the columns of a table.
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Schema};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::builder::Builder;
 use super::{Cell, Format, MAX_COLUMNS, arrow_values};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::progress::Progress;
 use crate::words::quoted;
 
 /// The rows that are copied at a time.
-const SLICE: usize = 1024;
+pub(super) const SLICE: usize = 1024;
 
-pub(super) fn read_parquet(
-    path: &Path,
-    file: File,
-    builder: &mut Builder,
-    progress: &mut Progress,
-) -> Result<()> {
-    let unreadable = |cause: &dyn Display| Error::unreadable(path, cause);
-    let open = || ParquetRecordBatchReaderBuilder::try_new(file.try_clone()?);
-    let batches = |fields: &[usize]| {
-        let opened = open().map_err(|cause| unreadable(&cause))?.with_batch_size(SLICE);
-        let wanted = ProjectionMask::roots(opened.parquet_schema(), fields.iter().copied());
-        let reader = opened.with_projection(wanted).build().map_err(|cause| unreadable(&cause))?;
-        Ok(reader.map(|batch| batch.map_err(|cause| unreadable(&cause))))
-    };
-    read(open().map_err(|cause| unreadable(&cause))?.schema(), batches, builder, progress)
+/// A field that is read.
+struct Wanted {
+    index: usize,
+    /// Its first column in the file.
+    column: usize,
+    /// For a list, its number of values.
+    length: Option<usize>,
 }
 
 pub(super) fn read_batches(
@@ -47,85 +33,115 @@ pub(super) fn read_batches(
     }
     let slices = |fields: &[usize]| {
         let fields = fields.to_vec();
-        Ok(batches.iter().flat_map(move |batch| {
+        batches.iter().flat_map(move |batch| {
             let (batch, rows) = (batch.project(&fields).expect("the schemas are equal"), batch.num_rows());
             (0..rows).step_by(SLICE).map(move |first| Ok(batch.slice(first, SLICE.min(rows - first))))
-        }))
+        })
     };
     read(schema, slices, builder, progress)
 }
 
 /// `batches` goes through some of the fields, from the first row.
-fn read<B: Iterator<Item = Result<RecordBatch>>>(
+pub(super) fn read<B: Iterator<Item = Result<RecordBatch>>>(
     schema: &Schema,
-    batches: impl Fn(&[usize]) -> Result<B>,
+    batches: impl Fn(&[usize]) -> B,
     builder: &mut Builder,
     progress: &mut Progress,
 ) -> Result<()> {
-    // Each field that is read, with its name and, for a list, its length.
-    let (mut fields, mut names) = (Vec::new(), Vec::new());
-    for (index, field) in schema.fields().iter().enumerate() {
-        let (name, mut length) = (field.name().trim().to_owned(), None);
-        if is_vector(field.data_type()) {
-            let mut batches = batches(&[index])?;
-            while let Some(batch) = batches.next().filter(|_| length.is_none()).transpose()? {
-                length = (0..batch.num_rows())
-                    .find_map(|row| vector(batch.column(0), row))
-                    .map(|vector| vector.len());
+    let (wanted, mut rows) = (read_header(schema, &batches, builder, progress)?, 0);
+    for batch in batches(&wanted.iter().map(|field| field.index).collect::<Vec<_>>()) {
+        let batch = batch?;
+        for ((array, field), &Wanted { column, length, .. }) in
+            batch.columns().iter().zip(batch.schema_ref().fields()).zip(&wanted)
+        {
+            let Some(length) = length else {
+                arrow_values::each(array, field, |value| builder.push(column, value))?;
+                continue;
+            };
+            for row in 0..array.len() {
+                let mut next = column;
+                match vector(array, row) {
+                    None => {
+                        (column..column + length).try_for_each(|column| builder.push(column, Cell::Empty))?
+                    }
+                    Some(vector) if vector.len() == length => arrow_values::each(&vector, field, |value| {
+                        builder.push(next, value).map(|()| next += 1)
+                    })?,
+                    Some(vector) => refuse!(
+                        "{}, row {}, column {}: this list has {} values, and the first has {length}; give every \
+                         vector the same length, or list the column under `drop`",
+                        builder.file(),
+                        rows + row + 1,
+                        quoted(field.name()),
+                        vector.len()
+                    ),
+                }
             }
         }
+        builder.end_rows(rows + 1..rows + 1 + batch.num_rows())?;
+        rows += batch.num_rows();
+    }
+    Ok(())
+}
+
+pub(super) fn is_vector(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) if item.data_type().is_numeric())
+}
+
+fn read_header<B: Iterator<Item = Result<RecordBatch>>>(
+    schema: &Schema,
+    batches: impl Fn(&[usize]) -> B,
+    builder: &mut Builder,
+    progress: &mut Progress,
+) -> Result<Vec<Wanted>> {
+    let fields: Vec<_> = schema.fields().iter().map(|field| field.name().trim().to_owned()).collect();
+    let (dropped, mut wanted, mut names) = (builder.layout.dropped(&fields), Vec::new(), Vec::new());
+    for (index, (name, is_dropped)) in fields.into_iter().zip(dropped).enumerate() {
+        if is_dropped && !builder.layout.reads_dropped {
+            names.push(name);
+            continue;
+        }
+        let (data_type, column) = (schema.field(index).data_type(), names.len());
+        let length = if is_vector(data_type) { vector_length(batches(&[index]), is_dropped)? } else { None };
         match length {
             Some(length) => {
                 names.extend((0..length.min(MAX_COLUMNS + 1)).map(|place| format!("{name}[{place}]")))
             }
-            None if arrow_values::is_single(field.data_type()) => names.push(name.clone()),
+            None if arrow_values::is_single(data_type) => names.push(name),
             None => {
                 progress.warn(format!(
-                    "{}: {} holds neither single values nor lists of numbers, and is left out",
+                    "{}: {} holds neither single values nor equally long lists of numbers, and is left out",
                     builder.file(),
                     quoted(&name)
                 ));
                 continue;
             }
         }
-        fields.push((index, name, length));
+        wanted.push(Wanted { index, column, length });
     }
-
-    builder.header(names, Format::Arrow)?;
-    let mut column = 0;
-    for (index, _, length) in &fields {
-        if matches!(schema.field(*index).data_type(), DataType::Dictionary(..)) {
-            builder.mark_categorical(column);
+    builder.header(&names, Format::Arrow)?;
+    for field in &wanted {
+        if matches!(schema.field(field.index).data_type(), DataType::Dictionary(..)) {
+            builder.mark_categorical(field.column);
         }
-        column += length.unwrap_or(1);
     }
-    for batch in batches(&fields.iter().map(|field| field.0).collect::<Vec<_>>())? {
-        let (batch, first_row, mut column) = (batch?, builder.rows(), 0);
-        for (array, (index, name, length)) in batch.columns().iter().zip(&fields) {
-            let field = schema.field(*index);
-            match *length {
-                None => arrow_values::each(array, field, |value| builder.push(column, value))?,
-                Some(length) => (0..array.len()).try_for_each(|row| match vector(array, row) {
-                    None => (column..column + length).try_for_each(|column| builder.push(column, Cell::Empty)),
-                    Some(vector) if vector.len() == length => {
- let mut next = column;
- arrow_values::each(&vector, field, |value| builder.push(next, value).map(|()| next += 1))
- }
-                    Some(vector) => refuse!(
-                        "{}, row {}, column {}: this list has {} values, and the first has {length}; every vector needs the same length",
-                        builder.file(), first_row + row + 1, quoted(name), vector.len()
-                    ),
-                })?,
-            }
-            column += length.unwrap_or(1);
-        }
-        builder.end_rows(first_row + 1..first_row + 1 + batch.num_rows())?;
-    }
-    Ok(())
+    Ok(wanted)
 }
 
-fn is_vector(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) if item.data_type().is_numeric())
+/// The length of a column's first list. With `of_all`, it is `None` unless every list has it.
+fn vector_length(batches: impl Iterator<Item = Result<RecordBatch>>, of_all: bool) -> Result<Option<usize>> {
+    let mut first = None;
+    for batch in batches {
+        let batch = batch?;
+        for vector in (0..batch.num_rows()).filter_map(|row| vector(batch.column(0), row)) {
+            if *first.get_or_insert(vector.len()) != vector.len() {
+                return Ok(None);
+            } else if !of_all {
+                return Ok(first);
+            }
+        }
+    }
+    Ok(first)
 }
 
 /// `None` for a null or an empty list.
@@ -133,7 +149,7 @@ fn vector(lists: &ArrayRef, row: usize) -> Option<ArrayRef> {
     let vector = match lists.data_type() {
         DataType::List(_) => lists.as_list::<i32>().value(row),
         DataType::LargeList(_) => lists.as_list::<i64>().value(row),
-        _ => lists.as_fixed_size_list().value(row),
+        _ => lists.as_fixed_size_list_opt()?.value(row),
     };
     (lists.is_valid(row) && !vector.is_empty()).then_some(vector)
 }

@@ -1,9 +1,12 @@
-//! What every reader fills: it keeps the limits, and the rules for a header.
+//! What every reader fills: it keeps the limits, and decides which columns and rows belong to the table.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use super::cells::Stored;
-use super::{Cell, Cells, Format, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Table};
+use super::header::is_unnamed;
+use super::stray_rows::{FOOTER, StrayRows};
+use super::{Cell, Cells, Format, Layout, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Table};
 use crate::error::{Result, refuse};
 use crate::progress::Progress;
 use crate::words::{grouped, quoted};
@@ -12,64 +15,91 @@ use crate::words::{grouped, quoted};
 type Taker<'a> = &'a mut dyn FnMut(&Table) -> Result<()>;
 
 pub(super) struct Builder<'a> {
+    pub layout: &'a Layout<'a>,
     table: Table,
-    /// For each column of the file, its place in the table.
-    places: Vec<Option<usize>>,
+    /// For each column of the file, where its cells go.
+    places: Vec<Place>,
+    /// For each column that repeats a name: the table's column of that name, and its own latest cells.
+    copies: Vec<(usize, Cells)>,
     /// The columns without a name that turned out to hold something.
     lost: BTreeSet<usize>,
+    strays: StrayRows,
     rows: usize,
     block_bytes: usize,
     taker: Option<Taker<'a>>,
 }
 
+#[derive(Clone, Copy)]
+enum Place {
+    Column(usize),
+    /// An index into `copies`.
+    Copy(usize),
+    Dropped,
+    Unnamed,
+}
+
 const BLOCK_BYTES: usize = 1 << 18;
 
 impl<'a> Builder<'a> {
-    pub fn new(file: String, taker: Option<Taker<'a>>) -> Self {
-        let table = Table {
-            file,
-            names: Vec::new(),
-            columns: Vec::new(),
-            lines: Vec::new(),
-            format: Format::Text,
-            categorical: Vec::new(),
-        };
-        Self { table, places: Vec::new(), lost: BTreeSet::new(), rows: 0, block_bytes: 0, taker }
+    pub fn new(file: String, layout: &'a Layout<'a>, taker: Option<Taker<'a>>) -> Self {
+        Self {
+            layout,
+            table: Table { file, ..Table::default() },
+            places: Vec::new(),
+            copies: Vec::new(),
+            lost: BTreeSet::new(),
+            strays: StrayRows::default(),
+            rows: 0,
+            block_bytes: 0,
+            taker,
+        }
     }
 
     pub fn file(&self) -> &str {
         &self.table.file
     }
 
+    /// How many rows the table has so far.
     pub fn rows(&self) -> usize {
         self.rows
     }
 
-    pub fn header(&mut self, names: Vec<String>, format: Format) -> Result<()> {
+    pub fn header(&mut self, names: &[String], format: Format) -> Result<()> {
         let table = &mut self.table;
         if names.len() > MAX_COLUMNS {
             refuse!("{} has more columns than the limit of {}", table.file, grouped(MAX_COLUMNS));
         }
-        for name in names {
-            // pandas and R save row numbers in a column without a name, which must not become a feature.
-            let unnamed =
-                name.is_empty() || name.starts_with("Unnamed: ") || name.starts_with("__index_level_");
-            self.places.push((!unnamed).then_some(table.names.len()));
-            table.names.extend((!unnamed).then_some(name));
-        }
-        let mut seen = HashSet::new();
-        if let Some(repeated) = table.names.iter().find(|&name| !seen.insert(name)) {
-            refuse!("{} has two columns called {}; rename one", table.file, quoted(repeated));
+        let (dropped, mut known) = (self.layout.dropped(names), HashMap::new());
+        for (name, is_dropped) in names.iter().zip(dropped) {
+            let (next, is_skipped) = (table.names.len(), is_dropped && !self.layout.reads_dropped);
+            let place = match *known.entry(name).or_insert(next) {
+                _ if is_unnamed(name) => Place::Unnamed,
+                first if first < next && is_skipped => Place::Dropped,
+                first if first < next && !is_dropped => {
+                    self.copies.push((first, Cells::default()));
+                    Place::Copy(self.copies.len() - 1)
+                }
+                _ => {
+                    table.names.push(name.clone());
+                    table.unread.extend(is_skipped.then_some(next));
+                    if is_skipped { Place::Dropped } else { Place::Column(next) }
+                }
+            };
+            self.places.push(place);
         }
         (table.columns, table.format) = (vec![Cells::default(); table.names.len()], format);
+        self.strays = StrayRows::new(table, self.layout);
         Ok(())
     }
 
     pub fn mark_categorical(&mut self, column: usize) {
-        self.table.categorical.extend(self.places[column]);
+        if let Place::Column(place) = self.places[column] {
+            self.table.categorical.push(place);
+        }
     }
 
     /// Adds a cell to a column of the file. One past the header counts as unnamed.
+    #[inline]
     pub fn push<'v>(&mut self, column: usize, value: impl Into<Stored<'v>>) -> Result<()> {
         let value = value.into();
         let bytes = match value {
@@ -77,11 +107,16 @@ impl<'a> Builder<'a> {
             Stored::Cell(Cell::Text(text)) => text.len(),
             _ => size_of::<u64>(),
         };
-        let Some(&Some(place)) = self.places.get(column) else {
-            self.lost.extend((bytes > 0).then_some(column));
-            return Ok(());
+        let (place, cells) = match self.places.get(column) {
+            Some(&Place::Column(place)) => (place, &mut self.table.columns[place]),
+            Some(&Place::Copy(copy)) => (self.copies[copy].0, &mut self.copies[copy].1),
+            Some(Place::Dropped) => return Ok(()),
+            Some(Place::Unnamed) | None => {
+                self.lost.extend((bytes > 0).then_some(column));
+                return Ok(());
+            }
         };
-        if bytes > MAX_ROW_BYTES || !self.table.columns[place].push(value) {
+        if bytes > MAX_ROW_BYTES || !cells.push(value) {
             refuse!(
                 "{}: the column {} is past the limit of {} MiB of text a cell, or of 4 GiB in all",
                 self.table.file,
@@ -93,14 +128,41 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Says where the rows start whose cells have all been pushed.
-    pub fn end_rows(&mut self, lines: impl ExactSizeIterator<Item = usize>) -> Result<()> {
-        self.rows += lines.len();
-        if self.rows > MAX_ROWS {
-            refuse!("{} is past the limit of {} rows", self.table.file, grouped(MAX_ROWS));
+    /// Ends the rows whose cells have all been pushed, and says on which lines they start.
+    pub fn end_rows(&mut self, lines: Range<usize>) -> Result<()> {
+        let (table, mut strays) = (&mut self.table, Vec::new());
+        let first = table.rows();
+        table.lines.extend(lines.map(|line| u32::try_from(line).unwrap_or(u32::MAX)));
+        for row in first..table.rows() {
+            let differs = |(place, cells): &&(usize, Cells)| {
+                table.cell(row, *place).text() != cells.get(row - first).text()
+            };
+            if self.strays.check(table, row)? {
+                strays.push(row);
+            } else if let Some(&(place, _)) = self.copies.iter().find(differs) {
+                refuse!(
+                    "{} has two columns called {}, which differ on {}; rename one, or list the name under `drop`",
+                    table.file,
+                    quoted(&table.names[place]),
+                    table.line(row)
+                );
+            }
         }
-        self.table.lines.extend(lines.map(|line| u32::try_from(line).unwrap_or(u32::MAX)));
+        self.copies.iter_mut().for_each(|(_, cells)| cells.clear());
+        for row in strays.into_iter().rev() {
+            table.lines.remove(row);
+            table.columns.iter_mut().for_each(|cells| cells.remove(row));
+        }
+        self.rows += table.rows() - first;
+        if self.rows > MAX_ROWS {
+            refuse!("{} is past the limit of {} rows", table.file, grouped(MAX_ROWS));
+        }
         if self.block_bytes >= BLOCK_BYTES { self.hand_over() } else { Ok(()) }
+    }
+
+    /// Notes a footer that has too few fields to be a row.
+    pub fn skip_footer(&mut self, line: usize) {
+        self.strays.note(FOOTER, line as u32);
     }
 
     pub fn finish(mut self, progress: &mut Progress) -> Result<Table> {
@@ -108,6 +170,7 @@ impl<'a> Builder<'a> {
         for column in self.lost {
             progress.warn(format!("{}: column {} has no name, and is left out", self.table.file, column + 1));
         }
+        self.strays.warn(&self.table, progress);
         Ok(self.table)
     }
 

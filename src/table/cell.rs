@@ -21,8 +21,12 @@ pub enum Cell<'a> {
 
 impl<'a> Cell<'a> {
     /// The cell that holds this text, once it is trimmed.
+    #[inline]
     pub fn from_text(text: &'a str) -> Self {
-        match text.trim() {
+        // Nearly every cell needs no trimming, which two bytes show.
+        let is_trimmed =
+            [text.bytes().next(), text.bytes().last()].iter().flatten().all(u8::is_ascii_graphic);
+        match if is_trimmed { text } else { text.trim() } {
             "" => Self::Empty,
             text => Self::Text(text),
         }

@@ -126,6 +126,19 @@ impl Cells {
         })
     }
 
+    /// Takes out a cell. It is quick for one near the end.
+    pub(super) fn remove(&mut self, row: usize) {
+        if row < self.tags.len() {
+            self.tags.remove(row);
+            self.words.remove(row);
+            if self.tags.is_empty() {
+                self.clear();
+            }
+        } else if row < self.texts.len() {
+            self.texts.remove(row);
+        }
+    }
+
     pub(super) fn clear(&mut self) {
         self.tags.clear();
         self.words.clear();

@@ -3,13 +3,14 @@
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use csv::{ByteRecord, ReaderBuilder, StringRecord};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 
 use super::builder::Builder;
-use super::{Cell, Format, Layout, MAX_ROW_BYTES, MAX_TITLE_LINES, same_name};
+use super::records::{BAD_BYTES, Records, parser};
+use super::stray_rows::is_footer;
+use super::{Cell, Format, Layout, MAX_TITLE_LINES, header, same_name};
 use crate::error::{Error, Result, refuse};
 use crate::words::{count, quoted, suggestion};
 
@@ -23,175 +24,121 @@ pub struct Charset(&'static Encoding);
 pub struct Delimiter(u8);
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
-/// The start of a file that its encoding and its header are looked for in.
+/// The start of a file that its header is looked for in.
 const HEAD_BYTES: u64 = 1 << 20;
-const BUFFER: usize = 1 << 16;
 
-pub(super) fn read(path: &Path, input: impl Read, layout: Layout, builder: &mut Builder) -> Result<()> {
-    let unreadable = |cause| Error::unreadable(path, cause);
-    let text = decode(input, layout.encoding);
-    // The closing newline puts the reader one line past every record, the last one too.
-    let (head, text) = peek(text.chain(&b"\n"[..])).map_err(unreadable)?;
-    let header = find_header(&head, layout).map_err(|error| error.within(path.display()))?;
+pub(super) fn read(path: &Path, input: impl Read, builder: &mut Builder) -> Result<()> {
+    let (layout, unreadable) = (builder.layout, |cause| Error::unreadable(path, cause));
+    let (start, input) = peek(input, 3).map_err(unreadable)?;
+    let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
+    let encoding = layout.encoding.map(|charset| charset.0).or(marked).unwrap_or(UTF_8);
+    if let Some(marked) = marked.filter(|&marked| marked != encoding) {
+        refuse!("{} starts with the byte order mark of {}; remove `encoding`", path.display(), marked.name());
+    }
+    // UTF-8 passes through unrepaired, so that its bad bytes can be told from a U+FFFD that it holds.
+    let transcoded = (encoding != UTF_8).then_some(encoding);
+    let text =
+        DecodeReaderBytesBuilder::new().encoding(transcoded).utf8_passthru(true).strip_bom(true).build(input);
+    let (head, text) = peek(text.chain(&b"\n"[..]), HEAD_BYTES).map_err(unreadable)?;
+    let header = find_header(&head, layout).map_err(|error| {
+        let text = String::from_utf8_lossy(&head);
+        match text.lines().take(MAX_TITLE_LINES).position(|line| line.contains(['\u{fffd}', '\0'])) {
+            Some(index) => Error::own(BAD_BYTES).within(format!("{}, line {}", path.display(), index + 1)),
+            None => error.within(path.display()),
+        }
+    })?;
 
-    // Each record gets a fresh allowance, so that a stray quotation mark cannot fill the memory.
-    let allowance = (MAX_ROW_BYTES + BUFFER) as u64;
-    let text = Newlines { input: text, after_return: false, ended: false }.take(allowance);
-    let (mut reader, width) = (records(header.delimiter).from_reader(text), header.names.len());
-    builder.header(header.names, Format::Text)?;
-    let (mut raw, mut index) = (ByteRecord::new(), 0);
-    while reader.read_byte_record(&mut raw).map_err(|cause| Error::unreadable(path, cause))? {
-        let cut_off = reader.get_ref().limit() == 0;
-        reader.get_mut().set_limit(allowance);
-        index += 1;
-        if index <= header.index + 1 {
+    let (mut records, width) =
+        (Records::new(path, text, header.delimiter, transcoded.is_some()), header.names.len());
+    builder.header(&header.names, Format::Text)?;
+    for _ in 0..=header.last {
+        records.next(None)?;
+    }
+    while let Some((record, line)) = records.next(Some(width))? {
+        let holds_something = |field: &str| !field.trim().is_empty();
+        if !record.iter().any(holds_something) {
             continue;
         }
-        let inner_newlines = raw.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
-        // Only inside quotation marks does the parser run past the closing newline.
-        let unclosed = reader.get_ref().get_ref().ended;
-        let line = reader.position().line() - inner_newlines - u64::from(!unclosed && !cut_off);
-        let at_line =
-            |complaint: &str| Error::own(complaint).within(format!("{}, line {line}", path.display()));
-        if unclosed {
-            return Err(at_line("a quotation mark opens here and never closes"));
-        } else if cut_off || raw.as_slice().len() > MAX_ROW_BYTES {
-            return Err(too_long_at(path, line));
-        }
-        let record = StringRecord::from_byte_record(raw).map_err(|_| {
-            at_line("this is not UTF-8 text; name the file's `encoding`, such as \"gbk\" or \"windows-1252\"")
-        })?;
-        let holds_something = |cell: &str| !cell.trim().is_empty();
-        if record.iter().any(holds_something) {
-            if record.len() < width || record.iter().skip(width).any(holds_something) {
-                return Err(at_line(&format!(
-                    "this row has {}, and the header has {width}; look for a stray delimiter or quotation mark",
-                    count(record.len(), "field")
+        let at_line = |complaint| Error::own(complaint).within(format!("{}, line {line}", path.display()));
+        if record.len() == 1 && width > 1 {
+            if !is_footer(record[0].trim()) {
+                return Err(at_line(format!(
+                    "this line is the one field {}, and the header has {width}; remove it if it is a footer or a note",
+                    quoted(&record[0])
                 )));
             }
-            record
-                .iter()
-                .take(width)
-                .enumerate()
-                .try_for_each(|(column, cell)| builder.push(column, Cell::from_text(tidy(cell))))?;
-            builder.end_rows(std::iter::once(line as usize))?;
+            builder.skip_footer(line);
+            continue;
+        } else if record.len() < width
+            || record.len() > width && record.iter().skip(width).any(holds_something)
+        {
+            return Err(at_line(format!(
+                "this row has {}, and the header has {width}; look for a stray delimiter or quotation mark",
+                count(record.len(), "field")
+            )));
         }
-        raw = record.into_byte_record();
+        for (column, field) in record.iter().take(width).enumerate() {
+            builder.push(column, cell(field))?;
+        }
+        builder.end_rows(line..line + 1)?;
     }
-    // The parser takes the end of an allowance for the end of the file.
-    if reader.get_ref().get_ref().ended { Ok(()) } else { Err(too_long_at(path, reader.position().line())) }
-}
-
-fn too_long_at(path: &Path, line: u64) -> Error {
-    Error::own(format!(
-        "{}, line {line}: this row is past the limit of {} MiB; look for a quotation mark that never closes",
-        path.display(),
-        MAX_ROW_BYTES >> 20
-    ))
+    Ok(())
 }
 
 struct Header {
     delimiter: u8,
-    /// How many records come before it.
-    index: usize,
+    /// The index of its last record.
+    last: usize,
     names: Vec<String>,
 }
 
 /// The anchor column tells the header from a title, and the right delimiter from the others.
-fn find_header(head: &[u8], layout: Layout) -> Result<Header> {
+fn find_header(head: &[u8], layout: &Layout) -> Result<Header> {
+    let first_rows = |delimiter| {
+        let records = parser(delimiter).from_reader(head).into_byte_records().map_while(Result::ok);
+        let fields = |record: csv::ByteRecord| {
+            record.iter().map(|field| cell(&String::from_utf8_lossy(field)).to_string()).collect()
+        };
+        (delimiter, records.take(MAX_TITLE_LINES + header::MAX_EXTRA_ROWS).map(fields).collect())
+    };
     let delimiters = layout.delimiter.map_or(DELIMITERS.to_vec(), |given| vec![given.0]);
-    let mut candidates = Vec::new();
-    for delimiter in delimiters {
-        let lines = records(delimiter).from_reader(head).into_byte_records().take(MAX_TITLE_LINES);
-        for (index, record) in lines.map_while(Result::ok).enumerate() {
-            let names = record.iter().map(|name| tidy(&String::from_utf8_lossy(name)).to_owned()).collect();
-            candidates.push(Header { delimiter, index, names });
-        }
-    }
-    let anchored = |header: &Header| header.names.iter().any(|name| same_name(name, layout.anchor));
-    let named = |header: &Header| header.names.iter().filter(|name| !name.is_empty()).count();
-    let likeliest = candidates.into_iter().min_by_key(|header| match anchored(header) {
-        true => (false, header.index, usize::MAX - named(header)),
-        false => (true, usize::MAX - named(header), header.index),
+    let readings: Vec<(u8, Vec<Vec<String>>)> = delimiters.into_iter().map(first_rows).collect();
+    let anchored = |row: &[String]| row.iter().any(|name| same_name(name, layout.anchor));
+    let named = |row: &[String]| row.iter().filter(|name| !name.is_empty()).count();
+    let candidates = readings.iter().flat_map(|(delimiter, rows)| {
+        (0..rows.len().min(MAX_TITLE_LINES)).map(move |index| (*delimiter, rows, index))
     });
-    match likeliest {
-        Some(header) if anchored(&header) => Ok(header),
-        Some(header) if header.names.len() > 1 => {
-            refuse!(
-                "there is no column {}; {}",
-                quoted(layout.anchor),
-                suggestion(layout.anchor, &header.names)
-            )
+    let likeliest = candidates.min_by_key(|&(_, rows, index)| match anchored(&rows[index]) {
+        true => (false, index, usize::MAX - named(&rows[index])),
+        false => (true, usize::MAX - named(&rows[index]), index),
+    });
+    let Some((delimiter, rows, index)) = likeliest else { refuse!("the file is empty") };
+    let anchor = quoted(layout.anchor);
+    match &rows[index][..] {
+        row if anchored(row) => {
+            let (names, last) = header::names(rows, index, layout.anchor);
+            Ok(Header { delimiter, last, names })
         }
-        Some(header) => refuse!(
-            "there is no column {} in the header {}; check the name, or set `delimiter` or `encoding`",
-            quoted(layout.anchor),
-            quoted(&header.names[0])
+        [only] => refuse!(
+            "there is no column {anchor} in the header {}; check the name, or set `delimiter` or `encoding`",
+            quoted(only)
         ),
-        None => refuse!("the file is empty"),
+        row => refuse!("there is no column {anchor}; {}", suggestion(layout.anchor, row)),
     }
-}
-
-fn records(delimiter: u8) -> ReaderBuilder {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true).buffer_capacity(BUFFER);
-    builder
 }
 
 /// After a space, a quotation mark is text to the parser, though its writer meant it as syntax.
-fn tidy(cell: &str) -> &str {
-    let trimmed = cell.trim();
-    match trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(inside) if cell.starts_with(' ') => inside.trim(),
-        _ => trimmed,
-    }
+#[inline]
+fn cell(field: &str) -> Cell<'_> {
+    let quoted = field.strip_prefix(' ').and_then(|rest| rest.trim().strip_prefix('"')?.strip_suffix('"'));
+    Cell::from_text(quoted.unwrap_or(field))
 }
 
-fn decode(input: impl Read, given: Option<Charset>) -> impl Read {
-    // UTF-8 passes through unrepaired, so that a bad byte is an error with a line.
-    let transcoded = given.map(|charset| charset.0).filter(|&encoding| encoding != UTF_8);
-    DecodeReaderBytesBuilder::new()
-        .encoding(transcoded)
-        .bom_override(true)
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(input)
-}
-
-/// The start of the input, and the whole of it again.
-fn peek<R: Read>(mut input: R) -> io::Result<(Vec<u8>, impl Read + use<R>)> {
+/// The first bytes of the input, and the whole of it again.
+fn peek<R: Read>(mut input: R, bytes: u64) -> io::Result<(Vec<u8>, impl Read + use<R>)> {
     let mut head = Vec::new();
-    input.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+    input.by_ref().take(bytes).read_to_end(&mut head)?;
     Ok((head.clone(), Cursor::new(head).chain(input)))
-}
-
-/// Turns CRLF and a bare CR into LF, the only ending that the parser counts lines by.
-struct Newlines<R> {
-    input: R,
-    after_return: bool,
-    ended: bool,
-}
-
-impl<R: Read> Read for Newlines<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let length = self.input.read(buffer)?;
-            self.ended = length == 0;
-            if self.ended || !self.after_return && !buffer[..length].contains(&b'\r') {
-                return Ok(length);
-            }
-            let mut kept = 0;
-            for index in 0..length {
-                let byte = buffer[index];
-                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-                kept += usize::from(!(self.after_return && byte == b'\n'));
-                self.after_return = byte == b'\r';
-            }
-            if kept > 0 {
-                return Ok(kept);
-            }
-        }
-    }
 }
 
 impl TryFrom<String> for Charset {

@@ -8,18 +8,23 @@ mod cells;
 mod date;
 mod delimited;
 mod features;
+mod header;
 mod ids;
 mod labels;
 mod lookalikes;
 mod number;
+mod parquet;
 mod record;
+mod records;
 mod source;
+mod stray_rows;
 #[cfg(test)]
 mod tests;
 mod texts;
 mod vectors;
 mod widen;
 mod workbook;
+mod workbook_archive;
 
 pub use cell::Cell;
 use cells::Cells;
@@ -29,7 +34,7 @@ pub use features::{Column, Kind, Reading, Values, canonical};
 pub use ids::{Census, Country, Duplicates, IdRules, Ids, Normalise, SkipReason};
 pub use number::Decimal;
 pub use record::Value;
-pub use source::{Layout, Source};
+pub use source::{Layout, Source, Stamp};
 use texts::Texts;
 
 use crate::error::{Error, Result};
@@ -42,6 +47,7 @@ const MAX_ROW_BYTES: usize = 16 << 20;
 /// How far down a header is looked for.
 const MAX_TITLE_LINES: usize = 100;
 
+#[derive(Default)]
 pub struct Table {
     file: String,
     names: Vec<String>,
@@ -51,10 +57,13 @@ pub struct Table {
     format: Format,
     /// The columns that the file stores as categories.
     categorical: Vec<usize>,
+    /// The columns that `drop` names, in order. They have no cells.
+    unread: Vec<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Format {
+    #[default]
     Text,
     Workbook,
     Arrow,
@@ -87,6 +96,11 @@ impl Table {
     /// encoding, which any column may have, does not count.
     pub fn is_categorical(&self, column: usize) -> bool {
         self.categorical.contains(&column)
+    }
+
+    /// Whether the column is empty only because `drop` names it.
+    pub fn is_unread(&self, column: usize) -> bool {
+        self.unread.binary_search(&column).is_ok()
     }
 
     /// The column of that name; failing that, the only one that differs from it in case alone.

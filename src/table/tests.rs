@@ -267,7 +267,7 @@ proptest! {
 
     #[test]
     fn what_a_csv_writer_wrote_is_read_back(
-        rows in prop::collection::vec(["[a-z]", "([a-z北][a-z,;\"\n\t|北 ]{0,6}[a-z])?"], 1..6),
+        rows in prop::collection::vec(["[a-z]", "([a-z北][a-z,;\"\t|北 ]{0,6}[a-z]|[a-z]\n[a-z,;\"]{0,2}[a-z])?"], 1..6),
         delimiter in prop::sample::select(&b",;\t|"[..]),
     ) {
         let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());

@@ -27,6 +27,13 @@ impl Texts {
         &self.text[start as usize..self.ends[index] as usize]
     }
 
+    pub fn remove(&mut self, index: usize) {
+        let length = self.get(index).len();
+        let end = self.ends.remove(index) as usize;
+        self.text.drain(end - length..end);
+        self.ends[index..].iter_mut().for_each(|end| *end -= length as u32);
+    }
+
     pub fn clear(&mut self) {
         self.text.clear();
         self.ends.clear();

@@ -1,63 +1,111 @@
 //! Excel's xlsx. A cell gives its value, not the way in which the sheet shows it.
 
-use std::fs::File;
-use std::io::BufReader;
+use std::collections::HashMap;
+use std::io::{Cursor, Read};
 use std::path::Path;
 
-use calamine::{CellErrorType, DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{CellErrorType, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 use chrono::{NaiveDate, NaiveTime};
 
 use super::builder::Builder;
-use super::{Cell, Date, Format, Layout, MAX_COLUMNS, MAX_TITLE_LINES, same_name};
+use super::workbook_archive::Archive;
+use super::{Cell, Date, Format, Layout, MAX_COLUMNS, MAX_TITLE_LINES, header, same_name};
 use crate::error::{Error, Result, refuse};
 use crate::words::{quoted, some_of, suggestion};
 
 struct Workbook<'a> {
     path: &'a Path,
-    file: Xlsx<BufReader<File>>,
+    file: Xlsx<Cursor<Vec<u8>>>,
 }
 
-/// A row's number on the sheet, and its cells up to the last that holds something.
-type Row<'a> = (usize, Vec<DataRef<'a>>);
+#[derive(Default)]
+struct Row<'a> {
+    /// As the sheet shows it, from 1.
+    number: usize,
+    /// Up to the last that holds something.
+    values: Vec<DataRef<'a>>,
+    /// The columns of its formulas.
+    formulas: Vec<usize>,
+    /// An error value that the library does not know, and so gives no place for, in this row or the next.
+    unknown_error: Option<String>,
+}
 
-pub(super) fn read(path: &Path, input: BufReader<File>, layout: Layout, builder: &mut Builder) -> Result<()> {
-    let file = Xlsx::new(input).map_err(|cause| {
-        let advice = "save the table as .xlsx or as CSV";
+pub(super) fn read(path: &Path, mut input: impl Read, builder: &mut Builder) -> Result<()> {
+    let (file, mut bytes) = (path.display(), Vec::new());
+    input.read_to_end(&mut bytes).map_err(|cause| Error::unreadable(path, cause))?;
+    let no_workbook = |cause: &dyn std::fmt::Display| {
         Error::own(format!(
-            "{} is a zip archive, but no whole .xlsx workbook ({cause}); {advice}",
-            path.display()
+            "{file} is a zip archive, but no whole .xlsx workbook ({cause}); save the table as .xlsx or as CSV"
         ))
-    })?;
-    let mut workbook = Workbook { path, file };
-    let (sheet, (header, names)) = workbook.find_table(layout)?;
-    let width = names.len();
-    builder.header(names, Format::Workbook)?;
-    workbook.each_row(&sheet, usize::MAX, |(number, mut cells)| {
-        if number <= header {
-            return Ok(());
-        }
-        cells.resize(width.max(cells.len()), DataRef::Empty);
-        cells.iter().enumerate().try_for_each(|(column, value)| builder.push(column, cell(value)))?;
-        builder.end_rows(std::iter::once(number))
-    })
+    };
+    let Archive { bytes, is_uncalculated } = Archive::open(bytes).map_err(|cause| no_workbook(&cause))?;
+    let mut workbook =
+        Workbook { path, file: Xlsx::new(Cursor::new(bytes)).map_err(|cause| no_workbook(&cause))? };
+    let sheet = workbook.find_sheet(builder.layout)?;
+    let merged =
+        workbook.file.merge_cells_by_sheet_name(&sheet).map_err(|cause| Error::unreadable(path, cause))?;
+    let (numbers, rows): (Vec<_>, Vec<_>) =
+        workbook.first_rows(&sheet, &merged, MAX_TITLE_LINES + header::MAX_EXTRA_ROWS)?.into_iter().unzip();
+    let anchor = builder.layout.anchor;
+    let index = rows.iter().position(|row| names_column(row, anchor)).expect("the sheet was chosen for it");
+    let (names, last) = header::names(&rows, index, anchor);
+    builder.header(&names, Format::Workbook)?;
+
+    let dropped = builder.layout.dropped(&names);
+    let is_needed =
+        |&column: &usize| column < names.len() && !dropped[column] && !header::is_unnamed(&names[column]);
+    let no_result = |(row, column)| {
+        Error::own(format!(
+            "{file}: the formula in cell {}{row} has no saved result; open the workbook in a spreadsheet and save it, \
+             or write values",
+            letters(column)
+        ))
+    };
+    // XlsxWriter saves 0 as the result of every formula.
+    let (mut first_formula, mut all_zero) = (None, is_uncalculated);
+    workbook.each_row(
+        &sheet,
+        &merged,
+        usize::MAX,
+        |Row { number, mut values, formulas, unknown_error }| {
+            if number < numbers[last] {
+                return Ok(());
+            } else if let Some(error) = unknown_error {
+                refuse!(
+                    "{file}: a cell of row {number} or the next holds the error {}; correct or clear it",
+                    quoted(&error)
+                );
+            } else if number == numbers[last] {
+                return Ok(());
+            }
+            values.resize(names.len().max(values.len()), DataRef::Empty);
+            values.iter().enumerate().try_for_each(|(column, value)| builder.push(column, cell(value)))?;
+            let before = builder.rows();
+            builder.end_rows(number..number + 1)?;
+            // A row of totals is left out, and needs no results.
+            for column in formulas.into_iter().filter(is_needed).filter(|_| builder.rows() > before) {
+                if values[column] == DataRef::Empty {
+                    return Err(no_result((number, column)));
+                }
+                first_formula.get_or_insert((number, column));
+                all_zero &= values[column] == DataRef::Float(0.0);
+            }
+            Ok(())
+        },
+    )?;
+    first_formula.filter(|_| all_zero).map_or(Ok(()), |place| Err(no_result(place)))
 }
 
 impl Workbook<'_> {
-    /// The one sheet, and its first row, that names the anchor column.
-    fn find_table(&mut self, layout: Layout) -> Result<(String, (usize, Vec<String>))> {
+    /// The one sheet that names the anchor column.
+    fn find_sheet(&mut self, layout: &Layout) -> Result<String> {
         let (mut found, mut widest) = (Vec::new(), Vec::new());
         for sheet in self.candidates(layout.sheet)? {
-            let mut header = None;
-            self.each_row(&sheet, MAX_TITLE_LINES, |(number, values)| {
-                let row: (_, Vec<_>) = (number, values.iter().map(|value| cell(value).to_string()).collect());
-                if row.1.iter().any(|name| same_name(name, layout.anchor)) {
-                    header.get_or_insert(row);
-                } else if row.1.len() > widest.len() {
-                    widest = row.1;
-                }
-                Ok(())
-            })?;
-            found.extend(header.map(|header| (sheet, header)));
+            let rows = self.first_rows(&sheet, &[], MAX_TITLE_LINES)?;
+            found.extend(rows.iter().any(|(_, row)| names_column(row, layout.anchor)).then_some(sheet));
+            widest = rows
+                .into_iter()
+                .fold(widest, |widest, (_, row)| if row.len() > widest.len() { row } else { widest });
         }
         let (file, anchor) = (self.path.display(), quoted(layout.anchor));
         match found.len() {
@@ -65,7 +113,7 @@ impl Workbook<'_> {
             1 => Ok(found.remove(0)),
             _ => refuse!(
                 "{file}: the sheets {} each have a column {anchor}; set `sheet` to the one to read",
-                some_of(found.iter().map(|(sheet, _)| sheet))
+                some_of(found)
             ),
         }
     }
@@ -87,28 +135,82 @@ impl Workbook<'_> {
         }
     }
 
-    /// Visits the rows that hold something, up to the row of number `last`.
-    fn each_row(&mut self, sheet: &str, last: usize, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
+    /// The numbers and texts of the rows up to that of number `last`.
+    fn first_rows(
+        &mut self,
+        sheet: &str,
+        merged: &[Dimensions],
+        last: usize,
+    ) -> Result<Vec<(usize, Vec<String>)>> {
+        let mut rows = Vec::new();
+        self.each_row(sheet, merged, last, |row| {
+            rows.push((row.number, row.values.iter().map(|value| cell(value).to_string()).collect()));
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    /// Visits the rows that hold something, up to the row of number `last`. A cell that is merged
+    /// downwards gives its value to each of them that it covers.
+    fn each_row(
+        &mut self,
+        sheet: &str,
+        merged: &[Dimensions],
+        last: usize,
+        mut visit: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
         let unreadable = |cause: XlsxError| Error::unreadable(self.path, cause);
+        let tall = merged.iter().filter(|range| range.end.0 > range.start.0);
+        let last_rows: HashMap<_, _> = tall.map(|range| (range.start, range.end.0 as usize + 1)).collect();
+        // The column, last row and value of each merged cell that has begun.
+        let mut open = Vec::<(usize, usize, DataRef)>::new();
         let (mut cells, mut row) =
             (self.file.worksheet_cells_reader(sheet).map_err(unreadable)?, Row::default());
-        while let Some(found) = cells.next_cell().map_err(unreadable)? {
-            let (number, column) = (found.get_position().0 as usize + 1, found.get_position().1 as usize);
-            if number > last {
-                break;
-            } else if cell(found.get_value()).is_empty() {
+        loop {
+            let found = match cells.next_cell_with_formula_metadata() {
+                Err(XlsxError::CellError(error)) => {
+                    row.unknown_error = Some(error);
+                    continue;
+                }
+                found => found.map_err(unreadable)?.filter(|found| (found.pos.0 as usize) < last),
+            };
+            let Some(found) = found else { return if row.number > 0 { visit(row) } else { Ok(()) } };
+            let (number, column) = (found.pos.0 as usize + 1, found.pos.1 as usize);
+            let is_pending = found.formula.is_some() && found.value == DataRef::Empty;
+            if cell(&found.value).is_empty() && !is_pending {
                 continue;
-            } else if number < row.0 || column >= MAX_COLUMNS {
+            } else if number < row.number || column >= MAX_COLUMNS {
                 refuse!("{} is damaged: a cell of row {number} is out of place", self.path.display());
-            } else if number > row.0 {
-                let finished = std::mem::replace(&mut row, (number, Vec::new()));
-                Some(finished).filter(|row| !row.1.is_empty()).map_or(Ok(()), &mut visit)?;
+            } else if number > row.number {
+                let finished = std::mem::replace(&mut row, Row { number, ..Row::default() });
+                if finished.number > 0 {
+                    visit(finished)?;
+                }
+                open.retain(|&(_, last_row, _)| last_row >= number);
+                open.iter().for_each(|(column, _, value)| row.set(*column, value.clone()));
             }
-            row.1.resize(row.1.len().max(column + 1), DataRef::Empty);
-            row.1[column] = found.get_value().clone();
+            open.extend(last_rows.get(&found.pos).map(|&last_row| (column, last_row, found.value.clone())));
+            row.formulas.extend(found.formula.map(|_| column));
+            row.set(column, found.value);
         }
-        if row.1.is_empty() { Ok(()) } else { visit(row) }
     }
+}
+
+impl<'a> Row<'a> {
+    fn set(&mut self, column: usize, value: DataRef<'a>) {
+        self.values.resize(self.values.len().max(column + 1), DataRef::Empty);
+        self.values[column] = value;
+    }
+}
+
+fn names_column(row: &[String], anchor: &str) -> bool {
+    row.iter().any(|name| same_name(name, anchor))
+}
+
+/// A column's name on the sheet: `A` for 0, and `AA` for 26.
+fn letters(column: usize) -> String {
+    let before = if column < 26 { String::new() } else { letters(column / 26 - 1) };
+    format!("{before}{}", char::from(b'A' + (column % 26) as u8))
 }
 
 fn cell<'a>(value: &'a DataRef) -> Cell<'a> {

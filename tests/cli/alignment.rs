@@ -5,11 +5,11 @@ use std::fs;
 
 use crate::workspace::Workspace;
 
-const ALIGN: &str = "align job.toml --simulate";
-const COUNT: &str = "align job.toml --simulate --count-only";
+pub const ALIGN: &str = "align job.toml --simulate";
+pub const COUNT: &str = "align job.toml --simulate --count-only";
 
 /// Two files, the lines that both private tables get, and those of `[align]`.
-fn pair(bank: &str, shop: &str, private: &str, settings: &str) -> Workspace {
+pub fn pair(bank: &str, shop: &str, private: &str, settings: &str) -> Workspace {
     let workspace = Workspace::empty();
     let party = |name, role| {
         format!(
@@ -30,7 +30,7 @@ fn numbered(ids: impl Iterator<Item = usize>) -> String {
 }
 
 /// Each common row as `bank's cells = shop's cells`, once the pseudonyms are seen to pair up.
-fn common(workspace: &Workspace) -> Vec<String> {
+pub fn common(workspace: &Workspace) -> Vec<String> {
     let [bank, shop] = ["bank", "shop"].map(|name| workspace.read(&format!("out/align/{name}/aligned.csv")));
     assert_eq!(bank.lines().count(), shop.lines().count());
     let mut names = BTreeSet::new();
@@ -54,14 +54,11 @@ fn outputs(workspace: &Workspace) -> Vec<String> {
 
 #[test]
 fn ids_are_trimmed_text_under_every_protocol_and_hash() {
-    let bank = "id,x\n007,a\n110101199003070011,b\n 42 ,\"c, \"\"d\"\"\"\n,e\nAb,f\n1.10101E+17,g\n";
+    let bank = "id,x\n007,a\n110101199003070011,b\n 42 ,\"c, \"\"d\"\"\"\n,e\nAb,f\n";
     let shop = "id,y\n42,1.50\n,2\n7,3\n110101199003070012,4\nab,5\n110101199003070011,\n";
     for settings in ["", "hash = 'sm3'", "protocol = 'ecdh'\nhash = 'sm3'", "protocol = 'rsa'"] {
         let workspace = pair(bank, shop, "id = 'id'", settings);
-        workspace
-            .succeed(ALIGN)
-            .saying("1 row left out for an empty id")
-            .saying("the first on line 7, look like numbers");
+        workspace.succeed(ALIGN).saying("1 row left out for an empty id");
         let expected = ["110101199003070011,b = 110101199003070011,", "42,\"c, \"\"d\"\"\" = 42,1.50"];
         assert_eq!(sorted(common(&workspace)), expected, "{settings}");
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use verfed_crypto::Id;
 
@@ -12,7 +12,7 @@ use crate::model::Predictor;
 use crate::pipeline::input::Labelling;
 use crate::pipeline::party::Party;
 use crate::pipeline::saved;
-use crate::table::{Column, Ids, SkipReason, Source, Value};
+use crate::table::{Column, Ids, SkipReason, Source, Stamp, Value};
 use crate::words::count;
 
 /// A file is read once it has looked the same for this long, since it may still be being written.
@@ -36,8 +36,6 @@ pub(super) struct Watch {
     read: Stamp,
     seen: Stamp,
 }
-
-type Stamp = Option<(SystemTime, u64)>;
 
 impl Shelf {
     pub fn values(&self, place: usize) -> Vec<Value> {
@@ -70,7 +68,7 @@ impl Watch {
         let stamp = stamp(party);
         Ok(Self {
             current: Current(Arc::new(Mutex::new(Shelf::read(party, predictor)?))),
-            read: stamp,
+            read: stamp.clone(),
             seen: stamp,
         })
     }
@@ -82,9 +80,9 @@ impl Watch {
         if self.seen == self.read || self.seen != before {
             return;
         }
-        self.read = self.seen;
+        self.read = self.seen.clone();
         match Shelf::read(party, predictor) {
-            Ok(_) if stamp(party) != self.read => {}
+            _ if stamp(party) != self.read => {}
             Ok(shelf) => {
                 // The old rows are freed after the lock is.
                 let _old = std::mem::replace(
@@ -113,7 +111,5 @@ pub(super) fn columns(predictor: &Predictor, rows: &[Vec<Value>]) -> Vec<Column>
 }
 
 fn stamp(party: &Party) -> Stamp {
-    let Some(Source::File(path)) = &party.private.data else { return None };
-    let metadata = path.metadata().ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
+    party.private.data.as_ref().map(Source::stamp).unwrap_or_default()
 }
