@@ -14,6 +14,7 @@ use crate::job::Job;
 use crate::outcome::Outcome;
 use crate::progress::Progress;
 use crate::table::{Census, SkipReason, Source, Table};
+use crate::words::count;
 
 /// What a party's messages call its rows.
 const NAME: &str = "the DataFrame";
@@ -22,6 +23,8 @@ const NAME: &str = "the DataFrame";
 pub struct Counts {
     pub rows: usize,
     pub with_id: usize,
+    /// How many different ids those have.
+    pub distinct: usize,
     /// How many take part.
     pub members: usize,
     pub census: Census,
@@ -35,7 +38,6 @@ pub struct Keys {
 }
 
 pub trait Cluster: Buckets + Send {
-    /// Counts the rows, and refuses a repeated id.
     fn count(&mut self) -> Result<Counts>;
     fn scatter(&mut self, ticket: &Ticket) -> Result<()>;
     /// Writes the common rows, and returns their number.
@@ -52,8 +54,12 @@ fn script(party: &mut Party, cluster: &mut dyn Cluster) -> Result<()> {
     if party.outcome.simulated || roster.feature_parties().len() > 1 || settings.min_overlap.is_some() {
         refuse!("Spark aligns as one of two parties, and without `min_overlap`");
     }
-    let Counts { rows, with_id, members, census } = party.stage("read", |_| cluster.count())?;
+    let Counts { rows, with_id, distinct, members, census } = party.stage("read", |_| cluster.count())?;
     census.check(NAME, &party.private.id, settings.id_rules())?;
+    // A DataFrame has no first or last row for `duplicates` to keep.
+    if distinct < with_id {
+        refuse!("{} of {NAME} repeat an id; drop the repeats", count(with_id - distinct, "row"));
+    }
     SkipReason::NoId.warn(NAME, rows - with_id, &mut party.context.progress);
     SkipReason::NoConsent.warn(NAME, with_id - members, &mut party.context.progress);
     party.outcome.rows.own = rows;

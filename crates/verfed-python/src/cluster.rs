@@ -109,12 +109,13 @@ impl Buckets for Spark {
 
 impl Cluster for Spark {
     fn count(&mut self) -> Result<Counts, Error> {
-        let (rows, with_id, members, batches): (_, _, _, Vec<PyBackedBytes>) = self.call("count", ())?;
+        let (rows, with_id, distinct, members, batches): (_, _, _, _, Vec<PyBackedBytes>) =
+            self.call("count", ())?;
         let mut census = Census::default();
         for bytes in batches {
             census.add(&postcard::from_bytes(&bytes).map_err(|_| failure(Fault::Own, OTHER_RELEASE.into()))?);
         }
-        Ok(Counts { rows, with_id, members, census })
+        Ok(Counts { rows, with_id, distinct, members, census })
     }
 
     fn scatter(&mut self, ticket: &Ticket) -> Result<(), Error> {
