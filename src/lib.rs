@@ -27,6 +27,7 @@ mod features;
 mod fingerprint;
 mod fixed_point;
 mod forest;
+mod gain;
 mod holdout;
 mod job;
 mod journal;
@@ -58,6 +59,7 @@ mod widths;
 mod words;
 
 pub use error::{Error, Fault};
+pub use gain::Gain;
 pub use job::Job;
 pub use metrics::Metrics;
 pub use outcome::{Comparison, Outcome, Rows};

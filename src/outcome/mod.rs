@@ -8,6 +8,7 @@ use serde::Serialize;
 use verfed_crypto::Engine;
 
 use crate::audit::Finding;
+use crate::gain::Gain;
 use crate::job::{Correction, Kind};
 use crate::metrics::Metrics;
 
@@ -47,7 +48,7 @@ pub struct Outcome {
     pub(crate) privacy: Option<Privacy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) features: Option<Selection>,
-    /// From `drift`: the largest of this party's features' and, at the label party, the score's.
+    /// From `drift`: the largest of this party's features' and, at the label party, the score's and its partners'.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stability_index: Option<f64>,
     #[serde(skip)]
@@ -74,6 +75,9 @@ pub struct Rows {
 pub struct Comparison {
     pub joint: Metrics,
     pub alone: Metrics,
+    pub gain: Gain,
+    /// How many of the rows that were measured are positive.
+    pub positives: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -191,6 +195,18 @@ impl Outcome {
             disclosures: Vec::new(),
             warnings: Vec::new(),
         }
+    }
+}
+
+impl Comparison {
+    /// From both models' probabilities for the same rows. `None` unless both classes are present.
+    pub(crate) fn of(joint: &[f64], alone: &[f64], labels: &[bool]) -> Option<Self> {
+        Some(Self {
+            joint: Metrics::of(joint, labels)?,
+            alone: Metrics::of(alone, labels)?,
+            gain: Gain::of(joint, alone, labels),
+            positives: labels.iter().filter(|&&label| label).count(),
+        })
     }
 }
 

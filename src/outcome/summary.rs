@@ -100,6 +100,7 @@ impl Display for Outcome {
             )?;
             line("  joint", figures(&metrics.joint))?;
             line("  alone", figures(&metrics.alone))?;
+            line("  result", format!("{}, on {}", metrics.gain, count(metrics.positives, "positive")))?;
         }
         write_audit(f, &self.audit)?;
         write_sweep(f, &self.sweep)?;

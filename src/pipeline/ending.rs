@@ -7,7 +7,7 @@ use maud::PreEscaped;
 
 use super::party::Party;
 use super::trial::{Material, pick};
-use super::{budget, disclosure, evaluate, fit, resume};
+use super::{budget, comparison, disclosure, fit, resume};
 use crate::checkpoint::{Checkpoint, PendingEvaluation, Saved};
 use crate::error::{Result, refuse};
 use crate::job::Role;
@@ -105,7 +105,7 @@ fn measure(
         let (labels, features) = (labels.open(closed), &model.predictor.features);
         let alone = fit::alone(party, material, features, train, &pick(labels, train))?;
         let probabilities = alone.local_probabilities(features, &material.columns(features), test)?;
-        if !evaluate::compare(party, joint, &probabilities, &pick(labels, test)) && !joint.is_empty() {
+        if !comparison::compare(party, joint, &probabilities, &pick(labels, test)) && !joint.is_empty() {
             party.context.progress.warn("the held-out rows all have the same label, so there are no metrics");
         }
         model.reference.get_or_insert_default().alone = Some(alone);

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
+use super::comparison::compare;
 use super::input::Labelling;
 use super::party::Party;
 use super::saved::Application;
 use super::trial::pick;
 use crate::error::{Error, Result};
-use crate::metrics::Metrics;
-use crate::outcome::Comparison;
-use crate::{report, store};
+use crate::store;
 
 pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
     let application = Application::read(party, model_folder, Labelling::Required)?;
@@ -32,16 +31,4 @@ pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
             false => Err(Error::own("metrics need common rows of both labels, and there are none")),
         }
     })
-}
-
-/// Records and reports both models' metrics. False if the labels are not of both classes.
-pub(super) fn compare(party: &mut Party, joint: &[f64], alone: &[f64], labels: &[bool]) -> bool {
-    let metrics = Metrics::of(joint, labels).zip(Metrics::of(alone, labels));
-    party.outcome.metrics = metrics.map(|(joint, alone)| Comparison { joint, alone });
-    let sections = party
-        .outcome
-        .metrics
-        .map(|comparison| report::performance(party.name(), comparison, joint, alone, labels));
-    party.sections.extend(sections.into_iter().flatten());
-    metrics.is_some()
 }

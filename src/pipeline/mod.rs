@@ -8,6 +8,7 @@ mod caller;
 mod check;
 pub mod cluster;
 mod coefficients;
+mod comparison;
 mod demo;
 mod disclosure;
 mod drift;

@@ -5,6 +5,7 @@ use maud::html;
 use super::Section;
 use super::chart::{Axis, Chart, Line};
 use super::widgets::{bar, charts, figures, percent, table, text};
+use crate::gain::Gain;
 use crate::metrics::{self, Band, Metrics};
 use crate::outcome::Comparison;
 use crate::words::{count, grouped};
@@ -34,14 +35,20 @@ pub fn performance(
     let [joint_roc, alone_roc] =
         [joint, alone].map(|scores| metrics::roc(scores, labels).unwrap_or_default());
     let base_rate = labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64;
+    let Gain { auc, low, high } = comparison.gain;
+    let is_clear = comparison.gain.excludes_zero();
     let gain = html! {
         h2 { "What the partnership is worth" }
-        p { "Both models are scored on the same " (count(labels.len(), "held-out row")) ", against their true labels." }
+        p {
+            "Both models are scored on the same " (count(labels.len(), "held-out row")) ", with "
+            (count(comparison.positives, "positive")) ", against their true labels. The joint model shows " (comparison.gain) ". "
+            @if !is_clear { "The interval includes zero, so the difference may be chance." }
+        }
         (figures([
             ("Joint AUC", format!("{:.3}", comparison.joint.auc)),
             ("AUC alone", format!("{:.3}", comparison.alone.auc)),
-            ("Gain in AUC", format!("{:+.3}", comparison.joint.auc - comparison.alone.auc)),
-            ("Gain in KS", format!("{:+.3}", comparison.joint.ks - comparison.alone.ks)),
+            ("Gain in AUC", if is_clear { format!("{auc:+.3}") } else { comparison.gain.verdict().into() }),
+            ("95% interval", format!("{low:+.3} to {high:+.3}")),
         ]))
         (table(["Model", "AUC", "KS", "Log loss", "Brier", "Accuracy"], [row("Joint", comparison.joint), row(&alone_name, comparison.alone)]))
         (charts([
