@@ -11,6 +11,23 @@ pub struct Movement {
     pub sizes: [Vec<usize>; 2],
 }
 
+/// The largest index of a partner's features, as the label party is told it.
+pub struct PartnerIndex {
+    pub party: String,
+    pub index: f64,
+}
+
+pub fn band(index: f64) -> &'static str {
+    ["stable", "shifting", "shifted"][BANDS.partition_point(|&edge| edge <= index)]
+}
+
+impl PartnerIndex {
+    /// What stands for it in a table of features.
+    pub fn name(&self) -> String {
+        format!("{}.(largest)", self.party)
+    }
+}
+
 impl Movement {
     /// `Σ (now − then)·ln(now/then)` over the bins' shares. A bin that is empty on one side counts
     /// as half a row of the larger sample there, which keeps the index finite.
@@ -31,10 +48,6 @@ impl Movement {
             sizes.iter().map(|&size| size as f64 / total).collect()
         })
     }
-
-    pub fn band(&self) -> &'static str {
-        ["stable", "shifting", "shifted"][BANDS.partition_point(|&edge| edge <= self.index())]
-    }
 }
 
 #[cfg(test)]
@@ -50,7 +63,7 @@ mod tests {
         };
         // 0.2·ln 1.4 + 0.2·ln(5/3).
         let shifting = moved(&[500, 500, 0], &[70, 30, 0]);
-        assert!((shifting.index() - 0.169_459_572).abs() < 1e-9 && shifting.band() == "shifting");
+        assert!((shifting.index() - 0.169_459_572).abs() < 1e-9 && band(shifting.index()) == "shifting");
         assert_eq!(moved(&[5, 5, 0], &[50, 50, 0]).index(), 0.0);
         assert!(moved(&[500, 500, 0], &[40, 40, 20]).index().is_finite());
     }

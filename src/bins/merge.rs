@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Tally;
-use super::tally::{Classes, MIN_OF_A_CLASS, bounded, evidence};
-use crate::job::{BinSettings, Method, Trend};
+use super::contrast::Contrast;
+use super::tally::{Classes, bounded, rate};
+use super::{Tally, optimal};
+use crate::job::{BinSettings, Epsilon, Method, Trend};
 
 /// The 95% point of χ² with one degree of freedom.
 const SIGNIFICANT: f64 = 3.841;
@@ -23,15 +24,14 @@ pub enum Merging {
 }
 
 /// Pre-bins in the order in which they may merge.
-struct Run {
+pub(super) struct Run {
     cumulative: Vec<(f64, f64)>,
-    totals: Classes,
-    min_rows: f64,
-    max_bins: usize,
+    pub totals: Classes,
+    /// `min_share` of the rows that have an ordinary value.
+    pub min_rows: f64,
+    pub max_bins: usize,
+    pub contrast: Contrast,
 }
-
-/// At `[end][start]`, something about the bin of those pre-bins, if there can be one.
-type ByBin<T> = Vec<Vec<Option<T>>>;
 
 impl Merging {
     pub fn is_ordered(self) -> bool {
@@ -41,7 +41,13 @@ impl Merging {
 
 /// The new bin of each of the first `ordinary` bins. New bins are numbered as they first appear, so
 /// that the numbers do not tell a column's owner how its groups rank.
-pub fn merge(tally: &Tally, ordinary: usize, merging: Merging, settings: &BinSettings) -> Vec<u8> {
+pub fn merge(
+    tally: &Tally,
+    ordinary: usize,
+    merging: Merging,
+    settings: &BinSettings,
+    flipped: Option<Epsilon>,
+) -> Vec<u8> {
     let mut order: Vec<_> = (0..ordinary).collect();
     let trend = match merging {
         Merging::FixedRanges | Merging::FixedGroups => {
@@ -53,23 +59,17 @@ pub fn merge(tally: &Tally, ordinary: usize, merging: Merging, settings: &BinSet
             Trend::Ascending
         }
     };
-    let min_rows = settings.min_share * tally.rows.iter().sum::<f64>();
+    let cumulative = tally.cumulative(&order);
     let run = Run {
-        cumulative: tally.cumulative(&order),
+        min_rows: settings.min_share * cumulative[ordinary].0,
+        cumulative,
         totals: tally.totals(),
-        min_rows,
         max_bins: settings.count,
+        contrast: Contrast::new(flipped),
     };
-    let ends = match (settings.method, trend) {
-        (Method::Chimerge, _) => run.chimerge(),
-        (_, Trend::Ascending) => run.best(|before, after| before < after).1,
-        (_, Trend::Descending) => run.best(|before, after| before > after).1,
-        (_, Trend::None) => run.best(|_, _| true).1,
-        (_, Trend::Auto) => {
-            let (rising, falling) =
-                (run.best(|before, after| before < after), run.best(|before, after| before > after));
-            if rising.0 >= falling.0 { rising.1 } else { falling.1 }
-        }
+    let ends = match settings.method {
+        Method::Chimerge => run.chimerge(),
+        _ => optimal::partition(&run, trend),
     };
 
     let mut segments = vec![0; ordinary];
@@ -87,56 +87,17 @@ pub fn merge(tally: &Tally, ordinary: usize, merging: Merging, settings: &BinSet
 }
 
 impl Run {
-    fn classes(&self, bins: Range<usize>) -> Classes {
+    pub fn classes(&self, bins: Range<usize>) -> Classes {
         let (start, end) = (self.cumulative[bins.start], self.cumulative[bins.end]);
         bounded(end.0 - start.0, end.1 - start.1)
     }
 
-    /// The largest information value of any partition whose successive rates are `in_trend`, and
-    /// the end of each of its bins. It is exact, by dynamic programming over the last bin.
-    fn best(&self, in_trend: fn(f64, f64) -> bool) -> (f64, Vec<usize>) {
-        let size = self.cumulative.len() - 1;
-        // The rate and the information value of a bin that is allowed.
-        let allowed = |start, end| {
-            let classes = self.classes(start..end);
-            let sound = classes[0] + classes[1] >= self.min_rows
-                && classes.iter().all(|&class| class >= MIN_OF_A_CLASS);
-            sound.then(|| (rate(classes), evidence(classes, self.totals).1))
-        };
-        let bins: ByBin<_> =
-            (0..=size).map(|end| (0..end).map(|start| allowed(start, end)).collect()).collect();
-
-        // In layer k, the best value of k + 1 bins that finish with this one, and where the one before starts.
-        let mut layers: Vec<ByBin<(f64, usize)>> = Vec::new();
-        for _ in 0..self.max_bins.min(size) {
-            let extend = |start: usize, end: usize| {
-                let (rate, value) = bins[end][start]?;
-                let Some(previous) = layers.last() else { return (start == 0).then_some((value, 0)) };
-                let before = (0..start).filter_map(|from| Some((previous[start][from]?.0 + value, from)));
-                before
-                    .filter(|&(_, from)| bins[start][from].is_some_and(|bin| in_trend(bin.0, rate)))
-                    .max_by(|a, b| a.0.total_cmp(&b.0))
-            };
-            layers.push((0..=size).map(|end| (0..end).map(|start| extend(start, end)).collect()).collect());
-        }
-
-        let layers = &layers;
-        let finishes = (0..layers.len())
-            .rev()
-            .flat_map(|k| (0..size).filter_map(move |start| Some((layers[k][size][start]?.0, k, start))));
-        let Some((value, last, mut start)) = finishes.max_by(|a, b| a.0.total_cmp(&b.0)) else {
-            return (0.0, vec![size]);
-        };
-        let mut ends = vec![size];
-        for layer in layers[1..=last].iter().rev() {
-            let from = layer[ends[0]][start].expect("the path was built from these").1;
-            ends.insert(0, std::mem::replace(&mut start, from));
-        }
-        (value, ends)
+    pub fn size(&self) -> usize {
+        self.cumulative.len() - 1
     }
 
     /// Kerber's ChiMerge: joins the most alike neighbours while they do not differ significantly or
-    /// there are too many bins, and then those that are too small.
+    /// there are too many bins, and then those that are too small and do not stand apart.
     fn chimerge(&self) -> Vec<usize> {
         let mut edges: Vec<_> = (0..self.cumulative.len()).collect();
         loop {
@@ -149,18 +110,15 @@ impl Run {
             };
             let needless =
                 most_alike(&|pair| edges.len() - 1 > self.max_bins || chi_squared(pair) < SIGNIFICANT);
-            match needless
-                .or_else(|| most_alike(&|pair| pair.iter().any(|bin| bin[0] + bin[1] < self.min_rows)))
-            {
+            let too_small = |pair: [Classes; 2]| {
+                pair.iter().any(|bin| bin[0] + bin[1] < self.min_rows) && !self.contrast.sets_apart(pair)
+            };
+            match needless.or_else(|| most_alike(&too_small)) {
                 Some(edge) => edges.remove(edge),
                 None => return edges.split_off(1),
             };
         }
     }
-}
-
-fn rate([negatives, positives]: Classes) -> f64 {
-    positives / (negatives + positives).max(f64::MIN_POSITIVE)
 }
 
 fn chi_squared([[a, b], [c, d]]: [Classes; 2]) -> f64 {

@@ -3,7 +3,11 @@
 //! A column's bins are its ordinary ones, then one for each special value, then the missing one.
 //! Edges, and each row's bin, stay with the column's owner.
 
+mod contrast;
+mod cuts;
+mod gap;
 mod merge;
+mod optimal;
 mod start;
 mod tally;
 #[cfg(test)]
@@ -11,8 +15,9 @@ mod tests;
 
 use std::collections::HashMap;
 
+pub use cuts::quantile_cuts;
 pub use merge::{Merging, merge};
-pub use start::{Hints, MAX_PRE_BINS, quantile_cuts, ranked_levels, start};
+pub use start::{Hints, MAX_PRE_BINS, ends_change_tree_bins, for_trees, ranked_levels, start};
 pub use tally::{Tally, strength};
 
 use crate::table::{Kind, MAX_ROWS, Values};
@@ -137,6 +142,21 @@ impl Bins {
                     .for_each(|(group, &target)| joined[usize::from(target)].extend_from_slice(group));
                 Some(Self::Groups { groups: joined, rest: targets[*rest].into(), special: special.clone() })
             }
+        }
+    }
+
+    /// Moves each cut up to the lowest of these rows' values in the bin above it. No row changes its bin.
+    pub fn raise_cuts_to_values(&mut self, values: &Values, rows: &[usize]) {
+        let codes = self.assign(values, rows);
+        let (Self::Ranges { cuts, .. }, Values::Numbers(numbers)) = (self, values) else { return };
+        let mut lowest = vec![None::<f64>; MAX_BINS];
+        for (&row, bin) in rows.iter().zip(codes) {
+            let least = lowest[usize::from(bin)].get_or_insert(numbers[row]);
+            // Adding zero turns −0 into 0.
+            *least = least.min(numbers[row]) + 0.0;
+        }
+        for (cut, lowest) in cuts.iter_mut().zip(&lowest[1..]) {
+            *cut = lowest.unwrap_or(*cut);
         }
     }
 

@@ -1,12 +1,13 @@
 //! The bins that a column's owner makes by itself, with no labels. Some methods then merge them.
 
-use super::{Bins, Merging};
+use super::cuts::Distinct;
+use super::{Bins, MAX_BINS, Merging};
 use crate::job::{BinSettings, Method, Trend};
 use crate::table::Values;
 
 pub const MAX_PRE_BINS: usize = 100;
 /// A count of labels among fewer rows is mostly noise, and whether it merges speaks about those rows.
-const MIN_PRE_BIN_ROWS: usize = 20;
+pub(super) const MIN_PRE_BIN_ROWS: usize = 20;
 
 /// What a party's private table says about one column.
 #[derive(Clone, Default)]
@@ -30,17 +31,12 @@ pub fn start(
     match values {
         Values::Numbers(numbers) => {
             let special = hints.special_numbers.clone();
-            let ordinary: Vec<_> = train
-                .iter()
-                .map(|&row| numbers[row])
-                .filter(|value| !value.is_nan() && !special.contains(value))
-                .collect();
-            let cuts = hints.cuts.clone().unwrap_or_else(|| match settings.method {
-                Method::Width => width_cuts(&ordinary, settings.count),
-                Method::Quantile => quantile_cuts(ordinary, settings.count),
-                _ => {
-                    let count = (ordinary.len() / MIN_PRE_BIN_ROWS).clamp(1, MAX_PRE_BINS);
-                    without_small_bins(quantile_cuts(ordinary.clone(), count), &ordinary)
+            let cuts = hints.cuts.clone().unwrap_or_else(|| {
+                let distinct = Distinct::new(ordinary(numbers, train, hints));
+                match settings.method {
+                    Method::Width => distinct.width_cuts(settings.count),
+                    Method::Quantile => distinct.quantile_cuts(settings.count),
+                    Method::Monotonic | Method::Chimerge => distinct.pre_bin_cuts(),
                 }
             });
             let merging = if merges && hints.cuts.is_none() {
@@ -76,6 +72,27 @@ pub fn start(
     }
 }
 
+/// The bins that trees split a column on: at most `count` ranges, or a bin for each common level.
+pub fn for_trees(values: &Values, train: &[usize], hints: &Hints, count: usize, min_level: f64) -> Bins {
+    match values {
+        Values::Numbers(numbers) if hints.cuts.is_none() => Bins::Ranges {
+            cuts: Distinct::new(ordinary(numbers, train, hints)).tree_cuts(ranges(count, hints)),
+            special: hints.special_numbers.clone(),
+        },
+        _ => {
+            let settings = BinSettings { method: Method::Quantile, count, min_share: 0.0 };
+            start(values, train, hints, &settings, min_level).0
+        }
+    }
+}
+
+/// Whether [`for_trees`] gives other ranges than plain quantiles would.
+pub fn ends_change_tree_bins(values: &Values, train: &[usize], hints: &Hints, count: usize) -> bool {
+    let (Values::Numbers(numbers), None) = (values, &hints.cuts) else { return false };
+    let (distinct, count) = (Distinct::new(ordinary(numbers, train, hints)), ranges(count, hints));
+    distinct.tree_cuts(count) != distinct.quantile_cuts(count)
+}
+
 /// The levels that occur in these rows, with their sizes, commonest first.
 pub fn ranked_levels<'a>(levels: &'a [String], codes: &[u32], rows: &[usize]) -> Vec<(usize, &'a String)> {
     let mut sizes = vec![0; levels.len()];
@@ -85,66 +102,13 @@ pub fn ranked_levels<'a>(levels: &'a [String], codes: &[u32], rows: &[usize]) ->
     ranked
 }
 
-/// Cuts for at most `count` bins of about equal size. Each cut is one of the values.
-///
-/// A value that fills a bin by itself gets one, and the other values share out the remaining bins.
-/// Plain quantiles would spend most of theirs on it.
-pub fn quantile_cuts(mut values: Vec<f64>, count: usize) -> Vec<f64> {
-    values.sort_unstable_by(f64::total_cmp);
-    let distinct: Vec<(f64, usize)> = values.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).collect();
-    let mut size = values.len() as f64 / count as f64;
-    loop {
-        let heavy = distinct.iter().filter(|value| value.1 as f64 >= size);
-        let (bins, rows) = heavy.fold((0, 0), |(bins, rows), value| (bins + 1, rows + value.1));
-        let shared = (values.len() - rows) as f64 / count.saturating_sub(bins).max(1) as f64;
-        if shared >= size || rows == values.len() {
-            break;
-        }
-        size = shared;
-    }
-
-    // Each bin's first value and its rows.
-    let (mut bins, mut light_rows, mut last_slot) = (Vec::<(f64, usize)>::new(), 0.0, None);
-    for &(value, rows) in &distinct {
-        let slot = ((rows as f64) < size).then(|| ((light_rows + rows as f64 / 2.0) / size) as usize);
-        match bins.last_mut() {
-            Some(bin) if slot.is_some() && slot == last_slot => bin.1 += rows,
-            _ => bins.push((value, rows)),
-        }
-        light_rows += slot.map_or(0.0, |_| rows as f64);
-        last_slot = slot;
-    }
-    // A heavy value splits the bin that it falls in, which can make a few too many.
-    while let Some(joined) =
-        (1..bins.len()).min_by_key(|&bin| bins[bin - 1].1 + bins[bin].1).filter(|_| bins.len() > count)
-    {
-        bins[joined - 1].1 += bins.remove(joined).1;
-    }
-    // Adding zero turns −0 into 0.
-    bins.iter().skip(1).map(|bin| bin.0 + 0.0).collect()
+/// As many of `count` ranges as leave room for the special and missing values.
+fn ranges(count: usize, hints: &Hints) -> usize {
+    count.min(MAX_BINS - 1 - hints.special_numbers.len())
 }
 
-/// Values between two heavy ones can make a bin of a row or two, which joins the next.
-fn without_small_bins(mut cuts: Vec<f64>, values: &[f64]) -> Vec<f64> {
-    let mut sizes = vec![0; cuts.len() + 1];
-    values.iter().for_each(|&value| sizes[cuts.partition_point(|&cut| cut <= value)] += 1);
-    let (mut sizes, mut open, mut below) = (sizes.into_iter(), 0, 0);
-    cuts.retain(|_| {
-        let size = sizes.next().unwrap_or(0);
-        (open, below) = (open + size, below + size);
-        let kept = open >= MIN_PRE_BIN_ROWS && values.len() - below >= MIN_PRE_BIN_ROWS;
-        open = if kept { 0 } else { open };
-        kept
-    });
-    cuts
-}
-
-fn width_cuts(values: &[f64], count: usize) -> Vec<f64> {
-    let (low, high) =
-        values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
-    let width = high / count as f64 - low / count as f64;
-    let mut cuts: Vec<_> =
-        (1..count).map(|bin| low + width * bin as f64).filter(|&cut| low < cut && cut <= high).collect();
-    cuts.dedup();
-    cuts
+/// The values of these rows that are neither missing nor special.
+fn ordinary(numbers: &[f64], rows: &[usize], hints: &Hints) -> Vec<f64> {
+    let values = rows.iter().map(|&row| numbers[row]);
+    values.filter(|value| !value.is_nan() && !hints.special_numbers.contains(value)).collect()
 }

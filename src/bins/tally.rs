@@ -3,8 +3,10 @@
 use crate::job::Epsilon;
 
 /// A bin's WOE tells its owner the count of its positives, so a bin below these shares another's.
-const MIN_DISCLOSED_ROWS: f64 = 20.0;
-pub(super) const MIN_OF_A_CLASS: f64 = 3.0;
+pub(super) const MIN_DISCLOSED_ROWS: f64 = 20.0;
+const MIN_OF_A_CLASS: f64 = 3.0;
+/// A nearly pure bin of this many rows has its value capped, since pooling would spoil its neighbour's.
+const MIN_CAPPED_ROWS: f64 = 50.0;
 
 /// Each bin's rows and positives. Counts of flipped labels are de-biased, and so not whole.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,7 +56,7 @@ impl Tally {
         Self { rows: merge(&self.rows), positives: merge(&self.positives) }
     }
 
-    /// Each bin's WOE, where a bin that is small or nearly pure has been pooled with another.
+    /// Each bin's WOE, where a bin that is not [`disclosed`] has been pooled with another.
     /// Blanking its value would not do: its owner could subtract the other bins from the total.
     /// The first `ranges` bins are in order, and pool with a neighbour.
     pub fn guarded_woe(&self, ranges: usize) -> Vec<f64> {
@@ -62,10 +64,9 @@ impl Tally {
             (0..self.rows.len()).filter(|&bin| self.rows[bin] > 0.0).map(|bin| vec![bin]).collect();
         let classes = |pool: &[usize]| self.classes(pool.iter().copied());
         let size = |pool: &[usize]| classes(pool).iter().sum::<f64>();
-        let rate = |pool: &[usize]| classes(pool)[1] / size(pool);
-        let exposed = |pool: &Vec<usize>| {
-            size(pool) < MIN_DISCLOSED_ROWS || classes(pool).iter().any(|&class| class < MIN_OF_A_CLASS)
-        };
+        let rate = |pool: &[usize]| rate(classes(pool));
+        let shown = |pool: &Vec<usize>| disclosed(classes(pool), self.totals());
+        let exposed = |pool: &Vec<usize>| shown(pool).is_none();
         while let Some(index) = pools.iter().position(exposed).filter(|_| pools.len() > 1) {
             let pool = pools.remove(index);
             let neighbour =
@@ -82,9 +83,12 @@ impl Tally {
                 (0..pools.len()).min_by(|&a, &b| distance(&pools[a]).total_cmp(&distance(&pools[b])));
             pools[neighbour.or(nearest).expect("another pool is left")].extend(pool);
         }
-        let (mut woe, totals) = (vec![0.0; self.rows.len()], self.totals());
-        for pool in pools.iter().filter(|_| pools.len() > 1) {
-            pool.iter().for_each(|&bin| woe[bin] = evidence(classes(pool), totals).0);
+        // The totals are those of the capped counts, or subtraction would undo a cap.
+        let counts: Vec<_> = pools.iter().filter_map(shown).collect();
+        let totals = [0, 1].map(|class| counts.iter().map(|counts| counts[class]).sum());
+        let mut woe = vec![0.0; self.rows.len()];
+        for (pool, &counts) in pools.iter().zip(&counts) {
+            pool.iter().for_each(|&bin| woe[bin] = evidence(counts, totals).0);
         }
         woe
     }
@@ -116,6 +120,30 @@ pub fn strength(information_value: f64) -> &'static str {
         ..=0.5 => "strong",
         _ => "suspicious",
     }
+}
+
+/// The counts that a bin's owner may learn of it, or `None` if the bin cannot stand alone.
+///
+/// A large, nearly pure bin is shown with the least number of its rarer class, as long as that leaves
+/// it on its own side of the column's rate.
+pub(super) fn disclosed(classes: Classes, totals: Classes) -> Option<Classes> {
+    let rows = classes[0] + classes[1];
+    if !is_nearly_pure(classes) {
+        return (rows >= MIN_DISCLOSED_ROWS).then_some(classes);
+    }
+    let rarer = usize::from(classes[1] < classes[0]);
+    let mut capped = [rows - MIN_OF_A_CLASS; 2];
+    capped[rarer] = MIN_OF_A_CLASS;
+    let keeps_its_side = MIN_OF_A_CLASS / rows < totals[rarer] / (totals[0] + totals[1]);
+    (rows >= MIN_CAPPED_ROWS && keeps_its_side).then_some(capped)
+}
+
+pub(super) fn is_nearly_pure(classes: Classes) -> bool {
+    classes.iter().any(|&class| class < MIN_OF_A_CLASS)
+}
+
+pub(super) fn rate([negatives, positives]: Classes) -> f64 {
+    positives / (negatives + positives).max(f64::MIN_POSITIVE)
 }
 
 pub(super) fn bounded(rows: f64, positives: f64) -> Classes {

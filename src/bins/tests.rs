@@ -59,9 +59,28 @@ fn no_bin_that_may_merge_starts_with_a_handful_of_rows() {
 #[test]
 fn a_value_that_fills_most_of_a_column_takes_one_bin() {
     let values = (0..900).map(|_| 0.0).chain((1..=100).map(f64::from)).collect();
-    assert_eq!(quantile_cuts(values, 5), [1.0, 26.0, 51.0, 76.0]);
-    assert_eq!(quantile_cuts((0..100).map(f64::from).collect(), 4), [25.0, 50.0, 75.0]);
-    assert_eq!(quantile_cuts(vec![2.0, 1.0, 1.0, 1.0, 1.0, 3.0], 8), [2.0, 3.0]);
+    assert_eq!(quantile_cuts(values, 5), [0.5, 25.5, 50.5, 75.5]);
+    assert_eq!(quantile_cuts((0..100).map(f64::from).collect(), 4), [24.5, 49.5, 74.5]);
+    assert_eq!(quantile_cuts(vec![2.0, 1.0, 1.0, 1.0, 1.0, 3.0], 8), [1.5, 2.5]);
+}
+
+#[test]
+fn a_cut_is_a_round_number_that_no_value_of_the_columns_precision_falls_on() {
+    let cut = |values: [f64; 2]| quantile_cuts(values.to_vec(), 2)[0];
+    assert_eq!([[180.0, 1100.0], [-3.0, 4.0], [0.1, 0.2]].map(cut), [600.0, 0.0, 0.15]);
+    // 0.7 may come in a later file, and as a FLOAT it is 0.69999999.
+    assert_eq!([[0.6, 0.8], [0.6f32.into(), 0.8f32.into()]].map(cut), [0.65; 2]);
+    assert_eq!(cut([0.3, 0.1 + 0.2]), 0.1 + 0.2);
+    assert_eq!(cut([f64::MIN, f64::MAX]), 0.0);
+}
+
+#[test]
+fn a_common_value_at_either_end_takes_one_of_a_trees_bins() {
+    let values = [vec![-1.0; 12], (0..3176).map(f64::from).collect(), vec![9999.0; 12]].concat();
+    let (rows, values) = ((0..3200).collect::<Vec<_>>(), Values::Numbers(values));
+    let bins = for_trees(&values, &rows, &Hints::default(), 32, 0.0);
+    let sizes = bins.sizes(&bins.assign(&values, &rows));
+    assert_eq!((bins.ordinary(), sizes[0], sizes[31]), (32, 12, 12));
 }
 
 #[test]
@@ -83,23 +102,38 @@ fn flipped_counts_are_de_biased() {
 }
 
 #[test]
-fn a_small_or_pure_bin_never_has_a_woe_of_its_own() {
-    let woe = Tally::new(&[100, 100, 100, 300, 5, 50], &[0, 20, 70, 150, 5, 49], None).guarded_woe(4);
+fn a_small_bin_is_pooled_and_a_large_pure_one_looks_as_if_it_had_three_of_the_other_class() {
+    let woe = Tally::new(&[40, 160, 100, 300, 5, 40], &[0, 20, 70, 150, 5, 39], None).guarded_woe(4);
     assert!(woe[0] == woe[1] && woe[4] == woe[3] && woe[5] == woe[2], "{woe:?}");
-    assert!((woe[0] - ((20.0 / 294.0) / (180.0 / 361.0f64)).ln()).abs() < 1e-12);
-    assert_eq!(Tally::new(&[100, 100], &[0, 100], None).guarded_woe(2), [0.0, 0.0]);
+    assert!((woe[0] - ((20.0 / 284.0) / (180.0 / 361.0f64)).ln()).abs() < 1e-12);
+    assert_eq!(Tally::new(&[40, 40], &[0, 40], None).guarded_woe(2), [0.0, 0.0]);
+    let guarded = |positives| Tally::new(&[100, 200], &[positives, 80], None).guarded_woe(2);
+    assert!((0..3).all(|positives| guarded(positives) == guarded(3)) && guarded(3) != guarded(4));
+    // Three in a hundred would be far above this column's rate.
+    assert_eq!(Tally::new(&[100, 9000], &[0, 20], None).guarded_woe(2), [0.0, 0.0]);
+}
+
+#[test]
+fn flips_alone_set_no_small_bin_apart() {
+    let merged = |tally: Tally, flipped| {
+        merge(&tally, 2, Merging::Ranges(Trend::Auto), &BinSettings::default(), flipped)
+    };
+    // Both tallies estimate rates of 10% and 45%, but the second from labels that are mostly noise.
+    assert_eq!(merged(Tally::new(&[2000, 60], &[200, 27], None), None), [0, 1]);
+    let flipped = Some(Epsilon::ONE);
+    assert_eq!(merged(Tally::new(&[2000, 60], &[630, 29], flipped), flipped), [0, 0]);
 }
 
 #[test]
 fn chimerge_joins_what_does_not_differ_and_groups_merge_without_showing_their_rank() {
     let tally = Tally::new(&[200; 5], &[100, 21, 20, 101, 102], None);
     assert_eq!(
-        merge(&tally, 5, Merging::Ranges(Trend::Auto), &settings(Method::Chimerge, 8)),
+        merge(&tally, 5, Merging::Ranges(Trend::Auto), &settings(Method::Chimerge, 8), None),
         [0, 1, 1, 2, 2]
     );
-    assert_eq!(merge(&tally, 5, Merging::Groups, &settings(Method::Monotonic, 2)), [0, 1, 1, 0, 0]);
+    assert_eq!(merge(&tally, 5, Merging::Groups, &settings(Method::Monotonic, 2), None), [0, 1, 1, 0, 0]);
     assert_eq!(
-        merge(&tally, 5, Merging::Ranges(Trend::Descending), &BinSettings::default()),
+        merge(&tally, 5, Merging::Ranges(Trend::Descending), &BinSettings::default(), None),
         [0, 1, 1, 1, 1]
     );
 }
@@ -126,20 +160,30 @@ proptest! {
     }
 
     #[test]
-    fn monotonic_merging_equals_a_search_of_every_partition(counts in prop::collection::vec((3..60i64, 3..60i64), 1..9), count in 1..6usize) {
+    fn a_cut_in_its_gap_parts_the_same_values(low in prop::num::f64::NORMAL, high in prop::num::f64::NORMAL, steps in 0..4u64) {
+        let high = if steps == 0 { high } else { f64::from_bits(low.to_bits() - steps) };
+        let cuts = quantile_cuts(vec![low, high], 2);
+        prop_assert!(low.min(high) < cuts[0] && cuts[0] <= low.max(high));
+    }
+
+    #[test]
+    fn merging_equals_a_search_of_every_partition(counts in prop::collection::vec((3..60i64, 3..60i64), 1..9), count in 1..6usize) {
         let (rows, positives): (Vec<_>, Vec<_>) = counts.iter().map(|&(no, yes)| (no + yes, yes)).unzip();
         let tally = Tally::new(&rows, &positives, None);
         let partitions = (0..1u32 << (counts.len() - 1)).map(|cuts| {
             tally.merged(&(0..counts.len()).map(|bin| (cuts % (1 << bin)).count_ones() as u8).collect::<Vec<_>>())
         });
+        let woe = |merged: &Tally| merged.evidence().into_iter().map(|bin| bin.0).collect::<Vec<_>>();
+        let turns = |merged: &Tally| woe(merged).windows(3).filter(|w| (w[0] < w[1]) != (w[1] < w[2])).count();
         let allowed = |merged: &Tally| {
-            let woe: Vec<_> = merged.evidence().into_iter().map(|bin| bin.0).collect();
-            let large = merged.rows.iter().all(|&size| size >= 0.15 * rows.iter().sum::<i64>() as f64);
-            large && woe.len() <= count && (woe.is_sorted() || woe.iter().rev().is_sorted())
+            let large = |bin: usize| merged.rows[bin] >= 0.15 * rows.iter().sum::<i64>() as f64;
+            let apart = |bin: usize| contrast::Contrast::new(None).sets_apart([bin - 1, bin].map(|bin| merged.classes([bin])));
+            merged.rows.len() <= count && (1..merged.rows.len()).all(|bin| large(bin - 1) && large(bin) || apart(bin))
         };
-        let best = partitions.filter(allowed).map(|merged| merged.information_value()).fold(0.0, f64::max);
         let settings = BinSettings { min_share: 0.15, ..settings(Method::Monotonic, count) };
-        let found = tally.merged(&merge(&tally, counts.len(), Merging::Ranges(Trend::Auto), &settings));
-        prop_assert!(allowed(&found) && (found.information_value() - best).abs() < 1e-12);
+        let found = tally.merged(&merge(&tally, counts.len(), Merging::Ranges(Trend::Auto), &settings, None));
+        let rivals = partitions.filter(|merged| allowed(merged) && turns(merged) <= turns(&found));
+        let best = rivals.map(|merged| merged.information_value()).fold(0.0, f64::max);
+        prop_assert!(allowed(&found) && turns(&found) <= 1 && (found.information_value() - best).abs() < 1e-12);
     }
 }

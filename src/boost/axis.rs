@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::bins::{self, Bins, Hints, MAX_BINS};
+use crate::bins::{self, Bins, Hints};
 use crate::forest::{Span, Split};
-use crate::job::{BinSettings, Method};
 use crate::prepare::Feature;
 use crate::table::Column;
 
@@ -45,11 +44,9 @@ impl Axis {
                 (feature.bins.clone(), values.iter().map(rank).collect(), distinct.len())
             }
             None => {
-                let count = count.min(MAX_BINS - 1 - hints.special_numbers.len());
-                let settings = BinSettings { method: Method::Quantile, count, min_share: 0.0 };
-                let (bins, merging) = bins::start(&column.values, rows, hints, &settings, min_level);
-                let (slots, ordered) =
-                    (0..bins.count(), if merging.is_ordered() { bins.ordinary() } else { 0 });
+                let bins = bins::for_trees(&column.values, rows, hints, count, min_level);
+                let ordered = if matches!(bins, Bins::Ranges { .. }) { bins.ordinary() } else { 0 };
+                let slots = 0..bins.count();
                 (bins, slots.map(|slot| slot as u8).collect(), ordered)
             }
         };

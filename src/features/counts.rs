@@ -19,7 +19,7 @@ const MAX_LISTED_BINS: usize = 500_000;
 /// One column's counts, at the label party.
 pub struct Listed {
     pub party: PartyId,
-    /// `party.name`, or `party.f1`, `party.f2`, … for a party that keeps its names.
+    /// `party.name`, with an alias for the name if the party keeps its own.
     pub name: String,
     pub tally: Tally,
     pub ordinary: usize,
@@ -29,7 +29,7 @@ pub struct Listed {
 
 #[derive(Deserialize, Serialize)]
 struct Entry {
-    name: Option<String>,
+    name: String,
     bins: usize,
     ordinary: usize,
     merging: Merging,
@@ -58,8 +58,7 @@ pub fn count_as_label_party(
             counts
         })
     };
-    let mut parties =
-        vec![(context.link.me(), listing(own, true), own_counts(0).chain(own_counts(1)).collect())];
+    let mut parties = vec![(context.link.me(), listing(own), own_counts(0).chain(own_counts(1)).collect())];
     for partner in context.link.roster().feature_parties() {
         let entries = context.link.receive(partner, LISTING)?;
         if !is_within_limits(&entries) {
@@ -81,15 +80,11 @@ pub fn count_as_label_party(
     let mut listed = Vec::new();
     for (party, entries, counts) in parties {
         let (mut rows, mut positives) = counts.split_at(counts.len() / 2);
-        for (index, Entry { name, bins, ordinary, merging, keep }) in entries.into_iter().enumerate() {
+        for Entry { name, bins, ordinary, merging, keep } in entries {
             let tally = Tally::new(&rows[..bins], &positives[..bins], labels.epsilon());
             (rows, positives) = (&rows[bins..], &positives[bins..]);
-            let name = name.map(|name| if party == context.link.me() { name } else { printable(&name) });
-            let name = format!(
-                "{}.{}",
-                context.link.roster().name(party),
-                name.unwrap_or(format!("f{}", index + 1))
-            );
+            let name = if party == context.link.me() { name } else { printable(&name) };
+            let name = format!("{}.{name}", context.link.roster().name(party));
             listed.push(Listed { party, name, tally, ordinary, merging, keep });
         }
     }
@@ -101,10 +96,9 @@ pub fn count_as_feature_party(
     cross: &mut Cross,
     own: &[Binned],
     rows: usize,
-    share_names: bool,
 ) -> Result<()> {
     let label = context.link.roster().label_party();
-    let entries = listing(own, share_names);
+    let entries = listing(own);
     if !is_within_limits(&entries) {
         refuse!("the columns start with over {} bins in all; drop some", grouped(MAX_LISTED_BINS));
     }
@@ -130,9 +124,9 @@ fn is_within_limits(entries: &[Entry]) -> bool {
     entries.iter().all(fits) && entries.iter().map(|entry| entry.bins).sum::<usize>() <= MAX_LISTED_BINS
 }
 
-fn listing(columns: &[Binned], with_names: bool) -> Vec<Entry> {
-    let entry = |Binned { name, bins, merging, keep, .. }: &Binned| Entry {
-        name: with_names.then(|| name.clone()),
+fn listing(columns: &[Binned]) -> Vec<Entry> {
+    let entry = |Binned { known_as, bins, merging, keep, .. }: &Binned| Entry {
+        name: known_as.clone(),
         bins: bins.count(),
         ordinary: bins.ordinary(),
         merging: *merging,

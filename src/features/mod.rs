@@ -11,10 +11,12 @@
 //!
 //! The label party decides everything, from counts of bins that it knows only by number.
 
+mod alias;
 mod correlation;
 mod counts;
 mod select;
 
+pub use alias::assign_aliases;
 pub use correlation::{Correlations, correlations};
 pub use counts::{Listed, count_as_feature_party, count_as_label_party};
 use rayon::prelude::*;
@@ -36,6 +38,8 @@ const WOE_VALUES: Message<Vec<Vec<f64>>> = Message::large("woe values");
 /// One of this party's own columns, binned.
 pub struct Binned {
     pub name: String,
+    /// What the label party is told that it is called: its name, or an alias.
+    pub known_as: String,
     pub bins: Bins,
     pub merging: Merging,
     pub keep: bool,
@@ -63,13 +67,6 @@ pub struct Evidence {
     pub vif: Option<f64>,
 }
 
-/// What a feature party lets the label party see.
-#[derive(Clone, Copy)]
-pub struct Sharing {
-    pub names: bool,
-    pub bins: bool,
-}
-
 pub struct Study {
     pub own: Vec<Binned>,
     /// At the label party alone: its own columns, and then each feature party's.
@@ -85,7 +82,9 @@ impl Study {
         settings: &BinSettings,
     ) -> Result<Self> {
         let listed = count_as_label_party(context, cross, &own, labels, None)?;
-        let merge = |column: &Listed| bins::merge(&column.tally, column.ordinary, column.merging, settings);
+        let merge = |column: &Listed| {
+            bins::merge(&column.tally, column.ordinary, column.merging, settings, labels.epsilon())
+        };
         let merges: Vec<_> = listed.par_iter().map(merge).collect();
         let link = &mut context.link;
         for partner in link.roster().feature_parties() {
@@ -112,9 +111,9 @@ impl Study {
         cross: &mut Cross,
         mut own: Vec<Binned>,
         rows: usize,
-        sharing: Sharing,
+        share_bins: bool,
     ) -> Result<Self> {
-        count_as_feature_party(context, cross, &own, rows, sharing.names)?;
+        count_as_feature_party(context, cross, &own, rows)?;
         let (label, link) = (context.link.roster().label_party(), &mut context.link);
         let merges = link.receive(label, MERGES)?;
         if merges.len() != own.len()
@@ -125,7 +124,7 @@ impl Study {
         link.send(
             label,
             BIN_NAMES,
-            &sharing.bins.then(|| own.iter().map(|column| column.bins.names()).collect()),
+            &share_bins.then(|| own.iter().map(|column| column.bins.names()).collect()),
         )?;
         Ok(Self { own, evidence: Vec::new() })
     }
@@ -144,7 +143,7 @@ impl Study {
     }
 
     /// Works out what would encode each column that is left, and drops those that it leaves flat.
-    /// With `guarded`, other parties' small and pure bins are pooled.
+    /// With `guarded`, other parties' small bins are pooled, and their large pure ones capped.
     pub fn weigh(&mut self, me: PartyId, guarded: bool) {
         for column in self.evidence.iter_mut().filter(|column| column.dropped.is_none()) {
             let woe = match guarded && column.party != me {
@@ -201,7 +200,16 @@ impl Study {
 
 impl Binned {
     pub fn new(name: &str, bins: Bins, merging: Merging, keep: bool, codes: Vec<u8>) -> Self {
-        Self { name: name.into(), bins, merging, keep, codes, dropped: None, woe: None }
+        Self {
+            name: name.into(),
+            known_as: name.into(),
+            bins,
+            merging,
+            keep,
+            codes,
+            dropped: None,
+            woe: None,
+        }
     }
 
     fn merge(&mut self, targets: &[u8]) -> Option<()> {

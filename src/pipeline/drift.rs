@@ -1,20 +1,21 @@
 //! `verfed drift`: how far the common rows have moved from those of training.
 //!
 //! ```text
-//! label → features   labelled   whether enough new rows have labels, and if so
-//! label ⇄ features   …          the counts of `features`, on the saved bins
+//! features → label   largest index   of its own features, rounded up
+//! label → features   labelled        whether enough new rows have labels, and if so
+//! label ⇄ features   …               the counts of `features`, on the saved bins
 //! ```
 //!
 //! Each party measures its own features by itself.
 
 use std::path::Path;
 
-use super::guards;
 use super::input::Labelling;
 use super::party::Party;
 use super::saved::Application;
 use super::tables::number;
 use super::trial::pick;
+use super::{engineer, guards};
 use crate::bins::{Merging, Tally};
 use crate::cross::Cross;
 use crate::error::{Result, refuse};
@@ -22,12 +23,15 @@ use crate::features::{self, Binned};
 use crate::job::Role;
 use crate::link::Message;
 use crate::report::{self, Reweighed};
-use crate::stability::Movement;
+use crate::stability::{self, Movement, PartnerIndex};
 use crate::table::Values;
 
+const LARGEST_INDEX: Message<u16> = Message::new("largest index");
 const LABELLED: Message<bool> = Message::new("labelled");
 
 const SCORE: &str = "(score)";
+/// The index of a few rows says nothing of drift, and much about those rows' bins.
+const MIN_ROWS_TO_SHARE_AN_INDEX: usize = 20;
 
 pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
     let application = Application::read(party, model_folder, Labelling::WherePresent)?;
@@ -36,7 +40,10 @@ pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
     let label = party.job.roster.name(party.job.roster.label_party());
     let (common, scores) = application.score(
         party,
-        &[format!("if it has new labels, {label} learns their counts in the others' saved bins")],
+        &[
+            format!("{label} learns the largest stability index of each other party's features"),
+            format!("if it has new labels, {label} learns their counts in the others' saved bins"),
+        ],
     )?;
     if common.is_empty() {
         refuse!("there is no common row to compare with training");
@@ -65,31 +72,52 @@ pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
             own.push(Binned::new(&feature.name, bins.clone(), Merging::FixedGroups, false, codes));
         }
     }
-    let reweighed = party.stage("bins", |party| reweigh(party, &application, &own, &common))?;
+    let largest = movements.iter().map(Movement::index).fold(0.0, f64::max);
+    let partners = partner_indices(party, largest, common.len())?;
+    let reweighed = party.stage("bins", |party| reweigh(party, &application, own, &common))?;
 
-    party.outcome.stability_index = Some(movements.iter().map(Movement::index).fold(0.0, f64::max));
-    party.sections.push(report::drift(&movements, &reweighed));
-    party.stage("save", |party| save(party, &movements, &reweighed))
+    party.outcome.stability_index =
+        Some(partners.iter().map(|partner| partner.index).fold(largest, f64::max));
+    party.sections.push(report::drift(&movements, &partners, &reweighed));
+    party.stage("save", |party| save(party, &movements, &partners, &reweighed))
+}
+
+/// At the label party, each partner's largest index. A partner sends `own` in hundredths, rounded up.
+fn partner_indices(party: &mut Party, own: f64, rows: usize) -> Result<Vec<PartnerIndex>> {
+    let (roster, is_label) = (&party.job.roster, party.role() == Role::Label);
+    if rows < MIN_ROWS_TO_SHARE_AN_INDEX {
+        if is_label {
+            party.context.progress.warn(format!(
+                "with under {MIN_ROWS_TO_SHARE_AN_INDEX} common rows, the partners do not share their stability indices"
+            ));
+        }
+        return Ok(Vec::new());
+    }
+    let link = &mut party.context.link;
+    if !is_label {
+        link.send(roster.label_party(), LARGEST_INDEX, &((100.0 * own).ceil() as u16))?;
+        return Ok(Vec::new());
+    }
+    let receive = |partner| {
+        let index = f64::from(link.receive(partner, LARGEST_INDEX)?) / 100.0;
+        Ok(PartnerIndex { party: roster.name(partner).into(), index })
+    };
+    roster.feature_parties().into_iter().map(receive).collect()
 }
 
 /// At the label party, if it has labels: every feature's counts, then and now.
 fn reweigh(
     party: &mut Party,
     Application { model, input, .. }: &Application,
-    own: &[Binned],
+    mut own: Vec<Binned>,
     common: &[usize],
 ) -> Result<Vec<Reweighed>> {
     let (agreement, roster) = (&party.job.agreement, &party.job.roster);
     let cross = &mut Cross::of(&agreement.model);
     if party.role() != Role::Label {
         if party.context.link.receive(roster.label_party(), LABELLED)? {
-            features::count_as_feature_party(
-                &mut party.context,
-                cross,
-                own,
-                common.len(),
-                party.private.share_names,
-            )?;
+            engineer::hide_names(party, &mut own);
+            features::count_as_feature_party(&mut party.context, cross, &own, common.len())?;
         }
         return Ok(Vec::new());
     }
@@ -102,7 +130,7 @@ fn reweigh(
     let labels = labels.filter(|labels| guards::can_count(party, labels, &labelled));
     party.context.link.announce(LABELLED, &labels.is_some())?;
     let Some(labels) = labels else { return Ok(Vec::new()) };
-    let listed = features::count_as_label_party(&mut party.context, cross, own, &labels, Some(&labelled))?;
+    let listed = features::count_as_label_party(&mut party.context, cross, &own, &labels, Some(&labelled))?;
 
     let saved = model.reference.as_ref().map_or(&[][..], |reference| &reference.tallies);
     let pair = |(index, column): (usize, features::Listed)| {
@@ -116,7 +144,12 @@ fn reweigh(
     Ok(listed.into_iter().enumerate().map(pair).collect())
 }
 
-fn save(party: &mut Party, movements: &[Movement], reweighed: &[Reweighed]) -> Result<()> {
+fn save(
+    party: &mut Party,
+    movements: &[Movement],
+    partners: &[PartnerIndex],
+    reweighed: &[Reweighed],
+) -> Result<()> {
     let find = |name: &str| {
         (
             movements.iter().find(|moved| moved.name == name),
@@ -134,7 +167,7 @@ fn save(party: &mut Party, movements: &[Movement], reweighed: &[Reweighed]) -> R
             owner.into(),
             name.clone(),
             number(moved.map(Movement::index)),
-            moved.map_or("", Movement::band).into(),
+            moved.map_or("", |moved| stability::band(moved.index())).into(),
             then,
             now,
         ]);
@@ -162,6 +195,10 @@ fn save(party: &mut Party, movements: &[Movement], reweighed: &[Reweighed]) -> R
             ]);
         }
     }
+    features.extend(partners.iter().map(|partner| {
+        let (index, band) = (partner.index.to_string(), stability::band(partner.index).into());
+        [partner.party.clone(), partner.name(), index, band, String::new(), String::new()]
+    }));
     party.folder.stage_sheet(
         "drift.csv",
         ["party", "feature", "stability_index", "band", "iv_training", "iv_now"],

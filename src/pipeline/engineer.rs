@@ -8,7 +8,7 @@ use super::trial::{Material, Plan};
 use crate::bins;
 use crate::cross::Cross;
 use crate::error::Result;
-use crate::features::{self, Binned, Correlations, Sharing, Study};
+use crate::features::{self, Binned, Correlations, Study};
 use crate::job::{Encode, Kind, SelectSettings};
 use crate::prepare::{self, Feature, Unusable};
 use crate::privacy::Labels;
@@ -100,16 +100,17 @@ pub(super) fn run<'a>(
 
     let mut cross = Cross::of(&plan.model);
     let mut study = party.stage("bins", |party| {
-        let (own, sharing) = (
-            binned.into_iter().flatten().collect(),
-            Sharing { names: party.private.share_names, bins: party.private.share_bins },
-        );
+        let mut own: Vec<_> = binned.into_iter().flatten().collect();
         match sample.labels {
             Some(labels) => {
                 guards::check_rare_class(party, labels);
                 Study::at_label_party(&mut party.context, &mut cross, own, labels, &agreement.bins)
             }
-            None => Study::at_feature_party(&mut party.context, &mut cross, own, sample.rows.len(), sharing),
+            None => {
+                hide_names(party, &mut own);
+                let (rows, share_bins) = (sample.rows.len(), party.private.share_bins);
+                Study::at_feature_party(&mut party.context, &mut cross, own, rows, share_bins)
+            }
         }
     })?;
     party.stage("select", |party| {
@@ -138,6 +139,13 @@ pub(super) fn run<'a>(
             if purpose == Purpose::Model { encoded(party, &usable, &study)? } else { Default::default() };
         Ok(Prepared { features, columns, unusable, study: Some(study), correlations })
     })
+}
+
+/// Gives a feature party's columns their aliases, unless it shares its names.
+pub(super) fn hide_names(party: &Party, columns: &mut [Binned]) {
+    if !party.private.share_names {
+        features::assign_aliases(columns, &party.key.secret());
+    }
 }
 
 /// Drops what IV alone can, before any WOE value is sent.

@@ -38,7 +38,7 @@ pub(super) struct Problem<'a> {
     /// The encoded columns, and any other number that steers the fit.
     pub inputs: Vec<&'a [u8]>,
     /// False if, from these features, format 1 took other steps than this release does.
-    pub as_in_format_1: bool,
+    pub as_in_format_1: &'a dyn Fn() -> bool,
 }
 
 pub(super) fn load(party: &Party) -> Result<Option<Checkpoint>> {
@@ -101,8 +101,8 @@ pub(super) fn begin_fit(party: &mut Party, material: &Material, problem: Problem
         let unchanged = digest.is_some_and(|digest| match digest {
             Digest::Canonical(digest) => digest == columns,
             Digest::Format1(digest) => {
-                problem.as_in_format_1
-                    && digest == v1::features_digest(problem.train, problem.features, &secret)
+                let features = with_cuts_on_values(problem.features, material, problem.train);
+                (problem.as_in_format_1)() && digest == v1::features_digest(problem.train, &features, &secret)
             }
         });
         let own = if unchanged { saved.len() } else { 0 };
@@ -139,6 +139,18 @@ pub(super) fn obstacle(party: &Party, material: &Material, saved: &Identity) -> 
         Digest::Format1(digest) => digest == material.format_1_digest(&secret),
     };
     (!unchanged).then(|| "this party's data has changed".into())
+}
+
+/// The features as format 1 had them, with each cut that Verfed chose on the next training value.
+fn with_cuts_on_values(features: &[Feature], material: &Material, train: &[usize]) -> Vec<Feature> {
+    let mut features = features.to_vec();
+    for feature in &mut features {
+        let index = material.position(&feature.name);
+        if material.hints[index].cuts.is_none() {
+            feature.bins.raise_cuts_to_values(&material.candidates[index].values, train);
+        }
+    }
+    features
 }
 
 fn identity(party: &Party, material: &Material, run: RunId) -> Identity {

@@ -100,11 +100,7 @@ fn feature_rows(party: &Party, material: &Material, prepared: &Prepared) -> Vec<
             (None, Some(column), _) => from_evidence(column),
             (None, None, Some(column)) => FeatureRow {
                 reason: column.dropped.map_or("", |rule| rule.reason()).into(),
-                alias: if party.private.share_names {
-                    plain.name.clone()
-                } else {
-                    party.qualified(&format!("f{}", usable + 1))
-                },
+                alias: party.qualified(&column.known_as),
                 bins: own_bins(column),
                 ..plain
             },

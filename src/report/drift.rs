@@ -7,7 +7,7 @@ use super::chart::{Axis, Chart, Line};
 use super::features::decimals;
 use super::widgets::{bar, charts, name, table, text};
 use crate::bins::Tally;
-use crate::stability::{BANDS, Movement};
+use crate::stability::{BANDS, Movement, PartnerIndex, band};
 
 const MAX_CHARTS: usize = 12;
 
@@ -18,16 +18,19 @@ pub struct Reweighed {
     pub now: Tally,
 }
 
-pub fn drift(movements: &[Movement], reweighed: &[Reweighed]) -> Section {
+pub fn drift(movements: &[Movement], partners: &[PartnerIndex], reweighed: &[Reweighed]) -> Section {
     let mut ranked: Vec<_> = movements.iter().map(|moved| (moved.index(), moved)).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let largest = ranked.first().map_or(0.0, |first| first.0).max(BANDS[1]);
-    let line = |&(index, moved): &(f64, &Movement)| {
+    let mut indices: Vec<_> = partners.iter().map(|partner| (partner.index, partner.name())).collect();
+    indices.extend(ranked.iter().map(|(index, moved)| (*index, moved.name.clone())));
+    indices.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let largest = indices.first().map_or(0.0, |first| first.0).max(BANDS[1]);
+    let line = |(index, feature): (f64, String)| {
         [
-            name(&moved.name),
+            name(feature),
             bar(index, [0.0, largest]),
             text(format!("{index:.3}")),
-            html! { span.alarm[index >= BANDS[1]] { (moved.band()) } },
+            html! { span.alarm[index >= BANDS[1]] { (band(index)) } },
         ]
     };
     let mut strongest: Vec<_> = reweighed.iter().collect();
@@ -41,7 +44,7 @@ pub fn drift(movements: &[Movement], reweighed: &[Reweighed]) -> Section {
     html! {
         h2 { "Stability" }
         p { "The common rows against those of training. Below " (BANDS[0]) " is stable, and from " (BANDS[1]) " a model usually needs another look." }
-        (table(["Feature", "", "Index", "Band"], ranked.iter().map(line)))
+        (table(["Feature", "", "Index", "Band"], indices.into_iter().map(line)))
         (charts(ranked.iter().take(MAX_CHARTS).map(|(_, moved)| by_bin(&moved.name, "share of rows", moved.shares().map(Some)))))
         @if !reweighed.is_empty() {
             h2 { "Evidence on the new labels" }

@@ -90,8 +90,9 @@ fn counts_and_woe_are_the_pooled_ones_on_either_cipher_and_edges_stay_with_their
                 .count() as f64
         };
         let bins = people.workspace.rows("out/features/bank/bins.csv");
-        assert_eq!(of(&bins, "shop.f1").len(), 5);
-        for (index, row) in of(&bins, "shop.f1").into_iter().enumerate() {
+        let bins = of(&bins, &people.workspace.alias("features", "shop.secret_name"));
+        assert_eq!(bins.len(), 5);
+        for (index, row) in bins.into_iter().enumerate() {
             let [negatives, positives] = [false, true].map(|label| count(Some(index), label));
             assert_eq!([number(row, "negatives"), number(row, "positives")], [negatives, positives]);
             assert!(
@@ -124,20 +125,21 @@ fn selection_works_across_parties_and_gives_each_reason() {
         .saying("`empty` is left out: missing");
 
     let features = workspace.rows("out/features/bank/features.csv");
+    let [lab_x0, like_shop] = ["lab.x0", "lab.like_shop"].map(|column| workspace.alias("features", column));
     let reason = |feature| of(&features, feature)[0]["reason"].as_str();
     assert_eq!(
         [reason("bank.x0"), reason("shop.x0"), reason("shop.forced"), reason("shop.noise")],
         ["", "", "", "IV below min_iv"]
     );
     assert!(
-        reason("lab.f2").starts_with("correlation above max_correlation (0.9")
-            && reason("lab.f2").ends_with("with shop.x0)")
+        reason(&like_shop).starts_with("correlation above max_correlation (0.9")
+            && reason(&like_shop).ends_with("with shop.x0)")
     );
     assert!(reason("shop.blend").starts_with("IV below") || reason("shop.blend").starts_with("VIF above"));
     let own = workspace.rows("out/features/lab/features.csv");
     assert_eq!(
-        ["reason", "known_as", "iv"].map(|column| &of(&own, "lab.like_shop")[0][column][..]),
-        ["correlation above max_correlation", "lab.f2", ""]
+        ["reason", "iv"].map(|column| &of(&own, "lab.like_shop")[0][column][..]),
+        ["correlation above max_correlation", ""]
     );
 
     let centred = |values: Vec<f64>| {
@@ -148,8 +150,8 @@ fn selection_works_across_parties_and_gives_each_reason() {
     let correlations = workspace.rows("out/features/bank/correlations.csv");
     for (first, a, second, b) in [
         ("bank.x0", &bank, "shop.x0", &shop),
-        ("lab.f1", &lab, "shop.x0", &shop),
-        ("bank.x0", &bank, "lab.f1", &lab),
+        (&lab_x0, &lab, "shop.x0", &shop),
+        ("bank.x0", &bank, &lab_x0, &lab),
     ] {
         let found = of(&correlations, first).into_iter().find(|row| row["other"] == second).unwrap();
         assert!((number(found, "correlation") - dot(a, b) / (dot(a, a) * dot(b, b)).sqrt()).abs() < 1e-5);
@@ -163,7 +165,9 @@ fn the_variance_inflation_of_a_sum_of_two_parties_columns_is_found() {
     people.workspace.succeed("features job.toml --simulate");
     // The other two columns explain 2 of its variance of 2.25.
     let features = people.workspace.rows("out/features/bank/features.csv");
-    assert!((number(of(&features, "lab.f1")[0], "vif") - 9.0).abs() < 0.5);
+    assert!(
+        (number(of(&features, &people.workspace.alias("features", "lab.x0"))[0], "vif") - 9.0).abs() < 0.5
+    );
     people.workspace.edit("job.toml", "max_vif = 50", "max_vif = 5");
     people.workspace.succeed("features job.toml --simulate").saying("2 kept of 3");
 }
@@ -190,9 +194,7 @@ fn points_are_the_sum_of_the_printed_tables() {
     workspace.succeed("predict job.toml --simulate --model out/train");
     let [bank, lab] =
         ["bank", "lab"].map(|party| workspace.rows(&format!("out/train/{party}/scorecard.csv")));
-    assert!(
-        of(&bank, "lab.f1").is_empty() && !workspace.read("out/train/bank/scorecard.csv").contains("lab")
-    );
+    assert!(!workspace.read("out/train/bank/scorecard.csv").contains("lab"));
 
     let in_range = |row: &&Row, value: f64| {
         let edges: Vec<f64> = row["values"]
@@ -232,7 +234,7 @@ fn points_are_the_sum_of_the_printed_tables() {
 }
 
 #[test]
-fn a_leak_of_the_outcome_is_flagged_and_its_pure_bins_are_not_sent() {
+fn a_leak_of_the_outcome_is_flagged_and_its_pure_bins_are_capped() {
     let people = People::additive("prepare.encode = 'woe'\nbins = { method = 'width', count = 4 }");
     people.write("shop", "leak", |_, row| {
         if row % 4 > 0 { row % 4 } else { 4 * usize::from(people.labels[row]) }.to_string()
@@ -240,10 +242,13 @@ fn a_leak_of_the_outcome_is_flagged_and_its_pure_bins_are_not_sent() {
     people.write("lab", "collections", |_, row| {
         (usize::from(people.labels[row]) + usize::from(row % 5 == 0)).to_string()
     });
-    people.workspace.succeed("train job.toml --simulate").saying("the IV of `lab.f1`");
-    let own = people.workspace.rows("out/train/shop/bins.csv");
-    assert_eq!(own[0]["woe"], own[1]["woe"], "the first bin has only negatives");
-    assert!(number(of(&people.workspace.rows("out/train/bank/bins.csv"), "shop.f1")[0], "woe") < -4.0);
+    let (trained, alias) = (people.workspace.succeed("train job.toml --simulate"), |column| {
+        people.workspace.alias("train", column)
+    });
+    trained.saying(&format!("the IV of `{}`", alias("lab.collections")));
+    let sent = number(&people.workspace.rows("out/train/shop/bins.csv")[0], "woe");
+    let exact = number(of(&people.workspace.rows("out/train/bank/bins.csv"), &alias("shop.leak"))[0], "woe");
+    assert!(exact < sent - 1.5 && sent < -4.0, "the first bin has only negatives");
 }
 
 #[test]

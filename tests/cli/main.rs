@@ -1,6 +1,7 @@
 //! The `verfed` binary, run as its users run it.
 
 mod alignment;
+mod binning;
 mod consortium;
 mod deployment;
 mod engines;
@@ -14,5 +15,6 @@ mod reading;
 mod rehearsal;
 mod resuming;
 mod serving;
+mod synthetic;
 mod trees;
 mod workspace;

@@ -28,6 +28,7 @@ fn drift_finds_the_column_that_moved_and_weighs_the_new_labels() {
         (&people.workspace, "drift job.toml --simulate --model out/train --fail-above 0.25");
     workspace.succeed("train job.toml --simulate");
     workspace.succeed(drift);
+    let alias = &workspace.alias("train", "shop.x0");
     let same = workspace.rows("out/drift/bank/drift.csv");
     assert_eq!(
         [
@@ -36,8 +37,8 @@ fn drift_finds_the_column_that_moved_and_weighs_the_new_labels() {
         ],
         [0.0; 2]
     );
-    assert_eq!(of(&same, "shop.f1")[0]["iv_now"], of(&same, "shop.f1")[0]["iv_training"]);
-    assert_eq!(of(&same, "shop.f1")[0]["stability_index"], "");
+    assert_eq!(of(&same, alias)[0]["iv_now"], of(&same, alias)[0]["iv_training"]);
+    assert_eq!(of(&same, alias)[0]["stability_index"], "");
 
     // Half of the shop's rows move to its top quarter: shares of 1/4 become 1/8, 1/8, 1/8 and 5/8.
     people.write("shop", "x0", |[_, shop, _], row| if row % 2 == 0 { 9.0 } else { shop }.to_string());
@@ -48,13 +49,13 @@ fn drift_finds_the_column_that_moved_and_weighs_the_new_labels() {
             && shop[0]["band"] == "shifted"
     );
     assert!(number(of(&bank, "(score)")[0], "stability_index") > 0.1);
-    assert!(number(of(&bank, "shop.f1")[0], "iv_now") < 0.6 * number(of(&bank, "shop.f1")[0], "iv_training"));
+    assert!(number(of(&bank, alias)[0], "iv_now") < 0.6 * number(of(&bank, alias)[0], "iv_training"));
 
     people.write("bank", "x0,y", |[bank, ..], row| format!("{bank},{}", row < 19));
     workspace.succeed("drift job.toml --simulate --model out/train").saying("there is no fresh WOE");
-    assert!(of(&workspace.rows("out/drift/bank/drift.csv"), "shop.f1").is_empty());
+    assert!(of(&workspace.rows("out/drift/bank/drift.csv"), alias).is_empty());
 
     people.write("bank", "x0", |[bank, ..], _| bank.to_string());
     workspace.succeed("drift job.toml --simulate --model out/train");
-    assert!(of(&workspace.rows("out/drift/bank/drift.csv"), "shop.f1").is_empty());
+    assert!(of(&workspace.rows("out/drift/bank/drift.csv"), alias).is_empty());
 }

@@ -103,6 +103,13 @@ impl Workspace {
         csv::Reader::from_path(self.path(name)).unwrap().deserialize().map(Result::unwrap).collect()
     }
 
+    /// What the label party calls a partner's `party.column`, by that partner's files from `command`.
+    pub fn alias(&self, command: &str, column: &str) -> String {
+        let party = column.split('.').next().unwrap();
+        let features = self.rows(&format!("out/{command}/{party}/features.csv"));
+        features.iter().find(|row| row["feature"] == column).unwrap()["known_as"].clone()
+    }
+
     pub fn scores(&self, name: &str) -> BTreeMap<String, f64> {
         scores(&self.read(name))
     }

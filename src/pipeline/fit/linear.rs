@@ -53,7 +53,7 @@ pub(super) fn joint(
         train: &split.train,
         features: &prepared.features,
         inputs: inputs.collect(),
-        as_in_format_1: true,
+        as_in_format_1: &|| true,
     };
     resume::begin_fit(party, material, problem)?;
     let (settings, privacy, labels) = (&plan.model, &plan.privacy, split.labels.as_ref());

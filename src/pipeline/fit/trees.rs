@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use crate::bins;
 use crate::boost::{self, Axis, Growth, Task};
 use crate::error::Result;
 use crate::forest::Forest;
@@ -26,11 +27,19 @@ pub(super) fn joint(
     let layouts: Vec<_> = axes.iter().map(|axis| (axis.layout.ordered as u64).to_le_bytes()).collect();
     let inputs =
         axes.iter().zip(&layouts).flat_map(|(axis, ordered)| [ordered, &axis.slots[..], &axis.codes]);
+    // Format 1 gave the values at a column's ends no bins of their own.
+    let as_in_format_1 = || {
+        prepared.features.iter().all(|feature| {
+            let (index, count) = (material.position(&feature.name), plan.model.bins);
+            let (values, hints) = (&material.candidates[index].values, &material.hints[index]);
+            feature.woe().is_some() || !bins::ends_change_tree_bins(values, &split.train, hints, count)
+        })
+    };
     let problem = Problem {
         train: &split.train,
         features: &prepared.features,
         inputs: inputs.collect(),
-        as_in_format_1: true,
+        as_in_format_1: &as_in_format_1,
     };
     resume::begin_fit(party, material, problem)?;
     let task = Task {
