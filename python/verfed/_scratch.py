@@ -66,6 +66,10 @@ def beside(spark: SparkSession, path: File) -> Iterator[tuple[Folder, Output]]:
         yield scratch, Output(_shared_uri(spark, scratch, uris, suffix), system, location)
     finally:
         system.delete_dir(scratch.location)
+        # A write that fails leaves an empty folder, which would stop the next run.
+        is_folder = system.get_file_info(location).type == fs.FileType.Directory
+        if is_folder and not system.get_file_info(fs.FileSelector(location)):
+            system.delete_dir(location)
 
 
 def _resolve(path: str) -> tuple[fs.FileSystem, str, list[str]]:

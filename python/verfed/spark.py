@@ -5,7 +5,6 @@ the partner, and passes one bucket's messages at a time between it and a folder 
 A task only turns files into files, the same way each time, so Spark may retry it at will.
 """
 
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -126,7 +125,9 @@ class _Cluster:
 
         placed = self.members.select("key").mapInArrow(with_bucket, "key binary, bucket int")
         files = self.files
-        stored = placed.groupBy("bucket").applyInArrow(lambda rows: files.store_ids(rows), "bucket long, stored long")
+        stored = placed.groupBy("bucket").applyInArrow(
+            lambda rows: files.store_ids(rows), "bucket long, stored long"
+        )
         sizes = {row.bucket: row.stored for row in stored.collect()}
         if sum(sizes.values()) != self.size:
             raise InputError("the DataFrame gave other rows when it was read again; save it first")
@@ -190,13 +191,17 @@ def _keyed(frame: DataFrame, job: tuple[Path, str | None], party: str) -> DataFr
         for batch in (batch for batch in batches if batch.num_rows):
             rows, census, problem = batch.num_rows, None, None
             try:
-                ids, present, consent, census = _native.keys(text, party, _tables.stream(batch.rename_columns(names)))
+                ids, present, consent, census = _native.keys(
+                    text, party, _tables.stream(batch.rename_columns(names))
+                )
             except InputError as error:
                 # Spark would retry the task, and then bury the message in its own.
                 ids, present, consent, problem = bytes(rows * _ID_BYTES), bytes(rows), bytes(rows), str(error)
             keys = compute.if_else(_marks(present), _cut(ids, _ID_BYTES), None)
             notes = [_first_of(rows, census, pa.binary()), _first_of(rows, problem, pa.string())]
-            yield pa.record_batch([*batch.columns, keys, _marks(consent), *notes], [*batch.schema.names, *kinds])
+            yield pa.record_batch(
+                [*batch.columns, keys, _marks(consent), *notes], [*batch.schema.names, *kinds]
+            )
 
     narrow = _numbered(frame).select(*(f"c{place}" for place in places))
     added = [StructField(name, kind) for name, kind in kinds.items()]
