@@ -102,6 +102,8 @@ def test_a_header_of_two_rows_gives_joined_names(read):
     rows = [["id", "pay", None, "debt"], [None, "min", "max", "min", "max"], [1, 2, 3, 4, 5]]
     workbook(rows, merge=["A1:A2", "B1:C1", "D1:E1"])
     assert read("bank.xlsx") == expected
+    workbook([["March", None, None, "Printed by Ann"], ["id", "x"], [1, 2]])
+    assert read("bank.xlsx") == ["id,x", "1,2"]
 
 
 def test_a_cell_that_is_merged_downwards_is_in_each_row(read):

@@ -20,13 +20,17 @@ pub enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    /// The cell that holds this text, once it is trimmed.
+    /// The cell that holds this text, without the spaces and control characters that pad it.
     #[inline]
     pub fn from_text(text: &'a str) -> Self {
         // Nearly every cell needs no trimming, which two bytes show.
         let is_trimmed =
             [text.bytes().next(), text.bytes().last()].iter().flatten().all(u8::is_ascii_graphic);
-        match if is_trimmed { text } else { text.trim() } {
+        match if is_trimmed {
+            text
+        } else {
+            text.trim_matches(|sign: char| sign.is_whitespace() || sign.is_control())
+        } {
             "" => Self::Empty,
             text => Self::Text(text),
         }
@@ -51,7 +55,7 @@ impl Display for Cell<'_> {
         match *self {
             Self::Empty => Ok(()),
             Self::Text(text) => f.write_str(text),
-            Self::Integer(integer) => f.write_str(itoa::Buffer::new().format(integer)),
+            Self::Integer(integer) => integer.fmt(f),
             Self::Number(number) => f.write_str(shortest(&mut ryu::Buffer::new(), number)),
             Self::Bool(truth) => truth.fmt(f),
             Self::Date(date) => date.fmt(f),

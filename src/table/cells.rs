@@ -87,9 +87,13 @@ impl Cells {
     }
 
     /// Appends a cell's text, in which a DECIMAL keeps all its places.
+    #[inline]
     pub fn print(&self, row: usize, out: &mut String) {
         match self.stored(row) {
             Stored::Cell(Cell::Text(text)) => out.push_str(text),
+            Stored::Cell(Cell::Integer(integer)) => out.push_str(itoa::Buffer::new().format(integer as i64)),
+            Stored::Cell(Cell::Number(number)) => out.push_str(shortest(&mut ryu::Buffer::new(), number)),
+            Stored::Cell(Cell::Empty) => {}
             Stored::Float(number) => out.push_str(shortest(&mut ryu::Buffer::new(), number)),
             Stored::Decimal { units, scale: scale @ 1.. } => {
                 let (sign, places) = (if units < 0 { "-" } else { "" }, scale as usize);

@@ -55,7 +55,7 @@ pub(super) fn read(path: &Path, input: impl Read, builder: &mut Builder) -> Resu
         records.next(None)?;
     }
     while let Some((record, line)) = records.next(Some(width))? {
-        let holds_something = |field: &str| !field.trim().is_empty();
+        let holds_something = |field: &str| !Cell::from_text(field).is_empty();
         if !record.iter().any(holds_something) {
             continue;
         }

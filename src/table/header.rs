@@ -19,7 +19,8 @@ pub(super) fn names(rows: &[Vec<String>], index: usize, anchor: &str) -> (Vec<St
         let Some(joined) = join_below(&names, row, anchor) else { break };
         (names, last) = (joined, last + 1);
     }
-    (join_above(&names, &rows[index.saturating_sub(MAX_EXTRA_ROWS)..index], anchor).unwrap_or(names), last)
+    let above = &rows[index.saturating_sub(MAX_EXTRA_ROWS)..index];
+    (join_above(&names, above, &rows[last + 1..], anchor).unwrap_or(names), last)
 }
 
 /// pandas and R save row numbers in a column without a name, which must not become a feature.
@@ -37,7 +38,6 @@ fn join_below(names: &[String], row: &[String], anchor: usize) -> Option<Vec<Str
         return None;
     }
     let mut joined = names.to_vec();
-    joined.resize(names.len().max(row.len()), String::new());
     let unclear = unclear(&joined, anchor);
     for column in (0..joined.len()).filter(|&column| !below(column).is_empty()) {
         let starts_group = unclear.get(column + 1) == Some(&true) && cell(names, column + 1).is_empty();
@@ -45,20 +45,25 @@ fn join_below(names: &[String], row: &[String], anchor: usize) -> Option<Vec<Str
             joined[column] = join(group(names, column, anchor), below(column));
         }
     }
-    let is_joined =
-        joined.iter().enumerate().any(|(column, name)| name != names.get(column).map_or("", |old| old));
-    (is_joined || !cell(row, anchor).is_empty()).then_some(joined)
+    (joined != names || !cell(row, anchor).is_empty()).then_some(joined)
 }
 
 /// `,income,income` and `,mean,max` over `id,,` give the same. `None` if that would not tell them apart.
-fn join_above(names: &[String], rows: &[Vec<String>], anchor: usize) -> Option<Vec<String>> {
+fn join_above(
+    names: &[String],
+    rows: &[Vec<String>],
+    data: &[Vec<String>],
+    anchor: usize,
+) -> Option<Vec<String>> {
     let first_named = names.iter().position(|name| !is_unnamed(name))?;
     let is_title = |row: &[String]| (first_named + 1..row.len()).all(|column| cell(row, column).is_empty());
     let rows: Vec<_> = rows.iter().rev().take_while(|row| !is_title(row)).collect();
     let mut joined = names.to_vec();
-    joined.resize(rows.iter().map(|row| row.len()).fold(names.len(), usize::max), String::new());
     let before = unclear(&joined, anchor);
-    for column in (0..joined.len()).filter(|&column| before[column]) {
+    // Text that stands over an empty column beside the table is a note.
+    let is_used =
+        |column| !cell(names, column).is_empty() || data.iter().any(|row| !cell(row, column).is_empty());
+    for column in (0..joined.len()).filter(|&column| before[column] && is_used(column)) {
         for row in &rows {
             let lower = cell(&joined, column);
             let upper = if lower.is_empty() { cell(row, column) } else { group(row, column, anchor) };

@@ -88,6 +88,7 @@ impl Table {
     }
 
     /// Appends a cell's text for an output file, in which a DECIMAL keeps all its places.
+    #[inline]
     pub fn print(&self, row: usize, column: usize, out: &mut String) {
         self.columns[column].print(row, out);
     }

@@ -87,8 +87,12 @@ pub(super) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 impl<'a> Part<'a> {
     fn open(root: &Path, path: &'a Path) -> Result<Self> {
         let file = File::open(path).map_err(|cause| Error::unreadable(path, cause))?;
-        let reader =
-            ParquetRecordBatchReaderBuilder::try_new(file).map_err(|cause| Error::unreadable(path, cause))?;
+        let reader = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|cause| {
+            Error::own(format!(
+                "{} is not a whole Parquet file ({cause}); write it again as one",
+                path.display()
+            ))
+        })?;
         let mut fields: Vec<_> = reader.schema().fields().iter().map(|field| Field::clone(field)).collect();
         for (field, stored) in fields.iter_mut().zip(reader.parquet_schema().root_schema().get_fields()) {
             if stored.get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid) {

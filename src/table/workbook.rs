@@ -103,9 +103,12 @@ impl Workbook<'_> {
         for sheet in self.candidates(layout.sheet)? {
             let rows = self.first_rows(&sheet, &[], MAX_TITLE_LINES)?;
             found.extend(rows.iter().any(|(_, row)| names_column(row, layout.anchor)).then_some(sheet));
-            widest = rows
-                .into_iter()
-                .fold(widest, |widest, (_, row)| if row.len() > widest.len() { row } else { widest });
+            for (_, mut row) in rows {
+                row.retain(|name| !name.is_empty());
+                if row.len() > widest.len() {
+                    widest = row;
+                }
+            }
         }
         let (file, anchor) = (self.path.display(), quoted(layout.anchor));
         match found.len() {
@@ -135,18 +138,20 @@ impl Workbook<'_> {
         }
     }
 
-    /// The numbers and texts of the rows up to that of number `last`.
+    /// The numbers and texts of the rows up to that of number `last`, all of one width.
     fn first_rows(
         &mut self,
         sheet: &str,
         merged: &[Dimensions],
         last: usize,
     ) -> Result<Vec<(usize, Vec<String>)>> {
-        let mut rows = Vec::new();
+        let mut rows = Vec::<(_, Vec<_>)>::new();
         self.each_row(sheet, merged, last, |row| {
             rows.push((row.number, row.values.iter().map(|value| cell(value).to_string()).collect()));
             Ok(())
         })?;
+        let width = rows.iter().map(|(_, row)| row.len()).max().unwrap_or(0);
+        rows.iter_mut().for_each(|(_, row)| row.resize(width, String::new()));
         Ok(rows)
     }
 

@@ -60,7 +60,8 @@ fn ids_that_a_float_has_rounded_are_refused() {
         (file(100, rounded), "100 ids have only zeros after the 15th digit"),
         (file(3, rounded), "3 ids have only zeros after the 15th digit"),
         (file(100, |row| if row < 70 { long(row).to_string() } else { rounded(row) }), "have only zeros"),
-        (file(100, |row| (long(row) as f64 as u64).to_string()), "are numbers that a double can hold"),
+        (file(100, |row| (long(row) as f64 as u64).to_string()), "are numbers that a DOUBLE can hold"),
+        (file(100, |row| format!("{:.1}", (13_800_138_000 + row * 7919) as f32)), "that a FLOAT can hold"),
         (file(100, |row| format!("138****{row:04}")), "`138****0000` is masked"),
     ] {
         refuse(&parties(&bank, &whole, ""), cause);
@@ -172,7 +173,7 @@ fn ordinary_ids_need_no_setting() {
     let counted = file(30_000, |row| (row + 1).to_string());
     assert_eq!(matches(&parties(&counted, &file(3, |row| (row + 1).to_string()), "")), 3);
     // Ids made of a time and a counter are multiples of 4096, which a double holds exactly.
-    let timed = file(500, |row| (1_541_815_603_606_036_480 + (row * 977 << 22)).to_string());
+    let timed = file(500, |row| (1_541_815_603_606_036_480 + ((row * 977) << 22)).to_string());
     assert_eq!(matches(&parties(&timed, &timed, "")), 500);
 }
 

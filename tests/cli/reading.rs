@@ -114,7 +114,7 @@ fn a_header_of_two_rows_gives_joined_names() {
     ] {
         assert_eq!(table(&holding(format!("{header}{rows}"), "")), format!("{joined}{rows}"), "{header}");
     }
-    assert_eq!(table(&holding(format!("Exported by,Ann,today\n{CLEAN}"), "")), CLEAN);
+    assert_eq!(table(&holding(format!("Exported by,Ann,today,at noon\n{CLEAN}"), "")), CLEAN);
 }
 
 #[test]
@@ -125,6 +125,11 @@ fn a_repeated_name_is_read_if_its_columns_agree_or_are_dropped() {
     let workspace = holding(notes, "drop = 'note'");
     workspace.succeed(CHECK);
     assert_eq!(table(&workspace), notes);
+}
+
+#[test]
+fn padding_by_control_characters_is_trimmed() {
+    assert_eq!(table(&holding(CLEAN.replace("2,20,b", "2\0\0,20,b\0") + "\u{1a}", "")), CLEAN);
 }
 
 #[test]
@@ -162,6 +167,8 @@ fn a_folder_of_parquet_files_is_one_table() {
 
     part("y=c/part-0", &[("id", 4)]);
     workspace.refuse(ALIGN, "part-0.parquet and the folder's first file differ in the column `x`");
+    workspace.write("parts/a.csv", CLEAN);
+    workspace.refuse(ALIGN, "a.csv is not a whole Parquet file");
     fs::create_dir(workspace.path("parts/_temporary")).unwrap();
     workspace.refuse(ALIGN, "its job is unfinished");
 }

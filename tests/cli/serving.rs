@@ -214,3 +214,12 @@ fn a_token_is_needed_off_loopback_and_is_checked() {
     set(&workspace, "bank", "tls_certificate = 'token'\ntls_key = 'token'");
     workspace.refuse(&format!("{SERVE} --simulate --listen 127.0.0.1:0"), "cannot use");
 }
+
+#[test]
+fn a_requests_id_is_compared_as_a_files_is() {
+    let workspace = trained(Workspace::new(QUICK));
+    let (client, _all) = simulate(&workspace);
+    let plain = client.score("p007");
+    assert_eq!((plain.0, &client.score("\u{200e}ｐ００７").1["probability"]), (200, &plain.1["probability"]));
+    assert_eq!(["NULL", "1.14590E+17"].map(|id| client.score(id).0), [400, 400]);
+}

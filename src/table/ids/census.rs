@@ -20,8 +20,8 @@ struct Counts {
     padded: [usize; LENGTHS],
     /// Those of the others that have only zeros after the digits that a spreadsheet keeps.
     zeroed: [usize; LENGTHS],
-    /// The numbers from 2⁵³, those that a double holds exactly, and those that need its last bit.
-    huge: [usize; 3],
+    /// For each of `FLOATS`: the large numbers, those that it holds exactly, and those that need its last bit.
+    large: [[usize; 3]; 2],
     /// The phone numbers without a country code, and with one.
     phones: [usize; 2],
 }
@@ -29,6 +29,10 @@ struct Counts {
 /// Longer ids are not counted as numbers.
 const LENGTHS: usize = 32;
 const SPREADSHEET_DIGITS: usize = 15;
+/// Each type's name, its bits, and the power of two from which its numbers are large. Below 2²⁹, ids that
+/// go up in hundreds or thousands would look like a FLOAT's.
+const FLOATS: [(&str, u32, u32); 2] =
+    [("FLOAT", f32::MANTISSA_DIGITS, 29), ("DOUBLE", f64::MANTISSA_DIGITS, 53)];
 /// The ids of one form that make it a habit of the file, and not a few stray cells.
 const MIN_IDS: usize = 10;
 
@@ -42,7 +46,7 @@ impl Census {
             add(&mut own.numeric, &other.numeric);
             add(&mut own.padded, &other.padded);
             add(&mut own.zeroed, &other.zeroed);
-            add(&mut own.huge, &other.huge);
+            add(own.large.as_flattened_mut(), other.large.as_flattened());
             add(&mut own.phones, &other.phones);
         }
     }
@@ -116,20 +120,23 @@ impl Counts {
         self.numeric[id.len()] += 1;
         if id.starts_with('0') {
             self.padded[id.len()] += 1;
-        } else if id.len() > SPREADSHEET_DIGITS {
-            self.zeroed[id.len()] +=
-                usize::from(id.bytes().skip(SPREADSHEET_DIGITS).all(|digit| digit == b'0'));
-            let number: u128 = id.parse().expect("it has under 32 digits");
-            if number >> f64::MANTISSA_DIGITS > 0 {
-                let bits = number.ilog2() + 1 - number.trailing_zeros();
-                self.huge[0] += 1;
-                self.huge[1] += usize::from(bits <= f64::MANTISSA_DIGITS);
-                self.huge[2] += usize::from(bits == f64::MANTISSA_DIGITS);
+            return;
+        }
+        if id.len() > SPREADSHEET_DIGITS && id.bytes().skip(SPREADSHEET_DIGITS).all(|digit| digit == b'0') {
+            self.zeroed[id.len()] += 1;
+        }
+        let number: u128 = id.parse().expect("it has under 32 digits");
+        let bits = number.ilog2() + 1 - number.trailing_zeros();
+        for ([large, exact, with_last_bit], (_, precision, from)) in self.large.iter_mut().zip(FLOATS) {
+            if number >> from > 0 {
+                *large += 1;
+                *exact += usize::from(bits <= precision);
+                *with_last_bit += usize::from(bits == precision);
             }
         }
     }
 
-    /// What shows that the ids were rounded. By chance, each sign has odds of under one in a million.
+    /// What shows that the ids were rounded.
     fn rounding(&self) -> Option<String> {
         let from = |shortest: usize| {
             let long: usize =
@@ -141,15 +148,15 @@ impl Counts {
             .sum();
         let ((long, zeroed), (longer, longer_zeroed)) =
             (from(SPREADSHEET_DIGITS + 1), from(SPREADSHEET_DIGITS + 2));
-        let [huge, doubles, with_last_bit] = self.huge;
         if zeroed == long && zeroed >= 3 && zeros >= 9
             || longer_zeroed >= MIN_IDS && longer_zeroed * 5 >= longer
         {
-            Some(format!("{} have only zeros after the 15th digit", count(zeroed, "id")))
-        } else if doubles == huge && with_last_bit >= 2 * MIN_IDS {
-            Some(format!("all {} from 2^53 are numbers that a double can hold", count(huge, "id")))
-        } else {
-            None
+            return Some(format!("{} have only zeros after the 15th digit", count(zeroed, "id")));
         }
+        self.large.into_iter().zip(FLOATS).find_map(|([large, exact, with_last_bit], (name, _, from))| {
+            (exact == large && with_last_bit >= 2 * MIN_IDS).then(|| {
+                format!("all {} from 2^{from} are numbers that a {name} can hold", count(large, "id"))
+            })
+        })
     }
 }

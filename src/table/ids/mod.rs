@@ -105,7 +105,7 @@ impl IdRules<'_> {
     pub fn hash(&self, parts: &[String]) -> Result<Option<Id>, String> {
         let (mut compared, mut complete) = (String::new(), true);
         for (index, part) in parts.iter().enumerate() {
-            let added = self.append(part.trim(), index, parts.len(), &mut compared);
+            let added = self.append(&Cell::from_text(part).text(), index, parts.len(), &mut compared);
             complete &= added.map_err(|why| format!("the id {why}"))?;
         }
         Ok(complete.then(|| self.digest(&compared)))
