@@ -13,6 +13,8 @@ use crate::table::Column;
 pub struct Forest {
     /// Each feature's bins, which the splits name.
     pub bins: Vec<Bins>,
+    /// The training rows in each of those. A level that counts as average takes the side with more of them.
+    pub sizes: Vec<Vec<usize>>,
     /// The log odds before the first tree. Zero but at the label party.
     pub base: f64,
     pub trees: Vec<Tree>,
@@ -71,16 +73,16 @@ impl Forest {
     /// For each row in turn, whether this party's splits close each leaf of each tree.
     pub fn closed(&self, columns: &[&Column], rows: &[usize]) -> Vec<bool> {
         let codes: Vec<_> =
-            self.bins.iter().zip(columns).map(|(bins, column)| bins.assign(&column.values, rows)).collect();
+            self.bins.iter().zip(columns).map(|(bins, column)| bins.place(&column.values, rows)).collect();
         let mut closed = vec![false; rows.len() * self.leaves()];
         let mut rest = &mut closed[..];
         for row in 0..rows.len() {
             for tree in &self.trees {
                 let leaves = rest.split_off_mut(..tree.leaves).expect("there is a mark for each leaf");
                 for Split { feature, left, span: [first, middle, end] } in &tree.splits {
-                    leaves
-                        [if left.contains(&codes[*feature][row]) { *middle..*end } else { *first..*middle }]
-                    .fill(true);
+                    let goes_left = codes[*feature][row]
+                        .map_or_else(|| self.is_larger(*feature, left), |bin| left.contains(&bin));
+                    leaves[if goes_left { *middle..*end } else { *first..*middle }].fill(true);
                 }
             }
         }
@@ -116,7 +118,14 @@ impl Forest {
         self.bins.iter().map(Bins::kind).eq(features.iter().map(|feature| feature.bins.kind()))
             && self.bins.iter().all(Bins::is_sound)
             && self.trees.iter().all(sound)
+            && self.sizes.len() == self.bins.len()
             && (1..=MAX_LEAVES).contains(&self.leaves())
+    }
+
+    /// Whether these bins of a feature hold most of the training rows.
+    fn is_larger(&self, feature: usize, bins: &[u8]) -> bool {
+        let sign = |bin: usize| if bins.contains(&(bin as u8)) { 1.0 } else { -1.0 };
+        self.sizes[feature].iter().enumerate().map(|(bin, &size)| sign(bin) * size as f64).sum::<f64>() > 0.0
     }
 }
 

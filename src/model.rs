@@ -11,7 +11,7 @@ use crate::likelihood::sigmoid;
 use crate::prepare::{self, Feature, Scaling};
 use crate::privacy::calibrated;
 use crate::scorecard::Scorecard;
-use crate::table::Column;
+use crate::table::{Column, Schema};
 
 pub struct Model {
     /// The training run. Parts of different runs do not fit together.
@@ -19,6 +19,8 @@ pub struct Model {
     pub party: String,
     /// Everyone who holds a part, the label party first.
     pub parties: Vec<String>,
+    /// Whether L-BFGS converged, if that is known.
+    pub converged: Option<bool>,
     /// What was done to each embedding before training.
     pub embeddings: BTreeMap<String, Protection>,
     pub predictor: Predictor,
@@ -28,6 +30,8 @@ pub struct Model {
 
 #[derive(Clone)]
 pub struct Predictor {
+    /// How the column of each of its inputs is read.
+    pub schema: Vec<Schema>,
     pub features: Vec<Feature>,
     /// The ε whose flipping a probability must be corrected for, after a naive fit.
     pub calibration: Option<Epsilon>,
@@ -48,6 +52,8 @@ pub struct Linear {
     /// The crossed features that this party has a factor of.
     pub crosses: Vec<CrossTerm>,
     pub scorecard: Option<Scorecard>,
+    /// At a feature party: what it rounds its parts to, unless it sets `score_step`.
+    pub score_step: Option<f64>,
 }
 
 #[derive(Clone)]
@@ -62,32 +68,30 @@ pub struct CrossTerm {
 /// What `evaluate` and `drift` compare new rows with.
 #[derive(Default)]
 pub struct Reference {
-    /// The label party's model on its own features.
-    pub alone: Option<Part>,
+    /// The label party's model without its partners.
+    pub alone: Option<Predictor>,
     /// Deciles of the probabilities that training scored, and the rows in each.
     pub scores: Option<(Bins, Vec<usize>)>,
     /// The name and the counts of every party's features, if training counted them.
     pub tallies: Vec<(String, Tally)>,
+    /// The sorted fingerprints of the rows that either model was trained on.
+    pub training_rows: Vec<[u8; 6]>,
 }
 
 impl Model {
     /// Whether a stored model is one that training could have made.
     pub fn is_sound(&self) -> bool {
-        let Predictor { features, part, .. } = &self.predictor;
-        let reference = self.reference.as_ref().is_none_or(|Reference { alone, scores, tallies }| {
+        let reference = self.reference.as_ref().is_none_or(|Reference { alone, scores, tallies, .. }| {
             let deciles = |(bins, sizes): &(Bins, Vec<usize>)| {
                 matches!(bins, Bins::Ranges { .. }) && bins.is_sound() && bins.could_have(sizes)
             };
-            alone.iter().all(|alone| alone.fits(features))
+            alone.iter().all(|alone| alone.is_sound() && alone.part.crosses().is_empty())
                 && scores.iter().all(deciles)
                 && tallies.iter().all(|tally| tally.1.is_sound())
         });
 
         let is_partner = |cross: &CrossTerm| self.parties.iter().skip(1).any(|name| *name == cross.partner);
-        self.predictor.inputs().all(Feature::is_sound)
-            && part.fits(features)
-            && part.crosses().iter().all(is_partner)
-            && reference
+        self.predictor.is_sound() && self.predictor.part.crosses().iter().all(is_partner) && reference
     }
 }
 
@@ -100,6 +104,34 @@ impl Predictor {
     pub fn probability(&self, log_odds: f64) -> f64 {
         self.calibration.map_or(sigmoid(log_odds), |epsilon| calibrated(sigmoid(log_odds), epsilon))
     }
+
+    /// What a feature party rounds its parts to, given its own `score_step`.
+    pub fn score_step(&self, setting: Option<f64>) -> f64 {
+        let default = if let Part::Logistic(linear) = &self.part { linear.score_step } else { None };
+        setting.or(default).unwrap_or(0.0)
+    }
+
+    /// The probabilities of a model that is all at one party.
+    pub fn local_probabilities(&self, columns: &[&Column], rows: &[usize]) -> Result<Vec<f64>> {
+        let log_odds = match &self.part {
+            Part::Logistic(linear) => linear.parts(&self.features, columns, rows),
+            Part::Boost(forest) => {
+                let chunks = rows
+                    .chunks(forest.rows_at_once())
+                    .map(|rows| forest.log_odds(&forest.closed(columns, rows)));
+                let damaged = || Error::own("the model is damaged: a tree's splits do not lead to one leaf");
+                chunks.collect::<Option<Vec<_>>>().ok_or_else(damaged)?.concat()
+            }
+        };
+        Ok(log_odds.into_iter().map(sigmoid).collect())
+    }
+
+    fn is_sound(&self) -> bool {
+        let inputs = self.inputs().map(|input| (&input.name, input.bins.kind()));
+        inputs.eq(self.schema.iter().map(|schema| (&schema.name, schema.kind())))
+            && self.inputs().all(Feature::is_sound)
+            && self.part.fits(&self.features)
+    }
 }
 
 impl Part {
@@ -109,26 +141,6 @@ impl Part {
 
     pub fn crosses(&self) -> &[CrossTerm] {
         if let Self::Logistic(linear) = self { &linear.crosses } else { &[] }
-    }
-
-    /// The probabilities of a model that is all at one party.
-    pub fn local_probabilities(
-        &self,
-        features: &[Feature],
-        columns: &[&Column],
-        rows: &[usize],
-    ) -> Result<Vec<f64>> {
-        let log_odds = match self {
-            Self::Logistic(linear) => linear.parts(features, columns, rows),
-            Self::Boost(forest) => {
-                let chunks = rows
-                    .chunks(forest.rows_at_once())
-                    .map(|rows| forest.log_odds(&forest.closed(columns, rows)));
-                let damaged = || Error::own("the model is damaged: a tree's splits do not lead to one leaf");
-                chunks.collect::<Option<Vec<_>>>().ok_or_else(damaged)?.concat()
-            }
-        };
-        Ok(log_odds.into_iter().map(sigmoid).collect())
     }
 
     fn fits(&self, features: &[Feature]) -> bool {

@@ -61,10 +61,14 @@ impl Scorecard {
         let codes: Vec<_> = features
             .iter()
             .zip(columns)
-            .map(|(feature, column)| feature.bins.assign(&column.values, rows))
+            .map(|(feature, column)| feature.bins.place(&column.values, rows))
             .collect();
         let card = |(row, others): (usize, &f64)| {
-            let own = self.points.iter().zip(&codes).map(|(points, codes)| points[usize::from(codes[row])]);
+            let own = self
+                .points
+                .iter()
+                .zip(&codes)
+                .map(|(points, codes)| codes[row].map_or(0, |bin| points[usize::from(bin)]));
             let mut items: Vec<_> = own.chain([(-others * self.factor).round() as i64]).zip(0..).collect();
             items.sort_unstable();
             let reasons = items.iter().take(REASONS).filter(|item| item.0 < 0).map(|item| item.1).collect();

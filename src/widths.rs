@@ -11,7 +11,7 @@ use crate::link::{Link, Message};
 use crate::words::grouped;
 
 /// The most columns of one party, after encoding. Whitening takes memory for their square.
-const MAX_WIDTH: usize = 4096;
+pub const MAX_WIDTH: usize = 4096;
 
 const WIDTH: Message<usize> = Message::new("width");
 const WIDTHS: Message<Vec<usize>> = Message::new("widths");
@@ -20,13 +20,7 @@ pub struct Widths(Vec<usize>);
 
 impl Widths {
     pub fn exchange(link: &mut Link, own: usize) -> Result<Self> {
-        if own > MAX_WIDTH {
-            refuse!(
-                "encoding gives {} columns, and the limit is {}; drop some, or raise `min_level`",
-                grouped(own),
-                grouped(MAX_WIDTH)
-            );
-        }
+        check(own)?;
         let (me, label, parties) = (link.me(), link.roster().label_party(), link.roster().ids().len());
         let partners = link.roster().feature_parties();
         if me != label {
@@ -52,4 +46,16 @@ impl Widths {
     pub fn of(&self, party: PartyId) -> usize {
         self.0[party.index()]
     }
+}
+
+/// Refuses a party's own number of columns if it is past the limit.
+pub fn check(own: usize) -> Result<()> {
+    if own > MAX_WIDTH {
+        refuse!(
+            "encoding gives {} columns, and the limit is {}; drop some, or raise `min_level`",
+            grouped(own),
+            grouped(MAX_WIDTH)
+        );
+    }
+    Ok(())
 }

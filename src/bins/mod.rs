@@ -13,7 +13,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use cuts::quantile_cuts;
 pub use merge::{Merging, merge};
@@ -29,8 +29,9 @@ pub const MAX_BINS: usize = 256;
 pub enum Bins {
     /// A value on a cut belongs to the bin above it.
     Ranges { cuts: Vec<f64>, special: Vec<f64> },
-    /// Group `rest` also takes every level that is not listed.
-    Groups { groups: Vec<Vec<String>>, rest: usize, special: Vec<String> },
+    /// Group `rest` also counts every level that is not listed. Unless enough such rows were there to make a
+    /// pool, a model takes them as average.
+    Groups { groups: Vec<Vec<String>>, rest: usize, has_pool: bool, special: Vec<String> },
 }
 
 impl Bins {
@@ -65,7 +66,7 @@ impl Bins {
                 };
                 rows.iter().map(|&row| bin(numbers[row]) as u8).collect()
             }
-            (Self::Groups { groups, rest, special }, Values::Categories { levels, codes }) => {
+            (Self::Groups { groups, rest, special, .. }, Values::Categories { levels, codes }) => {
                 let grouped = groups
                     .iter()
                     .enumerate()
@@ -78,6 +79,20 @@ impl Bins {
             }
             _ => unreachable!("a column is read as its bins' kind"),
         }
+    }
+
+    /// The bin that a model takes each of these rows to be in. `None` for a level that counts as average.
+    pub fn place(&self, values: &Values, rows: &[usize]) -> Vec<Option<u8>> {
+        let bins = self.assign(values, rows).into_iter();
+        let (Self::Groups { groups, has_pool: false, special, .. }, Values::Categories { levels, codes }) =
+            (self, values)
+        else {
+            return bins.map(Some).collect();
+        };
+        let listed: HashSet<_> = groups.iter().flatten().chain(special).collect();
+        let is_known: Vec<_> =
+            levels.iter().map(|level| level.is_empty() || listed.contains(level)).collect();
+        bins.zip(rows).map(|(bin, &row)| is_known[codes[row] as usize].then_some(bin)).collect()
     }
 
     /// Whether these stored numbers of rows fit these bins.
@@ -103,7 +118,7 @@ impl Bins {
                     special.iter().map(f64::to_string).collect(),
                 )
             }
-            Self::Groups { groups, rest, special } => {
+            Self::Groups { groups, rest, special, .. } => {
                 let name = |(bin, group): (usize, &Vec<String>)| {
                     group
                         .iter()
@@ -134,13 +149,18 @@ impl Bins {
                     special: special.clone(),
                 })
             }
-            Self::Groups { groups, rest, special } => {
+            Self::Groups { groups, rest, has_pool, special } => {
                 let mut joined = vec![Vec::new(); count];
                 groups
                     .iter()
                     .zip(targets)
                     .for_each(|(group, &target)| joined[usize::from(target)].extend_from_slice(group));
-                Some(Self::Groups { groups: joined, rest: targets[*rest].into(), special: special.clone() })
+                Some(Self::Groups {
+                    groups: joined,
+                    rest: targets[*rest].into(),
+                    has_pool: *has_pool,
+                    special: special.clone(),
+                })
             }
         }
     }

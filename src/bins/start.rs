@@ -2,8 +2,8 @@
 
 use super::cuts::Distinct;
 use super::{Bins, MAX_BINS, Merging};
-use crate::job::{BinSettings, Method, Trend};
-use crate::table::Values;
+use crate::job::{BinSettings, LevelLimit, MAX_LEVELS, Method, Trend};
+use crate::table::{Excluded, Values};
 
 pub const MAX_PRE_BINS: usize = 100;
 /// A count of labels among fewer rows is mostly noise, and whether it merges speaks about those rows.
@@ -18,6 +18,8 @@ pub struct Hints {
     pub groups: Option<Vec<Vec<String>>>,
     pub trend: Trend,
     pub keep: bool,
+    /// What the column is, if that keeps it out of a model.
+    pub excluded: Option<Excluded>,
 }
 
 pub fn start(
@@ -25,7 +27,7 @@ pub fn start(
     train: &[usize],
     hints: &Hints,
     settings: &BinSettings,
-    min_level: f64,
+    limit: LevelLimit,
 ) -> (Bins, Merging) {
     let merges = matches!(settings.method, Method::Monotonic | Method::Chimerge);
     match values {
@@ -50,30 +52,30 @@ pub fn start(
             let mut ranked = ranked_levels(levels, codes, train);
             ranked.retain(|(_, level)| !level.is_empty() && !hints.special_levels.contains(level));
             let least = if merges { MIN_PRE_BIN_ROWS } else { 1 };
-            let common = |size: usize| size >= least && size as f64 >= min_level * train.len() as f64;
+            let common = |size: usize| size >= least && size >= limit.rows;
             let mut groups = hints.groups.clone().unwrap_or_else(|| {
                 ranked
                     .iter()
                     .take_while(|level| common(level.0))
-                    .take(MAX_PRE_BINS - 1)
+                    .take(MAX_LEVELS.min(MAX_BINS - 2 - hints.special_levels.len()))
                     .map(|level| vec![level.1.clone()])
                     .collect()
             });
-            // The other levels get a bin if they fill one, and otherwise join the commonest.
+            // The other levels get a bin if they fill one, and are otherwise counted with the commonest.
             let unlisted = ranked.iter().filter(|level| !groups.iter().any(|group| group.contains(level.1)));
-            let own_bin =
-                common(unlisted.map(|level| level.0).sum()) || groups.is_empty() || hints.groups.is_some();
+            let has_pool = common(unlisted.map(|level| level.0).sum());
+            let own_bin = has_pool || groups.is_empty() || hints.groups.is_some();
             let rest = if own_bin { groups.len() } else { 0 };
             groups.extend(own_bin.then(Vec::new));
             let merging =
                 if merges && hints.groups.is_none() { Merging::Groups } else { Merging::FixedGroups };
-            (Bins::Groups { groups, rest, special: hints.special_levels.clone() }, merging)
+            (Bins::Groups { groups, rest, has_pool, special: hints.special_levels.clone() }, merging)
         }
     }
 }
 
 /// The bins that trees split a column on: at most `count` ranges, or a bin for each common level.
-pub fn for_trees(values: &Values, train: &[usize], hints: &Hints, count: usize, min_level: f64) -> Bins {
+pub fn for_trees(values: &Values, train: &[usize], hints: &Hints, count: usize, limit: LevelLimit) -> Bins {
     match values {
         Values::Numbers(numbers) if hints.cuts.is_none() => Bins::Ranges {
             cuts: Distinct::new(ordinary(numbers, train, hints)).tree_cuts(ranges(count, hints)),
@@ -81,7 +83,7 @@ pub fn for_trees(values: &Values, train: &[usize], hints: &Hints, count: usize, 
         },
         _ => {
             let settings = BinSettings { method: Method::Quantile, count, min_share: 0.0 };
-            start(values, train, hints, &settings, min_level).0
+            start(values, train, hints, &settings, limit).0
         }
     }
 }

@@ -10,7 +10,7 @@ fn settings(method: Method, count: usize) -> BinSettings {
 
 fn bin(values: &Values, rows: usize, hints: &Hints, settings: BinSettings) -> (Bins, Vec<usize>) {
     let rows: Vec<_> = (0..rows).collect();
-    let (bins, _) = start(values, &rows, hints, &settings, 0.1);
+    let (bins, _) = start(values, &rows, hints, &settings, limit(0.1, rows.len()));
     let sizes = bins.sizes(&bins.assign(values, &rows));
     (bins, sizes)
 }
@@ -78,7 +78,7 @@ fn a_cut_is_a_round_number_that_no_value_of_the_columns_precision_falls_on() {
 fn a_common_value_at_either_end_takes_one_of_a_trees_bins() {
     let values = [vec![-1.0; 12], (0..3176).map(f64::from).collect(), vec![9999.0; 12]].concat();
     let (rows, values) = ((0..3200).collect::<Vec<_>>(), Values::Numbers(values));
-    let bins = for_trees(&values, &rows, &Hints::default(), 32, 0.0);
+    let bins = for_trees(&values, &rows, &Hints::default(), 32, limit(0.0, rows.len()));
     let sizes = bins.sizes(&bins.assign(&values, &rows));
     assert_eq!((bins.ordinary(), sizes[0], sizes[31]), (32, 12, 12));
 }
@@ -186,4 +186,8 @@ proptest! {
         let best = rivals.map(|merged| merged.information_value()).fold(0.0, f64::max);
         prop_assert!(allowed(&found) && turns(&found) <= 1 && (found.information_value() - best).abs() < 1e-12);
     }
+}
+
+fn limit(min_level: f64, rows: usize) -> crate::job::LevelLimit {
+    crate::job::PrepareSettings { min_level: Some(min_level), ..Default::default() }.level_limit(rows)
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bins::{self, Bins, Hints};
 use crate::forest::{Span, Split};
+use crate::job::LevelLimit;
 use crate::prepare::Feature;
 use crate::table::Column;
 
@@ -11,6 +12,8 @@ pub struct Axis {
     pub bins: Bins,
     /// The slot of each bin.
     pub slots: Vec<u8>,
+    /// The training rows in each bin.
+    pub sizes: Vec<usize>,
     pub layout: Layout,
     /// The slot of each row.
     pub codes: Vec<u8>,
@@ -33,7 +36,7 @@ impl Axis {
         hints: &Hints,
         rows: &[usize],
         count: usize,
-        min_level: f64,
+        limit: LevelLimit,
     ) -> Self {
         let (bins, slots, ordered): (_, Vec<u8>, _) = match feature.woe() {
             Some(values) => {
@@ -44,16 +47,17 @@ impl Axis {
                 (feature.bins.clone(), values.iter().map(rank).collect(), distinct.len())
             }
             None => {
-                let bins = bins::for_trees(&column.values, rows, hints, count, min_level);
+                let bins = bins::for_trees(&column.values, rows, hints, count, limit);
                 let ordered = if matches!(bins, Bins::Ranges { .. }) { bins.ordinary() } else { 0 };
                 let slots = 0..bins.count();
                 (bins, slots.map(|slot| slot as u8).collect(), ordered)
             }
         };
-        let codes =
-            bins.assign(&column.values, rows).into_iter().map(|bin| slots[usize::from(bin)]).collect();
+        let codes = bins.assign(&column.values, rows);
+        let sizes = bins.sizes(&codes);
+        let codes = codes.into_iter().map(|bin| slots[usize::from(bin)]).collect();
         let layout = Layout { slots: slots.iter().max().map_or(1, |&last| usize::from(last) + 1), ordered };
-        Self { bins, slots, layout, codes }
+        Self { bins, slots, sizes, layout, codes }
     }
 
     /// A split as it is stored, from whether each slot goes left.

@@ -158,7 +158,8 @@ fn boost(
 
 impl Task<'_> {
     fn forest(&self, base: f64, trees: Vec<Tree>) -> Forest {
-        Forest { bins: self.axes.iter().map(|axis| axis.bins.clone()).collect(), base, trees }
+        let (bins, sizes) = self.axes.iter().map(|axis| (axis.bins.clone(), axis.sizes.clone())).unzip();
+        Forest { bins, sizes, base, trees }
     }
 }
 

@@ -7,6 +7,7 @@ use crate::bins::{MAX_BINS, MAX_PRE_BINS, Merging, Tally};
 use crate::context::Context;
 use crate::cross::{Columns, Cross, Factor, Shape, Side};
 use crate::error::{Result, refuse};
+use crate::job::MAX_LEVELS;
 use crate::job::PartyId;
 use crate::link::Message;
 use crate::privacy::Labels;
@@ -119,7 +120,8 @@ fn is_within_limits(entries: &[Entry]) -> bool {
         let fixed = matches!(entry.merging, Merging::FixedRanges | Merging::FixedGroups);
         entry.bins <= MAX_BINS
             && (1..entry.bins).contains(&entry.ordinary)
-            && (fixed || entry.ordinary <= MAX_PRE_BINS)
+            && (fixed
+                || entry.ordinary <= if entry.merging.is_ordered() { MAX_PRE_BINS } else { MAX_LEVELS + 1 })
     };
     entries.iter().all(fits) && entries.iter().map(|entry| entry.bins).sum::<usize>() <= MAX_LISTED_BINS
 }

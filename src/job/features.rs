@@ -4,8 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{PartyId, Roster, values};
 use crate::error::{Result, refuse};
+use crate::table::MIN_LEVEL_ROWS;
 use crate::words::quoted;
 
+/// Of one column, unless `min_level` is set. Each costs as much as a column.
+pub const MAX_LEVELS: usize = 200;
 const MAX_CROSSES: usize = 16;
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -15,7 +18,7 @@ pub struct PrepareSettings {
     #[serde(deserialize_with = "values::share")]
     pub max_missing: f64,
     #[serde(deserialize_with = "values::share")]
-    pub min_level: f64,
+    pub min_level: Option<f64>,
     #[serde(deserialize_with = "values::positive")]
     pub clip_sigma: Option<f64>,
     pub crosses: Vec<[String; 2]>,
@@ -89,7 +92,26 @@ pub struct ScorecardSettings {
     pub double: f64,
 }
 
+/// Which levels of a category stand by themselves. The others are pooled.
+#[derive(Clone, Copy)]
+pub struct LevelLimit {
+    /// The fewest rows of a level, and of the pool.
+    pub rows: usize,
+    /// The most levels.
+    pub levels: usize,
+}
+
 impl PrepareSettings {
+    /// For so many training rows.
+    pub fn level_limit(&self, rows: usize) -> LevelLimit {
+        match self.min_level {
+            None => LevelLimit { rows: MIN_LEVEL_ROWS, levels: MAX_LEVELS },
+            Some(share) => {
+                LevelLimit { rows: ((share * rows as f64).ceil() as usize).max(1), levels: usize::MAX }
+            }
+        }
+    }
+
     pub fn crossed_pairs(&self, roster: &Roster) -> Result<Vec<CrossedPair>> {
         if self.crosses.len() > MAX_CROSSES {
             refuse!("a job takes at most {MAX_CROSSES} `crosses`");
@@ -130,7 +152,7 @@ impl Default for PrepareSettings {
         Self {
             encode: Encode::Standard,
             max_missing: 0.95,
-            min_level: 0.01,
+            min_level: None,
             clip_sigma: None,
             crosses: Vec::new(),
         }

@@ -17,7 +17,10 @@ use std::path::Path;
 
 pub use agreement::Agreement;
 pub use align::{AlignHash, AlignProtocol, AlignSettings};
-pub use features::{BinSettings, Encode, Method, PrepareSettings, ScorecardSettings, SelectSettings, Trend};
+pub use features::{
+    BinSettings, Encode, LevelLimit, MAX_LEVELS, Method, PrepareSettings, ScorecardSettings, SelectSettings,
+    Trend,
+};
 pub use model::{Cipher, Kind, MAX_LEAVES, ModelSettings, Optimizer, Protocol};
 pub use privacy::{Correction, Epsilon, PrivacySettings};
 pub use private::Private;

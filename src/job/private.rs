@@ -36,6 +36,8 @@ pub struct Private {
     pub label: Option<String>,
     #[serde(default, deserialize_with = "values::cell")]
     pub positive: Option<String>,
+    #[serde(default, deserialize_with = "values::names")]
+    pub negative: Vec<String>,
     pub test_column: Option<String>,
     pub ledger: Option<PathBuf>,
     #[serde(default, deserialize_with = "values::cell")]
@@ -63,8 +65,8 @@ pub struct Private {
     #[serde(default)]
     pub share_bins: bool,
 
-    #[serde(default = "default_score_step", deserialize_with = "values::step")]
-    pub score_step: f64,
+    #[serde(default, deserialize_with = "values::step")]
+    pub score_step: Option<f64>,
     pub allow: Option<Vec<Command>>,
     pub max_scored_rows: Option<usize>,
 
@@ -113,6 +115,7 @@ impl Private {
         let label_keys = [
             ("label", self.label.is_some()),
             ("positive", self.positive.is_some()),
+            ("negative", !self.negative.is_empty()),
             ("test_column", self.test_column.is_some()),
             ("ledger", self.ledger.is_some()),
             ("label_version", self.label_version.is_some()),
@@ -161,8 +164,4 @@ fn memory<'de, D: serde::Deserializer<'de>>(input: D) -> Result<usize, D::Error>
     bytes.ok_or_else(|| {
         serde::de::Error::custom("this is a size of at least 1 MB, such as \"800 MB\" or \"4 GB\"")
     })
-}
-
-fn default_score_step() -> f64 {
-    1.0 / 64.0
 }

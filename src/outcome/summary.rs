@@ -28,6 +28,13 @@ impl Display for Outcome {
             }
             "serve" => line("rows", format!("{own} own, {common} scored"))?,
             _ if rows.own == 0 => {}
+            "evaluate" if rows.train > 0 => {
+                let (train, test) = (grouped(rows.train), grouped(rows.test));
+                line(
+                    "rows",
+                    format!("{own} own, {common} common: {test} measured, {train} left out as training rows"),
+                )?
+            }
             _ if rows.train > 0 => line(
                 "rows",
                 format!(

@@ -66,13 +66,13 @@ impl Hearing {
                     transcript: recorder.take(),
                     columns: [&split.train, &split.test]
                         .map(|rows| prepare::matrix(&prepared.features, &prepared.columns, rows)),
-                    weights: if let Part::Logistic(linear) = predictor.part {
-                        linear.weights
+                    weights: if let Part::Logistic(linear) = &predictor.part {
+                        linear.weights.clone()
                     } else {
                         Vec::new()
                     },
                     trees: growth.map(|growth| growth.view),
-                    score_step: party.private.score_step,
+                    score_step: predictor.score_step(party.private.score_step),
                     base_rate: split.labels.map(|labels| {
                         labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64
                     }),

@@ -15,7 +15,7 @@ pub(super) fn check(party: &mut Party, input: &Input) -> Result<()> {
     account(party, input, |ledger, spending| ledger.quote(spending))
 }
 
-/// Charges this run, before anything about the data is sent.
+/// Charges this run, before anything that depends on a label is sent.
 pub(super) fn spend(party: &mut Party, input: &Input) -> Result<()> {
     account(party, input, LedgerFile::spend)
 }

@@ -9,6 +9,7 @@ use crate::error::Result;
 pub(super) fn run(party: &mut Party, hearing: &Hearing, points: &Points, seed: u64) -> Result<()> {
     let (mut material, run) = train::begin_training(party, None)?;
     material.align(party, run)?;
+    train::spend_budget(party, &material)?;
     let (model, pending) = train::fit_and_save(party, &material, run)?;
     hearing.record(party, &material)?;
     let draws = sweep::train_all(party, &material, points, seed)?;

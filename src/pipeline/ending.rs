@@ -7,7 +7,7 @@ use maud::PreEscaped;
 
 use super::party::Party;
 use super::trial::{Material, pick};
-use super::{budget, comparison, disclosure, fit, resume};
+use super::{alone, budget, comparison, disclosure, resume, training_rows};
 use crate::checkpoint::{Checkpoint, PendingEvaluation, Saved};
 use crate::error::{Result, refuse};
 use crate::job::Role;
@@ -97,18 +97,22 @@ fn measure(
     party: &mut Party,
     material: &Material,
     model: &mut Model,
-    PendingEvaluation { train, test, joint, .. }: &PendingEvaluation,
+    PendingEvaluation { test, joint, .. }: &PendingEvaluation,
     closed: &Closed,
 ) -> Result<()> {
     let Some(labels) = &material.input.labels else { return Ok(()) };
     party.stage("evaluate", |party| {
-        let (labels, features) = (labels.open(closed), &model.predictor.features);
-        let alone = fit::alone(party, material, features, train, &pick(labels, train))?;
-        let probabilities = alone.local_probabilities(features, &material.columns(features), test)?;
+        let (labels, rows) = (labels.open(closed), material.rows_besides(test));
+        let alone = alone::fit(party, material, &rows, labels)?;
+        let probabilities = alone.local_probabilities(&material.columns(&alone.features), test)?;
         if !comparison::compare(party, joint, &probabilities, &pick(labels, test)) && !joint.is_empty() {
             party.context.progress.warn("the held-out rows all have the same label, so there are no metrics");
         }
-        model.reference.get_or_insert_default().alone = Some(alone);
+        let columns = material.columns(model.predictor.inputs());
+        let reference = model.reference.get_or_insert_default();
+        reference.training_rows = training_rows::fingerprints(&material.input, &columns, &rows);
+        reference.training_rows.sort_unstable();
+        reference.alone = Some(alone);
         store::model::stage(model, &mut party.folder)
     })
 }

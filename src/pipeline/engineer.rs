@@ -9,7 +9,7 @@ use crate::bins;
 use crate::cross::Cross;
 use crate::error::Result;
 use crate::features::{self, Binned, Correlations, Study};
-use crate::job::{Encode, Kind, SelectSettings};
+use crate::job::{Encode, SelectSettings};
 use crate::prepare::{self, Feature, Unusable};
 use crate::privacy::Labels;
 use crate::table::Column;
@@ -62,15 +62,15 @@ pub(super) fn run<'a>(
     let woe = agreement.prepare.encode == Encode::Woe;
     let studies = agreement.needs_bins() || purpose == Purpose::Study;
     let examine = |(column, hints): (&'a Column, _)| {
-        let standard = match Feature::fit(column, sample.rows, hints, &agreement.prepare) {
-            Err(Unusable::Constant) if plan.model.kind == Kind::Boost => {
-                Feature::presence(column, sample.rows, hints)
-            }
-            standard => standard,
-        };
-        let binned = (studies && !matches!(standard, Err(Unusable::Missing | Unusable::Unique))).then(|| {
-            let (bins, merging) =
-                bins::start(&column.values, sample.rows, hints, &agreement.bins, agreement.prepare.min_level);
+        let standard = Feature::for_model(column, sample.rows, hints, &agreement.prepare, &plan.model);
+        let binned = (studies && !standard.as_ref().is_err_and(|why| !why.may_have_bins())).then(|| {
+            let (bins, merging) = bins::start(
+                &column.values,
+                sample.rows,
+                hints,
+                &agreement.bins,
+                agreement.prepare.level_limit(sample.rows.len()),
+            );
             let codes = bins.assign(&column.values, sample.rows);
             Binned::new(&column.name, bins, merging, hints.keep, codes)
         });

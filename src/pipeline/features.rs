@@ -2,15 +2,17 @@
 
 use super::engineer::{self, Purpose};
 use super::party::Party;
-use super::trial::Plan;
+use super::trial::{Material, Plan};
 use super::{disclosure, tables, train};
 use crate::error::Result;
 use crate::report;
 
 pub(super) fn run(party: &mut Party) -> Result<()> {
     let disclosures = disclosure::of_features(&party.job.roster, &party.job.agreement);
-    let ((mut material, run), plan) = (train::begin(party, disclosures)?, Plan::of_job(party));
+    let (mut material, plan) = (Material::read(party)?, Plan::of_job(party));
+    let run = train::begin(party, &material, disclosures)?;
     material.align(party, run)?;
+    train::spend_budget(party, &material)?;
     let split = party.stage("split", |party| material.split(party, &plan))?;
     let prepared = engineer::run(party, &material, &plan, split.sample(), Purpose::Study)?;
     party.stage("save", |party| {

@@ -2,24 +2,37 @@
 
 use std::collections::BTreeMap;
 
+use super::trial::Material;
 use crate::bins::{Hints, MAX_BINS};
 use crate::error::{Result, refuse};
-use crate::job::Private;
-use crate::table::{Column, Table, Values, canonical};
-use crate::words::quoted;
+use crate::job::{Agreement, Kind, Method, Private, Trend};
+use crate::table::{Column, Content, Inferred, Table, Values};
+use crate::words::{quoted, suggestion};
 
 /// More than this would not leave room for the pre-bins.
 const MAX_SPECIAL: usize = 100;
 
 /// The hints for each of `candidates`. A setting for a column that is dropped does no harm.
-pub(super) fn resolve(table: &Table, candidates: &[Column], private: &Private) -> Result<Vec<Hints>> {
+pub(super) fn resolve(table: &Table, candidates: &[Inferred], private: &Private) -> Result<Vec<Hints>> {
     let (special, cuts) =
         (by_column(table, &private.special, "`special`")?, by_column(table, &private.cuts, "`cuts`")?);
     let (groups, trend) =
         (by_column(table, &private.groups, "`groups`")?, by_column(table, &private.trend, "`trend`")?);
     let keep = table.find_all(&private.keep, "`keep`")?;
-    let hints = |Column { name, values }: &Column| {
+    let hints = |Inferred { schema, column: Column { name, values }, excluded }: &Inferred| {
         let (key, column) = (name.as_str(), quoted(name));
+        let level = |text: &String| schema.level(text).unwrap_or(text).to_owned();
+        let spelled = |levels: &[String]| levels.iter().map(level).collect::<Vec<_>>();
+        let mut grouped =
+            groups.get(key).into_iter().flat_map(|groups| groups.iter()).flat_map(|group| &group.0);
+        if let Some(unknown) = grouped.find(|text| schema.level(text).is_none()) {
+            let levels = if let Content::Levels(levels) = &schema.content { &levels.names[..] } else { &[] };
+            refuse!(
+                "`groups` lists {}, which is no level of {column}; {}",
+                quoted(unknown),
+                suggestion(unknown, levels)
+            );
+        }
         let mut hints = Hints {
             cuts: cuts.get(key).map(|cuts| cuts.0.clone()),
             groups: groups.get(key).map(|groups| groups.iter().map(|group| spelled(&group.0)).collect()),
@@ -27,6 +40,7 @@ pub(super) fn resolve(table: &Table, candidates: &[Column], private: &Private) -
             keep: keep.iter().any(|&kept| table.names()[kept] == *name),
             ..Hints::default()
         };
+        hints.excluded = excluded.filter(|_| !hints.keep);
         let special = special.get(key).map_or_else(Vec::new, |special| spelled(&special.0));
         match values {
             Values::Numbers(_) => {
@@ -56,9 +70,25 @@ pub(super) fn resolve(table: &Table, candidates: &[Column], private: &Private) -
     candidates.iter().map(hints).collect()
 }
 
-/// As cells that hold these levels are read.
-fn spelled(levels: &[String]) -> Vec<String> {
-    levels.iter().map(|level| canonical(level).into()).collect()
+/// Refuses a setting for a column that training would ignore.
+pub(super) fn check_used(agreement: &Agreement, material: &Material) -> Result<()> {
+    let has_bins = agreement.needs_bins() || agreement.model.kind == Kind::Boost;
+    let merges_by_trend = agreement.needs_bins() && agreement.bins.method == Method::Monotonic;
+    let no_bins = "this model makes no bins; set encode = \"woe\"";
+    for (column, hints) in material.candidates.iter().zip(&material.hints) {
+        let (key, why) = match hints {
+            Hints { cuts: Some(_), .. } if !has_bins => ("cuts", no_bins),
+            Hints { groups: Some(_), .. } if !has_bins => ("groups", no_bins),
+            Hints { trend: Trend::Auto, .. } => continue,
+            Hints { cuts: Some(_), .. } => ("trend", "its `cuts` fix its bins; remove those"),
+            _ if !merges_by_trend => {
+                ("trend", "it takes encode = \"woe\" and method = \"monotonic\"; set those")
+            }
+            _ => continue,
+        };
+        refuse!("`{key}` would have no effect on {}: {why}, or remove `{key}`", quoted(&column.name));
+    }
+    Ok(())
 }
 
 /// Keyed by the file's own spelling of each name.

@@ -7,7 +7,7 @@ use super::rows::Rows;
 use crate::error::{Result, refuse};
 use crate::job::{Private, Role};
 use crate::privacy::TrueLabels;
-use crate::table::{Column, Ids, Kind, Reading, SkipReason, Table};
+use crate::table::{Classes, Column, Ids, Kind, Reading, Schema, SkipReason, Table};
 use crate::words::quoted;
 
 pub(super) struct Input {
@@ -48,12 +48,8 @@ impl Input {
             _ => labelling == Labelling::Required,
         };
         let labels = private.label.as_ref().filter(wanted).map(|name| {
-            table.labels(
-                table.find(name, "`label`")?,
-                private.positive.as_deref(),
-                reading(private),
-                progress,
-            )
+            let classes = Classes { positive: private.positive.as_deref(), negative: &private.negative };
+            table.labels(table.find(name, "`label`")?, classes, reading(private))
         });
         let labels = labels.transpose()?;
 
@@ -104,8 +100,8 @@ impl Input {
         Ok(Some(self.rows.iter().map(|&row| marks[row]).collect()))
     }
 
-    /// Every column that has no other purpose and is not dropped.
-    pub fn candidates(&self, private: &Private) -> Result<Vec<Column>> {
+    /// Every column that has no other purpose and is not dropped, with its kind if the party gives one.
+    pub fn candidates(&self, private: &Private) -> Result<Vec<(usize, Option<Kind>)>> {
         let dropped = self.table.find_all(&private.drop, "`drop`")?;
         let mut categorical = self.table.find_all(&private.categorical, "`categorical`")?;
         categorical
@@ -126,20 +122,12 @@ impl Input {
         }
         let columns = (0..self.table.names().len())
             .filter(|column| !reserved.contains(column) && !dropped.contains(column));
-        let wanted: Vec<_> =
-            columns.map(|column| (column, categorical.contains(&column).then_some(Kind::Category))).collect();
-        self.table.features(&wanted, &self.rows, reading(private))
+        Ok(columns.map(|column| (column, categorical.contains(&column).then_some(Kind::Category))).collect())
     }
 
-    /// The columns that a model needs, by name and of the kind that it was trained on.
-    pub fn columns<'a>(
-        &self,
-        private: &Private,
-        needed: impl Iterator<Item = (&'a str, Kind)>,
-    ) -> Result<Vec<Column>> {
-        let wanted: Result<Vec<_>> =
-            needed.map(|(name, kind)| Ok((self.table.find(name, "the model")?, Some(kind)))).collect();
-        self.table.features(&wanted?, &self.rows, reading(private))
+    /// The columns that a model needs, read as its training read them.
+    pub fn columns(&self, private: &Private, schemas: &[&Schema]) -> Result<Vec<Column>> {
+        self.table.read_as(schemas, &self.rows, reading(private))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Running a job: as one party of a deployment, or as all of them on this machine.
 
 mod align;
+mod alone;
 mod audit;
 mod bucket_file;
 mod budget;
@@ -26,6 +27,7 @@ mod input;
 mod launch;
 mod party;
 mod predict;
+mod preflight;
 mod resume;
 mod rows;
 mod saved;
@@ -37,6 +39,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod train;
+mod training_rows;
 mod trial;
 
 use std::path::{Path, PathBuf};

@@ -11,6 +11,7 @@ use crate::report;
 
 pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
     let application = Application::read(party, model_folder, Labelling::Ignored)?;
+    application.check_columns()?;
     let (common, Some(scores)) = application.score(party, &[])? else { return Ok(()) };
     let input = &application.input;
     party.sections.push(report::predictions(&scores.probabilities, input.table.rows() - common.len()));

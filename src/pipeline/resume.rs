@@ -19,6 +19,7 @@ use crate::journal::Step;
 use crate::link::{Link, Message, RunId};
 use crate::prepare::Feature;
 use crate::store::checkpoint::{self as stored, v1};
+use crate::table::Column;
 use crate::words::{count, quoted};
 
 const CHECKPOINT: Message<Option<RunId>> = Message::new("checkpoint");
@@ -102,7 +103,14 @@ pub(super) fn begin_fit(party: &mut Party, material: &Material, problem: Problem
             Digest::Canonical(digest) => digest == columns,
             Digest::Format1(digest) => {
                 let features = with_cuts_on_values(problem.features, material, problem.train);
-                (problem.as_in_format_1)() && digest == v1::features_digest(problem.train, &features, &secret)
+                // Under WOE, format 1 encoded a few rows of rare levels as the commonest.
+                let is_placed = |(feature, column): (&Feature, &Column)| {
+                    feature.woe().is_none()
+                        || !feature.bins.place(&column.values, problem.train).contains(&None)
+                };
+                (problem.as_in_format_1)()
+                    && features.iter().zip(material.columns(&features)).all(is_placed)
+                    && digest == v1::features_digest(problem.train, &features, &secret)
             }
         });
         let own = if unchanged { saved.len() } else { 0 };
@@ -136,7 +144,9 @@ pub(super) fn obstacle(party: &Party, material: &Material, saved: &Identity) -> 
     let secret = party.key.secret();
     let unchanged = match saved.rows {
         Digest::Canonical(digest) => digest == material.rows_digest(&secret),
-        Digest::Format1(digest) => digest == material.format_1_digest(&secret),
+        Digest::Format1(digest) => {
+            material.format_1_digest(&party.private, &secret).is_ok_and(|now| now == digest)
+        }
     };
     (!unchanged).then(|| "this party's data has changed".into())
 }

@@ -8,6 +8,7 @@ use super::scores::{self, Scores};
 use super::{align, disclosure, guards};
 use crate::error::{Result, refuse};
 use crate::model::{Model, Predictor};
+use crate::scoring::doubts;
 use crate::store;
 use crate::table::Column;
 use crate::words::{count, some_of};
@@ -33,6 +34,10 @@ impl Application {
         self.columns.iter().collect()
     }
 
+    pub fn check_columns(&self) -> Result<()> {
+        check_columns(&self.input, &self.model.predictor, &self.columns)
+    }
+
     /// The common rows, as indices into `input.rows`, and at the label party their scores.
     pub fn score(
         &self,
@@ -50,7 +55,7 @@ impl Application {
         let run = party.connect(Some(&self.model.run))?;
         let common = align::stage(party, &self.input, run)?;
         guards::check_scored_rows(party, common.len())?;
-        let scores = party.stage("score", |party| {
+        let mut scores = party.stage("score", |party| {
             scores::compute(
                 party,
                 &party.job.agreement.model,
@@ -60,6 +65,23 @@ impl Application {
                 &common,
             )
         })?;
+        let mut warnings = self.warnings(party, &common);
+        if let Some(scores) = &mut scores {
+            doubts::receive(&mut party.context.link, &mut warnings)?;
+            let doubtful = warnings.iter().filter(|warning| !warning.is_empty()).count();
+            if doubtful > 0 {
+                party
+                    .context
+                    .progress
+                    .warn(format!("{} scored with a doubt about a value", count(doubtful, "row")));
+            }
+            scores.warnings = Some(warnings);
+        } else {
+            doubts::send(
+                &mut party.context.link,
+                &warnings.iter().map(|warning| !warning.is_empty()).collect::<Vec<_>>(),
+            )?;
+        }
         match self.input.rows.len() - common.len() {
             _ if common.is_empty() => party.context.progress.warn(align::NOTHING_IN_COMMON),
             unknown if unknown > 0 && scores.is_some() => party
@@ -69,6 +91,31 @@ impl Application {
             _ => {}
         }
         Ok((common, scores))
+    }
+
+    /// This party's first doubt about each of these rows, or nothing. Its log gets each column's first.
+    fn warnings(&self, party: &mut Party, rows: &[usize]) -> Vec<String> {
+        let mut warnings = vec![String::new(); rows.len()];
+        for (schema, column) in self.model.predictor.schema.iter().zip(&self.columns) {
+            let doubts = schema.doubts(&column.values);
+            let doubtful: Vec<_> =
+                (0..rows.len()).filter_map(|place| Some((place, doubts[rows[place]]?))).collect();
+            if let Some(&(place, doubt)) = doubtful.iter().min_by_key(|(place, _)| rows[*place]) {
+                let (table, others) = (&self.input.table, count(doubtful.len(), "row"));
+                let line = table.line(self.input.rows[rows[place]]);
+                let about = doubt.about(&schema.name);
+                party
+                    .context
+                    .progress
+                    .warn(format!("{}, {line}: {about}; the column is in doubt in {others}", table.file()));
+            }
+            for (place, doubt) in doubtful {
+                if warnings[place].is_empty() {
+                    warnings[place] = doubt.about(&schema.name);
+                }
+            }
+        }
+        warnings
     }
 }
 
@@ -80,9 +127,16 @@ pub(super) fn read_for(
 ) -> Result<(Input, Vec<Column>)> {
     let mut input = Input::read(party, labelling)?;
     input.protect_embeddings(party)?;
-    let needed = predictor.inputs().map(|feature| (feature.name.as_str(), feature.bins.kind()));
-    let columns = input.columns(&party.private, needed)?;
+    let columns = input.columns(&party.private, &predictor.schema.iter().collect::<Vec<_>>())?;
     Ok((input, columns))
+}
+
+/// Refuses a file in which a whole column is no longer what the model was trained on.
+pub(super) fn check_columns(input: &Input, predictor: &Predictor, columns: &[Column]) -> Result<()> {
+    match predictor.schema.iter().zip(columns).find_map(|(schema, column)| schema.fault(&column.values)) {
+        Some(fault) => refuse!("{}: {fault}", input.table.file()),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn load(party: &mut Party, folder: &Path) -> Result<Model> {
@@ -106,6 +160,9 @@ pub(super) fn load(party: &mut Party, folder: &Path) -> Result<Model> {
             "{} was trained with other `embeddings` settings than this job has; the file lists them",
             path.display()
         );
+    }
+    if model.converged == Some(false) {
+        party.context.progress.warn("the model's training stopped at `max_passes`, before it had converged");
     }
     disclosure::add_embeddings(party);
     Ok(model)

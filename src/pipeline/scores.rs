@@ -15,6 +15,8 @@ pub(super) struct Scores {
     pub probabilities: Vec<f64>,
     cards: Option<Vec<Card>>,
     reasons: Vec<String>,
+    /// For rows of a later file: what was doubtful in each, if anything.
+    pub warnings: Option<Vec<String>>,
 }
 
 /// One line of `scores.csv`.
@@ -23,7 +25,7 @@ pub(super) struct Line {
     pub row: usize,
     /// Among the scores, if it has one.
     pub place: Option<usize>,
-    /// The value of the command's own last column.
+    /// The value of the command's own column.
     pub remark: &'static str,
 }
 
@@ -43,18 +45,20 @@ pub(super) fn compute(
         return scoring::feature_party(&mut party.context, cross, batch, blur).map(|()| None);
     }
     let (probabilities, cards) = scoring::label_party(&mut party.context, cross, batch)?;
-    Ok(Some(Scores { probabilities, cards, reasons: reasons(party, predictor) }))
+    Ok(Some(Scores { probabilities, cards, reasons: reasons(party, predictor), warnings: None }))
 }
 
 /// A feature party's `score_step`.
 pub(super) fn checked_step(party: &mut Party, predictor: &Predictor) -> f64 {
-    if party.private.score_step < 1.0 / 1024.0 && matches!(predictor.part, Part::Logistic(_)) {
+    if party.private.score_step.is_some_and(|step| step < 1.0 / 1024.0)
+        && matches!(predictor.part, Part::Logistic(_))
+    {
         party
             .context
             .progress
             .warn("with so fine a `score_step`, a part of a score can give its row's values away");
     }
-    party.private.score_step
+    predictor.score_step(party.private.score_step)
 }
 
 /// What each of a card's reasons stands for.
@@ -77,7 +81,13 @@ impl Scores {
             header.extend((1..=REASONS).map(|rank| format!("reason_{rank}")));
         }
         party.folder.stage_csv("scores.csv", |out| {
-            out.write_record(header.iter().map(String::as_str).chain(last_column))?;
+            out.write_record(
+                header
+                    .iter()
+                    .map(String::as_str)
+                    .chain(last_column)
+                    .chain(self.warnings.as_ref().map(|_| "warning")),
+            )?;
             lines.into_iter().try_for_each(|Line { row, place, remark }| {
                 let mut cells = vec![input.ids.shown(row)];
                 cells.extend(place.map(|place| self.probabilities[place].to_string()));
@@ -86,7 +96,11 @@ impl Scores {
                     cells.extend(card.reasons.iter().map(|&reason| self.reasons[reason].clone()));
                 }
                 cells.resize(header.len(), String::new());
-                out.write_record(cells.iter().map(String::as_str).chain(last_column.map(|_| remark)))
+                let warning =
+                    self.warnings.as_ref().map(|warnings| place.map_or("", |place| &warnings[place]));
+                out.write_record(
+                    cells.iter().map(String::as_str).chain(last_column.map(|_| remark)).chain(warning),
+                )
             })
         })
     }

@@ -3,7 +3,7 @@
 use super::party::Party;
 use super::scores::Line;
 use super::trial::{Material, Plan, Trial};
-use super::{budget, coefficients, disclosure, ending, importance, resume, tables};
+use super::{budget, coefficients, disclosure, ending, hints, importance, preflight, resume, tables};
 use crate::bins::{Bins, quantile_cuts};
 use crate::checkpoint::{Checkpoint, PendingEvaluation, Saved};
 use crate::error::{Result, refuse};
@@ -26,6 +26,7 @@ pub(super) fn run(party: &mut Party) -> Result<()> {
     let unfinished = saved.as_ref().filter(|_| !evaluation_is_left).map(|saved| saved.identity.run);
     let (mut material, run) = begin_training(party, unfinished)?;
     let run = resume::align(party, &mut material, saved, run, |party, run| protect_model(party, Some(run)))?;
+    spend_budget(party, &material)?;
     let (model, pending) = fit_and_save(party, &material, run)?;
     let closed = party.close()?;
     ending::keep(party, &material, &pending, &closed)?;
@@ -35,17 +36,24 @@ pub(super) fn run(party: &mut Party) -> Result<()> {
 pub(super) fn begin_training(party: &mut Party, unfinished: Option<RunId>) -> Result<(Material, RunId)> {
     protect_model(party, unfinished)?;
     warn_of_idle_settings(party);
-    begin(party, disclosure::of_training(&party.job.roster, &party.job.agreement))
+    let material = Material::read(party)?;
+    hints::check_used(&party.job.agreement, &material)?;
+    let run = begin(party, &material, disclosure::of_training(&party.job.roster, &party.job.agreement))?;
+    Ok((material, run))
 }
 
-/// Everything before alignment, for a command that uses labels.
-pub(super) fn begin(party: &mut Party, disclosures: Vec<String>) -> Result<(Material, RunId)> {
-    let material = Material::read(party)?;
+/// Everything between reading and alignment, for a command that uses labels.
+pub(super) fn begin(party: &mut Party, material: &Material, disclosures: Vec<String>) -> Result<RunId> {
+    preflight::check_own_rows(party, material)?;
     budget::check(party, &material.input)?;
     disclosure::announce(party, disclosures);
-    let run = party.connect(None)?;
-    budget::spend(party, &material.input)?;
-    Ok((material, run))
+    party.connect(None)
+}
+
+/// Spends the privacy budget, once the common rows are known to be worth it. No message so far depends on a label.
+pub(super) fn spend_budget(party: &mut Party, material: &Material) -> Result<()> {
+    preflight::check_common_rows(party, material)?;
+    budget::spend(party, &material.input)
 }
 
 /// Fits the model and stages its files, which get their names when the link closes.
@@ -73,6 +81,7 @@ pub(super) fn fit_and_save(
             run: hex::encode(run),
             party: party.name().into(),
             parties: party.job.roster.holder_names(),
+            converged: trial.training.converged,
             embeddings: party.private.embeddings.clone(),
             predictor: predictor.clone(),
             reference: reference(&trial),
@@ -126,9 +135,9 @@ fn reference(Trial { prepared, scores, .. }: &Trial) -> Option<Reference> {
     let kept =
         prepared.study.iter().flat_map(|study| &study.evidence).filter(|column| column.dropped.is_none());
     Some(Reference {
-        alone: None,
         scores: (!probabilities.is_empty()).then_some((bins, sizes)),
         tallies: kept.map(|column| (column.name.clone(), column.tally.clone())).collect(),
+        ..Reference::default()
     })
 }
 

@@ -6,29 +6,30 @@ use verfed_crypto::Secret;
 
 use super::engineer::{self, Prepared, Purpose, Sample};
 use super::fit::Fitted;
-use super::input::{Input, Labelling};
+use super::input::{Input, Labelling, reading};
 use super::party::Party;
 use super::scores::{self, Scores};
 use super::{align, disclosure, fit, guards, hints};
 use crate::bins::Hints;
 use crate::boost::Growth;
 use crate::error::{Error, Result, refuse};
-use crate::job::{Correction, ModelSettings, PrivacySettings, Role};
+use crate::job::{Correction, Epsilon, ModelSettings, PrivacySettings, Private, Role};
 use crate::link::RunId;
-use crate::model::Predictor;
+use crate::model::{Part, Predictor};
 use crate::outcome::Training;
 use crate::prepare::Feature;
 use crate::privacy::{Labels, TrueLabels};
 use crate::store::checkpoint::v1;
-use crate::table::{Column, Values};
+use crate::table::{Column, Content, Inferred, Schema, Values};
 use crate::words::{count, quoted};
-use crate::{checkpoint, holdout};
+use crate::{checkpoint, holdout, scoring};
 
 /// A party's data for training.
 pub(super) struct Material {
     pub input: Input,
     pub candidates: Vec<Column>,
     /// For each candidate.
+    schemas: Vec<Schema>,
     pub hints: Vec<Hints>,
     test_marks: Option<Vec<bool>>,
     /// The common rows, as indices into `input.rows`, in the agreed order. Empty until aligned.
@@ -80,15 +81,28 @@ impl Material {
     pub fn from_input(mut input: Input, party: &mut Party) -> Result<Self> {
         input.protect_embeddings(party)?;
         disclosure::add_embeddings(party);
-        let (test_marks, candidates) = (input.test_marks(&party.private)?, input.candidates(&party.private)?);
-        let hints = hints::resolve(&input.table, &candidates, &party.private)?;
-        for (column, _) in candidates.iter().zip(&hints).filter(|(_, hints)| hints.groups.is_none()) {
-            if let Some([one, other]) = column.values.lookalikes().map(|levels| levels.map(quoted)) {
-                let name = quoted(&column.name);
-                party.context.progress.warn(format!("{name} has both {one} and {other}, which count as two levels; if they are one, write it one way"));
+        let (private, test_marks) = (&party.private, input.test_marks(&party.private)?);
+        let inferred = input.table.infer(&input.candidates(private)?, &input.rows, reading(private))?;
+        let hints = hints::resolve(&input.table, &inferred, private)?;
+        for (Inferred { schema, column, .. }, hints) in inferred.iter().zip(&hints) {
+            let name = quoted(&column.name);
+            if !hints.keep && input.labels.as_ref().is_some_and(|labels| labels.are_copied_by(&column.values))
+            {
+                refuse!(
+                    "{name} spells out the label, so the model would only repeat it; list it under `drop`, or under \
+                     `keep` if it really is known before the outcome"
+                );
+            }
+            if let Content::Levels(levels) = &schema.content
+                && let Some([one, other]) = levels.lookalikes().filter(|_| hints.groups.is_none())
+            {
+                let [one, other] = [one, other].map(quoted);
+                party.context.progress.warn(format!("{name} has many rows of both {one} and {other}, which count as two levels; if they are one, write it one way"));
             }
         }
-        let material = Self { input, candidates, hints, test_marks, common: Vec::new() };
+        let (schemas, candidates) =
+            inferred.into_iter().map(|inferred| (inferred.schema, inferred.column)).unzip();
+        let material = Self { input, candidates, schemas, hints, test_marks, common: Vec::new() };
         fit::factors(party, &material).map(drop).map(|()| material)
     }
 
@@ -133,10 +147,12 @@ impl Material {
     }
 
     /// The digest by which a checkpoint of format 1 knows both.
-    pub fn format_1_digest(&self, secret: &Secret) -> [u8; 32] {
+    pub fn format_1_digest(&self, private: &Private, secret: &Secret) -> Result<[u8; 32]> {
+        let Input { table, rows, .. } = &self.input;
+        let columns = table.read_as_format_1(&self.input.candidates(private)?, rows, reading(private))?;
         let ids = self.input.id_list();
         let labels = self.input.labels.as_ref().map(|labels| labels.release(&ids, secret));
-        v1::data_digest(&ids, labels.as_deref(), self.test_marks.as_deref(), &self.candidates, &self.hints)
+        Ok(v1::data_digest(&ids, labels.as_deref(), self.test_marks.as_deref(), &columns, &self.hints))
     }
 
     pub fn trial(&self, party: &mut Party, plan: &Plan) -> Result<Trial<'_>> {
@@ -144,18 +160,58 @@ impl Material {
         let rows = split.scored(party.job.agreement.split.score_train);
         guards::check_scored_rows(party, rows.len())?;
         let prepared = engineer::run(party, self, plan, split.sample(), Purpose::Model)?;
-        let Fitted { part, training, l2, growth } =
+        let Fitted { mut part, training, l2, growth } =
             party.stage("train", |party| fit::joint(party, self, plan, &split, &prepared))?;
-        let predictor = Predictor {
-            features: prepared.features.clone(),
-            calibration: plan.privacy.corrected_by(Correction::Calibrate),
-            part,
-        };
+        if let Part::Logistic(linear) = &mut part {
+            for (feature, column) in prepared.features.iter().zip(&prepared.columns) {
+                if feature.clips_extremes(column, &split.train) {
+                    party.context.progress.warn(format!(
+                        "{} has a few values far from all others, which are clipped; if they are codes, list them under `special`",
+                        quoted(&feature.name)
+                    ));
+                }
+            }
+            let parts = || linear.parts(&prepared.features, &prepared.columns, &split.train);
+            linear.score_step = scoring::agree_on_step(&mut party.context.link, parts)?;
+        }
+        let calibration = plan.privacy.corrected_by(Correction::Calibrate);
+        let predictor = self.predictor(prepared.features.clone(), calibration, part, &split.train);
         let scores = party.stage("score", |party| {
             let columns = self.columns(predictor.inputs());
             scores::compute(party, &plan.model, &predictor, &self.input, &columns, &rows)
         })?;
         Ok(Trial { split, prepared, predictor, training, l2, growth, scores })
+    }
+
+    /// A fitted part, with the schemas of its inputs as the `train` rows had them.
+    pub fn predictor(
+        &self,
+        features: Vec<Feature>,
+        calibration: Option<Epsilon>,
+        part: Part,
+        train: &[usize],
+    ) -> Predictor {
+        let mut predictor = Predictor { schema: Vec::new(), features, calibration, part };
+        let schema = |index: usize| self.schemas[index].trained_on(&self.candidates[index].values, train);
+        predictor.schema = predictor.inputs().map(|input| schema(self.position(&input.name))).collect();
+        predictor
+    }
+
+    /// About how many of these rows a split that holds out `share` leaves to train on.
+    pub fn expected_training_rows(&self, rows: &[usize], share: f64) -> usize {
+        match &self.test_marks {
+            Some(marks) => rows.iter().filter(|&&row| !marks[row]).count(),
+            None => (rows.len() as f64 * (1.0 - share)).ceil() as usize,
+        }
+    }
+
+    /// Every row, common or not, that is neither in `test` nor marked to be held out.
+    pub fn rows_besides(&self, test: &[usize]) -> Vec<usize> {
+        let mut held_out = self.test_marks.clone().unwrap_or_else(|| vec![false; self.input.rows.len()]);
+        for &row in test {
+            held_out[row] = true;
+        }
+        (0..held_out.len()).filter(|&row| !held_out[row]).collect()
     }
 
     pub fn columns<'a>(&self, features: impl IntoIterator<Item = &'a Feature>) -> Vec<&Column> {

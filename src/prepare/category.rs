@@ -1,16 +1,18 @@
 //! A categorical column: one z-scored indicator for each level, with the rare levels pooled.
 //!
-//! A sum over an indicator speaks about its few rows, so none may be rarer than `min_level`.
+//! A sum over an indicator speaks about its few rows, so none may be rare.
 
 use super::{Scaling, Unusable};
 use crate::bins::ranked_levels;
+use crate::job::LevelLimit;
 
 #[derive(Clone)]
 pub struct OneHot {
     /// The levels that have an indicator, commonest first. The empty one is the missing value.
     pub levels: Vec<Level>,
-    /// The indicator of every other level, new ones too. Without it they join the commonest.
-    pub other: Option<Scaling>,
+    pub others: Others,
+    /// Whether the commonest level is the reference, and has no column.
+    pub has_reference: bool,
 }
 
 #[derive(Clone)]
@@ -19,8 +21,24 @@ pub struct Level {
     pub scaling: Scaling,
 }
 
+/// What becomes of the rare levels, and of new ones.
+#[derive(Clone, Copy)]
+pub enum Others {
+    /// They share an indicator.
+    Pooled(Scaling),
+    /// They are too few for one, and count as the column's average.
+    Average,
+    /// In a model of format 1, they then count as the commonest level.
+    Commonest,
+}
+
 impl OneHot {
-    pub fn fit(names: &[String], codes: &[u32], train: &[usize], min_level: f64) -> Result<Self, Unusable> {
+    pub fn fit(
+        names: &[String],
+        codes: &[u32],
+        train: &[usize],
+        limit: LevelLimit,
+    ) -> Result<Self, Unusable> {
         let mut ranked = ranked_levels(names, codes, train);
         let present: usize = ranked.iter().filter(|level| !level.1.is_empty()).map(|level| level.0).sum();
         match ranked.len() {
@@ -29,25 +47,26 @@ impl OneHot {
             _ => {}
         }
 
-        let common = |count: usize| count > 0 && count as f64 >= min_level * train.len() as f64;
-        let pooled: usize = ranked.iter().map(|level| level.0).filter(|&count| !common(count)).sum();
-        ranked.retain(|level| common(level.0));
-        if ranked.len() + usize::from(common(pooled)) < 2 {
+        ranked.retain(|level| level.0 >= limit.rows);
+        ranked.truncate(limit.levels);
+        let listed: usize = ranked.iter().map(|level| level.0).sum();
+        let pooled = Some(train.len() - listed).filter(|&rows| rows >= limit.rows);
+        if ranked.len() + usize::from(pooled.is_some()) < 2 {
             return Err(Unusable::Rare);
         }
-        if !common(pooled) {
-            ranked[0].0 += pooled;
-        }
+        // Rows that count as the average are zero in every column, and add nothing to its norm.
+        let known = (listed + pooled.unwrap_or(0)) as f64;
         let scaling = |count: usize| {
-            let share = count as f64 / train.len() as f64;
-            Scaling { centre: share, scale: (share * (1.0 - share)).sqrt() }
+            let share = count as f64 / known;
+            Scaling { centre: share, scale: (share * (1.0 - share) * (known / train.len() as f64)).sqrt() }
         };
         Ok(Self {
             levels: ranked
                 .iter()
                 .map(|&(count, name)| Level { name: name.clone(), scaling: scaling(count) })
                 .collect(),
-            other: common(pooled).then(|| scaling(pooled)),
+            others: pooled.map_or(Others::Average, |rows| Others::Pooled(scaling(rows))),
+            has_reference: false,
         })
     }
 
@@ -55,23 +74,31 @@ impl OneHot {
         let shown =
             |level: &Level| if level.name.is_empty() { "(missing)".into() } else { level.name.clone() };
         let named = self.levels.iter().map(move |level| (shown(level), level.scaling));
-        named.chain(self.other.map(|scaling| ("(other)".into(), scaling)))
+        named.chain(self.pool().map(|scaling| ("(other)".into(), scaling))).skip(self.has_reference.into())
     }
 
-    /// The value of indicator `index` for each of these levels.
-    pub fn encode(&self, names: &[String], index: usize) -> Vec<f64> {
-        let fallback = if self.other.is_some() { self.levels.len() } else { 0 };
-        let scaling = self.levels.get(index).map(|level| level.scaling).or(self.other);
+    /// The value of one of its columns for each of these levels.
+    pub fn encode(&self, names: &[String], column: usize) -> Vec<f64> {
+        let index = column + usize::from(self.has_reference);
+        let scaling = self.levels.get(index).map(|level| level.scaling).or(self.pool());
         let Scaling { centre, scale } = scaling.expect("the index is one of its columns");
-        let known = |name: &String| self.levels.iter().any(|level| level.name == *name);
-        let set = |name: &String| {
-            self.levels.get(index).is_some_and(|level| level.name == *name)
-                || index == fallback && !known(name)
+        let others = match self.others {
+            Others::Pooled(_) => Some(self.levels.len()),
+            Others::Average => None,
+            Others::Commonest => Some(0),
         };
-        names.iter().map(|name| (f64::from(set(name)) - centre) / scale).collect()
+        let value = |name: &String| {
+            let level = self.levels.iter().position(|level| level.name == *name).or(others);
+            level.map_or(0.0, |level| (f64::from(level == index) - centre) / scale)
+        };
+        names.iter().map(value).collect()
     }
 
     pub fn is_sound(&self) -> bool {
         !self.levels.is_empty()
+    }
+
+    pub fn pool(&self) -> Option<Scaling> {
+        if let Others::Pooled(scaling) = self.others { Some(scaling) } else { None }
     }
 }

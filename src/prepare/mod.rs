@@ -3,18 +3,19 @@
 //! Everything is fitted on the party's own training rows, and none of it is sent.
 
 mod category;
+mod extremes;
 mod number;
 #[cfg(test)]
 mod tests;
 
-pub use category::{Level, OneHot};
+pub use category::{Level, OneHot, Others};
 use faer::Mat;
 pub use number::Standardised;
 use rayon::prelude::*;
 
 use crate::bins::{self, Bins, Hints};
-use crate::job::{BinSettings, Method, PrepareSettings};
-use crate::table::{Column, Values};
+use crate::job::{BinSettings, Kind, LevelLimit, Method, ModelSettings, PrepareSettings};
+use crate::table::{Column, Excluded, Values};
 
 /// The bins by which a column is monitored, unless training made others.
 const DECILES: BinSettings = BinSettings { method: Method::Quantile, count: 10, min_share: 0.0 };
@@ -47,6 +48,7 @@ pub enum Unusable {
     Constant,
     Unique,
     Rare,
+    Excluded(Excluded),
 }
 
 /// A column of the matrix is `(value − centre)/scale`.
@@ -64,6 +66,10 @@ impl Feature {
         hints: &Hints,
         settings: &PrepareSettings,
     ) -> Result<Self, Unusable> {
+        if let Some(what) = hints.excluded {
+            return Err(Unusable::Excluded(what));
+        }
+        let limit = settings.level_limit(train.len());
         let missing = train.iter().filter(|&&row| column.values.is_missing(row)).count();
         if missing == train.len() || !hints.keep && missing as f64 > settings.max_missing * train.len() as f64
         {
@@ -77,12 +83,31 @@ impl Feature {
                 settings.clip_sigma,
             )?),
             Values::Categories { levels, codes } => {
-                Encoding::Category(OneHot::fit(levels, codes, train, settings.min_level)?)
+                Encoding::Category(OneHot::fit(levels, codes, train, limit)?)
             }
         };
-        let (bins, _) = bins::start(&column.values, train, hints, &DECILES, settings.min_level);
+        let (bins, _) = bins::start(&column.values, train, hints, &DECILES, limit);
         let sizes = bins.sizes(&bins.assign(&column.values, train));
         Ok(Self { name: column.name.clone(), encoding, bins, sizes })
+    }
+
+    /// The same, as this kind of model needs it.
+    pub fn for_model(
+        column: &Column,
+        train: &[usize],
+        hints: &Hints,
+        settings: &PrepareSettings,
+        model: &ModelSettings,
+    ) -> Result<Self, Unusable> {
+        let mut feature = match Self::fit(column, train, hints, settings) {
+            Err(Unusable::Constant) if model.kind == Kind::Boost => Self::presence(column, train, hints),
+            feature => feature,
+        }?;
+        // A category's indicators add up to a constant, which only a penalty can settle.
+        if let Encoding::Category(category) = &mut feature.encoding {
+            category.has_reference = model.kind == Kind::Logistic && model.l2 == Some(0.0);
+        }
+        Ok(feature)
     }
 
     /// With each bin encoded by its value. `codes` are the training rows' bins.
@@ -98,7 +123,8 @@ impl Feature {
 
     /// For a column with one value: whether a row has it, or a special value, or none.
     pub fn presence(column: &Column, train: &[usize], hints: &Hints) -> Result<Self, Unusable> {
-        let (bins, _) = bins::start(&column.values, train, hints, &DECILES, 0.0);
+        let (bins, _) =
+            bins::start(&column.values, train, hints, &DECILES, LevelLimit { rows: 1, levels: usize::MAX });
         let (codes, values) =
             (bins.assign(&column.values, train), (0..bins.count()).map(|bin| bin as f64).collect());
         Self::from_woe(&column.name, bins, &codes, values)
@@ -107,6 +133,20 @@ impl Feature {
     /// The same standard encoding, monitored by other bins.
     pub fn with_bins(self, bins: Bins, codes: &[u8]) -> Self {
         Self { sizes: bins.sizes(codes), bins, ..self }
+    }
+
+    /// Whether some training values were so isolated that they are clipped.
+    pub fn clips_extremes(&self, column: &Column, train: &[usize]) -> bool {
+        match (&self.encoding, &column.values) {
+            (Encoding::Number(number), Values::Numbers(numbers)) if number.clip.is_some() => {
+                let values = train.iter().map(|&row| numbers[row]);
+                extremes::ordinary_range(
+                    values.filter(|value| !value.is_nan() && !number.special.contains(value)).collect(),
+                )
+                .is_some()
+            }
+            _ => false,
+        }
     }
 
     pub fn woe(&self) -> Option<&[f64]> {
@@ -158,8 +198,8 @@ impl Feature {
             (Encoding::Woe { .. }, _) => {
                 let by_bin = self.encoded_bins();
                 out.iter_mut()
-                    .zip(self.bins.assign(values, rows))
-                    .for_each(|(slot, bin)| *slot = by_bin[usize::from(bin)]);
+                    .zip(self.bins.place(values, rows))
+                    .for_each(|(slot, bin)| *slot = bin.map_or(0.0, |bin| by_bin[usize::from(bin)]));
             }
             _ => unreachable!("a column is read as its feature's kind"),
         }
@@ -202,6 +242,17 @@ impl Unusable {
             Self::Constant => "constant over the training rows",
             Self::Unique => "text with a new value in nearly every row",
             Self::Rare => "too few rows outside its commonest level",
+            Self::Excluded(Excluded::Dates) => {
+                "a column of dates; to use them, add a number such as an age, or list it under `categorical`"
+            }
+            Self::Excluded(Excluded::RowNumbers) => {
+                "a column that counts the rows; to use it, list it under `keep`"
+            }
         }
+    }
+
+    /// Whether its missing and special values may still make bins that WOE can tell apart.
+    pub fn may_have_bins(self) -> bool {
+        matches!(self, Self::Constant | Self::Rare)
     }
 }

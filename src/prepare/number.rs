@@ -1,6 +1,6 @@
 //! A numeric column: imputed with its mean, perhaps clipped, and z-scored.
 
-use super::{Scaling, Unusable};
+use super::{Scaling, Unusable, extremes};
 
 #[derive(Clone)]
 pub struct Standardised {
@@ -23,10 +23,13 @@ impl Standardised {
         clip_sigma: Option<f64>,
     ) -> Result<Self, Unusable> {
         let values = || train.iter().map(|&row| numbers[row]);
-        let present = moments(values().filter(|value| !value.is_nan() && !special.contains(value)))?;
+        let present = || values().filter(|value| !value.is_nan() && !special.contains(value));
+        let ordinary = extremes::ordinary_range(present().collect());
+        let [low, high] = ordinary.unwrap_or([f64::MIN, f64::MAX]);
+        let present = moments(present().map(|value| value.clamp(low, high)))?;
         let reach = clip_sigma.map(|sigmas| sigmas * present.scale);
-        let clip = reach
-            .map(|reach| [(present.centre - reach).max(f64::MIN), (present.centre + reach).min(f64::MAX)]);
+        let within = |reach| [low.max(present.centre - reach), high.min(present.centre + reach)];
+        let clip = reach.map(within).or(ordinary);
         let mut fitted = Self { fill: present.centre, special: special.into(), clip, scaling: present };
         fitted.scaling = moments(values().map(|value| fitted.cleaned(value)))?;
         Ok(fitted)
@@ -55,7 +58,10 @@ pub(super) fn moments(values: impl Iterator<Item = f64> + Clone) -> Result<Scali
     });
     // Working in units of the range, about its middle, neither overflows nor cancels.
     let (middle, unit) = (0.5 * low + 0.5 * high, 0.5 * high - 0.5 * low);
-    if unit < 1e-290 {
+    // Fractions that agree to the precision of a FLOAT differ only by rounding.
+    let is_rounding =
+        unit <= f64::from(f32::EPSILON) * middle.abs() && [low, high].iter().any(|end| end.fract() != 0.0);
+    if unit < 1e-290 || is_rounding {
         return Err(Unusable::Constant);
     }
     let relative = |value: f64, origin: f64| (0.5 * value - 0.5 * origin) / unit * 2.0;

@@ -68,20 +68,20 @@ fn a_column_without_information_is_left_out_with_its_reason() {
 
 #[test]
 fn rare_levels_are_pooled_and_new_ones_join_them() {
-    let counts = [("b", 300), ("a", 600), ("", 88), ("c", 6), ("d", 6), ("new", 1)];
+    let counts = [("b", 288), ("a", 600), ("", 88), ("c", 12), ("d", 12), ("new", 1)];
     let feature = fit(&categories(&counts), 1000, &PrepareSettings::default()).unwrap();
     assert_eq!(levels(&feature), ["a", "b", "(missing)", "(other)"]);
     let new = encoded(&feature, categories(&counts), 1000);
     assert_eq!(new, encoded(&feature, categories(&counts), 999));
-    assert!((new[3] - (0.988f64 / 0.012).sqrt()).abs() < 1e-9);
+    assert!((new[3] - (0.976f64 / 0.024).sqrt()).abs() < 1e-9);
 }
 
 #[test]
-fn a_pool_that_is_still_rare_joins_the_commonest_level() {
+fn a_pool_that_is_still_rare_counts_as_the_average() {
     let counts = [("b", 395), ("a", 600), ("c", 5)];
     let feature = fit(&categories(&counts), 1000, &PrepareSettings::default()).unwrap();
     assert_eq!(levels(&feature), ["a", "b"]);
-    assert_eq!(encoded(&feature, categories(&counts), 999), encoded(&feature, categories(&counts), 400));
+    assert_eq!(encoded(&feature, categories(&counts), 999), [0.0; 2]);
     let all = matrix(&[feature], &[&categories(&counts)], &(0..1000).collect::<Vec<_>>());
     assert!(
         all.col_iter()

@@ -15,6 +15,10 @@ use verfed_crypto::Secret;
 use crate::job::{Epsilon, PrivacySettings};
 use crate::key::Simulated;
 use crate::link::Closed;
+use crate::table::Values;
+
+/// A column with more values than this is a predictor, however well it separates the classes.
+const MAX_COPY_VALUES: usize = 10;
 
 pub struct TrueLabels {
     values: Vec<bool>,
@@ -48,6 +52,35 @@ impl TrueLabels {
             label ^ (coins[usize::from(label)].number(id.as_bytes()) < threshold)
         };
         Labels { values: self.values.par_iter().zip(ids).map(respond).collect(), epsilon: Some(epsilon) }
+    }
+
+    /// Whether there is only one class, which is a fault in the label column.
+    pub fn are_all_alike(&self) -> bool {
+        self.values.windows(2).all(|pair| pair[0] == pair[1])
+    }
+
+    /// Whether a column of the same rows spells out the labels: each of its few values has one class, or it
+    /// is missing for exactly one class. It takes 20 rows of each class to tell.
+    pub fn are_copied_by(&self, column: &Values) -> bool {
+        let spell_out = |value: &dyn Fn(usize) -> Option<u64>| {
+            let (mut seen, mut rows) = (Vec::new(), [0; 2]);
+            for (value, label) in
+                self.values.iter().enumerate().filter_map(|(row, &label)| Some((value(row)?, label)))
+            {
+                if seen.contains(&(value, !label)) || seen.len() > MAX_COPY_VALUES {
+                    return false;
+                }
+                seen.extend(Some((value, label)).filter(|pair| !seen.contains(pair)));
+                rows[usize::from(label)] += 1;
+            }
+            rows.iter().all(|&rows| rows >= 20)
+        };
+        let value = |row: usize| match column {
+            _ if column.is_missing(row) => None,
+            Values::Numbers(numbers) => Some(numbers[row].to_bits()),
+            Values::Categories { codes, .. } => Some(codes[row].into()),
+        };
+        spell_out(&value) || spell_out(&|row| Some(column.is_missing(row).into()))
     }
 
     /// The same labels under other settings, for a rehearsal that compares them.

@@ -10,7 +10,7 @@ use crate::error::{Error, Result, refuse};
 use crate::job::{Role, Roster};
 use crate::output::{Folder, write_csv};
 use crate::progress::{Event, Observer, Progress};
-use crate::table::{Charset, Layout, Reading, Table};
+use crate::table::{Charset, Classes, Layout, Reading, Table};
 use crate::words::{quoted, some_of};
 
 /// How to cut one table into a file for each party, and a job that runs on them.
@@ -99,9 +99,14 @@ impl Split {
         Roster::new(
             self.parties.iter().zip(&shares).map(|((name, _), columns)| (name.clone(), role(columns))),
         )?;
-        match table.labels(label, self.positive.as_deref(), Reading::default(), progress) {
-            Err(unclear) if self.positive.is_none() => {
+        let is_a_label = |text: &str| (0..table.rows()).any(|row| table.cell(row, label).text() == text);
+        let positive = self.positive.as_deref();
+        match table.labels(label, Classes { positive, negative: &[] }, Reading::default()) {
+            Err(unclear) if positive.is_none() => {
                 progress.warn(format!("{unclear}, in the job or with --positive"))
+            }
+            Err(unclear) if positive.is_some_and(is_a_label) => {
+                progress.warn(format!("{unclear}; do that in the job"))
             }
             labels => drop(labels?),
         }

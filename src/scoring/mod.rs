@@ -1,10 +1,13 @@
 //! Scoring rows jointly. Only the label party gets the scores.
 
+pub mod doubts;
 mod forest;
 mod linear;
 pub mod lookup;
+mod step;
 
 pub use linear::received_parts;
+pub use step::{USUAL_STEP, agree as agree_on_step};
 use verfed_crypto::Secret;
 
 use crate::context::Context;

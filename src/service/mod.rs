@@ -19,7 +19,7 @@ use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use encoding_rs_io::DecodeReaderBytes;
 use hyper_util::rt::TokioTimer;
 pub use pulse::Pulse;
-pub use request::{Answer, Query, Refusal, Score};
+pub use request::{Answer, Query, Refusal, Score, cell};
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 use zeroize::Zeroizing;

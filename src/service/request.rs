@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::table::Cell;
 use crate::words::quoted;
 
 /// About what a cell takes besides its name.
 const CELL_BYTES: usize = 64;
 
-/// One row to score, as text like a file's.
+/// One row to score.
 pub struct Query {
     /// A part for each id column.
     pub id: Vec<String>,
-    pub cells: BTreeMap<String, String>,
+    /// Single values, for [`cell`].
+    pub cells: BTreeMap<String, Value>,
 }
 
 pub type Answer = Result<Score, Refusal>;
@@ -26,6 +28,8 @@ pub struct Score {
     pub points: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasons: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub warning: String,
 }
 
 #[derive(Clone, Serialize)]
@@ -60,7 +64,9 @@ impl Single {
         let parts = if let Value::Array(parts) = self.id { parts } else { vec![self.id] };
         // A long number would reach here rounded, and could name someone else.
         let part = |part: Value| {
-            Some(part).filter(|part| part.is_string() || part.is_u64() || part.is_i64()).and_then(cell)
+            Some(part)
+                .filter(|part| part.is_string() || part.is_u64() || part.is_i64())
+                .map(|part| cell(&part).to_string())
         };
         let id = parts.into_iter().map(part).collect::<Option<_>>();
         let id =
@@ -75,21 +81,28 @@ impl Single {
                     let left = room.checked_sub((name.len() + CELL_BYTES).saturating_mul(vector.len()));
                     *room = left.ok_or_else(|| Refusal::new(413, "the lists in `features` are too long"))?;
                     for (place, value) in vector.into_iter().enumerate() {
-                        cells.insert(format!("{name}[{place}]"), cell(value).ok_or_else(nested)?);
+                        cells.insert(format!("{name}[{place}]"), single(value).ok_or_else(nested)?);
                     }
                 }
-                single => drop(cells.insert(name.clone(), cell(single).ok_or_else(nested)?)),
+                value => drop(cells.insert(name.clone(), single(value).ok_or_else(nested)?)),
             }
         }
         Ok(Query { id, cells })
     }
 }
 
-fn cell(value: Value) -> Option<String> {
+/// A single value of a request, as a table would hold it.
+pub fn cell(value: &Value) -> Cell<'_> {
     match value {
-        Value::Null => Some(String::new()),
-        Value::String(text) => Some(text),
-        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
-        Value::Array(_) | Value::Object(_) => None,
+        Value::String(text) => Cell::from_text(text),
+        Value::Bool(truth) => Cell::Bool(*truth),
+        Value::Number(number) => {
+            number.as_i128().map(Cell::Integer).or(number.as_f64().map(Cell::Number)).unwrap_or(Cell::Empty)
+        }
+        _ => Cell::Empty,
     }
+}
+
+fn single(value: Value) -> Option<Value> {
+    Some(value).filter(|value| !value.is_array() && !value.is_object())
 }

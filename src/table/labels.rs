@@ -2,94 +2,133 @@
 
 use std::collections::BTreeMap;
 
-use super::features::canonical;
-use super::{Reading, Table, same_name};
+use foldhash::{HashMap, HashMapExt};
+
+use super::spelling::{Markers, as_number, folded, is_null, is_usual_marker, truth};
+use super::{Reading, Table};
 use crate::error::{Result, refuse};
-use crate::progress::Progress;
-use crate::words::{quoted, some_of};
+use crate::words::{count, quoted, some_of};
 
 /// The only pairs, negative first, in which no one could mean the other value as positive.
-const OBVIOUS: [[&str; 2]; 3] = [["0", "1"], ["-1", "1"], ["false", "true"]];
+const OBVIOUS: [[&str; 2]; 2] = [["0", "1"], ["-1", "1"]];
+
+/// The values that a party's private table gives each class.
+#[derive(Clone, Copy, Default)]
+pub struct Classes<'a> {
+    pub positive: Option<&'a str>,
+    pub negative: &'a [String],
+}
+
+/// One value of a label, however it is spelt.
+struct Seen<'a> {
+    spelling: &'a str,
+    first_row: usize,
+    rows: usize,
+}
 
 impl Table {
     /// Every row's label, or `None` where it is missing.
-    pub fn labels(
-        &self,
-        column: usize,
-        positive: Option<&str>,
-        reading: Reading,
-        progress: &mut Progress,
-    ) -> Result<Vec<Option<bool>>> {
-        let texts: Vec<_> = (0..self.rows()).map(|row| self.cell(row, column).text()).collect();
-        let value = |row: usize| {
-            let cell = Some(&*texts[row]).filter(|cell| !reading.is_missing(cell));
-            cell.map(spelled)
-        };
-        let mut first_rows = BTreeMap::new();
+    pub fn labels(&self, column: usize, classes: Classes, reading: Reading) -> Result<Vec<Option<bool>>> {
+        let mut spellings = HashMap::new();
         for row in 0..self.rows() {
-            value(row).map(|value| first_rows.entry(value).or_insert(row));
+            spellings.entry(self.cell(row, column).text()).or_insert((row, 0)).1 += 1;
         }
-        let (place, values) =
-            (format!("{}, column {}", self.file, quoted(&self.names[column])), some_of(first_rows.keys()));
-        let obvious = OBVIOUS.iter().find(|pair| first_rows.keys().all(|value| pair.contains(value)));
-        let positive = match (positive.map(spelled), obvious) {
-            _ if first_rows.is_empty() => refuse!("{place}: no row has a label"),
-            (Some(given), _) if first_rows.contains_key(given) => given,
-            (Some(given), _) => {
-                refuse!("{place}: `positive` is {}, but the labels are {values}", quoted(given))
-            }
-            (None, Some(pair)) => pair[1],
-            (None, None) if first_rows.len() <= 2 => {
-                refuse!("{place}: the labels are {values}; set `positive` to the one to predict")
-            }
-            (None, None) => {
-                let rows = |label| (0..self.rows()).filter(|&row| value(row) == Some(label)).count();
-                // Past a few values this is no stray cell, and each one costs a pass.
-                let rarest = first_rows.iter().take(8).min_by_key(|&(&label, _)| rows(label));
-                let rarest = self.line(rarest.map_or(0, |(_, &row)| row));
-                refuse!(
-                    "{place}: the labels are {values}, and a rare one is on {rarest}; correct that, or set `positive` to the one to predict"
-                )
-            }
+        let mut spellings: Vec<_> = spellings.into_iter().collect();
+        spellings.sort_unstable_by_key(|(_, (first_row, _))| *first_row);
+        let texts = || spellings.iter().map(|(text, _)| &**text);
+        let named = || classes.positive.into_iter().chain(classes.negative.iter().map(String::as_str));
+
+        // `None` and `-` can be a class among words, and are none among zeros and ones.
+        let markers = Markers::new(reading.missing);
+        let words = || texts().filter(|text| !is_usual_marker(text) && !markers.lists(text));
+        let is_flag = words().all(|text| truth(&folded(text)).is_some());
+        let is_pair =
+            is_flag && [false, true].iter().all(|&class| words().any(|text| truth(text) == Some(class)));
+        let key = |text: &str| value(text, is_flag && classes.positive.is_some());
+        let is_missing = |text: &str| {
+            let is_marker = is_null(text) || ["?", "\\N"].contains(&text) || is_pair && is_usual_marker(text);
+            markers.lists(text) || is_marker && !named().any(|name| name == text && !text.is_empty())
         };
-        if let Some((twin, &row)) =
-            first_rows.iter().find(|&(&value, _)| value != positive && same_name(value, positive))
-        {
-            let complaint =
-                format!("{} differs from {} only in case; write it one way", quoted(twin), quoted(positive));
-            return Err(self.error_at(row, column, complaint));
+        let mut seen = BTreeMap::new();
+        for (spelling, (first_row, rows)) in spellings.iter().filter(|(text, _)| !is_missing(text)) {
+            seen.entry(key(spelling)).or_insert(Seen { spelling, first_row: *first_row, rows: 0 }).rows +=
+                rows;
         }
-        if first_rows.len() > 2 {
-            progress.warn(format!(
-                "{place}: the labels are {values}; all but {} count as negative",
-                quoted(positive)
-            ));
+
+        let positive = self.positive(column, &seen, classes.positive.map(|given| (given, key(given))))?;
+        let negative: Vec<_> = classes.negative.iter().map(|text| key(text)).collect();
+        if negative.contains(&positive) {
+            refuse!("{} is in `negative`, and is also the positive label", quoted(seen[&positive].spelling));
         }
-        Ok((0..self.rows()).map(|row| value(row).map(|value| value == positive)).collect())
+        let unlisted = seen.iter().filter(|(key, _)| **key != positive && !negative.contains(key));
+        let unlisted: Vec<_> = unlisted.map(|(_, seen)| seen).collect();
+        let rarest = unlisted.iter().min_by_key(|seen| seen.rows);
+        if let Some(rarest) = rarest.filter(|_| unlisted.len() > 1 || !negative.is_empty()) {
+            let complaint = format!(
+                "{} is the label of {}, and besides {} the labels are {}; list each under `negative` if it means \
+                 that the outcome did not happen, or under `missing` if that is not known",
+                quoted(rarest.spelling),
+                count(rarest.rows, "row"),
+                quoted(seen[&positive].spelling),
+                some_of(unlisted.iter().map(|seen| seen.spelling)),
+            );
+            return Err(self.error_at(rarest.first_row, column, complaint));
+        }
+        let label = |text| (text, (!is_missing(text)).then(|| key(text) == positive));
+        let labels: HashMap<_, _> = texts().map(label).collect();
+        Ok((0..self.rows()).map(|row| labels[&*self.cell(row, column).text()]).collect())
     }
 
     /// Every row's mark. An unmarked row counts as false.
     pub fn marks(&self, column: usize, reading: Reading) -> Result<Vec<bool>> {
+        let markers = Markers::new(reading.missing);
         let mark = |row| {
-            let cell = &*self.cell(row, column).text();
-            let among =
-                |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(canonical(cell)));
-            if among(["1", "true", "yes", "y", "t"]) {
-                Ok(true)
-            } else if among(["0", "false", "no", "n", "f"]) || reading.is_missing(cell) {
-                Ok(false)
-            } else {
-                Err(self.error_at(
+            let cell = self.cell(row, column);
+            truth(&cell.text()).or_else(|| cell.is_missing(&markers).then_some(false)).ok_or_else(|| {
+                self.error_at(
                     row,
                     column,
-                    format!("{} is neither 1 nor 0, true nor false", quoted(cell)),
-                ))
-            }
+                    format!("{} is neither 1 nor 0, true nor false", quoted(&cell.text())),
+                )
+            })
         };
         (0..self.rows()).map(mark).collect()
     }
+
+    /// The key of the label to predict. `given` is `positive`, with its key.
+    fn positive(
+        &self,
+        column: usize,
+        seen: &BTreeMap<String, Seen>,
+        given: Option<(&str, String)>,
+    ) -> Result<String> {
+        let place = format!("{}, column {}", self.file, quoted(&self.names[column]));
+        let values = some_of(seen.values().map(|seen| seen.spelling));
+        let obvious = OBVIOUS.iter().find(|pair| seen.keys().all(|key| pair.contains(&key.as_str())));
+        let Some(rarest) = seen.values().min_by_key(|seen| seen.rows) else {
+            refuse!("{place}: no row has a label")
+        };
+        match (given, obvious) {
+            (Some((_, key)), _) if seen.contains_key(&key) => Ok(key),
+            (Some((given, _)), _) => {
+                refuse!("{place}: `positive` is {}, but the labels are {values}", quoted(given))
+            }
+            (None, Some(pair)) => Ok(pair[1].into()),
+            (None, None) if seen.len() <= 2 => {
+                refuse!("{place}: the labels are {values}; set `positive` to the one to predict")
+            }
+            (None, None) => refuse!(
+                "{place}: the labels are {values}, and a rare one is on {}; correct that, list it under `missing`, or \
+                 set `positive` and `negative`",
+                self.line(rarest.first_row)
+            ),
+        }
+    }
 }
 
-fn spelled(label: &str) -> &str {
-    if label == "+1" { "1" } else { canonical(label) }
+/// What all spellings of a label have in common. In a `flag`, `yes` is `1` too.
+fn value(text: &str, flag: bool) -> String {
+    let word = folded(text);
+    let truth = truth(&word).filter(|_| flag || word == "true" || word == "false");
+    truth.map(f64::from).or_else(|| as_number(&word)).map_or(word, |number| (number + 0.0).to_string())
 }

@@ -5,18 +5,18 @@ mod arrow_values;
 mod builder;
 mod cell;
 mod cells;
+mod column;
 mod date;
 mod delimited;
-mod features;
 mod header;
 mod ids;
 mod labels;
-mod lookalikes;
 mod number;
 mod parquet;
-mod record;
 mod records;
+mod schema;
 mod source;
+mod spelling;
 mod stray_rows;
 #[cfg(test)]
 mod tests;
@@ -28,12 +28,13 @@ mod workbook_archive;
 
 pub use cell::Cell;
 use cells::Cells;
+pub use column::{Column, Kind, Value, Values};
 pub use date::{Date, is_date};
 pub use delimited::{Charset, Delimiter};
-pub use features::{Column, Kind, Reading, Values, canonical};
 pub use ids::{Census, Country, Duplicates, IdRules, Ids, Normalise, SkipReason};
+pub use labels::Classes;
 pub use number::Decimal;
-pub use record::Value;
+pub use schema::{Content, Excluded, Inferred, Levels, MIN_LEVEL_ROWS, Numbers, Reading, Schema, Unit};
 pub use source::{Layout, Source, Stamp};
 use texts::Texts;
 
@@ -136,7 +137,7 @@ impl Table {
     }
 
     /// `line 7`, or `row 6` in a format without lines.
-    fn line(&self, row: usize) -> String {
+    pub fn line(&self, row: usize) -> String {
         format!("{} {}", self.format.unit(), self.lines[row])
     }
 

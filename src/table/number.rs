@@ -1,6 +1,7 @@
 //! Numbers as people and spreadsheets write them.
 
 use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
 
 /// The mark before a number's fraction. The other of the two may group its thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -21,6 +22,11 @@ impl Decimal {
             && let Ok(number) = text.parse()
         {
             return Some(number);
+        }
+        // East Asian keyboards type these in full width.
+        let is_wide = |sign: char| ('！'..='～').contains(&sign);
+        if text.contains(is_wide) {
+            return self.parse(&text.nfkc().collect::<String>());
         }
         let (text, bracketed) = strip(text, |text| text.strip_prefix('(')?.strip_suffix(')'));
         let (text, percent) = strip(text, |text| text.strip_suffix('%'));
@@ -58,6 +64,11 @@ impl Decimal {
     }
 }
 
+/// The sign of a currency in a number's text.
+pub(super) fn currency(text: &str) -> Option<char> {
+    text.chars().find(|sign| CURRENCIES.contains(sign)).map(|sign| if sign == '￥' { '¥' } else { sign })
+}
+
 fn strip<'a>(text: &'a str, affix: impl Fn(&'a str) -> Option<&'a str>) -> (&'a str, bool) {
     affix(text).map_or((text, false), |rest| (rest.trim(), true))
 }
@@ -82,6 +93,7 @@ mod tests {
             ("(1\u{a0}200)", Some(-1200.0), Some(-1200.0)),
             ("−12.3%", Some(-0.123), None),
             ("1.234,50-", None, Some(-1234.5)),
+            ("－１２．５％", Some(-0.125), None),
             ("-1-", None, None),
             ("--1", None, None),
             ("10.20.300", None, None),

@@ -33,11 +33,11 @@ fn meaning_of(table: &Table) -> Result<String> {
     let (id, rows): (_, Vec<_>) = (table.find("id", "`id`")?, (0..table.rows()).collect());
     let wanted: Vec<_> =
         (0..table.names.len()).filter(|&column| column != id).map(|column| (column, None)).collect();
-    let columns = table.features(&wanted, &rows, Reading::default())?;
+    let columns = table.infer(&wanted, &rows, Reading::default())?;
     let ids: Vec<_> = rows.iter().map(|&row| table.cell(row, id).text()).collect();
     Ok(format!(
         "{ids:?} {:?}",
-        columns.iter().map(|column| (&column.name, &column.values)).collect::<Vec<_>>()
+        columns.iter().map(|Inferred { column, .. }| (&column.name, &column.values)).collect::<Vec<_>>()
     ))
 }
 
@@ -53,7 +53,7 @@ fn sheet(anchor: &str, sheet: Option<&str>) -> Result<Table> {
 
 fn labels(values: &[&str], positive: Option<&str>) -> Result<Vec<Option<bool>>> {
     let text: String = values.iter().enumerate().map(|(row, value)| format!("{row},{value}\n")).collect();
-    read(format!("id,y\n{text}"))?.labels(1, positive, Reading::default(), &mut quiet())
+    read(format!("id,y\n{text}"))?.labels(1, Classes { positive, negative: &[] }, Reading::default())
 }
 
 #[test]
@@ -180,13 +180,13 @@ fn a_workbooks_cells_give_their_values() {
     assert_eq!(row(0), ["13800138000", "2024-02-29", "true", "1.234", "#N/A"]);
     assert_eq!(row(1)[1..], ["2024-03-01T08:30:00", "false", "2,5", "#DIV/0!"]);
     let numbers = |column| {
-        table.features(
+        table.infer(
             &[(column, Some(Kind::Number))],
             &[0, 1],
             Reading { decimal: Some(Decimal::Comma), ..Reading::default() },
         )
     };
-    assert_eq!(numbers(3).unwrap()[0].values, Values::Numbers(vec![1.234, 2.5]));
+    assert_eq!(numbers(3).unwrap()[0].column.values, Values::Numbers(vec![1.234, 2.5]));
     assert!(numbers(4).err().unwrap().to_string().contains("row 3, column `ratio`: `#DIV/0!`"));
 }
 
@@ -236,8 +236,8 @@ fn altered_vectors_are_numbers_under_any_decimal_mark() {
     let mut table = read("id;v[0];v[1];x\n1;0,5;2;1,234\n").unwrap();
     let reading = Reading { decimal: Some(Decimal::Comma), ..Reading::default() };
     table.alter_vectors("v", &[0], reading, |_, vector| vector.copy_from_slice(&[1.125, 0.25])).unwrap();
-    let columns = table.features(&[(1, None), (2, None), (3, None)], &[0], reading).unwrap();
-    let values: Vec<_> = columns.into_iter().map(|column| column.values).collect();
+    let columns = table.infer(&[(1, None), (2, None), (3, None)], &[0], reading).unwrap();
+    let values: Vec<_> = columns.into_iter().map(|read| read.column.values).collect();
     assert_eq!(values, [1.125, 0.25, 1.234].map(|number| Values::Numbers(vec![number])));
 }
 
@@ -250,8 +250,8 @@ fn positive_decides_and_is_never_guessed() {
     for unclear in [&["1", "2"][..], &["good", "bad"], &["0", "1", "2"]] {
         assert!(labels(unclear, None).unwrap_err().to_string().contains("set `positive`"));
     }
-    assert_eq!(labels(&["1", "2.0", "", "3"], Some("2")).unwrap(), [no, yes, None, no]);
-    assert!(labels(&["-", "0", "1", "1", "0"], None).unwrap_err().to_string().contains("is on line 2"));
+    assert_eq!(labels(&["1", "2.0", "", "01"], Some("2")).unwrap(), [no, yes, None, no]);
+    assert!(labels(&["x", "0", "1", "1", "0"], None).unwrap_err().to_string().contains("is on line 2"));
     assert_eq!(labels(&["0", "1"], Some("0")).unwrap(), [yes, no]);
     assert!(
         labels(&["good", "bad"], Some("yes"))
@@ -259,7 +259,10 @@ fn positive_decides_and_is_never_guessed() {
             .to_string()
             .contains("the labels are `bad`, `good`")
     );
-    assert!(labels(&["bad", "Bad"], Some("bad")).unwrap_err().to_string().contains("line 3"));
+    assert_eq!(labels(&["bad", "Bad", "None"], Some("bad")).unwrap(), [yes, yes, no]);
+    assert_eq!(labels(&["0", "1", "None", "-"], None).unwrap(), [no, yes, None, None]);
+    assert_eq!(labels(&["-", "+", "?"], Some("+")).unwrap(), [no, yes, None]);
+    assert_eq!(labels(&["M", "F"], Some("F")).unwrap(), [no, yes]);
 }
 
 proptest! {

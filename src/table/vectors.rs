@@ -1,6 +1,6 @@
 //! Embeddings: a list column is a block of columns called `name[0]`, `name[1]`, …
 
-use super::{Cell, Cells, Kind, Reading, Table, Values};
+use super::{Cell, Cells, Inferred, Kind, Reading, Table, Values};
 use crate::error::{Result, refuse};
 use crate::words::quoted;
 
@@ -30,10 +30,10 @@ impl Table {
         if wanted.is_empty() {
             refuse!("{} has no list column {}, which `embeddings` names", self.file, quoted(name));
         }
-        let numbers = |column: super::Column| {
+        let numbers = |Inferred { column, .. }| {
             if let Values::Numbers(numbers) = column.values { numbers } else { Vec::new() }
         };
-        let block: Vec<_> = self.features(&wanted, rows, reading)?.into_iter().map(numbers).collect();
+        let block: Vec<_> = self.infer(&wanted, rows, reading)?.into_iter().map(numbers).collect();
         let (mut altered, mut places) =
             (vec![Cells::default(); block.len()], rows.iter().enumerate().peekable());
         for row in 0..self.rows() {

@@ -56,7 +56,7 @@ fn two_processes_train_and_predict_as_if_pooled() {
             .iter()
             .all(|(id, probability)| predicted[id] == *probability)
     );
-    assert!(workspace.read("out/predict/bank/scores.csv").ends_with("only-bank,,not found at a partner\n"));
+    assert!(workspace.read("out/predict/bank/scores.csv").ends_with("only-bank,,not found at a partner,\n"));
 }
 
 #[test]

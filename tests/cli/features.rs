@@ -267,7 +267,7 @@ fn bad_settings_for_a_column_are_refused() {
         ("cuts = { x0 = [2, 1] }", "rising order"),
         ("cuts = { x9 = [1] }", "no column `x9`, which `cuts` names"),
         ("special = { x0 = ['low'] }", "must be numbers"),
-        ("groups = { x0 = [[1], ['1.0', 2]] }", "listed twice"),
+        ("groups = { x0 = [[1.65], ['1.650', 1.62]] }", "listed twice"),
         ("token_file = 'token'", "belongs to the party with role = \"label\""),
         ("embeddings = { x0 = { clip = 1, epsilon = 1 } }", "both `epsilon`"),
     ] {

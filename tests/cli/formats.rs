@@ -89,8 +89,8 @@ fn each_kind_of_step_in_format_1_is_carried_on_from() {
 #[test]
 fn a_run_of_format_1_whose_columns_are_prepared_otherwise_keeps_its_rows_and_fits_again() {
     let (saved, workspace) = stopped("unfinished-untidy");
-    workspace.succeed("train job.toml --simulate").saying("resumes after alignment");
-    assert!(gap(&saved, &workspace) < 1e-9);
+    workspace.succeed("train job.toml --simulate").saying("keeps its rows and its split, and fits again");
+    assert!(gap(&saved, &workspace) > 0.1, "a stray 9999 hid a column from format 1");
     let record = workspace.json("out/train/bank/run.json");
     assert!(record["stages"].as_array().unwrap().iter().all(|stage| stage["name"] != "align"));
 }

@@ -2,6 +2,7 @@
 
 mod alignment;
 mod binning;
+mod columns;
 mod consortium;
 mod deployment;
 mod engines;
@@ -9,7 +10,10 @@ mod features;
 mod files;
 mod formats;
 mod ids;
+mod labels;
+mod later_files;
 mod monitoring;
+mod preflight;
 mod privacy;
 mod reading;
 mod rehearsal;

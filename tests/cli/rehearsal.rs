@@ -121,7 +121,7 @@ fn predict_matches_columns_by_name_and_refits_nothing() {
     workspace.succeed(&format!("{predict} --data bank=one.csv"));
     assert_eq!(
         workspace.read("out/predict/bank/scores.csv"),
-        format!("id,probability,problem\np019,{},\n", trained["p019"])
+        format!("id,probability,problem,warning\np019,{},,\n", trained["p019"])
     );
 
     workspace.write("new.csv", "id,town\np019,Atlantis\n");
@@ -139,7 +139,7 @@ fn parts_of_different_runs_and_damaged_or_newer_models_are_refused() {
         (model.clone(), "different training runs"),
         (model[..model.len() / 2].into(), "not a whole Verfed model"),
         (model.replace("\"weights\": [", "\"weights\": [1,"), "do not fit"),
-        (model.replace("\"format\": 1", "\"format\": 2"), "needs a newer Verfed"),
+        (model.replace("\"format\": 2", "\"format\": 3"), "needs a newer Verfed"),
     ] {
         workspace.write("first/shop/model.json", &text);
         workspace.refuse(predict, cause);

@@ -108,7 +108,7 @@ fn given_features_replace_the_stored_ones_and_faults_are_named() {
         (client.score(" "), 400, "none empty"),
         (with("only-shop", json!({ "mean_radius": 9 })), 422, "`mean_texture` must be given"),
         (with("p000", json!({ "mean_radios": 9 })), 422, "did you mean `mean_radius`"),
-        (with("p000", json!({ "mean_radius": "inf" })), 422, "finite number"),
+        (with("p000", json!({ "mean_radius": "inf" })), 422, "is not finite"),
         (client.post("/v1/score", json!({ "id": 1.5 })), 400, "`id` is a text"),
         (client.post("/v1/score", json!({ "name": "p000" })), 400, "unknown field"),
         (
@@ -222,4 +222,23 @@ fn a_requests_id_is_compared_as_a_files_is() {
     let plain = client.score("p007");
     assert_eq!((plain.0, &client.score("\u{200e}ｐ００７").1["probability"]), (200, &plain.1["probability"]));
     assert_eq!(["NULL", "1.14590E+17"].map(|id| client.score(id).0), [400, 400]);
+}
+
+#[test]
+fn a_request_is_read_as_the_training_file_was() {
+    let mut draws = crate::synthetic::Draws::new(300);
+    let (v, labels) = (draws.normal(), draws.labels(|row| [0.2, 0.8][row % 2]));
+    let workspace = Workspace::with_tables(&[("y", &labels)], &[("v", &v)], "");
+    let text = |cells: [&str; 2]| draws.column(|row| cells[row % 2].to_owned());
+    let y = draws.column(|row| labels[row].to_string());
+    let (amounts, regions) = (text(["\"4,954\"", "\"3,5\""]), text(["north", "south"]));
+    workspace.write_table("bank.csv", &[("y", &y), ("amount", &amounts), ("region", &regions)]);
+    let workspace = trained(workspace);
+    let (client, _all) = simulate(&workspace);
+    let with = |features| client.post("/v1/score", json!({ "id": "0", "features": features })).1;
+    for same in [json!({ "amount": "4,954" }), json!({ "amount": 4.954 }), json!({ "region": "NORTH" })] {
+        assert_eq!(with(same), client.score("0").1);
+    }
+    assert!(client.score("0").1.get("warning").is_none());
+    assert_eq!(with(json!({ "region": "west" }))["warning"], "`region` has a level that the model does not know");
 }

@@ -42,7 +42,8 @@ fn the_trees_are_those_of_one_table_however_it_is_cut() {
     let settings = job("cipher = 'plain'");
     let pooled = Workspace::new(&settings);
     pooled.write_party("bank", 1..31);
-    pooled.write_party("shop", 1..1);
+    // A copy of the bank's first column, which never wins a split.
+    pooled.write_party("shop", 1..2);
     let pooled = train(pooled);
     assert!(auc(&pooled) > 0.975, "XGBoost reaches 0.9853");
 

@@ -88,7 +88,7 @@ pub(super) fn joint(
                 "the coefficient of {reversed} has the wrong sign, so riskier bins get more points; tighten `max_correlation` or `max_vif`, or drop it"
             ));
         }
-        let (intercept, step) = if party.role() == Role::Label { (Some(fit.intercept), 0.0) } else { (None, party.private.score_step) };
+        let (intercept, step) = if party.role() == Role::Label { (Some(fit.intercept), 0.0) } else { (None, party.private.score_step.unwrap_or(crate::scoring::USUAL_STEP)) };
         Scorecard::new(&agreement.scorecard, &prepared.features, &fit.weights, intercept, step)
     });
     let training = Training {
@@ -99,7 +99,13 @@ pub(super) fn joint(
         validation_loss: Vec::new(),
     };
     Ok((
-        Part::Logistic(Linear { intercept: fit.intercept, weights: fit.weights, crosses, scorecard }),
+        Part::Logistic(Linear {
+            intercept: fit.intercept,
+            weights: fit.weights,
+            crosses,
+            scorecard,
+            score_step: None,
+        }),
         training,
     ))
 }

@@ -71,17 +71,10 @@ fn axes(
     features: &[Feature],
     rows: &[usize],
 ) -> Vec<Axis> {
-    let min_level = party.job.agreement.prepare.min_level;
+    let limit = party.job.agreement.prepare.level_limit(rows.len());
     let axis = |feature: &Feature| {
         let index = material.position(&feature.name);
-        Axis::new(
-            feature,
-            &material.candidates[index],
-            &material.hints[index],
-            rows,
-            settings.bins,
-            min_level,
-        )
+        Axis::new(feature, &material.candidates[index], &material.hints[index], rows, settings.bins, limit)
     };
     features.par_iter().map(axis).collect()
 }

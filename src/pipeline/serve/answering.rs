@@ -18,7 +18,7 @@ use crate::output::inert;
 use crate::pipeline::party::Party;
 use crate::pipeline::scores;
 use crate::scoring::lookup::{self, Standing};
-use crate::scoring::{self, Batch, Blur};
+use crate::scoring::{self, Batch, Blur, doubts};
 use crate::words::keyword;
 
 pub(super) struct Answering {
@@ -94,7 +94,9 @@ impl Answering {
             cross,
             batch,
             Blur { step: self.step, ids: &ids, secret: &self.secret },
-        )
+        )?;
+        let is_doubtful = |row: &Vec<_>| !shelf::warning(&self.predictor, row).is_empty();
+        doubts::send(&mut context.link, &values.iter().map(is_doubtful).collect::<Vec<_>>())
     }
 
     /// Nothing is answered before it is in the log.

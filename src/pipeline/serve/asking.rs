@@ -16,11 +16,10 @@ use crate::job::AlignSettings;
 use crate::model::Predictor;
 use crate::pipeline::party::Party;
 use crate::pipeline::scores;
-use crate::prepare::Feature;
 use crate::scoring::lookup::{self, MAX_IDS, Standing};
-use crate::scoring::{self, Batch};
-use crate::service::{Answer, Desk, Pulse, Query, Refusal, Reply, Score};
-use crate::table::{Column, Value};
+use crate::scoring::{self, Batch, doubts};
+use crate::service::{self, Answer, Desk, Pulse, Query, Refusal, Reply, Score};
+use crate::table::{Column, Decimal, Reading, Schema, Value};
 use crate::words::{count, quoted, suggestion};
 
 /// How soon an idle party notices that a partner has gone.
@@ -38,6 +37,7 @@ pub(super) struct Asking {
     shelf: Current,
     reasons: Vec<String>,
     missing: Vec<String>,
+    decimal: Option<Decimal>,
     align: AlignSettings,
     id_parts: usize,
     /// The inputs that a request cannot replace, and why.
@@ -63,6 +63,7 @@ impl Asking {
             shelf: shelf.clone(),
             reasons: scores::reasons(party, predictor),
             missing: party.private.missing.clone(),
+            decimal: party.private.decimal,
             align: party.job.agreement.align.clone(),
             id_parts: party.private.id.len(),
             fixed: crossed
@@ -115,13 +116,20 @@ impl Asking {
             rows: &(0..known.len()).collect::<Vec<_>>(),
         };
         let (probabilities, cards) = scoring::label_party(context, cross, batch)?;
+        let mut warnings: Vec<_> = known.iter().map(|row| shelf::warning(&self.predictor, row)).collect();
+        doubts::receive(&mut context.link, &mut warnings)?;
         self.scored += known.len();
 
         let mut scores = probabilities.into_iter().enumerate().map(|(place, probability)| {
             let card = cards.as_ref().map(|cards| &cards[place]);
             let reasons =
                 card.map(|card| card.reasons.iter().map(|&reason| self.reasons[reason].clone()).collect());
-            Score { probability, points: card.map(|card| card.points), reasons }
+            Score {
+                probability,
+                points: card.map(|card| card.points),
+                reasons,
+                warning: std::mem::take(&mut warnings[place]),
+            }
         });
         let answer = |standing| match standing {
             Standing::Known => Ok(scores.next().expect("each known id has a score")),
@@ -153,18 +161,19 @@ impl Asking {
                 &format!("is not a column; {}", suggestion(name, &Vec::from_iter(&shelf.names))),
             ));
         }
-        let value = |(input, column): (&Feature, &Column)| match cells.get(&column.name) {
+        let value = |(input, column): (&Schema, &Column)| match cells.get(&column.name) {
             Some(_) if self.fixed.contains_key(&input.name) => Err(unusable(
                 &column.name,
                 &format!("cannot be given in a request: it {}", self.fixed[&input.name]),
             )),
-            Some(cell) => Value::read(cell, input.bins.kind(), &self.missing)
-                .ok_or_else(|| unusable(&column.name, "must be a finite number")),
+            Some(cell) => input
+                .value(service::cell(cell), Reading { missing: &self.missing, decimal: self.decimal })
+                .map_err(|why| unusable(&column.name, &why)),
             None => stored
-                .map(|row| column.value(row))
+                .map(|row| column.values.get(row))
                 .ok_or_else(|| unusable(&column.name, "must be given, since this id has no stored row")),
         };
-        Ok((id, self.predictor.inputs().zip(&shelf.columns).map(value).collect::<Result<_, _>>()?))
+        Ok((id, self.predictor.schema.iter().zip(&shelf.columns).map(value).collect::<Result<_, _>>()?))
     }
 }
 

@@ -39,11 +39,12 @@ pub(super) struct Watch {
 
 impl Shelf {
     pub fn values(&self, place: usize) -> Vec<Value> {
-        self.columns.iter().map(|column| column.value(place)).collect()
+        self.columns.iter().map(|column| column.values.get(place)).collect()
     }
 
     fn read(party: &mut Party, predictor: &Predictor) -> Result<Arc<Self>> {
         let (input, columns) = saved::read_for(party, predictor, Labelling::Ignored)?;
+        saved::check_columns(&input, predictor, &columns)?;
         let withheld =
             (0..input.skipped.len()).filter(|&row| input.skipped[row] == Some(SkipReason::NoConsent));
         let places = input.rows.iter().copied().zip((0..).map(Some)).chain(withheld.map(|row| (row, None)));
@@ -112,4 +113,10 @@ pub(super) fn columns(predictor: &Predictor, rows: &[Vec<Value>]) -> Vec<Column>
 
 fn stamp(party: &Party) -> Stamp {
     party.private.data.as_ref().map(Source::stamp).unwrap_or_default()
+}
+
+/// The first doubt about a row of values, or nothing.
+pub(super) fn warning(predictor: &Predictor, row: &[Value]) -> String {
+    let mut values = predictor.schema.iter().zip(row);
+    values.find_map(|(schema, value)| Some(schema.doubt(value)?.about(&schema.name))).unwrap_or_default()
 }

@@ -1,15 +1,17 @@
-//! Format 1 of `model.json`.
+//! Format 1 of `model.json`, and its migration. It has no schema, and gets the one that its features imply.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::store::convert::{Stored, stored};
-use crate::{bins, embedding, forest, job, model, prepare, scorecard};
+use crate::{bins, embedding, forest, job, model, prepare, scorecard, table};
 
-#[derive(Deserialize, Serialize)]
+/// The share of rows under which a level was pooled, unless the job said otherwise.
+const MIN_LEVEL: f64 = 0.01;
+
+#[derive(Deserialize)]
 pub(super) struct Model {
-    format: u32,
     run: String,
     party: String,
     parties: Vec<String>,
@@ -21,23 +23,38 @@ pub(super) struct Model {
     reference: Option<Reference>,
 }
 
-#[derive(Deserialize, Serialize)]
-#[serde(try_from = "f64")]
-pub(super) struct Epsilon(job::Epsilon);
+#[derive(Deserialize)]
+struct Reference {
+    /// On the same features as the joint model.
+    alone: Option<Part>,
+    scores: Option<(Bins, Vec<usize>)>,
+    tallies: Vec<(String, Tally)>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum Part {
+    Logistic { intercept: f64, weights: Vec<f64>, crosses: Vec<CrossTerm>, scorecard: Option<Scorecard> },
+    Boost { bins: Vec<Bins>, base: f64, trees: Vec<Tree> },
+}
 
 #[derive(Deserialize, Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-pub(in crate::store) enum Part {
-    Logistic(Linear),
-    Boost(Forest),
-}
+#[serde(try_from = "f64")]
+pub(in crate::store) struct Epsilon(job::Epsilon);
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(in crate::store) enum Encoding {
     Number(Standardised),
-    Category(OneHot),
-    Woe { values: Vec<f64>, scaling: Scaling },
+    Category {
+        levels: Vec<Level>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        other: Option<Scaling>,
+    },
+    Woe {
+        values: Vec<f64>,
+        scaling: Scaling,
+    },
 }
 
 #[derive(Deserialize, Serialize)]
@@ -68,12 +85,6 @@ stored! {
         scaling: Scaling,
     }
 
-    struct OneHot for prepare::OneHot {
-        levels: Vec<Level>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        other: Option<Scaling>,
-    }
-
     struct Level for prepare::Level {
         name: String,
         #[serde(flatten)]
@@ -82,62 +93,96 @@ stored! {
 
     struct Scaling for prepare::Scaling { centre: f64, scale: f64 }
 
-    struct Linear for model::Linear {
-        intercept: f64,
-        weights: Vec<f64>,
-        crosses: Vec<CrossTerm>,
-        scorecard: Option<Scorecard>,
-    }
-
     struct CrossTerm for model::CrossTerm { name: String, partner: String, factor: Feature, weight: f64 }
 
     struct Scorecard for scorecard::Scorecard { factor: f64, base: i64, points: Vec<Vec<i64>> }
-
-    struct Forest for forest::Forest { bins: Vec<Bins>, base: f64, trees: Vec<Tree> }
 
     struct Tree for forest::Tree { leaves: usize, splits: Vec<Split>, values: Vec<f64> }
 
     struct Split for forest::Split { feature: usize, left: Vec<u8>, span: [usize; 3] }
 
-    struct Reference for model::Reference {
-        alone: Option<Part>,
-        scores: Option<(Bins, Vec<usize>)>,
-        tallies: Vec<(String, Tally)>,
-    }
-
     struct Tally for bins::Tally { rows: Vec<f64>, positives: Vec<f64> }
 }
 
-impl Stored for Model {
-    type Working = model::Model;
-
-    fn of(model: &model::Model) -> Self {
-        Self {
-            format: 1,
-            run: model.run.clone(),
-            party: model.party.clone(),
-            parties: model.parties.clone(),
-            embeddings: Stored::of(&model.embeddings),
-            features: Stored::of(&model.predictor.features),
-            calibration: Stored::of(&model.predictor.calibration),
-            part: Stored::of(&model.predictor.part),
-            reference: Stored::of(&model.reference),
-        }
-    }
-
-    fn open(self) -> model::Model {
+impl Model {
+    pub fn migrate(self) -> model::Model {
+        let features = self.features.open();
+        let predictor = |part: Part, calibration| {
+            let mut predictor = model::Predictor {
+                schema: Vec::new(),
+                features: features.clone(),
+                calibration,
+                part: part.migrate(),
+            };
+            predictor.schema = predictor.inputs().map(implied_schema).collect();
+            predictor
+        };
+        let reference = self.reference.map(|Reference { alone, scores, tallies }| model::Reference {
+            alone: alone.map(|part| predictor(part, None)),
+            scores: scores.open(),
+            tallies: tallies.open(),
+            training_rows: Vec::new(),
+        });
         model::Model {
             run: self.run,
             party: self.party,
             parties: self.parties,
+            converged: None,
             embeddings: self.embeddings.open(),
-            predictor: model::Predictor {
-                features: self.features.open(),
-                calibration: self.calibration.open(),
-                part: self.part.open(),
-            },
-            reference: self.reference.open(),
+            predictor: predictor(self.part, self.calibration.open()),
+            reference,
         }
+    }
+}
+
+impl Part {
+    fn migrate(self) -> model::Part {
+        match self {
+            Self::Logistic { intercept, weights, crosses, scorecard } => {
+                model::Part::Logistic(model::Linear {
+                    intercept,
+                    weights,
+                    crosses: crosses.open(),
+                    scorecard: scorecard.open(),
+                    score_step: Some(1.0 / 64.0),
+                })
+            }
+            Self::Boost { bins, base, trees } => {
+                let sizes = vec![Vec::new(); bins.len()];
+                model::Part::Boost(forest::Forest { bins: bins.open(), sizes, base, trees: trees.open() })
+            }
+        }
+    }
+}
+
+fn implied_schema(feature: &prepare::Feature) -> table::Schema {
+    let rows: f64 = feature.sizes.iter().map(|&size| size as f64).sum();
+    let share = |size: Option<&usize>| size.map_or(0.0, |&size| size as f64 / rows.max(1.0));
+    let content = match &feature.bins {
+        bins::Bins::Ranges { cuts, .. } => {
+            let mut sizes: Vec<_> = cuts.iter().map(|cut| cut.abs()).collect();
+            sizes.sort_by(f64::total_cmp);
+            let typical = sizes.get(sizes.len() / 2).copied().unwrap_or(0.0);
+            table::Content::Numbers(table::Numbers { decimal: None, unit: None, range: None, typical })
+        }
+        bins::Bins::Groups { groups, rest, special, .. } => {
+            let mut names: Vec<_> = groups.iter().flatten().chain(special).cloned().collect();
+            let pooled = if let prepare::Encoding::Category(category) = &feature.encoding {
+                names.extend(category.levels.iter().map(|level| level.name.clone()));
+                category.pool().map_or(MIN_LEVEL, |pool| pool.centre)
+            } else {
+                share(feature.sizes.get(*rest))
+            };
+            names.sort();
+            names.dedup();
+            table::Content::Levels(table::Levels::new(names, false, pooled))
+        }
+    };
+    table::Schema {
+        name: feature.name.clone(),
+        missing: Vec::new(),
+        missing_share: share(feature.sizes.last()),
+        content,
     }
 }
 
@@ -161,31 +206,16 @@ impl Stored for Epsilon {
     }
 }
 
-impl Stored for Part {
-    type Working = model::Part;
-
-    fn of(part: &model::Part) -> Self {
-        match part {
-            model::Part::Logistic(linear) => Self::Logistic(Stored::of(linear)),
-            model::Part::Boost(forest) => Self::Boost(Stored::of(forest)),
-        }
-    }
-
-    fn open(self) -> model::Part {
-        match self {
-            Self::Logistic(linear) => model::Part::Logistic(linear.open()),
-            Self::Boost(forest) => model::Part::Boost(forest.open()),
-        }
-    }
-}
-
 impl Stored for Encoding {
     type Working = prepare::Encoding;
 
     fn of(encoding: &prepare::Encoding) -> Self {
         match encoding {
             prepare::Encoding::Number(number) => Self::Number(Stored::of(number)),
-            prepare::Encoding::Category(category) => Self::Category(Stored::of(category)),
+            prepare::Encoding::Category(category) => Self::Category {
+                levels: category.levels.iter().skip(category.has_reference.into()).map(Level::of).collect(),
+                other: Stored::of(&category.pool()),
+            },
             prepare::Encoding::Woe { values, scaling } => {
                 Self::Woe { values: values.clone(), scaling: Stored::of(scaling) }
             }
@@ -195,7 +225,11 @@ impl Stored for Encoding {
     fn open(self) -> prepare::Encoding {
         match self {
             Self::Number(number) => prepare::Encoding::Number(number.open()),
-            Self::Category(category) => prepare::Encoding::Category(category.open()),
+            Self::Category { levels, other } => prepare::Encoding::Category(prepare::OneHot {
+                levels: levels.open(),
+                others: other.open().map_or(prepare::Others::Commonest, prepare::Others::Pooled),
+                has_reference: false,
+            }),
             Self::Woe { values, scaling } => prepare::Encoding::Woe { values, scaling: scaling.open() },
         }
     }
@@ -207,14 +241,17 @@ impl Stored for Bins {
     fn of(bins: &bins::Bins) -> Self {
         match bins.clone() {
             bins::Bins::Ranges { cuts, special } => Self::Ranges { cuts, special },
-            bins::Bins::Groups { groups, rest, special } => Self::Groups { groups, rest, special },
+            bins::Bins::Groups { groups, rest, special, .. } => Self::Groups { groups, rest, special },
         }
     }
 
     fn open(self) -> bins::Bins {
         match self {
             Self::Ranges { cuts, special } => bins::Bins::Ranges { cuts, special },
-            Self::Groups { groups, rest, special } => bins::Bins::Groups { groups, rest, special },
+            // Group `rest` took every other level, whether or not it had a pool of rare ones.
+            Self::Groups { groups, rest, special } => {
+                bins::Bins::Groups { groups, rest, has_pool: true, special }
+            }
         }
     }
 }

@@ -1,0 +1,306 @@
+//! Format 2 of `model.json`. It adds each column's schema, and keeps the parts of format 1 that did not change.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::v1::{Epsilon, Level, Protection, Scaling, Scorecard, Standardised, Tally, Tree};
+use crate::store::convert::{Stored, stored};
+use crate::{bins, forest, model, prepare, table};
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct File {
+    pub format: u32,
+    #[serde(flatten)]
+    pub model: Model,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub(in crate::store) enum Part {
+    Logistic(Linear),
+    Boost(Forest),
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(in crate::store) enum Encoding {
+    Number(Standardised),
+    Category(OneHot),
+    Woe { values: Vec<f64>, scaling: Scaling },
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(in crate::store) enum Others {
+    Pooled(Scaling),
+    Average,
+    Commonest,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(in crate::store) enum Bins {
+    Ranges { cuts: Vec<f64>, special: Vec<f64> },
+    Groups { groups: Vec<Vec<String>>, rest: usize, has_pool: bool, special: Vec<String> },
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub(in crate::store) enum Content {
+    Number { decimal: Option<Decimal>, unit: Option<Unit>, range: Option<[f64; 2]>, typical: f64 },
+    Category { levels: Vec<String>, are_complete: bool, new_share: f64 },
+}
+
+#[derive(Deserialize, Serialize)]
+pub(in crate::store) enum Decimal {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(in crate::store) enum Unit {
+    Plain,
+    Percent,
+    Currency(char),
+}
+
+/// Sorted fingerprints, in hex.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub(in crate::store) struct Fingerprints(Vec<u8>);
+
+stored! {
+    struct Model for model::Model {
+        run: String,
+        party: String,
+        parties: Vec<String>,
+        converged: Option<bool>,
+        embeddings: BTreeMap<String, Protection>,
+        #[serde(flatten)]
+        predictor: Predictor,
+        reference: Option<Reference>,
+    }
+
+    struct Predictor for model::Predictor {
+        schema: Vec<Schema>,
+        features: Vec<Feature>,
+        calibration: Option<Epsilon>,
+        #[serde(flatten)]
+        part: Part,
+    }
+
+    struct Schema for table::Schema {
+        name: String,
+        missing: Vec<String>,
+        missing_share: f64,
+        #[serde(flatten)]
+        content: Content,
+    }
+
+    struct Feature for prepare::Feature {
+        name: String,
+        #[serde(flatten)]
+        encoding: Encoding,
+        bins: Bins,
+        sizes: Vec<usize>,
+    }
+
+    struct OneHot for prepare::OneHot { levels: Vec<Level>, others: Others, has_reference: bool }
+
+    struct Linear for model::Linear {
+        intercept: f64,
+        weights: Vec<f64>,
+        crosses: Vec<CrossTerm>,
+        scorecard: Option<Scorecard>,
+        score_step: Option<f64>,
+    }
+
+    struct CrossTerm for model::CrossTerm { name: String, partner: String, factor: Feature, weight: f64 }
+
+    struct Forest for forest::Forest { bins: Vec<Bins>, sizes: Vec<Vec<usize>>, base: f64, trees: Vec<Tree> }
+
+    struct Reference for model::Reference {
+        alone: Option<Predictor>,
+        scores: Option<(Bins, Vec<usize>)>,
+        tallies: Vec<(String, Tally)>,
+        training_rows: Fingerprints,
+    }
+}
+
+impl Stored for Part {
+    type Working = model::Part;
+
+    fn of(part: &model::Part) -> Self {
+        match part {
+            model::Part::Logistic(linear) => Self::Logistic(Stored::of(linear)),
+            model::Part::Boost(forest) => Self::Boost(Stored::of(forest)),
+        }
+    }
+
+    fn open(self) -> model::Part {
+        match self {
+            Self::Logistic(linear) => model::Part::Logistic(linear.open()),
+            Self::Boost(forest) => model::Part::Boost(forest.open()),
+        }
+    }
+}
+
+impl Stored for Encoding {
+    type Working = prepare::Encoding;
+
+    fn of(encoding: &prepare::Encoding) -> Self {
+        match encoding {
+            prepare::Encoding::Number(number) => Self::Number(Stored::of(number)),
+            prepare::Encoding::Category(category) => Self::Category(Stored::of(category)),
+            prepare::Encoding::Woe { values, scaling } => {
+                Self::Woe { values: values.clone(), scaling: Stored::of(scaling) }
+            }
+        }
+    }
+
+    fn open(self) -> prepare::Encoding {
+        match self {
+            Self::Number(number) => prepare::Encoding::Number(number.open()),
+            Self::Category(category) => prepare::Encoding::Category(category.open()),
+            Self::Woe { values, scaling } => prepare::Encoding::Woe { values, scaling: scaling.open() },
+        }
+    }
+}
+
+impl Stored for Others {
+    type Working = prepare::Others;
+
+    fn of(others: &prepare::Others) -> Self {
+        match others {
+            prepare::Others::Pooled(scaling) => Self::Pooled(Stored::of(scaling)),
+            prepare::Others::Average => Self::Average,
+            prepare::Others::Commonest => Self::Commonest,
+        }
+    }
+
+    fn open(self) -> prepare::Others {
+        match self {
+            Self::Pooled(scaling) => prepare::Others::Pooled(scaling.open()),
+            Self::Average => prepare::Others::Average,
+            Self::Commonest => prepare::Others::Commonest,
+        }
+    }
+}
+
+impl Stored for Bins {
+    type Working = bins::Bins;
+
+    fn of(bins: &bins::Bins) -> Self {
+        match bins.clone() {
+            bins::Bins::Ranges { cuts, special } => Self::Ranges { cuts, special },
+            bins::Bins::Groups { groups, rest, has_pool, special } => {
+                Self::Groups { groups, rest, has_pool, special }
+            }
+        }
+    }
+
+    fn open(self) -> bins::Bins {
+        match self {
+            Self::Ranges { cuts, special } => bins::Bins::Ranges { cuts, special },
+            Self::Groups { groups, rest, has_pool, special } => {
+                bins::Bins::Groups { groups, rest, has_pool, special }
+            }
+        }
+    }
+}
+
+impl Stored for Content {
+    type Working = table::Content;
+
+    fn of(content: &table::Content) -> Self {
+        match content {
+            table::Content::Numbers(numbers) => Self::Number {
+                decimal: Stored::of(&numbers.decimal),
+                unit: Stored::of(&numbers.unit),
+                range: numbers.range,
+                typical: numbers.typical,
+            },
+            table::Content::Levels(levels) => Self::Category {
+                levels: levels.names.clone(),
+                are_complete: levels.are_complete,
+                new_share: levels.new_share,
+            },
+        }
+    }
+
+    fn open(self) -> table::Content {
+        match self {
+            Self::Number { decimal, unit, range, typical } => table::Content::Numbers(table::Numbers {
+                decimal: decimal.open(),
+                unit: unit.open(),
+                range,
+                typical,
+            }),
+            Self::Category { levels, are_complete, new_share } => {
+                table::Content::Levels(table::Levels::new(levels, are_complete, new_share))
+            }
+        }
+    }
+}
+
+impl Stored for Decimal {
+    type Working = table::Decimal;
+
+    fn of(mark: &table::Decimal) -> Self {
+        if *mark == table::Decimal::Point { Self::Point } else { Self::Comma }
+    }
+
+    fn open(self) -> table::Decimal {
+        if matches!(self, Self::Point) { table::Decimal::Point } else { table::Decimal::Comma }
+    }
+}
+
+impl Stored for Unit {
+    type Working = table::Unit;
+
+    fn of(unit: &table::Unit) -> Self {
+        match *unit {
+            table::Unit::Plain => Self::Plain,
+            table::Unit::Percent => Self::Percent,
+            table::Unit::Currency(sign) => Self::Currency(sign),
+        }
+    }
+
+    fn open(self) -> table::Unit {
+        match self {
+            Self::Plain => table::Unit::Plain,
+            Self::Percent => table::Unit::Percent,
+            Self::Currency(sign) => table::Unit::Currency(sign),
+        }
+    }
+}
+
+impl Stored for Fingerprints {
+    type Working = Vec<[u8; 6]>;
+
+    fn of(fingerprints: &Self::Working) -> Self {
+        Self(fingerprints.as_flattened().into())
+    }
+
+    fn open(self) -> Self::Working {
+        self.0.as_chunks().0.into()
+    }
+}
+
+impl TryFrom<String> for Fingerprints {
+    type Error = hex::FromHexError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        hex::decode(text).map(Self)
+    }
+}
+
+impl From<Fingerprints> for String {
+    fn from(fingerprints: Fingerprints) -> Self {
+        hex::encode(fingerprints.0)
+    }
+}
