@@ -31,7 +31,8 @@ impl Distinct {
     pub fn new(mut values: Vec<f64>) -> Self {
         values.sort_unstable_by(f64::total_cmp);
         // 0.1 + 0.2 is 0.3.
-        let are_equal = |a: &f64, b: &f64| a == b || b - a <= 1e-14 * b.abs() && (a.fract(), b.fract()) != (0.0, 0.0);
+        let are_equal =
+            |a: &f64, b: &f64| a == b || b - a <= 1e-14 * b.abs() && (a.fract(), b.fract()) != (0.0, 0.0);
         let distinct = values.chunk_by(are_equal).map(|run| (run[0], run.len())).collect();
         Self { values: distinct, rows: values.len() }
     }

@@ -67,7 +67,9 @@ fn own_columns(
     Application { input, .. }: &Application,
     alone: &Predictor,
 ) -> Result<Vec<Column>> {
-    let is_present = |schema: &&Schema| input.table.position(&schema.name).is_some_and(|column| !input.table.is_unread(column));
+    let is_present = |schema: &&Schema| {
+        input.table.position(&schema.name).is_some_and(|column| !input.table.is_unread(column))
+    };
     let (present, absent): (Vec<_>, Vec<_>) = alone.schema.iter().partition(is_present);
     if !absent.is_empty() {
         let names = some_of(absent.iter().map(|schema| &schema.name));

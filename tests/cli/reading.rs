@@ -94,7 +94,9 @@ fn totals_footers_and_repeated_headers_are_left_out() {
         assert_eq!(table(&workspace), CLEAN, "{text}");
         workspace.succeed(CHECK).saying(what);
     }
-    holding("area,id,x\nnorth,1,2\nsouth,2,3\nTotal,,5\n", "").succeed(CHECK).saying("1 row left out as a total");
+    holding("area,id,x\nnorth,1,2\nsouth,2,3\nTotal,,5\n", "")
+        .succeed(CHECK)
+        .saying("1 row left out as a total");
     holding(format!("{CLEAN}id,y,x\n4,d,40\n"), "").refuse(ALIGN, "line 5: this is a second header");
     holding(format!("{CLEAN}Source: CRM\n"), "")
         .refuse(ALIGN, "line 5")

@@ -240,5 +240,8 @@ fn a_request_is_read_as_the_training_file_was() {
         assert_eq!(with(same), client.score("0").1);
     }
     assert!(client.score("0").1.get("warning").is_none());
-    assert_eq!(with(json!({ "region": "west" }))["warning"], "`region` has a level that the model does not know");
+    assert_eq!(
+        with(json!({ "region": "west" }))["warning"],
+        "`region` has a level that the model does not know"
+    );
 }
