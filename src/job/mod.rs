@@ -1,5 +1,6 @@
 //! The job file: what the parties agree on, and what each keeps to itself.
 
+mod accept;
 mod agreement;
 mod align;
 mod features;
@@ -15,6 +16,7 @@ mod values;
 
 use std::path::Path;
 
+pub use accept::Risk;
 pub use agreement::Agreement;
 pub use align::{AlignHash, AlignProtocol, AlignSettings};
 pub use features::{

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Role, Trend, values};
+use super::{Risk, Role, Trend, values};
 use crate::embedding::Protection;
 use crate::table::{Charset, Decimal, Delimiter, Duplicates, Source};
+use crate::words::keyword;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -64,6 +65,8 @@ pub struct Private {
     pub share_names: bool,
     #[serde(default)]
     pub share_bins: bool,
+    #[serde(default)]
+    pub accept: Vec<Risk>,
 
     #[serde(default, deserialize_with = "values::step")]
     pub score_step: Option<f64>,
@@ -126,6 +129,9 @@ impl Private {
             && let Some((key, _)) = label_keys.iter().find(|(_, is_set)| *is_set)
         {
             return Err(format!("sets `{key}`, which belongs to the party with role = \"label\""));
+        }
+        if let Some(risk) = self.accept.iter().find(|risk| !risk.concerns(role)) {
+            return Err(format!("accepts `{}`, which only the party at risk can accept", keyword(risk)));
         }
         if role == Role::Arbiter && self.data.is_some() {
             return Err("is an arbiter, which holds a key and no `data`".into());

@@ -2,7 +2,7 @@
 
 use super::party::Party;
 use crate::error::{Result, refuse};
-use crate::job::PartyId;
+use crate::job::{PartyId, Risk};
 use crate::privacy::Labels;
 use crate::words::{count, grouped, keyword};
 
@@ -15,6 +15,24 @@ const ROWS_A_SCORE_SUM_TO_REFUSE: usize = 2;
 const FEW_ROWS: usize = 200;
 /// Counts of a class with fewer rows than this come close to naming each one's bins.
 const FEW_OF_A_CLASS: usize = 20;
+
+/// Stops this party before it discloses what `shown` describes, unless its `accept` names the risk.
+///
+/// `ways_out` lists the remedies other than accepting. A simulation runs on, and says that a deployment would not.
+pub(super) fn require_acceptance(party: &mut Party, risk: Risk, shown: &str, ways_out: &str) -> Result<()> {
+    let name = keyword(&risk);
+    if party.private.accept.contains(&risk) {
+        party.context.progress.note(format!("{shown}; {} accepts that as `{name}`", party.name()));
+        return Ok(());
+    }
+    let table = format!("[parties.{}.private]", party.name());
+    let refusal = format!("{shown}. {ways_out}, or agree to it with accept = [\"{name}\"] in {table}");
+    if !party.outcome.simulated {
+        refuse!("{refusal}");
+    }
+    party.context.progress.warn(format!("a deployment would be refused: {refusal}"));
+    Ok(())
+}
 
 /// `check` discloses nothing, and the commands that only simulate are the party's own affair.
 pub(super) fn check_allowed(party: &Party) -> Result<()> {
