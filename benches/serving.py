@@ -34,7 +34,9 @@ def seconds_until(url: str, wanted: int) -> float:
 
 
 def measure(folder: Path, kind: str) -> None:
-    deployment, address = Deployment(folder, PARTIES, f'model.kind = "{kind}"'), f"127.0.0.1:{free_port()}"
+    role, private = PARTIES["shop"]
+    parties = {**PARTIES, "shop": (role, f"{private}\nmax_scored_rows_a_day = 100_000_000")}
+    deployment, address = Deployment(folder, parties, f'model.kind = "{kind}"'), f"127.0.0.1:{free_port()}"
     deployment.run("train")
     serve, url = ["serve", "--model", "out/train"], f"http://{address}/v1/score"
     bank, shop = deployment.start("bank", *serve, "--listen", address), deployment.start("shop", *serve)

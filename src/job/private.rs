@@ -75,7 +75,11 @@ pub struct Private {
 
     #[serde(default, deserialize_with = "values::at_least_one")]
     pub rate_limit: Option<f64>,
+    pub max_scored_rows_a_day: Option<usize>,
+    pub quota_file: Option<PathBuf>,
     pub query_log: Option<PathBuf>,
+    #[serde(default = "default_max_shrink")]
+    pub max_shrink: f64,
     pub token_file: Option<PathBuf>,
     pub tls_certificate: Option<PathBuf>,
     pub tls_key: Option<PathBuf>,
@@ -145,19 +149,39 @@ impl Private {
         if self.tls_certificate.is_some() != self.tls_key.is_some() {
             return Err("needs both `tls_certificate` and `tls_key`, or neither".into());
         }
-        if role == Role::Label && (self.rate_limit.is_some() || self.query_log.is_some()) {
+        let feature_keys = [
+            ("rate_limit", self.rate_limit.is_some()),
+            ("max_scored_rows_a_day", self.max_scored_rows_a_day.is_some()),
+            ("quota_file", self.quota_file.is_some()),
+            ("query_log", self.query_log.is_some()),
+        ];
+        if role != Role::Features
+            && let Some((key, _)) = feature_keys.iter().find(|(_, is_set)| *is_set)
+        {
+            return Err(format!("sets `{key}`, which belongs to a party with role = \"features\""));
+        }
+        if !(0.0..=1.0).contains(&self.max_shrink) {
             return Err(
-                "sets `rate_limit` or `query_log`, which belong to a party with role = \"features\"".into()
+                "needs a `max_shrink` from 0 to 1: the share of its ids by which a table may shrink".into()
             );
         }
-        let service =
-            [&mut self.query_log, &mut self.token_file, &mut self.tls_certificate, &mut self.tls_key];
+        let service = [
+            &mut self.quota_file,
+            &mut self.query_log,
+            &mut self.token_file,
+            &mut self.tls_certificate,
+            &mut self.tls_key,
+        ];
         let data = if let Some(Source::File(path)) = &mut self.data { Some(path) } else { None };
         for path in [&mut self.key, &mut self.ledger].into_iter().chain(service).flatten().chain(data) {
             *path = folder.join(&*path);
         }
         Ok(self)
     }
+}
+
+fn default_max_shrink() -> f64 {
+    0.5
 }
 
 fn default_memory() -> usize {

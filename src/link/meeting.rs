@@ -3,7 +3,7 @@
 //! If both of a pair have addresses, two connections may come up. The other party sends a byte on
 //! each, and the label party answers on the one that it keeps.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::mpsc::{Sender, channel};
@@ -21,9 +21,12 @@ use crate::progress::Progress;
 
 const POLL: Duration = Duration::from_millis(5);
 const REDIAL: Duration = Duration::from_millis(250);
-/// Past this many unfinished handshakes the oldest is dropped, so idle strangers cannot fill the door.
+/// The most unfinished handshakes. Past it the oldest is dropped, so idle connections cannot keep a peer out.
 const MAX_HANDSHAKES: usize = 64;
-const MAX_STRANGERS_REPORTED: usize = 5;
+/// The most notes about connections that are refused for one reason.
+const MAX_NOTES: usize = 5;
+/// The error for a connection that ends before its first byte, as a health check's does.
+const NOTHING_SENT: ErrorKind = ErrorKind::NotConnected;
 
 /// What a party needs to find its peers.
 pub struct Meeting {
@@ -34,6 +37,7 @@ pub struct Meeting {
     listener: Option<TcpListener>,
 }
 
+/// A party that this one needs a connection to.
 #[derive(Clone)]
 struct Peer {
     id: PartyId,
@@ -50,6 +54,7 @@ struct Attempt {
     results: Sender<(Origin, io::Result<Secured>)>,
 }
 
+/// Which side opened a connection.
 enum Origin {
     Dialled(Peer),
     Accepted(SocketAddr),
@@ -115,22 +120,25 @@ impl Meeting {
 
     /// Attaches every peer to the link, or gives up after `wait`.
     pub fn hold(mut self, link: &mut Link, wait: Duration, progress: &mut Progress) -> Result<()> {
-        let listener = self.open_door()?;
+        let listener = self.bind()?;
         let (results, arrivals) = channel();
         let chooses = link.roster().role(link.me()) == Role::Label;
         let attempt = Attempt { identity: self.identity, chooses, timeout: link.shared.timeout, results };
         let start = Instant::now();
         let pinned: Vec<_> = self.peers.iter().map(|peer| peer.fingerprint).collect();
-        let mut absent: Vec<_> =
-            self.peers.into_iter().map(|peer| Absent { peer, dial_at: Some(start), cause: None }).collect();
-        let (mut handshakes, mut strangers) = (VecDeque::new(), 0);
+        let mut pending: Vec<_> = self
+            .peers
+            .into_iter()
+            .map(|peer| PendingPeer { peer, dial_at: Some(start), cause: None })
+            .collect();
+        let (mut handshakes, mut refusals) = (VecDeque::new(), HashMap::new());
 
-        while let Some(first) = absent.first() {
+        while let Some(first) = pending.first() {
             link.shared.lock().check()?;
             if start.elapsed() > wait {
-                return Err(link.shared.fail(first.peer.id, first.never_came(link.roster(), wait)));
+                return Err(link.shared.fail(first.peer.id, first.timed_out(link.roster(), wait)));
             }
-            for waiting in &mut absent {
+            for waiting in &mut pending {
                 waiting
                     .dial_at
                     .take_if(|due| *due <= Instant::now())
@@ -145,19 +153,24 @@ impl Meeting {
             }
             match arrivals.recv_timeout(POLL) {
                 Ok((_, Ok(mut secured))) => {
-                    let place = absent.iter().position(|waiting| waiting.peer.fingerprint == secured.peer);
+                    let place = pending.iter().position(|waiting| waiting.peer.fingerprint == secured.peer);
                     if let Some(place) = place.filter(|_| !chooses || signal(&mut secured).is_ok()) {
-                        link.attach(absent.remove(place).peer.id, secured.into());
+                        link.attach(pending.remove(place).peer.id, secured.into());
                     }
                 }
                 Ok((Origin::Dialled(peer), Err(cause))) => {
-                    if let Some(waiting) = absent.iter_mut().find(|waiting| waiting.peer.id == peer.id) {
+                    if let Some(waiting) = pending.iter_mut().find(|waiting| waiting.peer.id == peer.id) {
                         waiting.dial_failed(cause, link).map_err(|error| link.shared.fail(peer.id, error))?;
                     }
                 }
-                Ok((Origin::Accepted(from), Err(cause))) if strangers < MAX_STRANGERS_REPORTED => {
-                    strangers += 1;
-                    progress.note(format!("refused a connection from {from}: {}", refusal(&cause)));
+                Ok((Origin::Accepted(from), Err(cause))) => {
+                    if let Some(reason) = refusal(&cause) {
+                        let earlier = refusals.entry(reason).or_insert(0);
+                        if *earlier < MAX_NOTES {
+                            *earlier += 1;
+                            progress.note(format!("refused a connection from {from}: {reason}"));
+                        }
+                    }
                 }
                 _ => {}
             }
@@ -165,7 +178,7 @@ impl Meeting {
         Ok(())
     }
 
-    fn open_door(&mut self) -> Result<Option<TcpListener>> {
+    fn bind(&mut self) -> Result<Option<TcpListener>> {
         let mut bound = self.listener.take().map(Ok);
         for address in &self.listen {
             // A port in use is an answer; an address that is not this machine's is not.
@@ -176,9 +189,9 @@ impl Meeting {
                 bound = Some(TcpListener::bind(address));
             }
         }
-        let door =
+        let listener =
             bound.map(|bound| bound.and_then(|listener| listener.set_nonblocking(true).map(|()| listener)));
-        door.transpose().map_err(|cause| {
+        listener.transpose().map_err(|cause| {
             Error::own(format!(
                 "cannot listen on {}: {cause}",
                 self.listen.first().map_or("loopback", String::as_str)
@@ -187,6 +200,8 @@ impl Meeting {
     }
 }
 
+/// The addresses to try for listening on `address`.
+///
 /// A host name may stand for a gateway, or for loopback on the machine itself, so it means every
 /// IPv4 interface. A literal address means itself, if it is this machine's.
 fn bindings(address: String) -> Vec<String> {
@@ -201,14 +216,15 @@ fn bindings(address: String) -> Vec<String> {
     }
 }
 
-struct Absent {
+/// A peer that has not connected yet.
+struct PendingPeer {
     peer: Peer,
     /// `None` while a dial is under way.
     dial_at: Option<Instant>,
     cause: Option<io::Error>,
 }
 
-impl Absent {
+impl PendingPeer {
     fn dial_failed(&mut self, cause: io::Error, link: &Link) -> Result<()> {
         let (name, me) = (link.roster().name(self.peer.id), link.roster().name(link.me()));
         let address = self.peer.address.as_deref().unwrap_or_default();
@@ -226,7 +242,7 @@ impl Absent {
         }
     }
 
-    fn never_came(&self, roster: &Roster, wait: Duration) -> Error {
+    fn timed_out(&self, roster: &Roster, wait: Duration) -> Error {
         let dialled = self.peer.address.as_ref().map(|address| match &self.cause {
             Some(cause) => format!("; dialling {address} gave: {cause}"),
             None => format!("; {address} does not answer"),
@@ -249,11 +265,16 @@ impl Attempt {
         });
     }
 
-    /// Returns a handle on the socket that lasts as long as its handshake.
+    /// Starts the handshake of an incoming connection. Returns a handle on the socket that lasts as long.
     fn accept(&self, socket: TcpStream, from: SocketAddr, allowed: Vec<Fingerprint>) -> Weak<TcpStream> {
         let (attempt, socket) = (self.clone(), Arc::new(socket));
         let handle = Arc::downgrade(&socket);
         self.spawn(Origin::Accepted(from), move || {
+            socket.set_nonblocking(false)?;
+            socket.set_read_timeout(Some(attempt.timeout))?;
+            if !matches!(socket.peek(&mut [0]), Ok(1)) {
+                return Err(NOTHING_SENT.into());
+            }
             attempt.identity.accept(socket.try_clone()?, allowed, attempt.timeout)
         });
         handle
@@ -274,15 +295,18 @@ impl Attempt {
     }
 }
 
+/// Sends the byte that offers a connection, or that keeps it.
 fn signal(secured: &mut Secured) -> io::Result<()> {
     secured.writer.write_all(&[1])?;
     secured.writer.flush()
 }
 
-fn refusal(cause: &io::Error) -> &'static str {
+/// Why an incoming connection was refused, or `None` if it never tried to be a peer.
+fn refusal(cause: &io::Error) -> Option<&'static str> {
     match Mismatch::of(cause) {
-        Some(Mismatch::TheirKey) => "its key is not one that this job waits for",
-        Some(Mismatch::OurKey) => "it expects another key here",
-        None => "it did not complete the handshake",
+        Some(Mismatch::TheirKey) => Some("its key is not one that this job waits for"),
+        Some(Mismatch::OurKey) => Some("it expects another key here"),
+        None if cause.kind() == NOTHING_SENT => None,
+        None => Some("it did not complete the handshake"),
     }
 }

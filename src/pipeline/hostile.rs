@@ -15,7 +15,7 @@ use super::{Run, align, drift, train};
 use crate::error::Result;
 use crate::job::{Job, PartyId, Role};
 use crate::link::{self, Link, Recorder, Script, Transcript};
-use crate::scoring::lookup::{self, Standing};
+use crate::scoring::lookup::{self, Standing, TableState};
 
 const ROWS: usize = 120;
 
@@ -141,8 +141,9 @@ fn perform(party: &mut Party, model: &Path) -> Result<()> {
             .and_then(|_| lookup::ask(&mut party.context.link, &vec![[1; 16]; 3]))
             .map(drop),
         _ => {
-            let ids = party.connect(None).and_then(|_| lookup::hear(&mut party.context.link))?;
-            lookup::reply(&mut party.context.link, &vec![Standing::Known; ids.len()]).map(drop)
+            let ids = party.connect(None).and_then(|_| lookup::receive_ids(&mut party.context.link))?;
+            lookup::reply(&mut party.context.link, TableState::Current, vec![Standing::Known; ids.len()])
+                .map(drop)
         }
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! ```text
 //! label → features   asked ids   hashed as for alignment, which hides no id that can be guessed
-//! features → label   standings   for each id: known, unknown, or past this party's limits
+//! features → label   standings   the state of its table, and for each id: known, unknown, or past a limit
 //! label → features   chosen      with several feature parties: the ids that all will score
 //! ```
 //!
-//! With one feature party its scores follow at once, so a request costs one round trip.
+//! If any id is chosen, scoring follows. With one feature party it follows at once, so a request costs one
+//! round trip. A round without ids only asks for the state of the tables.
 
 use serde::{Deserialize, Serialize};
 use verfed_crypto::Id;
@@ -14,47 +15,73 @@ use verfed_crypto::Id;
 use crate::error::Result;
 use crate::link::{Link, Message};
 
-/// In one round. So many fit a message.
+/// The most ids in one round, which is as many as fit a message.
 pub const MAX_IDS: usize = 4000;
 
 const ASKED_IDS: Message<Vec<Id>> = Message::new("asked ids");
-const STANDINGS: Message<Vec<Standing>> = Message::new("standings");
+const STANDINGS: Message<(TableState, Vec<Standing>)> = Message::new("standings");
 const CHOSEN: Message<Vec<bool>> = Message::new("chosen");
 
-/// From best to worst.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
+/// A feature party's answer about one id, ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Standing {
     Known,
     Unknown,
-    Limited,
+    RateLimited,
+    DailyQuotaSpent { seconds_left: u32 },
+    TotalQuotaSpent,
 }
 
-/// Each id's worst standing. The known ones are scored next.
-pub fn ask(link: &mut Link, ids: &Vec<Id>) -> Result<Vec<Standing>> {
-    let (partners, mut worst) = (link.roster().feature_parties(), vec![Standing::Known; ids.len()]);
+/// Whether a party serves the rows that its file now has.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+pub enum TableState {
+    Current,
+    /// Its file has a fault, and it serves the earlier rows.
+    Stale,
+    /// It serves no rows, and calls every id unknown.
+    Unavailable,
+}
+
+/// What the label party learns from a round.
+pub struct Lookup {
+    /// The state of each partner's table.
+    pub tables: Vec<TableState>,
+    /// Each id's worst standing. The known ones are scored next.
+    pub standings: Vec<Standing>,
+}
+
+/// Asks every feature party for these ids.
+pub fn ask(link: &mut Link, ids: &Vec<Id>) -> Result<Lookup> {
+    let (mut tables, mut worst) = (Vec::new(), vec![Standing::Known; ids.len()]);
     link.announce(ASKED_IDS, ids)?;
-    for &partner in &partners {
-        let theirs = link.receive(partner, STANDINGS)?;
-        if theirs.len() != ids.len() {
+    for partner in link.roster().feature_parties() {
+        let (table, standings) = link.receive(partner, STANDINGS)?;
+        if standings.len() != ids.len() {
             return Err(link.violation(partner, "standings of other ids than were asked for"));
         }
-        worst.iter_mut().zip(theirs).for_each(|(worst, standing)| *worst = standing.max(*worst));
+        if table == TableState::Unavailable && standings.contains(&Standing::Known) {
+            return Err(link.violation(partner, "a known id, though it has no table"));
+        }
+        tables.push(table);
+        for (worst, standing) in worst.iter_mut().zip(standings) {
+            *worst = standing.max(*worst);
+        }
     }
-    if partners.len() > 1 {
+    if tables.len() > 1 {
         link.announce(CHOSEN, &known(&worst))?;
     }
-    Ok(worst)
+    Ok(Lookup { tables, standings: worst })
 }
 
-pub fn hear(link: &mut Link) -> Result<Vec<Id>> {
+/// Waits for the label party's next round.
+pub fn receive_ids(link: &mut Link) -> Result<Vec<Id>> {
     link.receive(link.roster().label_party(), ASKED_IDS)
 }
 
-/// Returns whether each id is to be scored.
-pub fn reply(link: &mut Link, standings: &Vec<Standing>) -> Result<Vec<bool>> {
-    let (label, own) = (link.roster().label_party(), known(standings));
-    link.send(label, STANDINGS, standings)?;
+/// Sends a feature party's answer, and returns whether each id is to be scored.
+pub fn reply(link: &mut Link, table: TableState, standings: Vec<Standing>) -> Result<Vec<bool>> {
+    let (label, own) = (link.roster().label_party(), known(&standings));
+    link.send(label, STANDINGS, &(table, standings))?;
     if link.roster().feature_parties().len() == 1 {
         return Ok(own);
     }

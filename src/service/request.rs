@@ -1,94 +1,28 @@
-//! The bodies of requests and answers.
+//! The bodies of requests, and the queries that they become.
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::response::Refusal;
 use crate::table::Cell;
 use crate::words::quoted;
 
-/// About what a cell takes besides its name.
-const CELL_BYTES: usize = 64;
+/// The most memory that the values of one request's lists may take.
+pub(super) const MAX_LIST_BYTES: usize = 32 << 20;
+/// About what a value takes, besides its name and its text.
+const VALUE_BYTES: usize = 64;
+/// About what a row takes while it is scored.
+const ROW_BYTES: usize = 1024;
 
 /// One row to score.
 pub struct Query {
     /// A part for each id column.
     pub id: Vec<String>,
-    /// Single values, for [`cell`].
+    /// Single values by column name, which [`cell`] reads.
     pub cells: BTreeMap<String, Value>,
-}
-
-pub type Answer = Result<Score, Refusal>;
-
-#[derive(Serialize)]
-pub struct Score {
-    pub probability: f64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub points: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reasons: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub warning: String,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Refusal {
-    pub status: u16,
-    pub error: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Single {
-    id: Value,
-    features: Option<BTreeMap<String, Value>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Batch {
-    pub requests: Vec<Single>,
-}
-
-impl Refusal {
-    pub fn new(status: u16, error: impl Into<String>) -> Self {
-        Self { status, error: error.into() }
-    }
-}
-
-impl Single {
-    /// `room` is the memory left for the request. A list repeats its name for each value, so it can
-    /// take far more than its text.
-    pub fn into_query(self, room: &mut usize) -> Result<Query, Refusal> {
-        let parts = if let Value::Array(parts) = self.id { parts } else { vec![self.id] };
-        // A long number would reach here rounded, and could name someone else.
-        let part = |part: Value| {
-            Some(part)
-                .filter(|part| part.is_string() || part.is_u64() || part.is_i64())
-                .map(|part| cell(&part).to_string())
-        };
-        let id = parts.into_iter().map(part).collect::<Option<_>>();
-        let id =
-            id.ok_or_else(|| Refusal::new(400, "`id` is a text, or a list with a text for each id column"))?;
-
-        let mut cells = BTreeMap::new();
-        for (name, value) in self.features.unwrap_or_default() {
-            let nested =
-                || Refusal::new(400, format!("{} is neither one value nor a list of them", quoted(&name)));
-            match value {
-                Value::Array(vector) => {
-                    let left = room.checked_sub((name.len() + CELL_BYTES).saturating_mul(vector.len()));
-                    *room = left.ok_or_else(|| Refusal::new(413, "the lists in `features` are too long"))?;
-                    for (place, value) in vector.into_iter().enumerate() {
-                        cells.insert(format!("{name}[{place}]"), single(value).ok_or_else(nested)?);
-                    }
-                }
-                value => drop(cells.insert(name.clone(), single(value).ok_or_else(nested)?)),
-            }
-        }
-        Ok(Query { id, cells })
-    }
 }
 
 /// A single value of a request, as a table would hold it.
@@ -103,6 +37,69 @@ pub fn cell(value: &Value) -> Cell<'_> {
     }
 }
 
-fn single(value: Value) -> Option<Value> {
+/// The body of `/v1/score`, and each item of a batch.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `id`")]
+pub(super) struct Item {
+    id: Value,
+    features: Option<BTreeMap<String, Value>>,
+}
+
+/// The body of `/v1/score/batch`. Its items are parsed one by one, so that a bad item fails alone.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `requests`")]
+pub(super) struct Batch {
+    pub requests: Vec<Box<RawValue>>,
+}
+
+impl Query {
+    /// About how much memory it takes until it is answered.
+    pub(super) fn bytes(&self) -> usize {
+        let id = self.id.iter().map(String::len);
+        let cells = self.cells.iter().map(|(name, value)| name.len() + value.as_str().map_or(0, str::len));
+        ROW_BYTES + id.chain(cells).map(|text| text + VALUE_BYTES).sum::<usize>()
+    }
+}
+
+impl Item {
+    pub fn parse(json: &RawValue) -> Result<Self, Refusal> {
+        serde_json::from_str(json.get()).map_err(|cause| Refusal::malformed("this item", &cause))
+    }
+
+    /// Checks the item, and spreads each list into a cell for each value. `room` is the memory left for the
+    /// request's lists: each cell repeats its list's name, so they can take far more than their text.
+    pub fn into_query(self, room: &mut usize) -> Result<Query, Refusal> {
+        let Self { id, features } = self;
+        let id = id_parts(id)
+            .ok_or_else(|| Refusal::new(400, "`id` is a text, or a list with a text for each id column"))?;
+
+        let mut cells = BTreeMap::new();
+        for (name, value) in features.unwrap_or_default() {
+            let nested =
+                || Refusal::new(400, format!("{} is neither one value nor a list of them", quoted(&name)));
+            match value {
+                Value::Array(vector) => {
+                    let left = room.checked_sub((name.len() + VALUE_BYTES).saturating_mul(vector.len()));
+                    *room = left.ok_or_else(|| Refusal::new(413, "the lists in `features` are too long"))?;
+                    for (place, value) in vector.into_iter().enumerate() {
+                        cells.insert(format!("{name}[{place}]"), scalar(value).ok_or_else(nested)?);
+                    }
+                }
+                value => drop(cells.insert(name.clone(), scalar(value).ok_or_else(nested)?)),
+            }
+        }
+        Ok(Query { id, cells })
+    }
+}
+
+/// The text of each part of an id. A long number would arrive rounded, and could name someone else.
+fn id_parts(id: Value) -> Option<Vec<String>> {
+    let parts = if let Value::Array(parts) = id { parts } else { vec![id] };
+    let text =
+        |part: &Value| (part.is_string() || part.is_u64() || part.is_i64()).then(|| cell(part).to_string());
+    parts.iter().map(text).collect()
+}
+
+fn scalar(value: Value) -> Option<Value> {
     Some(value).filter(|value| !value.is_array() && !value.is_object())
 }

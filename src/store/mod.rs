@@ -9,6 +9,7 @@ mod convert;
 pub mod key;
 pub mod ledger;
 pub mod model;
+pub mod quota;
 
 use std::path::Path;
 

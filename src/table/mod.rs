@@ -36,6 +36,7 @@ pub use labels::Classes;
 pub use number::Decimal;
 pub use schema::{Content, Excluded, Inferred, Levels, MIN_LEVEL_ROWS, Numbers, Reading, Schema, Unit};
 pub use source::{Layout, Source, Stamp};
+pub use spelling::truth;
 use texts::Texts;
 
 use crate::error::{Error, Result};

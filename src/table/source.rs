@@ -40,9 +40,37 @@ pub struct Layout<'a> {
     pub reads_dropped: bool,
 }
 
-/// The time and size of each of a source's files, which differ once one has been written to.
+/// The metadata of each of a source's files, which differs once one has been written to or replaced.
 #[derive(Clone, Default, PartialEq)]
-pub struct Stamp(Vec<(PathBuf, Option<SystemTime>, u64)>);
+pub struct Stamp(Vec<(PathBuf, Option<SystemTime>, u64, Revision)>);
+
+/// What tells apart two versions of a file that have the same size and time of modification.
+#[derive(Clone, PartialEq)]
+struct Revision {
+    created: Option<SystemTime>,
+    /// The device, the inode and the time of its last change, which no program can set.
+    #[cfg(unix)]
+    inode: (u64, u64, i64, i64),
+}
+
+impl Stamp {
+    /// Whether the source has no file.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Revision {
+    fn of(metadata: &std::fs::Metadata) -> Self {
+        #[cfg(unix)]
+        use std::os::unix::fs::MetadataExt;
+        Self {
+            created: metadata.created().ok(),
+            #[cfg(unix)]
+            inode: (metadata.dev(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+}
 
 impl<'a> Layout<'a> {
     pub fn around(anchor: &'a str) -> Self {
@@ -97,12 +125,13 @@ impl Source {
         };
         let stamp = |path: PathBuf| {
             let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
-            Some((path, metadata.modified().ok(), metadata.len()))
+            Some((path, metadata.modified().ok(), metadata.len(), Revision::of(&metadata)))
         };
         Stamp(files.into_iter().filter_map(stamp).collect())
     }
 
-    fn name(&self) -> String {
+    /// What messages call it.
+    pub fn name(&self) -> String {
         match self {
             Self::File(path) => path.display().to_string(),
             Self::Batches { name, .. } => name.clone(),

@@ -1,12 +1,18 @@
 //! The scoring service.
 
+mod connections;
+mod limits;
+mod tables;
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::consortium::four_parties;
 use crate::deployment::{both, deployed};
+use crate::synthetic::{Draws, sigmoid};
 use crate::workspace::{Running, Workspace, number};
 
 const SERVE: &str = "serve job.toml --model out/train";
@@ -16,13 +22,19 @@ struct Client(String);
 
 impl Client {
     fn of(bank: &Running) -> Self {
-        Self(bank.log.split("://").nth(1).unwrap().lines().next().unwrap().into())
+        Self(bank.log.split("://").nth(1).unwrap().lines().next().unwrap().replace("0.0.0.0", "127.0.0.1"))
     }
 
-    fn send(&self, head: &str, body: &str) -> (u16, String) {
+    /// The whole response, with its headers.
+    fn exchange(&self, head: &str, body: &str) -> String {
         let (mut stream, mut response) = (TcpStream::connect(&self.0).unwrap(), String::new());
         write!(stream, "{head}\r\nHost: bank\r\nConnection: close\r\n\r\n{body}").unwrap();
         stream.read_to_string(&mut response).unwrap();
+        response
+    }
+
+    fn send(&self, head: &str, body: &str) -> (u16, String) {
+        let response = self.exchange(head, body);
         (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.into())
     }
 
@@ -45,6 +57,52 @@ impl Client {
         let requests: Vec<_> = ids.into_iter().map(|id| json!({ "id": id })).collect();
         self.post("/v1/score/batch", json!({ "requests": requests })).1["results"].as_array().unwrap().clone()
     }
+
+    /// The status of each result of a batch.
+    fn statuses<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> Vec<u64> {
+        self.batch(ids).iter().map(status).collect()
+    }
+
+    /// Waits for a line of `/metrics`, since a partner's state takes a moment to reach the label party.
+    fn until_metric(&self, line: &str) {
+        for _ in 0..1000 {
+            if self.get("/metrics").1.lines().any(|other| other == line) {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        panic!("no `{line}` in:\n{}", self.get("/metrics").1);
+    }
+}
+
+fn status(result: &Value) -> u64 {
+    result["status"].as_u64().unwrap_or(200)
+}
+
+/// Two parties with their own keys and a model that they have trained.
+fn deployed_and_trained() -> Workspace {
+    let workspace = deployed("[model]\nmax_passes = 1");
+    both(&workspace, "train job.toml", 0, "done in");
+    workspace
+}
+
+/// Starts each party's service as a process of its own. Returns the bank's client, the bank and the shop.
+fn start_both(workspace: &Workspace, arguments: &str) -> (Client, Running, Running) {
+    let shop = workspace.start(&format!("{SERVE} --as shop {arguments}"));
+    let bank = workspace.start(&format!("{SERVE} --as bank --listen 127.0.0.1:0")).until("ready to score");
+    (Client::of(&bank), bank, shop)
+}
+
+/// A model of two parties with three normal columns each, whose ids are the row numbers.
+fn synthetic(rows: usize) -> Workspace {
+    let mut draws = Draws::new(rows);
+    let [a, b, c, u, v, w] = [(); 6].map(|()| draws.normal());
+    let y = draws.labels(|row| sigmoid(a[row] + u[row] + v[row] - w[row]));
+    trained(Workspace::with_tables(
+        &[("y", &y), ("a", &a), ("b", &b), ("c", &c)],
+        &[("u", &u), ("v", &v), ("w", &w)],
+        "model.max_passes = 3",
+    ))
 }
 
 fn trained(workspace: Workspace) -> Workspace {
@@ -131,6 +189,47 @@ fn given_features_replace_the_stored_ones_and_faults_are_named() {
 }
 
 #[test]
+fn a_bad_item_of_a_batch_fails_alone() {
+    let workspace = trained(Workspace::new(QUICK));
+    let (client, _all) = simulate(&workspace);
+    let nested = format!(r#"{{"id": {}{}}}"#, "[".repeat(200), "]".repeat(200));
+    let bad = [
+        r#"{"id": null}"#,
+        "null",
+        "{}",
+        r#"{"id": "p000", "feature": {}}"#,
+        r#"{"id": "p000", "id": "p001"}"#,
+        r#"{"id": "p000", "features": {"mean_radius": {}}}"#,
+        r#"{"id": "p000", "features": {"mean_radius": 1e999}}"#,
+        r#"{"id": "\ud800"}"#,
+        &nested,
+    ];
+    let body = format!(r#"{{"requests": [{{"id": "p000"}}, {}, {{"id": "p001"}}]}}"#, bad.join(", "));
+    let (code, text) =
+        client.send(&format!("POST /v1/score/batch HTTP/1.1\r\nContent-Length: {}", body.len()), &body);
+    assert_eq!(code, 200, "{text}");
+    let results = serde_json::from_str::<Value>(&text).unwrap()["results"].as_array().unwrap().clone();
+    assert_eq!(results[1..10].iter().map(status).collect::<Vec<_>>(), [400; 9]);
+    assert_eq!([&results[0], &results[10]], [&client.score("p000").1, &client.score("p001").1]);
+}
+
+#[test]
+fn a_fresh_service_has_every_counter_at_zero() {
+    let workspace = trained(Workspace::new(QUICK));
+    let (client, _all) = simulate(&workspace);
+    let metrics = client.get("/metrics").1;
+    let (requests, rows) = ([200, 400, 401, 404, 408, 413, 422, 429, 503], [200, 400, 404, 413, 422, 429]);
+    for (name, statuses) in [("requests", &requests[..]), ("rows", &rows)] {
+        for status in statuses {
+            assert!(
+                metrics.contains(&format!("verfed_{name}_total{{status=\"{status}\"}} 0\n")),
+                "{metrics}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_crossed_column_cannot_be_given() {
     let workspace = trained(Workspace::new(
         "[model]\ncipher = 'plain'\nmax_passes = 3\n[prepare]\ncrosses = [['bank.mean_area', 'shop.worst_area']]",
@@ -176,29 +275,6 @@ fn the_service_outlives_its_partner_follows_its_table_and_stops_cleanly() {
 }
 
 #[test]
-fn a_partner_keeps_to_its_limits_and_logs_only_its_own_ids() {
-    let workspace = trained(Workspace::new(QUICK));
-    set(&workspace, "shop", "max_scored_rows = 2\nallow = ['serve', 'predict']");
-    workspace.refuse(
-        "predict job.toml --simulate --model out/train",
-        "would score 569 rows, and `max_scored_rows` is 2",
-    );
-    workspace.refuse("align job.toml --simulate", "`align` is not in the `allow` list of shop");
-    let statuses = |ids| -> Vec<_> {
-        let (client, _all) = simulate(&workspace);
-        client.batch(ids).iter().map(|result| result["status"].as_u64().unwrap_or(200)).collect()
-    };
-    let ids = ["p000", "only-bank", "p001", "p002"];
-    assert_eq!(statuses(ids), [200, 404, 200, 429]);
-    let log = workspace.rows("out/serve/shop/queries.csv");
-    let lines: Vec<_> = log.iter().map(|row| format!("{} {}", row["id"], row["standing"])).collect();
-    assert_eq!(lines, ["p000 known", " unknown", "p001 known", "p002 limited"]);
-
-    workspace.edit("job.toml", "max_scored_rows = 2", "rate_limit = 2");
-    assert_eq!(statuses(ids), [200, 404, 429, 429]);
-}
-
-#[test]
 fn a_token_is_needed_off_loopback_and_is_checked() {
     let workspace = trained(Workspace::new(QUICK));
     workspace.refuse(&format!("{SERVE} --simulate --listen 0.0.0.0:0"), "needs a bearer token");
@@ -209,6 +285,12 @@ fn a_token_is_needed_off_loopback_and_is_checked() {
     assert_eq!(
         [client.score("p000").0, with("open"), with("open-sesame"), client.get("/healthz").0],
         [401, 401, 200, 200]
+    );
+
+    let challenge = |header| client.exchange(&format!("GET /metrics HTTP/1.1{header}"), "");
+    assert!(challenge("").contains("www-authenticate: Bearer realm=\"verfed\"\r\n"));
+    assert!(
+        challenge("\r\nAuthorization: Bearer open").contains("realm=\"verfed\", error=\"invalid_token\"")
     );
 
     set(&workspace, "bank", "tls_certificate = 'token'\ntls_key = 'token'");
@@ -226,7 +308,7 @@ fn a_requests_id_is_compared_as_a_files_is() {
 
 #[test]
 fn a_request_is_read_as_the_training_file_was() {
-    let mut draws = crate::synthetic::Draws::new(300);
+    let mut draws = Draws::new(300);
     let (v, labels) = (draws.normal(), draws.labels(|row| [0.2, 0.8][row % 2]));
     let workspace = Workspace::with_tables(&[("y", &labels)], &[("v", &v)], "");
     let text = |cells: [&str; 2]| draws.column(|row| cells[row % 2].to_owned());

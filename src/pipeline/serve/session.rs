@@ -1,4 +1,4 @@
-//! Keeping a link up for as long as the service runs.
+//! Keeping a link up for as long as the service runs. A session lasts from one connection to its failure.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,7 +16,7 @@ use crate::pipeline::caller::{self, Caller};
 use crate::pipeline::party::Party;
 use crate::progress::Progress;
 
-/// So that a peer that fails at once is not dialled without rest.
+/// The wait between sessions, so that a peer that fails at once is not dialled without rest.
 const PAUSE: Duration = Duration::from_millis(250);
 
 /// One party's side of online scoring.
@@ -27,7 +27,8 @@ pub(super) trait Scorer: Send {
     fn rows_scored(&self) -> usize;
 }
 
-pub(super) struct Line<'a> {
+/// Connects to the peers, runs a [`Scorer`], and connects again when the link fails.
+pub(super) struct SessionLoop<'a> {
     job: &'a Job,
     caller: Caller,
     link: Link,
@@ -36,13 +37,14 @@ pub(super) struct Line<'a> {
     simulated: bool,
     progress: Progress,
     stop: Arc<AtomicBool>,
-    pub hang_up: Arc<AtomicBool>,
+    /// Ends the loop when it is set.
+    pub disconnect: Arc<AtomicBool>,
 }
 
-impl<'a> Line<'a> {
-    /// Leaves the party an idle link in place of its own.
-    pub fn take(party: &mut Party<'a>, model: &str) -> Self {
-        let idle = like(&party.context.link, party.job);
+impl<'a> SessionLoop<'a> {
+    /// Takes over the party's link, and leaves it an unconnected one.
+    pub fn take_link(party: &mut Party<'a>, model: &str) -> Self {
+        let idle = unconnected_copy(&party.context.link, party.job);
         Self {
             job: party.job,
             caller: party.caller(Some(model)),
@@ -51,19 +53,21 @@ impl<'a> Line<'a> {
             simulated: party.meeting.take().is_none(),
             progress: party.context.progress.fork(),
             stop: party.stop.clone(),
-            hang_up: Arc::default(),
+            disconnect: Arc::default(),
         }
     }
 
-    /// Returns the traffic, and the rows scored. Until it has been connected once, any fault but the
-    /// network's ends it: the job is wrong. After that, it is the peer that has changed.
-    pub fn keep(mut self, mut scorer: Box<dyn Scorer>) -> Result<(Traffic, usize)> {
+    /// Runs sessions until it is disconnected, and returns the traffic and the rows scored.
+    ///
+    /// Before the first connection, any fault but the network's ends it, since the job is wrong. After
+    /// that, it is the peer that has changed.
+    pub fn run(mut self, mut scorer: Box<dyn Scorer>) -> Result<(Traffic, usize)> {
         let (settings, mut has_connected) = (&self.job.agreement.model, false);
-        while !self.hang_up.load(Ordering::Relaxed) {
-            let next = like(&self.link, self.job);
+        while !self.disconnect.load(Ordering::Relaxed) {
+            let next = unconnected_copy(&self.link, self.job);
             let link = std::mem::replace(&mut self.link, next);
             let mut context = Context::new(link, Prg::from_entropy(), self.progress.fork());
-            context.link.stop_when(&self.hang_up);
+            context.link.stop_when(&self.disconnect);
             let connected = self.connect(&mut context);
             let in_session = connected.is_ok();
             has_connected |= in_session;
@@ -75,12 +79,12 @@ impl<'a> Line<'a> {
                 break;
             };
             context.link.abort(error.fault());
-            let is_passing = match error.fault() {
+            let is_transient = match error.fault() {
                 Fault::Network => true,
                 Fault::Peer => has_connected,
                 Fault::Own => has_connected && !in_session,
             };
-            if (self.simulated || !is_passing) && !self.hang_up.load(Ordering::Relaxed) {
+            if (self.simulated || !is_transient) && !self.disconnect.load(Ordering::Relaxed) {
                 return Err(error);
             }
             self.progress.note(format!("not scoring: {error}"));
@@ -98,6 +102,6 @@ impl<'a> Line<'a> {
     }
 }
 
-fn like(link: &Link, job: &Job) -> Link {
+fn unconnected_copy(link: &Link, job: &Job) -> Link {
     Link::new(link.roster().clone(), link.me(), job.agreement.link.timeout())
 }

@@ -1,0 +1,59 @@
+//! The queue from the HTTP thread to the thread that scores.
+
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+use super::request::Query;
+use super::response::{Answer, Refusal};
+
+/// Passes scoring requests to whoever last [opened](Self::open) it.
+#[derive(Clone, Default)]
+pub struct RequestQueue(Arc<Mutex<Option<Sender<ScoreRequest>>>>);
+
+/// The queries of one HTTP request. Dropping it unanswered tells the client that a partner is not connected.
+pub struct ScoreRequest {
+    pub queries: Vec<Query>,
+    reply: oneshot::Sender<Result<Vec<Answer>, Refusal>>,
+    /// Its share of the queue's memory, which it keeps even after its client has left.
+    _memory: OwnedSemaphorePermit,
+}
+
+impl RequestQueue {
+    /// Starts an empty queue. Dropping the receiver fails every request in it, and later ones at once.
+    pub fn open(&self) -> Receiver<ScoreRequest> {
+        let (sender, receiver) = channel();
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(sender);
+        receiver
+    }
+
+    /// Waits for an answer to each query.
+    pub(super) async fn submit(
+        &self,
+        queries: Vec<Query>,
+        memory: OwnedSemaphorePermit,
+    ) -> Result<Vec<Answer>, Refusal> {
+        let (reply, replied) = oneshot::channel();
+        let request = ScoreRequest { queries, reply, _memory: memory };
+        let sent =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|to| to.send(request).is_ok());
+        if sent != Some(true) {
+            return Err(Refusal::disconnected());
+        }
+        replied.await.map_err(|_| Refusal::disconnected())?
+    }
+}
+
+impl ScoreRequest {
+    /// Whether its client has left or has been told that it took too long.
+    pub fn is_abandoned(&self) -> bool {
+        self.reply.is_closed()
+    }
+
+    /// Sends an answer for each query, or one refusal for them all.
+    pub fn respond(self, answers: Result<Vec<Answer>, Refusal>) {
+        // A client that has left needs no answer.
+        self.reply.send(answers).ok();
+    }
+}

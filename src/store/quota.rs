@@ -1,0 +1,111 @@
+//! The quota's file: one line of JSON that counts the rows that `serve` has scored, rewritten in place.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use super::unknown_format;
+use crate::error::{Error, Result};
+
+const FORMAT: u32 = 1;
+/// The line is padded to this length, so that one write within one sector replaces it.
+const LINE_BYTES: usize = 128;
+
+/// The counts on disk. Each update locks the file, so that services which share it share one quota.
+pub struct QuotaFile {
+    path: PathBuf,
+    file: File,
+}
+
+/// The rows scored so far.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+pub struct Usage {
+    /// The last day with a request, in days since 1970 in UTC.
+    pub day: i64,
+    pub rows_that_day: usize,
+    pub rows_in_all: usize,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Line {
+    format: u32,
+    /// `None` if a count is missing, as it may be in a later format.
+    #[serde(flatten)]
+    usage: Option<Usage>,
+}
+
+impl QuotaFile {
+    /// Opens and checks the file, which starts at zero if there is none.
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            if !path.exists() {
+                create(path)?;
+            }
+            File::options().read(true).write(true).open(path)
+        };
+        let file = open().map_err(|cause| {
+            Error::unwritable(
+                path,
+                format!("{cause}; it counts scored rows, and `quota_file` can name another place"),
+            )
+        })?;
+        let mut quota = Self { path: path.into(), file };
+        quota.update(|_| ()).map(|()| quota)
+    }
+
+    /// Reads the counts, lets `change` alter them, and writes them back.
+    pub fn update<T>(&mut self, change: impl FnOnce(&mut Usage) -> T) -> Result<T> {
+        self.file.lock().map_err(|cause| Error::unwritable(&self.path, cause))?;
+        let result = self.update_locked(change);
+        self.file.unlock().map_err(|cause| Error::unwritable(&self.path, cause))?;
+        result
+    }
+
+    fn update_locked<T>(&mut self, change: impl FnOnce(&mut Usage) -> T) -> Result<T> {
+        let mut bytes = Vec::with_capacity(2 * LINE_BYTES);
+        let read = self.file.rewind().and_then(|()| self.file.read_to_end(&mut bytes));
+        read.map_err(|cause| Error::unreadable(&self.path, cause))?;
+        let before = match serde_json::from_slice(&bytes) {
+            Ok(Line { format: FORMAT, usage: Some(usage) }) => usage,
+            Ok(Line { format, .. }) if format > FORMAT => {
+                return Err(unknown_format(&self.path, "quota", format));
+            }
+            _ => {
+                let advice = "restore it from a backup, or move it away to count from zero";
+                return Err(Error::unreadable(
+                    &self.path,
+                    format!("its count of scored rows is damaged; {advice}"),
+                ));
+            }
+        };
+        let mut usage = before;
+        let result = change(&mut usage);
+        if usage != before {
+            write(&self.file, usage, bytes.len()).map_err(|cause| Error::unwritable(&self.path, cause))?;
+        }
+        Ok(result)
+    }
+}
+
+/// Makes the file appear whole, so that an empty one is always a damaged one.
+fn create(path: &Path) -> io::Result<()> {
+    let file = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    write(file.as_file(), Usage::default(), 0)?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
+}
+
+/// Overwrites all `old_length` bytes of the file.
+fn write(mut file: &File, usage: Usage, old_length: usize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(&Line { format: FORMAT, usage: Some(usage) })?;
+    line.resize(line.len().max(old_length.max(LINE_BYTES) - 1), b' ');
+    line.push(b'\n');
+    file.rewind()?;
+    file.write_all(&line)
+}
