@@ -12,6 +12,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     fault: Fault,
     message: String,
+    /// Every party has stopped at the same step of a fit, so their link can carry another.
+    ends_only_the_fit: bool,
 }
 
 /// Where an error comes from.
@@ -32,15 +34,24 @@ impl Error {
     }
 
     pub(crate) fn own(message: impl Into<String>) -> Self {
-        Self { fault: Fault::Own, message: message.into() }
+        failure(Fault::Own, message.into())
+    }
+
+    /// For data and settings that give no model, when every party finds that at the same step.
+    pub(crate) fn cannot_fit(message: impl Into<String>) -> Self {
+        Self { ends_only_the_fit: true, ..Self::own(message) }
+    }
+
+    pub(crate) fn ends_only_the_fit(&self) -> bool {
+        self.ends_only_the_fit
     }
 
     pub(crate) fn peer(message: impl Into<String>) -> Self {
-        Self { fault: Fault::Peer, message: message.into() }
+        failure(Fault::Peer, message.into())
     }
 
     pub(crate) fn network(message: impl Into<String>) -> Self {
-        Self { fault: Fault::Network, message: message.into() }
+        failure(Fault::Network, message.into())
     }
 
     pub(crate) fn unreadable(path: &Path, cause: impl Display) -> Self {
@@ -66,7 +77,7 @@ impl std::error::Error for Error {}
 
 /// An error from outside the library.
 pub fn failure(fault: Fault, message: String) -> Error {
-    Error { fault, message }
+    Error { fault, message, ends_only_the_fit: false }
 }
 
 /// Returns an error that this party must act on.

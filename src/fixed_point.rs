@@ -21,6 +21,10 @@ impl FixedPoint {
         self.scale
     }
 
+    pub fn limit(self) -> f64 {
+        self.limit
+    }
+
     pub fn bytes(self, count: usize) -> usize {
         count * self.bytes
     }

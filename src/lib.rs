@@ -26,6 +26,7 @@ mod error;
 mod features;
 mod fingerprint;
 mod fixed_point;
+mod flags;
 mod forest;
 mod gain;
 mod holdout;

@@ -49,6 +49,14 @@ impl Correlations {
         let pairs = self.spans[first].clone().flat_map(|i| self.spans[second].clone().map(move |j| (i, j)));
         pairs.map(|pair| self.matrix[pair]).max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0)
     }
+
+    /// Those of the encoded columns that are left, and the feature that each belongs to.
+    pub fn of_kept<'a>(&self, evidence: &'a [Evidence]) -> (Mat<f64>, Vec<&'a str>) {
+        let kept = self.spans.iter().zip(evidence).filter(|(_, column)| column.dropped.is_none());
+        let (places, names): (Vec<_>, _) =
+            kept.flat_map(|(span, column)| span.clone().map(|place| (place, column.name.as_str()))).unzip();
+        (Mat::from_fn(places.len(), places.len(), |i, j| self.matrix[(places[i], places[j])]), names)
+    }
 }
 
 /// `columns` are z-scored, and `spans` says how many belong to each own feature that is left.

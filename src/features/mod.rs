@@ -15,6 +15,7 @@ mod alias;
 mod correlation;
 mod counts;
 mod select;
+mod signs;
 
 pub use alias::assign_aliases;
 pub use correlation::{Correlations, correlations};

@@ -20,6 +20,7 @@ pub enum Dropped {
     Correlated,
     Inflated,
     NotTop,
+    WrongSign,
 }
 
 impl Dropped {
@@ -30,6 +31,7 @@ impl Dropped {
             Self::Correlated => "correlation above max_correlation",
             Self::Inflated => "VIF above max_vif",
             Self::NotTop => "not among the top by IV",
+            Self::WrongSign => "coefficient of the wrong sign",
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct ModelSettings {
 
     pub optimizer: Optimizer,
     #[serde(deserialize_with = "values::repetitions")]
-    pub max_passes: usize,
+    pub max_passes: Option<usize>,
     #[serde(deserialize_with = "values::positive")]
     pub learning_rate: Option<f64>,
     #[serde(deserialize_with = "values::repetitions")]
@@ -106,7 +106,7 @@ impl ModelSettings {
             ("cipher", self.cipher == Cipher::Paillier && self.protocol == Protocol::Open),
             ("key_bits", self.key_bits != default.key_bits && !self.uses_paillier()),
             ("laplace_scale", self.laplace_scale != default.laplace_scale && !noisy),
-            ("max_passes", self.max_passes != default.max_passes && (sgd || boost)),
+            ("max_passes", self.max_passes.is_some() && (sgd || boost)),
             ("learning_rate", self.learning_rate.is_some() && !sgd && !boost),
             ("epochs", self.epochs != default.epochs && !sgd),
             ("batch_size", self.batch_size != default.batch_size && !sgd),
@@ -244,7 +244,7 @@ impl Default for ModelSettings {
             laplace_scale: 0.05,
             precision_bits: None,
             optimizer: Optimizer::Lbfgs,
-            max_passes: 100,
+            max_passes: None,
             learning_rate: None,
             epochs: 30,
             batch_size: 32,

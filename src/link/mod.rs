@@ -90,6 +90,12 @@ impl Link {
         self.traffic
     }
 
+    /// Lets the next wait count as a round, even if it is for the same kind of message as the last. Such
+    /// waits are otherwise taken for the chunks of one stream.
+    pub fn begin_round(&mut self) {
+        self.last_round.0 = "";
+    }
+
     /// Counts another link's traffic as this one's.
     pub fn add_traffic(&mut self, other: Traffic) {
         self.traffic.sent += other.sent;

@@ -22,7 +22,7 @@ pub(super) struct Whitening {
     factor: Mat<f64>,
 }
 
-/// Indicators of one column are collinear, so without a penalty something else must lift them.
+/// Keeps the whitening finite for columns that are collinear, or all but, under a tiny penalty.
 const MIN_RIDGE: f64 = 1e-6;
 
 impl<'a> Block<'a> {
@@ -39,6 +39,10 @@ impl<'a> Block<'a> {
 
     pub fn with_crossed(self, crossed: usize) -> Self {
         Self { crossed, ..self }
+    }
+
+    pub fn is_penalised(&self) -> bool {
+        self.l2 > 0.0
     }
 
     /// The number of weights.
@@ -78,6 +82,11 @@ impl<'a> Block<'a> {
             parts.iter_mut().zip(rows).for_each(|(part, &row)| *part += weight * column[row]);
         }
         parts
+    }
+
+    /// This party's part of every row's score under a fit, crosses aside.
+    pub fn fitted_parts(&self, fit: &Fit) -> Vec<f64> {
+        self.parts(&[&fit.weights[..], &[fit.intercept]].concat(), &self.all_rows())
     }
 
     /// `Xᵀ·residuals` over these rows.

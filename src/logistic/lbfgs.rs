@@ -4,9 +4,11 @@
 //! direction as coefficients, which each party applies to its own block (the vector-free L-BFGS of
 //! Chen, Wang and Zhou, NIPS 2014). One exchange a pass carries those products and the loss.
 
+use std::f64::consts::LN_2;
+
 use super::block::{Block, Whitening};
 use super::series::FINEST;
-use super::{Fit, Protocol, dot, totals};
+use super::{Fit, Protocol, Rarity, dot, identification, totals};
 use crate::error::{Error, Result};
 
 /// Pairs of a step and its change of gradient that are remembered. Passes cost far more than these.
@@ -30,15 +32,25 @@ struct Point {
     gram: Vec<f64>,
 }
 
-pub(super) fn minimise(protocol: &mut dyn Protocol, block: &Block, max_passes: usize) -> Result<Fit> {
+/// The tolerances above are for ordinary rates, and shrink with the `rarity` of the rarer class.
+pub(super) fn minimise(
+    protocol: &mut dyn Protocol,
+    block: &Block,
+    rarity: Rarity,
+    max_passes: usize,
+) -> Result<Fit> {
     // Flipped labels flatten the loss, and its errors with it.
     let (information, signal) = (block.likelihood.information(), block.likelihood.signal());
-    let tolerance = TOLERANCE * information;
+    let [tolerance, far] = [TOLERANCE, FAR].map(|loss| loss * information * rarity.factor());
+    let [finest, rough] = [FINEST, ROUGH].map(|roughness| roughness * rarity.factor());
+    // With one row on the wrong side, the summed loss is above ln 2. The series adds its own error.
+    let separated = (LN_2 / block.rows() as f64).max(if protocol.is_exact() { 0.0 } else { 2.0 * finest });
+    let needs_overlap = !block.is_penalised() && protocol.context().is_some();
     let whitening = block.whitening();
     let mut problem = Problem { protocol, block, whitening: &whitening };
-    let mut current = problem.evaluate(vec![0.0; block.dimension()], None, FINEST)?;
+    let mut current = problem.evaluate(vec![0.0; block.dimension()], None, finest)?;
     let mut losses = vec![current.loss];
-    let mut roughness = if problem.protocol.is_exact() { FINEST } else { ROUGH };
+    let mut roughness = if problem.protocol.is_exact() { finest } else { rough };
     let (first_promise, mut done, mut step) = (current.direction().1, 0.0f64, 1.0);
     loop {
         let (direction, promise) = current.direction();
@@ -48,7 +60,10 @@ pub(super) fn minimise(protocol: &mut dyn Protocol, block: &Block, max_passes: u
         if !(-tolerance..f64::INFINITY).contains(&promise) {
             return Err(Error::peer("another party sent inner products that no vectors have"));
         }
-        if promise < tolerance && current.roughness == FINEST {
+        if needs_overlap && current.loss < separated && current.roughness == finest {
+            return Err(identification::unidentified("the columns separate the labels"));
+        }
+        if promise < tolerance && current.roughness == finest {
             // The last step needs no pass to check it.
             return Ok(block.fit(whitening.weights(&advanced(1.0)), losses, Some(true)));
         }
@@ -61,8 +76,8 @@ pub(super) fn minimise(protocol: &mut dyn Protocol, block: &Block, max_passes: u
             context.progress.advance(done.max(losses.len() as f64 / max_passes as f64));
         }
 
-        if promise <= FAR * information || step < 1.0 {
-            roughness = FINEST;
+        if promise <= far || step < 1.0 {
+            roughness = finest;
         }
         let trial = problem.evaluate(advanced(step), Some(&current), roughness)?;
         // A loss is only this exact, so below it the slopes decide (the approximate Wolfe conditions

@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use super::block::Block;
-use super::{Fit, Pass, Protocol, dot, lbfgs};
+use super::{Fit, Pass, Protocol, Rarity, dot, lbfgs};
 use crate::context::Context;
 use crate::error::Result;
 use crate::job::ModelSettings;
@@ -23,6 +23,7 @@ pub fn fit_alone(settings: &ModelSettings, columns: &Mat<f64>, labels: &[bool]) 
     lbfgs::minimise(
         &mut Local { gradient_at_zero: block.gradient(&residuals, &block.all_rows()) },
         &block,
+        Rarity::of_plain(labels),
         MAX_PASSES,
     )
 }
@@ -31,8 +32,8 @@ pub fn fit_alone(settings: &ModelSettings, columns: &Mat<f64>, labels: &[bool]) 
 /// them for a column of ones.
 pub fn scores_from_sums(columns: &Mat<f64>, gradient_at_zero: Vec<f64>) -> Result<Vec<f64>> {
     let block = Block::new(columns, true, Some(1e-9), Likelihood::Plain);
-    let fit = lbfgs::minimise(&mut Local { gradient_at_zero }, &block, MAX_PASSES)?;
-    Ok(block.parts(&[&fit.weights[..], &[fit.intercept]].concat(), &block.all_rows()))
+    let fit = lbfgs::minimise(&mut Local { gradient_at_zero }, &block, Rarity::ORDINARY, MAX_PASSES)?;
+    Ok(block.fitted_parts(&fit))
 }
 
 impl Protocol for Local {

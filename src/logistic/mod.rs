@@ -4,10 +4,12 @@
 //! `l2/2·‖w‖²`, with the intercept free. Each party keeps its own weights throughout.
 
 mod block;
+mod identification;
 mod lbfgs;
-
 mod local;
 mod parts;
+mod rarity;
+mod reach;
 mod sealed;
 mod series;
 mod sgd;
@@ -20,21 +22,27 @@ mod view;
 
 use block::Block;
 use faer::Mat;
-
+pub use identification::check_collinearity;
 pub use local::{fit_alone, scores_from_sums};
+pub use rarity::Rarity;
 use sealed::Sealed;
 use textbook::Textbook;
 use verfed_crypto::Secret;
 pub use view::{Batch, Setting, View};
 
 use crate::context::Context;
+use crate::cross::Cross;
 use crate::crossing::Crossed;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::job::{self, ModelSettings, Optimizer, PrivacySettings};
 use crate::journal::Pass;
 use crate::likelihood::Likelihood;
+use crate::link::Link;
 use crate::privacy::Labels;
 use crate::widths::Widths;
+
+/// Ordinary fits take 10 to 40 passes.
+const DEFAULT_MAX_PASSES: usize = 100;
 
 /// What one party brings to training.
 #[derive(Clone, Copy)]
@@ -44,10 +52,12 @@ pub struct Task<'a> {
     pub widths: &'a Widths,
     /// Centred, and of norm `√rows`.
     pub columns: &'a Mat<f64>,
+    /// The feature that each column belongs to, for errors.
+    pub names: &'a [&'a str],
     /// The crossed features that this party has a factor of. Their weights are in the label party's block.
     pub crossed: &'a [Crossed],
-    /// How many the job has, among all parties.
-    pub crosses: usize,
+    /// Whether the job has any, at any party.
+    pub has_crosses: bool,
     /// At the label party alone.
     pub labels: Option<&'a Labels>,
     /// The source of the batches and of the noise on residuals.
@@ -80,28 +90,46 @@ trait Protocol {
     fn context(&mut self) -> Option<&mut Context>;
 }
 
-/// Fits the joint model.
-pub fn fit(context: &mut Context, task: Task) -> Result<Fit> {
+/// The cross product for all of a trial's fits. An arbiter serves until it is [finished](Cross::finish).
+pub fn start(link: &mut Link, settings: &ModelSettings) -> Result<Cross> {
+    let (mut cross, is_label) = (Cross::of(settings), link.me() == link.roster().label_party());
+    if let Some(arbiter) = link.roster().arbiter().filter(|_| is_label) {
+        cross.entrust(link, arbiter, settings.key_bits)?;
+    }
+    Ok(cross)
+}
+
+/// Fits the joint model. It is returned unconverged only under a `max_passes` that the user has set.
+pub fn fit(context: &mut Context, cross: &mut Cross, task: Task) -> Result<Fit> {
     let settings = task.settings;
     assert!(task.labels.is_none_or(|labels| labels.epsilon() == task.privacy.label_epsilon));
-    let block = Block::new(
-        task.columns,
-        task.labels.is_some() && settings.intercept,
-        settings.l2,
-        Likelihood::of(task.privacy),
-    );
-    if settings.protocol == job::Protocol::Sealed {
-        let (mut sealed, block) =
-            (Sealed::new(context, task), block.with_crossed(task.labels.map_or(0, |_| task.crossed.len())));
-        let fit = lbfgs::minimise(&mut sealed, &block, settings.max_passes)?;
-        return Ok(Fit { crossed: sealed.crossed_weights(&fit.crossed)?, ..fit });
+    let intercept = task.labels.is_some() && settings.intercept;
+    let block = Block::new(task.columns, intercept, settings.l2, Likelihood::of(task.privacy))
+        .with_crossed(task.labels.map_or(0, |_| task.crossed.len()));
+    if settings.optimizer == Optimizer::Sgd {
+        let mut protocol = Textbook::start(context, cross, task, Rarity::ORDINARY)?;
+        let fit = sgd::descend(&mut protocol, &block, task)?;
+        return protocol.finish(&block, &fit).map(|()| fit);
     }
-    let mut protocol = Textbook::start(context, task)?;
-    let fit = match settings.optimizer {
-        Optimizer::Lbfgs => lbfgs::minimise(&mut protocol, &block, settings.max_passes),
-        Optimizer::Sgd => sgd::descend(&mut protocol, &block, task),
-    }?;
-    protocol.finish().map(|()| fit)
+
+    let rarity = Rarity::agree(&mut context.link, task.labels)?;
+    let mut fit = minimise(context, cross, task, &block, rarity)?;
+    if !block.is_penalised()
+        && fit.converged == Some(true)
+        && identification::may_separate(&mut context.link, task, &fit)?
+    {
+        let finer = minimise(context, cross, task, &block, rarity.finer())?;
+        identification::check_separation(&mut context.link, task, &fit, &finer)?;
+        fit = finer;
+    }
+    if fit.converged == Some(false) && settings.max_passes.is_none() {
+        return Err(Error::cannot_fit(format!(
+            "training has not converged after {DEFAULT_MAX_PASSES} passes, so no model is saved. The cause is usually \
+             columns that are nearly collinear across parties, or that separate the labels; raise `l2`, \
+             or set a higher `max_passes` and run again, which carries on from the checkpoint"
+        )));
+    }
+    Ok(fit)
 }
 
 /// The `l2` that a fit on this many rows uses.
@@ -115,6 +143,24 @@ pub fn traffic(settings: &ModelSettings, rows: usize, width: usize) -> Result<u6
         job::Protocol::Sealed => sealed::traffic(settings, rows, width.max(1)),
         _ => textbook::traffic(settings, rows, width.max(1)),
     }
+}
+
+fn minimise(
+    context: &mut Context,
+    cross: &mut Cross,
+    task: Task,
+    block: &Block,
+    rarity: Rarity,
+) -> Result<Fit> {
+    let max_passes = task.settings.max_passes.unwrap_or(DEFAULT_MAX_PASSES);
+    if task.settings.protocol == job::Protocol::Sealed {
+        let mut sealed = Sealed::new(context, cross, task, rarity);
+        let fit = lbfgs::minimise(&mut sealed, block, rarity, max_passes)?;
+        return Ok(Fit { crossed: sealed.crossed_weights(&fit.crossed)?, ..fit });
+    }
+    let mut protocol = Textbook::start(context, cross, task, rarity)?;
+    let fit = lbfgs::minimise(&mut protocol, block, rarity, max_passes)?;
+    protocol.finish(block, &fit).map(|()| fit)
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {

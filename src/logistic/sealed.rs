@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! once, at w = 0   label → features   cross product   Xᵀ(1/2 − y), which never changes
-//! each later pass  label ⇄ features   shares, totals  each party's bound on its parts, added up
+//! each later pass  label ⇄ features   shares, totals  each party's bound on its parts; see `reach`
 //!   each target    others → label     phase shares    their parts, less masks that the target knows
 //!                  label ⇄ target     cross product   each encrypts its sines and cosines, and
 //!                                                     multiplies the other's into its own columns
@@ -23,13 +23,14 @@
 use std::f64::consts::{LN_2, TAU};
 
 use super::block::Block;
+use super::reach::{self, BOUND_STEP, MAX_LIMIT, Reach};
 use super::series::{self, Series};
-use super::terms::{SCALE, Terms, terms_shape, unscaled};
-use super::{Pass, Protocol, Task, dot, totals};
+use super::terms::{Terms, columns_scale, terms_scale, terms_shape, unscaled};
+use super::{Pass, Protocol, Rarity, Task, dot};
 use crate::context::Context;
 use crate::cross::{Columns, Cross, Factor, Shape, Side, fixed};
 use crate::crossing::CLIP;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::job::{ModelSettings, PartyId};
 use crate::journal::Step;
 use crate::likelihood::{Likelihood, offset, shift};
@@ -39,18 +40,14 @@ const PHASE_SHARES: Array<u64> = Array::new("phase shares");
 
 const CROSSED_WEIGHTS: Array<f64> = Array::new("crossed weights");
 
-/// A share cannot be clipped, so the weight of a crossed feature is.
-const MAX_CROSSED_WEIGHT: f64 = 32.0;
-
-/// Parts are clipped here, where the sigmoid has long been flat, to bound the number of terms.
-const MAX_PART: f64 = 64.0;
-/// A bound is announced as a multiple of this, so that it says little about the row that sets it.
-const BOUND_STEP: f64 = 4.0;
+/// Past this reach, a pass is over ten times the usual size.
+const COSTLY_REACH: f64 = 256.0;
 
 pub(super) struct Sealed<'a> {
     context: &'a mut Context,
     task: Task<'a>,
-    cross: Cross,
+    rarity: Rarity,
+    cross: &'a mut Cross,
     label: PartyId,
     partners: Vec<PartyId>,
     /// `Xᵀ(1/2 − y)` for this party's columns, once the first pass has found it.
@@ -61,16 +58,17 @@ pub(super) struct Sealed<'a> {
 /// With parts of the usual size.
 pub(super) fn traffic(settings: &ModelSettings, rows: usize, width: usize) -> Result<u64> {
     let (cross, series) = (Cross::of(settings), Series::new(24.0, series::FINEST));
-    let bytes = |columns: usize| cross.traffic(&terms_shape(&series, Likelihood::Plain, rows, columns));
+    let scale = terms_scale(&series, Likelihood::Plain, Rarity::ORDINARY, rows);
+    let bytes =
+        |columns: usize| cross.traffic(&terms_shape(&series, Likelihood::Plain, scale, rows, columns));
     Ok(bytes(width + 2)? + bytes(width)?)
 }
 
 impl<'a> Sealed<'a> {
-    pub fn new(context: &'a mut Context, task: Task<'a>) -> Self {
+    pub fn new(context: &'a mut Context, cross: &'a mut Cross, task: Task<'a>, rarity: Rarity) -> Self {
         let (label, partners) =
             (context.link.roster().label_party(), context.link.roster().feature_parties());
-        let cross = Cross::of(task.settings);
-        Self { context, task, cross, label, partners, constant: None, bound: 0.0 }
+        Self { context, task, rarity, cross, label, partners, constant: None, bound: 0.0 }
     }
 
     /// The weights of this party's crossed features, which the label party has as `own`.
@@ -91,12 +89,16 @@ impl<'a> Sealed<'a> {
                 link.send_array(partner, CROSSED_WEIGHTS, &theirs)?;
             }
         }
-        Ok(weights.into_iter().map(|weight| weight.clamp(-MAX_CROSSED_WEIGHT, MAX_CROSSED_WEIGHT)).collect())
+        if self.task.labels.is_none() && weights.iter().any(|weight| weight.abs() > MAX_LIMIT) {
+            return Err(link.violation(self.label, "a crossed weight past the limit"));
+        }
+        Ok(weights)
     }
 
     fn constant_at_label_party(&mut self, block: &Block, labels: &[bool]) -> Result<Vec<f64>> {
+        let scale = columns_scale(self.rarity, block.rows());
         for &partner in &self.partners {
-            let shape = constant_shape(block.rows(), self.task.widths.of(partner));
+            let shape = constant_shape(scale, block.rows(), self.task.widths.of(partner));
             let columns = Columns::by_entry(|row, _| 1 - 2 * i64::from(labels[row]));
             self.cross.encrypt_for(self.context, partner, Factor { shape, columns })?;
         }
@@ -104,34 +106,36 @@ impl<'a> Sealed<'a> {
         let mut gradient = block.gradient(&residuals, &block.all_rows());
         for crossed in self.task.crossed {
             let columns =
-                Columns::by_entry(|row, _| fixed(SCALE * 2.0 * residuals[row] * crossed.values[row]));
+                Columns::by_entry(|row, _| fixed(scale * 2.0 * residuals[row] * crossed.values[row]));
             let sums = self.cross.multiply_with(
                 self.context,
                 crossed.partner,
-                Factor { shape: crossed_shape(block.rows()), columns },
+                Factor { shape: crossed_shape(scale, block.rows()), columns },
             )?;
-            gradient.push(unscaled(sums)[0] / 2.0);
+            gradient.push(unscaled(sums, scale)[0] / 2.0);
         }
         Ok(gradient)
     }
 
     fn constant_at_feature_party(&mut self, block: &Block) -> Result<Vec<f64>> {
-        let shape = constant_shape(block.rows(), block.width());
-        let columns = Columns::by_entry(|row, column| fixed(SCALE * block.column(column)[row]));
+        let scale = columns_scale(self.rarity, block.rows());
+        let shape = constant_shape(scale, block.rows(), block.width());
+        let columns = Columns::by_entry(|row, column| fixed(scale * block.column(column)[row]));
         let sums = self.cross.multiply_with(self.context, self.label, Factor { shape, columns })?;
         for crossed in self.task.crossed {
-            let columns = Columns::by_entry(|row, _| fixed(SCALE * crossed.values[row]));
+            let columns = Columns::by_entry(|row, _| fixed(scale * crossed.values[row]));
             self.cross.encrypt_for(
                 self.context,
                 self.label,
-                Factor { shape: crossed_shape(block.rows()), columns },
+                Factor { shape: crossed_shape(scale, block.rows()), columns },
             )?;
         }
-        Ok(sums.into_iter().map(|sum| sum as f64 / (2.0 * SCALE)).collect())
+        Ok(sums.into_iter().map(|sum| sum as f64 / (2.0 * scale)).collect())
     }
 
     /// The series' share of the pass: `Xᵀ·Σ c·sin ωz`, and `−Σ (c/ω)·cos ωz` over the rows.
     fn series_at_label_party(&mut self, block: &Block, series: &Series, own: &[u64]) -> Result<Pass> {
+        let scale = terms_scale(series, block.likelihood, self.rarity, block.rows());
         let (mut gradient, columns) = (Vec::new(), block.columns());
         let mut crossed_slopes = vec![0.0; self.task.crossed.len()];
         for &target in &self.partners {
@@ -143,12 +147,15 @@ impl<'a> Sealed<'a> {
                 series,
                 phases: &phases,
                 likelihood: block.likelihood,
+                scale,
                 labels: self.task.labels.map(|labels| &**labels),
             };
             let a = terms.encrypted(self.task.widths.of(target), None);
             if target == self.partners[0] {
-                gradient =
-                    unscaled(self.cross.exchange(self.context, target, a, terms.plain(&columns, true))?);
+                gradient = unscaled(
+                    self.cross.exchange(self.context, target, a, terms.plain(&columns, true))?,
+                    scale,
+                );
             } else {
                 self.cross.encrypt_for(self.context, target, a)?;
             }
@@ -160,8 +167,10 @@ impl<'a> Sealed<'a> {
                 .filter(|(crossed, _)| crossed.partner == target)
             {
                 let factor = [&crossed.values[..]];
-                *slope =
-                    unscaled(self.cross.multiply_with(self.context, target, terms.plain(&factor, false))?)[0];
+                *slope = unscaled(
+                    self.cross.multiply_with(self.context, target, terms.plain(&factor, false))?,
+                    scale,
+                )[0];
             }
         }
         let cosines = gradient.pop().expect("the loss has a column") / series.fundamental();
@@ -170,6 +179,7 @@ impl<'a> Sealed<'a> {
     }
 
     fn series_at_feature_party(&mut self, block: &Block, series: &Series, own: &[u64]) -> Result<Pass> {
+        let scale = terms_scale(series, block.likelihood, self.rarity, block.rows());
         let (me, mut sums, columns) = (self.context.link.me(), Vec::new(), block.columns());
         for &target in &self.partners {
             let mut phases = own.to_vec();
@@ -181,7 +191,7 @@ impl<'a> Sealed<'a> {
             for &other in self.partners.iter().filter(|&&other| other != me) {
                 add(&mut phases, self.context.pairs.masks(other));
             }
-            let terms = Terms { series, phases: &phases, likelihood: block.likelihood, labels: None };
+            let terms = Terms { series, phases: &phases, likelihood: block.likelihood, scale, labels: None };
             sums = if me == self.partners[0] {
                 let label_columns =
                     self.task.widths.of(self.label) + usize::from(self.task.settings.intercept) + 1;
@@ -202,31 +212,22 @@ impl<'a> Sealed<'a> {
                 )?;
             }
         }
-        Ok(Pass { gradient: unscaled(sums), loss: 0.0 })
+        Ok(Pass { gradient: unscaled(sums, scale), loss: 0.0 })
     }
 
-    fn agree_on_series(&mut self, parts: &[f64], crossed_weights: &[f64], tolerance: f64) -> Result<Series> {
-        let largest = parts.iter().fold(0.0, |largest: f64, part| largest.max(part.abs())).min(MAX_PART);
-        let crossed: f64 =
-            crossed_weights.iter().map(|weight| weight.abs().min(MAX_CROSSED_WEIGHT) * CLIP * CLIP).sum();
-        let needed = ((largest + crossed) / BOUND_STEP).ceil() * BOUND_STEP;
-        // A new series has other errors, so the bound does not follow every small swing down.
-        if needed > self.bound || needed < self.bound - BOUND_STEP {
-            self.bound = needed;
+    /// A share cannot be clipped, so all that the crossed features may add counts towards the bound.
+    fn agree_on_reach(&mut self, parts: &[f64], crossed_weights: &[f64]) -> Result<Reach> {
+        let crossed = crossed_weights.iter().map(|weight| weight.abs() * CLIP * CLIP).sum();
+        let tolerance = series::FINEST * self.rarity.factor();
+        let reach = Reach::agree(&mut self.context.link, self.task, parts, crossed, self.bound, tolerance)?;
+        self.bound = reach.own;
+        if reach.total > COSTLY_REACH {
+            self.context.progress.warn(
+                "some scores have very large parts, so each pass sends over ten times the usual bytes; \
+                 taking the logarithm of columns with long tails avoids that",
+            );
         }
-        let link = &mut self.context.link;
-        let reach = totals::total(link, vec![self.bound])?[0];
-        let parties = 1 + self.partners.len();
-        let honest = (MAX_PART + BOUND_STEP) * parties as f64
-            + MAX_CROSSED_WEIGHT * CLIP * CLIP * self.task.crosses as f64;
-        if !(self.bound..=honest).contains(&reach) {
-            return Err(Error::peer("another party announced an impossible bound"));
-        }
-        let shift = match Likelihood::of(self.task.privacy) {
-            Likelihood::Plain => 0.0,
-            Likelihood::Flipped(epsilon) => epsilon.get(),
-        };
-        Ok(Series::new(reach + shift, tolerance))
+        Ok(reach)
     }
 
     fn compute(&mut self, block: &Block, weights: &[f64], tolerance: f64) -> Result<Pass> {
@@ -244,12 +245,10 @@ impl<'a> Sealed<'a> {
         };
 
         let parts = block.parts(weights, &block.all_rows());
-        let own_crossed = &weights[block.width()..];
-        let (crossed_weights, series) =
-            (self.crossed_weights(own_crossed)?, self.agree_on_series(&parts, own_crossed, tolerance)?);
-        let applied = [&weights[..block.width()], &crossed_weights[..own_crossed.len()]].concat();
-        let mut phases: Vec<_> =
-            parts.iter().map(|part| series.phase(part.clamp(-MAX_PART, MAX_PART))).collect();
+        let Reach { limit, total, .. } = self.agree_on_reach(&parts, &weights[block.width()..])?;
+        let series = Series::new(total + reach::shift(self.task), tolerance);
+        let crossed_weights = self.crossed_weights(&weights[block.width()..])?;
+        let mut phases: Vec<_> = parts.iter().map(|part| series.phase(part.clamp(-limit, limit))).collect();
         for (crossed, weight) in self.task.crossed.iter().zip(crossed_weights) {
             add(&mut phases, crossed.weighted(weight * series.fundamental() / TAU, 64));
         }
@@ -261,16 +260,16 @@ impl<'a> Sealed<'a> {
         if let Likelihood::Flipped(epsilon) = block.likelihood {
             pass.loss +=
                 labels.iter().map(|&label| offset(epsilon, label) - shift(epsilon, label) / 2.0).sum::<f64>();
-            return Ok(flat_where_clipped(pass, weights, &applied));
+            return Ok(pass);
         }
         pass.loss += labels.len() as f64 * series.level;
         pass.gradient.iter_mut().zip(&constant).for_each(|(slope, constant)| *slope += constant);
         // Beyond the clip, the series' share of the loss would go on rising by half the part.
         // One row may be all of that, so it is told as coarsely as a bound.
-        let excess: f64 = parts.iter().map(|part| (part.abs() - MAX_PART).max(0.0)).sum();
+        let excess: f64 = parts.iter().map(|part| (part.abs() - limit).max(0.0)).sum();
         pass.loss +=
-            loss_at_zero + dot(&applied, &constant) + (excess / BOUND_STEP).round() * BOUND_STEP / 2.0;
-        Ok(flat_where_clipped(pass, weights, &applied))
+            loss_at_zero + dot(weights, &constant) + (excess / BOUND_STEP).round() * BOUND_STEP / 2.0;
+        Ok(pass)
     }
 }
 
@@ -295,29 +294,22 @@ impl Protocol for Sealed<'_> {
     }
 }
 
-/// Past its clip, a crossed feature's weight does not move the loss.
-fn flat_where_clipped(mut pass: Pass, weights: &[f64], applied: &[f64]) -> Pass {
-    let clipped = weights.iter().zip(applied).map(|(weight, applied)| weight != applied);
-    pass.gradient.iter_mut().zip(clipped).filter(|pair| pair.1).for_each(|(slope, _)| *slope = 0.0);
-    pass
-}
-
 /// Takes exactly one share for each phase, so that both ends of a stream stay in step.
 fn add(phases: &mut [u64], shares: impl IntoIterator<Item = u64>) {
     phases.iter_mut().zip(shares).for_each(|(phase, share)| *phase = phase.wrapping_add(share));
 }
 
 /// A z-scored column has norm `√rows`, and rounding adds at most a half to each entry.
-fn constant_shape(rows: usize, plain_columns: usize) -> Shape {
+fn constant_shape(scale: f64, rows: usize, plain_columns: usize) -> Shape {
     let root = (rows as f64).sqrt();
     Shape {
         rows,
         encrypted: Side { columns: 1, norm: root },
-        plain: Side { columns: plain_columns, norm: (SCALE + 1.0) * root },
+        plain: Side { columns: plain_columns, norm: (scale + 1.0) * root },
     }
 }
 
-fn crossed_shape(rows: usize) -> Shape {
-    let shape = constant_shape(rows, 1);
+fn crossed_shape(scale: f64, rows: usize) -> Shape {
+    let shape = constant_shape(scale, rows, 1);
     Shape { encrypted: shape.plain, ..shape }
 }

@@ -10,7 +10,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-/// The `τ` that the optimum is found with.
+/// The `τ` that the optimum is found with, unless a class is rare.
 pub(super) const FINEST: f64 = 1e-3;
 
 /// The sine and the cosine of one multiple of an angle.

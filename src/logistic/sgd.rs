@@ -16,7 +16,7 @@ use verfed_crypto::Prg;
 use super::block::Block;
 use super::textbook::Textbook;
 use super::{Fit, Task, totals};
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result};
 use crate::journal::Step;
 use crate::link::{Array, Link};
 
@@ -37,6 +37,7 @@ pub(super) fn descend(protocol: &mut Textbook, block: &Block, task: Task) -> Res
             losses.push(loss);
             continue;
         }
+        protocol.count_pass(block, &weights)?;
         protocol.begin_epoch(epoch);
         let mut shuffler = task.secret.derive("batches").derive((epoch as u64).to_le_bytes()).generator();
         let order = agree_on_order(&mut protocol.context.link, block.rows(), &mut shuffler)?;
@@ -59,9 +60,9 @@ pub(super) fn descend(protocol: &mut Textbook, block: &Block, task: Task) -> Res
         if loss > DIVERGED_LOSS
             && (epoch == settings.epochs || losses.last().is_some_and(|&last| last > DIVERGED_LOSS))
         {
-            refuse!(
+            return Err(Error::cannot_fit(format!(
                 "SGD diverged: the loss is {loss:.3} in epoch {epoch}, from 0.693 at the start; lower `learning_rate`"
-            );
+            )));
         }
         losses.push(loss);
         protocol.context.journal.record(|| Step::Epoch { weights: weights.clone(), loss })?;

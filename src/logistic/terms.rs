@@ -2,23 +2,30 @@
 //!
 //! A product's rows are the terms of the series, row after row of the data.
 
+use std::f64::consts::TAU;
 use std::ops::Range;
 
 use verfed_crypto::integers::spread;
 
-use super::dot;
 use super::series::{Series, Wave};
+use super::{Rarity, dot};
 use crate::cross::{Columns, Factor, Shape, Side, fixed};
 use crate::likelihood::{Likelihood, shift};
 
-/// Fixed point, for the encrypted and the plain side alike.
-pub(super) const SCALE: f64 = (1 << 16) as f64;
+/// The fractional bits of the encrypted and the plain side alike, in an ordinary fit.
+const BITS: f64 = 16.0;
+/// The harmonics of a longer period are so many and so small that they need more bits.
+const ORDINARY_PERIOD: f64 = 288.0;
+/// Sums are 64-bit integers.
+const MAX_SUM_BITS: f64 = 62.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Terms<'a> {
     pub series: &'a Series,
     pub phases: &'a [u64],
     pub likelihood: Likelihood,
+    /// Of the fixed point.
+    pub scale: f64,
     /// At the label party. Under the flipped likelihood, a term is its value at `a` less that at `a + sε`.
     pub labels: Option<&'a [bool]>,
 }
@@ -29,10 +36,14 @@ impl<'a> Terms<'a> {
         let width = 2 * self.series.harmonics();
         let columns = Columns::by_block(move |terms| {
             let (rows, waves, skip) = self.waves(terms);
-            let scales: Vec<_> = rows.map(|row| times.map_or(SCALE, |column| SCALE * column[row])).collect();
+            let scales: Vec<_> =
+                rows.map(|row| times.map_or(self.scale, |column| self.scale * column[row])).collect();
             move |_, out: &mut [i64]| spread(&scales, &waves.as_flattened()[skip..], width, width - skip, out)
         });
-        Factor { shape: terms_shape(self.series, self.likelihood, self.phases.len(), peer_columns), columns }
+        Factor {
+            shape: terms_shape(self.series, self.likelihood, self.scale, self.phases.len(), peer_columns),
+            columns,
+        }
     }
 
     /// `x·c·cos ωb, x·c·sin ωb` for each column `x`; then, for the loss, what gives `ω₁·(c/ω)·cos ωz`.
@@ -45,12 +56,12 @@ impl<'a> Terms<'a> {
                 let by_row = waves.chunks(weights.len()).flat_map(|row| row.iter().zip(weights));
                 by_row.map(|(&wave, weight)| term(wave, scale * weight)).collect::<Vec<_>>().into_flattened()
             };
-            let slopes = weighted(&series.sigmoid, |[sine, cosine], c| [c * cosine, c * sine], SCALE);
+            let slopes = weighted(&series.sigmoid, |[sine, cosine], c| [c * cosine, c * sine], self.scale);
             let loss = with_loss.then(|| {
                 weighted(
                     &series.softplus,
                     |[sine, cosine], c| [-c * sine, c * cosine],
-                    SCALE * series.fundamental(),
+                    self.scale * series.fundamental(),
                 )
             });
             move |column, out: &mut [i64]| match &loss {
@@ -64,6 +75,7 @@ impl<'a> Terms<'a> {
             shape: terms_shape(
                 series,
                 self.likelihood,
+                self.scale,
                 self.phases.len(),
                 own.len() + usize::from(with_loss),
             ),
@@ -96,23 +108,43 @@ impl<'a> Terms<'a> {
     }
 }
 
-pub(super) fn unscaled(sums: Vec<i64>) -> Vec<f64> {
-    sums.into_iter().map(|sum| sum as f64 / (SCALE * SCALE)).collect()
+/// The scale for terms of this series. Rows with equal values round alike, so their errors add up, and
+/// the scale must follow the tolerance.
+pub(super) fn terms_scale(series: &Series, likelihood: Likelihood, rarity: Rarity, rows: usize) -> f64 {
+    let longer = (TAU / series.fundamental() / ORDINARY_PERIOD).max(1.0);
+    let Shape { encrypted, plain, .. } = terms_shape(series, likelihood, BITS.exp2(), rows, 1);
+    finer_scale(longer.powi(2) / rarity.factor(), encrypted.norm * plain.norm / (2.0 * BITS).exp2())
+}
+
+/// The scale for z-scored columns in `Xᵀ(1/2 − y)`.
+pub(super) fn columns_scale(rarity: Rarity, rows: usize) -> f64 {
+    finer_scale(1.0 / rarity.factor(), rows as f64)
+}
+
+pub(super) fn unscaled(sums: Vec<i64>, scale: f64) -> Vec<f64> {
+    sums.into_iter().map(|sum| sum as f64 / (scale * scale)).collect()
 }
 
 /// A sine and its cosine together have norm 1, and a difference of two such pairs at most 2.
 pub(super) fn terms_shape(
     series: &Series,
     likelihood: Likelihood,
+    scale: f64,
     data_rows: usize,
     plain_columns: usize,
 ) -> Shape {
     let rows = data_rows * 2 * series.harmonics();
-    let scale = if matches!(likelihood, Likelihood::Plain) { SCALE } else { 2.0 * SCALE };
+    let scale = if matches!(likelihood, Likelihood::Plain) { scale } else { 2.0 * scale };
     let norm = |row_square: f64| scale * (data_rows as f64 * row_square).sqrt() + (rows as f64).sqrt();
     Shape {
         rows,
         encrypted: Side { columns: 1, norm: norm(series.harmonics() as f64) },
         plain: Side { columns: plain_columns, norm: norm(dot(&series.sigmoid, &series.sigmoid)) },
     }
+}
+
+/// A power of two that is `times` the ordinary scale, or as near as leaves room for `largest_sum`.
+fn finer_scale(times: f64, largest_sum: f64) -> f64 {
+    let room = ((MAX_SUM_BITS - largest_sum.log2()) / 2.0).floor();
+    (BITS + times.log2().ceil()).min(room).max(BITS).exp2()
 }

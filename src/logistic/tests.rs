@@ -44,13 +44,15 @@ impl Data {
             let widths = &Widths::exchange(&mut context.link, columns.ncols())?;
             fit(
                 context,
+                &mut Cross::of(settings),
                 Task {
                     settings,
                     privacy,
                     widths,
                     columns,
                     crossed: &[],
-                    crosses: 0,
+                    names: &vec!["x"; columns.ncols()],
+                    has_crosses: false,
                     labels,
                     secret: &Secret::new(b"secret"),
                 },
@@ -137,8 +139,13 @@ fn every_cipher_gives_the_same_bits() {
     for settings in [plain(), ModelSettings { protocol: EncryptedResiduals, ..plain() }, sgd(NoisyResiduals)]
     {
         let bits = |cipher| {
-            let fits =
-                data.joint(&ModelSettings { cipher, key_bits: 1024, max_passes: 3, epochs: 2, ..settings });
+            let fits = data.joint(&ModelSettings {
+                cipher,
+                key_bits: 1024,
+                max_passes: Some(3),
+                epochs: 2,
+                ..settings
+            });
             fits.into_iter().map(|fit| (fit.weights, fit.losses)).collect::<Vec<_>>()
         };
         assert_eq!(bits(Cipher::Lattice), bits(Cipher::Plain));
@@ -229,7 +236,7 @@ fn a_column_that_both_parties_hold_is_no_obstacle() {
 
 #[test]
 fn training_stops_at_max_passes_and_says_so() {
-    let fits = Data::new(300, &[2, 2], |_| {}).joint(&ModelSettings { max_passes: 3, ..plain() });
+    let fits = Data::new(300, &[2, 2], |_| {}).joint(&ModelSettings { max_passes: Some(3), ..plain() });
     assert!(fits.iter().all(|fit| fit.converged == Some(false) && fit.losses.len() == 3));
 }
 
@@ -280,13 +287,15 @@ fn with_staleness_the_next_parts_arrive_while_a_gradient_is_on_its_way() {
             let (columns, labels, privacy) = (&data.blocks[me], (me == 0).then_some(&labels), &data.privacy);
             fit(
                 context,
+                &mut Cross::of(settings),
                 Task {
                     settings,
                     privacy,
                     widths,
                     columns,
                     crossed: &[],
-                    crosses: 0,
+                    names: &vec!["x"; columns.ncols()],
+                    has_crosses: false,
                     labels,
                     secret: &Secret::new(b"secret"),
                 },

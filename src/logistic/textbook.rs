@@ -15,7 +15,9 @@ use verfed_crypto::Prg;
 
 use super::block::Block;
 use super::parts::{self, Parts};
-use super::{Pass, Protocol, Task};
+use super::reach::Reach;
+use super::series::FINEST;
+use super::{Fit, Pass, Protocol, Rarity, Task};
 use crate::context::Context;
 use crate::cross::{Columns, Cross, Factor, Shape, Side, fixed};
 use crate::error::Result;
@@ -29,28 +31,32 @@ pub(super) const RESIDUALS: Array<u8> = Array::new("residuals");
 /// Fractional bits of a residual, unless `precision_bits` says otherwise.
 const RESIDUAL_BITS: u32 = 20;
 pub(super) const COLUMN_SCALE: f64 = (1 << 16) as f64;
+/// Passes or epochs from one check for clipped parts to the next. The last is checked too.
+const CHECK_EVERY: usize = 8;
 
 pub(super) struct Textbook<'a> {
     pub context: &'a mut Context,
     task: Task<'a>,
+    rarity: Rarity,
     parts: Parts,
     /// Only under `encrypted-residuals`.
-    cross: Option<Cross>,
+    cross: Option<&'a mut Cross>,
     noise: Prg,
     /// Whether the coming batch's parts have been sent already.
     ahead: bool,
+    passes: usize,
 }
 
 impl<'a> Textbook<'a> {
-    pub fn start(context: &'a mut Context, task: Task<'a>) -> Result<Self> {
-        let mut cross = is_encrypted(task.settings).then(|| Cross::of(task.settings));
-        if let (Some(cross), Some(arbiter), Some(_)) =
-            (&mut cross, context.link.roster().arbiter(), task.labels)
-        {
-            cross.entrust(&mut context.link, arbiter, task.settings.key_bits)?;
-        }
+    pub fn start(
+        context: &'a mut Context,
+        cross: &'a mut Cross,
+        task: Task<'a>,
+        rarity: Rarity,
+    ) -> Result<Self> {
+        let cross = is_encrypted(task.settings).then_some(cross);
         let parts = Parts::start(context, task.settings)?;
-        Ok(Self { context, task, parts, cross, noise: noise(task, 0), ahead: false })
+        Ok(Self { context, task, rarity, parts, cross, noise: noise(task, 0), ahead: false, passes: 0 })
     }
 
     /// An epoch that is run again gets the same noise, so that nothing can be averaged away.
@@ -66,6 +72,7 @@ impl<'a> Textbook<'a> {
         rows: &[usize],
         next: Option<&[usize]>,
     ) -> Result<Pass> {
+        self.context.link.begin_round();
         let Some(labels) = self.task.labels else {
             return Ok(Pass { gradient: self.feature_party(block, weights, rows, next)?, loss: 0.0 });
         };
@@ -77,8 +84,23 @@ impl<'a> Textbook<'a> {
         Ok(Pass { gradient: block.gradient(&residuals, rows), loss })
     }
 
-    pub fn finish(self) -> Result<()> {
-        self.cross.map_or(Ok(()), |cross| cross.finish(&mut self.context.link))
+    /// Counts a pass or an epoch, and now and then stops every party if clipping has bent the fit.
+    pub fn count_pass(&mut self, block: &Block, weights: &[f64]) -> Result<()> {
+        self.passes += 1;
+        if self.passes.is_multiple_of(CHECK_EVERY) {
+            self.check_clipping(&block.parts(weights, &block.all_rows()))?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, block: &Block, fit: &Fit) -> Result<()> {
+        self.check_clipping(&block.fitted_parts(fit))
+    }
+
+    fn check_clipping(&mut self, parts: &[f64]) -> Result<()> {
+        let (limit, tolerance) =
+            (parts::format(self.task.settings, 1).limit(), FINEST * self.rarity.factor());
+        Reach::check(&mut self.context.link, self.task, parts, limit, tolerance)
     }
 
     fn label_party(&mut self, residuals: &[f64], all_rows: usize) -> Result<()> {
@@ -137,6 +159,7 @@ impl<'a> Textbook<'a> {
 
 impl Protocol for Textbook<'_> {
     fn pass(&mut self, block: &Block, weights: &[f64], _: f64) -> Result<Pass> {
+        self.count_pass(block, weights)?;
         if let Some(Step::Pass(pass)) = self.context.journal.replay() {
             return Ok(pass);
         }

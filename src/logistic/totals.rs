@@ -14,6 +14,7 @@ const TOTALS: Array<f64> = Array::new("totals");
 /// Every party gets the same bits, so all take the same decisions from them.
 pub(super) fn total(link: &mut Link, mut shares: Vec<f64>) -> Result<Vec<f64>> {
     let (label, partners) = (link.roster().label_party(), link.roster().feature_parties());
+    link.begin_round();
     if link.me() != label {
         link.send_array(label, SHARES, &shares)?;
         return link.receive_array(label, TOTALS, shares.len());

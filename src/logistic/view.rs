@@ -2,7 +2,8 @@
 //!
 //! It reads a run on the `plain` back end, whose sums carry no mask and equal every cipher's.
 
-use super::terms::SCALE;
+use super::rarity::{RARITY, Rarity};
+use super::terms::columns_scale;
 use super::{parts, sgd, textbook};
 use crate::cross::MASKED_SUMS;
 use crate::fixed_point::accumulate;
@@ -60,8 +61,9 @@ impl View {
         let residuals = transcript
             .named(textbook::RESIDUALS.name)
             .map(|bytes| format.read(bytes).map(|r| format.real(r)).collect());
+        let rarity = transcript.named(RARITY.name).next().map_or(Rarity::ORDINARY, |bytes| Rarity(bytes[0]));
         let scale = match setting.model.protocol {
-            Protocol::Sealed => 2.0 * SCALE,
+            Protocol::Sealed => 2.0 * columns_scale(rarity, setting.rows),
             _ => format.scale() * textbook::COLUMN_SCALE * Likelihood::of(setting.privacy).signal(),
         };
         let unscaled = |bytes| {

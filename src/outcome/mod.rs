@@ -141,11 +141,16 @@ pub struct Selection {
     pub kept: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct SweepPoint {
     pub epsilon: Option<f64>,
     pub l2: f64,
-    pub repeats: usize,
+    /// Or why one of its draws gave no model.
+    pub figures: Result<SweepFigures, String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SweepFigures {
     pub auc: Spread,
     pub accuracy: Spread,
     pub brier: Spread,

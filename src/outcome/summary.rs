@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::{Outcome, SweepPoint};
+use super::{Outcome, SweepFigures, SweepPoint};
 use crate::audit::Finding;
 use crate::job::Kind;
 use crate::metrics::Metrics;
@@ -148,14 +148,16 @@ fn write_sweep(f: &mut fmt::Formatter<'_>, points: &[SweepPoint]) -> fmt::Result
     if !points.is_empty() {
         writeln!(f, "  {:<14}{:>10}{:>18}{:>10}{:>8}", "sweep", "l2", "AUC", "accuracy", "Brier")?;
     }
-    points.iter().try_for_each(|point @ SweepPoint { auc, accuracy, brier, .. }| {
-        let (privacy, l2) = (point.privacy(), significant(point.l2));
-        writeln!(
-            f,
-            "    {privacy:<12}{l2:>10}{:>9.4} ± {:.4}{:>10.3}{:>8.4}",
-            auc.mean, auc.sd, accuracy.mean, brier.mean
-        )
-    })
+    for point in points {
+        write!(f, "    {:<12}{:>10}", point.privacy(), significant(point.l2))?;
+        match &point.figures {
+            Ok(SweepFigures { auc, accuracy, brier, .. }) => {
+                writeln!(f, "{:>9.4} ± {:.4}{:>10.3}{:>8.4}", auc.mean, auc.sd, accuracy.mean, brier.mean)?
+            }
+            Err(_) => writeln!(f, "{:>18}", "not fitted")?,
+        }
+    }
+    Ok(())
 }
 
 fn figures(Metrics { auc, ks, log_loss, brier, accuracy }: &Metrics) -> String {

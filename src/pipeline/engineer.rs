@@ -5,16 +5,16 @@ use rayon::prelude::*;
 use super::guards;
 use super::party::Party;
 use super::trial::{Material, Plan};
-use crate::bins;
 use crate::cross::Cross;
-use crate::error::Result;
+use crate::error::{Error, Result, refuse};
 use crate::features::{self, Binned, Correlations, Study};
-use crate::job::{Encode, SelectSettings};
+use crate::job::{Encode, Role, SelectSettings};
 use crate::prepare::{self, Feature, Unusable};
 use crate::privacy::Labels;
 use crate::table::Column;
 use crate::widths::Widths;
 use crate::words::{quoted, some_of};
+use crate::{bins, flags};
 
 /// An information value above this is more often a leak of the outcome than a good predictor.
 const SUSPICIOUS_IV: f64 = 0.5;
@@ -92,6 +92,13 @@ pub(super) fn run<'a>(
         });
     }
     let (usable, binned): (Vec<_>, Vec<_>) = examined.into_iter().flatten().unzip();
+    if usable.is_empty() && purpose == Purpose::Model && party.role() == Role::Features {
+        refuse!(
+            "{} has no column that is of use over the training rows, so there is no joint model; \
+             the warnings say why each was left out",
+            party.name()
+        );
+    }
     if !studies {
         let (features, columns) =
             usable.into_iter().filter_map(|usable| Some((usable.standard?, usable.column))).unzip();
@@ -137,8 +144,30 @@ pub(super) fn run<'a>(
         }
         let (features, columns) =
             if purpose == Purpose::Model { encoded(party, &usable, &study)? } else { Default::default() };
+        if purpose == Purpose::Model {
+            require_a_partner(party, &features, "selection")?;
+        }
         Ok(Prepared { features, columns, unusable, study: Some(study), correlations })
     })
+}
+
+/// Drops every party's WOE columns whose weight is negative. True if there was one.
+pub(super) fn drop_wrong_signs(party: &mut Party, prepared: &mut Prepared, weights: &[f64]) -> Result<bool> {
+    let Prepared { features, columns, study: Some(study), .. } = prepared else { return Ok(false) };
+    if !study.drop_wrong_signs(&mut party.context.link, weights)? {
+        return Ok(false);
+    }
+    let is_left =
+        |name: &String| study.own.iter().any(|column| column.name == *name && column.dropped.is_none());
+    let dropped = some_of(features.iter().map(|feature| &feature.name).filter(|name| !is_left(name)));
+    if !dropped.is_empty() {
+        party.context.progress.warn(format!(
+            "the coefficient of {dropped} has the wrong sign, so the model is fitted again without it"
+        ));
+    }
+    features.retain(|feature| is_left(&feature.name));
+    columns.retain(|column| is_left(&column.name));
+    require_a_partner(party, features, "the rule on the sign of a coefficient").map(|()| true)
 }
 
 /// Gives a feature party's columns their aliases, unless it shares its names.
@@ -146,6 +175,18 @@ pub(super) fn hide_names(party: &Party, columns: &mut [Binned]) {
     if !party.private.share_names {
         features::assign_aliases(columns, &party.key.secret());
     }
+}
+
+/// Stops every party if `rule` has left no feature party a column, since the model would not be a joint one.
+fn require_a_partner(party: &mut Party, features: &[Feature], rule: &str) -> Result<()> {
+    let takes_part = party.role() == Role::Features && !features.is_empty();
+    if flags::any(&mut party.context.link, takes_part)? || !party.job.agreement.prepare.crosses.is_empty() {
+        return Ok(());
+    }
+    Err(Error::cannot_fit(format!(
+        "{rule} leaves no partner with a column, so there is no joint model and no gain; \
+         `verfed features` shows what each column is worth, and its owner can `keep` one"
+    )))
 }
 
 /// Drops what IV alone can, before any WOE value is sent.

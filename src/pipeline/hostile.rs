@@ -19,7 +19,7 @@ use crate::scoring::lookup::{self, Standing, TableState};
 
 const ROWS: usize = 120;
 
-const WOE: &str = "model = { cipher = 'plain', max_passes = 2 }\nprepare.encode = 'woe'\nselect.max_vif = 5";
+const WOE: &str = "model = { cipher = 'plain', l2 = 1 }\nprepare.encode = 'woe'\nselect.max_vif = 5";
 const CROSSED: &str =
     "model = { cipher = 'plain', max_passes = 2 }\nprepare.crosses = [['bank.x', 'shop.x']]";
 const TREES: &str = "model = { cipher = 'plain', kind = 'boost', trees = 2, depth = 2, bins = 4 }";

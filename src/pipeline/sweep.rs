@@ -1,14 +1,19 @@
 //! `verfed sweep`: what each ε and each penalty costs in accuracy. It aligns once, and trains many times.
 
+use verfed_crypto::Secret;
+
+use super::fit;
 use super::party::Party;
+use super::tables::number;
 use super::trial::{Material, Plan, pick};
 use crate::error::{Error, Result, refuse};
 use crate::job::{Cipher, Epsilon, ModelSettings, PrivacySettings};
 use crate::key::Key;
 use crate::link::Closed;
 use crate::metrics::Metrics;
-use crate::outcome::{Spread, SweepPoint};
+use crate::outcome::{Spread, SweepFigures, SweepPoint};
 use crate::report;
+use crate::words::significant;
 
 const MAX_TRIALS: usize = 100_000;
 
@@ -33,9 +38,13 @@ pub(super) struct Points {
 pub(super) struct Draws {
     epsilon: Option<Epsilon>,
     l2: f64,
-    /// The held-out rows, and their probabilities.
-    scores: Vec<(Vec<usize>, Vec<f64>)>,
+    repeats: usize,
+    /// Or why one draw gave no model. The others alone would flatter the point.
+    scores: Result<Vec<HeldOut>, String>,
 }
+
+/// The held-out rows of one draw, and their probabilities.
+type HeldOut = (Vec<usize>, Vec<f64>);
 
 impl Default for Grid {
     fn default() -> Self {
@@ -89,32 +98,26 @@ pub(super) fn train_all(
     party.stage("sweep", |party| {
         let mut all = Vec::new();
         for &(epsilon, l2) in &points.settings {
-            let mut draws = Draws { epsilon, l2: 0.0, scores: Vec::new() };
-            for secret in &secrets {
-                party.context.progress.part(
-                    all.len() * secrets.len() + draws.scores.len(),
-                    points.settings.len() * secrets.len(),
-                );
-                let plan = Plan {
-                    model: ModelSettings { cipher: Cipher::Plain, l2, ..job.model },
-                    privacy: PrivacySettings { label_epsilon: epsilon, ..job.privacy },
-                    secret: secret.clone(),
-                    audited: false,
-                };
+            let model = ModelSettings { cipher: Cipher::Plain, l2, ..job.model };
+            let privacy = PrivacySettings { label_epsilon: epsilon, ..job.privacy };
+            let draw = |(repeat, secret): (usize, &Secret)| {
+                let repeats = points.repeats;
+                party.context.progress.part(all.len() * repeats + repeat, points.settings.len() * repeats);
+                let plan = Plan { model: model.clone(), privacy, secret: secret.clone(), audited: false };
                 let trial = material.trial(party, &plan)?;
-
                 if trial.split.test.is_empty() {
                     refuse!(
                         "a sweep needs held-out rows; set `split.test` above 0, or mark some in `test_column`"
                     );
                 }
-                draws.l2 = trial.l2;
-                draws.scores.push((
-                    trial.split.test,
-                    trial.scores.map(|scores| scores.probabilities).unwrap_or_default(),
-                ));
-            }
-            all.push(draws);
+                Ok((trial.split.test, trial.scores.map(|scores| scores.probabilities).unwrap_or_default()))
+            };
+            let scores = match secrets.iter().enumerate().map(draw).collect::<Result<_>>() {
+                Err(error) if error.ends_only_the_fit() => Err(error.to_string()),
+                scores => Ok(scores?),
+            };
+            let l2 = fit::penalty(&model, &privacy, party.outcome.rows.train);
+            all.push(Draws { epsilon, l2, repeats: points.repeats, scores });
         }
         Ok(all)
     })
@@ -124,28 +127,21 @@ pub(super) fn evaluate(party: &mut Party, material: &Material, all: &[Draws], cl
     let Some(labels) = material.input.labels.as_ref().map(|labels| labels.open(closed)) else {
         return Ok(());
     };
-    let point = |draws: &Draws| {
-        let metrics = draws
-            .scores
-            .iter()
-            .map(|(rows, probabilities)| Metrics::of(&probabilities[..rows.len()], &pick(labels, rows)));
-        let metrics: Vec<_> = metrics.collect::<Option<_>>()?;
-        let spread =
-            |figure: fn(&Metrics) -> f64| Spread::of(&metrics.iter().map(figure).collect::<Vec<_>>());
-        Some(SweepPoint {
-            epsilon: draws.epsilon.map(Epsilon::get),
-            l2: draws.l2,
-            repeats: metrics.len(),
-            auc: spread(|metrics| metrics.auc),
-            accuracy: spread(|metrics| metrics.accuracy),
-            brier: spread(|metrics| metrics.brier),
-            ks: spread(|metrics| metrics.ks),
-            log_loss: spread(|metrics| metrics.log_loss),
-        })
+    let point = |draws: &Draws| SweepPoint {
+        epsilon: draws.epsilon.map(Epsilon::get),
+        l2: draws.l2,
+        figures: draws.scores.as_ref().map_err(String::clone).and_then(|scores| figures(scores, labels)),
     };
-    let one_class =
-        || Error::own("in one draw the held-out rows all have the same label; hold out more rows");
-    let points: Vec<_> = all.iter().map(point).collect::<Option<_>>().ok_or_else(one_class)?;
+    let (points, repeats): (Vec<_>, _) = (all.iter().map(point).collect(), all[0].repeats);
+    for point in &points {
+        if let Err(why) = &point.figures {
+            let (privacy, l2) = (point.privacy(), significant(point.l2));
+            party
+                .context
+                .progress
+                .warn(format!("the point with {privacy} and l2 = {l2} is not fitted: {why}"));
+        }
+    }
 
     let header = [
         "epsilon",
@@ -159,26 +155,43 @@ pub(super) fn evaluate(party: &mut Party, material: &Material, all: &[Draws], cl
         "ks",
         "log_loss",
         "repeats",
+        "problem",
     ];
-    let row = |SweepPoint { epsilon, l2, repeats, auc, accuracy, brier, ks, log_loss }: &SweepPoint| {
-        let epsilon = epsilon.unwrap_or(f64::INFINITY);
+    let row = |SweepPoint { epsilon, l2, figures }: &SweepPoint| {
+        let of = |figure: fn(&SweepFigures) -> f64| number(figures.as_ref().ok().map(figure));
         [
-            epsilon,
-            *l2,
-            auc.mean,
-            auc.sd,
-            accuracy.mean,
-            brier.mean,
-            accuracy.sd,
-            brier.sd,
-            ks.mean,
-            log_loss.mean,
-            *repeats as f64,
+            epsilon.unwrap_or(f64::INFINITY).to_string(),
+            l2.to_string(),
+            of(|all| all.auc.mean),
+            of(|all| all.auc.sd),
+            of(|all| all.accuracy.mean),
+            of(|all| all.brier.mean),
+            of(|all| all.accuracy.sd),
+            of(|all| all.brier.sd),
+            of(|all| all.ks.mean),
+            of(|all| all.log_loss.mean),
+            if figures.is_ok() { repeats } else { 0 }.to_string(),
+            figures.clone().err().unwrap_or_default(),
         ]
-        .map(|number| number.to_string())
     };
     party.folder.stage_sheet("sweep.csv", header, points.iter().map(row))?;
-    party.sections.push(report::sweep(&points));
+    party.sections.push(report::sweep(&points, repeats));
     party.outcome.sweep = points;
     Ok(())
+}
+
+fn figures(draws: &[HeldOut], labels: &[bool]) -> Result<SweepFigures, String> {
+    let metrics =
+        |(rows, probabilities): &HeldOut| Metrics::of(&probabilities[..rows.len()], &pick(labels, rows));
+    let metrics: Option<Vec<_>> = draws.iter().map(metrics).collect();
+    let metrics =
+        metrics.ok_or("in one draw the held-out rows all have the same label; hold out more rows")?;
+    let spread = |figure: fn(&Metrics) -> f64| Spread::of(&metrics.iter().map(figure).collect::<Vec<_>>());
+    Ok(SweepFigures {
+        auc: spread(|metrics| metrics.auc),
+        accuracy: spread(|metrics| metrics.accuracy),
+        brier: spread(|metrics| metrics.brier),
+        ks: spread(|metrics| metrics.ks),
+        log_loss: spread(|metrics| metrics.log_loss),
+    })
 }

@@ -51,7 +51,6 @@ pub(super) struct Trial<'a> {
     pub prepared: Prepared<'a>,
     pub predictor: Predictor,
     pub training: Training,
-    pub l2: f64,
     pub growth: Option<Growth>,
     /// At the label party: those of the held-out rows, and then of any other scored rows.
     pub scores: Option<Scores>,
@@ -159,9 +158,9 @@ impl Material {
         let split = party.stage("split", |party| self.split(party, plan))?;
         let rows = split.scored(party.job.agreement.split.score_train);
         guards::check_scored_rows(party, rows.len())?;
-        let prepared = engineer::run(party, self, plan, split.sample(), Purpose::Model)?;
-        let Fitted { mut part, training, l2, growth } =
-            party.stage("train", |party| fit::joint(party, self, plan, &split, &prepared))?;
+        let mut prepared = engineer::run(party, self, plan, split.sample(), Purpose::Model)?;
+        let Fitted { mut part, training, growth } =
+            party.stage("train", |party| fit::joint(party, self, plan, &split, &mut prepared))?;
         if let Part::Logistic(linear) = &mut part {
             for (feature, column) in prepared.features.iter().zip(&prepared.columns) {
                 if feature.clips_extremes(column, &split.train) {
@@ -180,7 +179,7 @@ impl Material {
             let columns = self.columns(predictor.inputs());
             scores::compute(party, &plan.model, &predictor, &self.input, &columns, &rows)
         })?;
-        Ok(Trial { split, prepared, predictor, training, l2, growth, scores })
+        Ok(Trial { split, prepared, predictor, training, growth, scores })
     }
 
     /// A fitted part, with the schemas of its inputs as the `train` rows had them.

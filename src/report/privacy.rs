@@ -6,37 +6,35 @@ use super::Section;
 use super::chart::{Axis, Chart, Line};
 use super::widgets::{bar, charts, percent, table, text};
 use crate::audit::Finding;
-use crate::outcome::{Spread, SweepPoint};
+use crate::outcome::{Spread, SweepFigures, SweepPoint};
 use crate::words::{count, significant};
 
-type Figure = (&'static str, fn(&SweepPoint) -> Spread);
+type Figure = (&'static str, fn(&SweepFigures) -> Spread);
 
-const FIGURES: [Figure; 2] = [("AUC", |point| point.auc), ("Accuracy", |point| point.accuracy)];
+const FIGURES: [Figure; 2] = [("AUC", |all| all.auc), ("Accuracy", |all| all.accuracy)];
 
 /// `points` has a run for each penalty: each ε in rising order, and then no privacy.
-pub fn sweep(points: &[SweepPoint]) -> Section {
+pub fn sweep(points: &[SweepPoint], repeats: usize) -> Section {
     let runs: Vec<_> = points.split_inclusive(|point| point.epsilon.is_none()).collect();
-    let mut plots = Vec::new();
-    if runs[0].len() > 1 {
+    let (mut plots, any_fitted) = (Vec::new(), points.iter().any(|point| point.figures.is_ok()));
+    if any_fitted && runs[0].len() > 1 {
         plots.extend(FIGURES.map(|figure| against_epsilon(&runs, figure)));
     }
-    if runs.len() > 1 {
+    if any_fitted && runs.len() > 1 {
         plots.extend(FIGURES.map(|figure| against_penalty(&runs, figure)));
     }
     let spread = |Spread { mean, sd }| format!("{mean:.4} ± {sd:.4}");
     let row = |point: &SweepPoint| {
-        [
-            point.privacy(),
-            significant(point.l2),
-            spread(point.auc),
-            spread(point.accuracy),
-            spread(point.brier),
-        ]
+        let [auc, accuracy, brier] = match &point.figures {
+            Ok(figures) => [figures.auc, figures.accuracy, figures.brier].map(spread),
+            Err(_) => ["not fitted".into(), String::new(), String::new()],
+        };
+        [point.privacy(), significant(point.l2), auc, accuracy, brier]
     };
     html! {
         h2 { "What privacy costs" }
         p {
-            "A smaller ε flips more labels. Each point is the mean of " (count(points[0].repeats, "draw"))
+            "A smaller ε flips more labels. Each point is the mean of " (count(repeats, "draw"))
             ", with one standard deviation either side. These figures come from true labels, so they are not private."
         }
         (charts(plots))
@@ -76,13 +74,13 @@ fn against_epsilon(runs: &[&[SweepPoint]], figure: Figure) -> Chart {
     let lines = runs.iter().enumerate().flat_map(|(colour, run)| {
         let name =
             if runs.len() > 1 { format!("l2 = {}", significant(run[0].l2)) } else { "with privacy".into() };
-        let level = figure.1(&run[private]).mean;
-        let ends = vec![(0.0, level), ((private - 1).max(1) as f64, level)];
+        let level = run[private].figures.iter().map(|figures| figure.1(figures).mean);
+        let ends = level.flat_map(|level| [(0.0, level), ((private - 1).max(1) as f64, level)]).collect();
         let open = Line {
             colour: Some(colour),
             ..Line::reference(if colour == 0 { "no privacy" } else { "" }, ends)
         };
-        [line(name, colour, run[..private].iter().map(figure.1)), open]
+        [line(name, colour, run[..private].iter(), figure), open]
     });
     let names = runs[0].iter().filter_map(|point| point.epsilon).map(significant);
     chart(format!("{} against ε", figure.0), Axis::steps("ε", names), figure.0, lines.collect())
@@ -90,16 +88,23 @@ fn against_epsilon(runs: &[&[SweepPoint]], figure: Figure) -> Chart {
 
 fn against_penalty(runs: &[&[SweepPoint]], figure: Figure) -> Chart {
     let lines = runs[0].iter().enumerate().map(|(index, point)| {
-        let line = line(point.privacy(), index, runs.iter().map(|run| figure.1(&run[index])));
+        let line = line(point.privacy(), index, runs.iter().map(|run| &run[index]), figure);
         if point.epsilon.is_none() { Line { colour: None, dashed: true, ..line } } else { line }
     });
     let names = runs.iter().map(|run| significant(run[0].l2));
     chart(format!("{} against l2", figure.0), Axis::steps("l2", names), figure.0, lines.collect())
 }
 
-fn line(name: String, colour: usize, values: impl Iterator<Item = Spread>) -> Line {
-    let (points, spread) =
-        values.zip(0..).map(|(value, step)| ((f64::from(step), value.mean), value.sd)).unzip();
+/// A point that was not fitted is left out.
+fn line<'a>(
+    name: String,
+    colour: usize,
+    steps: impl Iterator<Item = &'a SweepPoint>,
+    figure: Figure,
+) -> Line {
+    let values =
+        steps.zip(0..).filter_map(|(point, step)| Some((figure.1(point.figures.as_ref().ok()?), step)));
+    let (points, spread) = values.map(|(value, step)| ((f64::from(step), value.mean), value.sd)).unzip();
     Line { spread, ..Line::new(name, colour, points) }
 }
 

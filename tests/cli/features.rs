@@ -252,16 +252,6 @@ fn a_leak_of_the_outcome_is_flagged_and_its_pure_bins_are_capped() {
 }
 
 #[test]
-fn a_coefficient_of_the_wrong_sign_is_flagged() {
-    let people = People::new("prepare.encode = 'woe'", |[_, shop, lab]| 1.5 * shop - 0.5 * lab);
-    people.write("lab", "mixed", |[_, shop, lab], _| (shop + lab).to_string());
-    people
-        .workspace
-        .succeed("train job.toml --simulate")
-        .saying("the coefficient of `mixed` has the wrong sign");
-}
-
-#[test]
 fn bad_settings_for_a_column_are_refused() {
     for (settings, cause) in [
         ("cuts = { x0 = [2, 1] }", "rising order"),

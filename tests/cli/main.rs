@@ -8,6 +8,7 @@ mod deployment;
 mod engines;
 mod features;
 mod files;
+mod fitting;
 mod formats;
 mod ids;
 mod labels;

@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 use std::fmt::Display;
+use std::net::TcpListener;
 
 use rand::RngExt;
 use verfed_crypto::Prg;
@@ -64,6 +65,18 @@ impl Workspace {
         self.write("job.toml", &(start.to_owned() + &all.lines().map(line).collect::<String>()));
     }
 
+    /// Gives that job encryption, keys and an address, for parties that run apart.
+    pub fn deploy(&self) {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let mut lines = format!("parties.bank.address = '{address}'\n");
+        for name in ["bank", "shop"] {
+            let fingerprint = self.succeed(&format!("keygen {name}")).stdout;
+            lines += &format!("parties.{name}.fingerprint = '{}'\n", fingerprint.trim());
+            lines += &format!("parties.{name}.private.key = '{name}.key'\n");
+        }
+        self.edit("job.toml", "model.cipher = 'plain'\n", &lines);
+    }
+
     /// Its ids are the row numbers, and a NaN is an empty cell.
     pub fn write_table<T: Display>(&self, name: &str, columns: Columns<T>) {
         let header: String = columns.iter().map(|column| format!(",{}", column.0)).collect();
@@ -89,4 +102,46 @@ pub fn sigmoid(score: f64) -> f64 {
 pub fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / count
+}
+
+/// Each row's probability from Newton's method on the z-scored columns, with scikit-learn's `C = 1`.
+pub fn pooled(columns: &[&[f64]], labels: &[f64]) -> Vec<f64> {
+    let z_scored = |column: &&[f64]| {
+        let centre = mean(column.iter().copied());
+        let scale = mean(column.iter().map(|value| (value - centre).powi(2))).sqrt();
+        column.iter().map(|value| (value - centre) / scale).collect()
+    };
+    let x: Vec<Vec<_>> = columns.iter().map(z_scored).chain([vec![1.0; labels.len()]]).collect();
+    let (width, rows) = (x.len(), 0..labels.len());
+    let (mut weights, ridge) = (vec![0.0; width], |i: usize| f64::from(i < columns.len()));
+    for _ in 0..50 {
+        let p: Vec<_> =
+            rows.clone().map(|row| sigmoid((0..width).map(|i| weights[i] * x[i][row]).sum())).collect();
+        // The Hessian, with the gradient as one more column, is solved by Gauss–Jordan elimination.
+        let entry = |i: usize, j: usize| match x.get(j) {
+            Some(other) => {
+                let sum: f64 = rows.clone().map(|row| x[i][row] * other[row] * p[row] * (1.0 - p[row])).sum();
+                sum + ridge(i) * f64::from(i == j)
+            }
+            None => {
+                rows.clone().map(|row| x[i][row] * (p[row] - labels[row])).sum::<f64>()
+                    + ridge(i) * weights[i]
+            }
+        };
+        let mut system: Vec<Vec<_>> =
+            (0..width).map(|i| (0..=width).map(|j| entry(i, j)).collect()).collect();
+        for i in 0..width {
+            let pivot: Vec<_> = system[i].iter().map(|value| value / system[i][i]).collect();
+            for equation in &mut system {
+                let factor = equation[i];
+                equation.iter_mut().zip(&pivot).for_each(|(value, pivot)| *value -= factor * pivot);
+            }
+            system[i] = pivot;
+        }
+        if system.iter().all(|equation| equation[width].abs() < 1e-9) {
+            return p;
+        }
+        weights.iter_mut().zip(&system).for_each(|(weight, equation)| *weight -= equation[width]);
+    }
+    panic!("Newton's method did not converge");
 }

@@ -1,14 +1,16 @@
 //! Fitting a logistic model, with its crossed features and its scorecard.
 
+use faer::Mat;
+
 use crate::bins::Hints;
 use crate::cross::Cross;
 use crate::crossing::Crossed;
 use crate::error::{Error, Result, refuse};
-use crate::job::{Correction, Encode, PartyId, Role};
-use crate::logistic::{self, Task};
+use crate::job::{Correction, Encode, Optimizer, PartyId, Role};
+use crate::logistic::{self, Fit, Rarity, Task};
 use crate::model::{CrossTerm, Linear, Part};
 use crate::outcome::Training;
-use crate::pipeline::engineer::Prepared;
+use crate::pipeline::engineer::{self, Prepared};
 use crate::pipeline::guards;
 use crate::pipeline::party::Party;
 use crate::pipeline::resume::{self, Problem};
@@ -27,72 +29,54 @@ pub struct OwnFactor<'a> {
     hints: &'a Hints,
 }
 
+/// This party's encoded columns over the training rows, and how many each party has.
+struct Design {
+    columns: Mat<f64>,
+    widths: Widths,
+}
+
+/// Under WOE it drops the columns whose coefficient has the wrong sign from `prepared`, and fits again.
 pub(super) fn joint(
     party: &mut Party,
     material: &Material,
     plan: &Plan,
     split: &Split,
-    prepared: &Prepared,
+    prepared: &mut Prepared,
 ) -> Result<(Part, Training)> {
-    let (agreement, roster) = (&party.job.agreement, &party.job.roster);
-    let columns = &prepare::matrix(&prepared.features, &prepared.columns, &split.train);
-    let widths = &Widths::exchange(&mut party.context.link, columns.ncols())?;
-    for holder in roster.holders().into_iter().filter(|&holder| widths.of(holder) == 0) {
-        super::warn_of_no_columns(party, roster.name(holder));
-    }
-    if plan.privacy.label_epsilon.is_none() {
-        guards::check_feature_party_sums(party, |partner| widths.of(partner), split.train.len())?;
-    }
-    guards::check_label_party_sums(party, widths.of(roster.label_party()), split.train.len())?;
-
+    let mut design = Design::of(party, prepared, split)?;
+    guard(party, plan, &design.widths, split.train.len())?;
     let (mut crosses, crossed) =
         if !plan.audited { share_crosses(party, material, plan, &split.train)? } else { Default::default() };
-    let inputs = (0..columns.ncols()).map(|column| columns.col_as_slice(column));
-    let inputs = inputs.chain(crossed.iter().map(|crossed| &crossed.values[..])).map(bytemuck::cast_slice);
-    let problem = Problem {
-        train: &split.train,
-        features: &prepared.features,
-        inputs: inputs.collect(),
-        as_in_format_1: &|| true,
-    };
-    resume::begin_fit(party, material, problem)?;
-    let (settings, privacy, labels) = (&plan.model, &plan.privacy, split.labels.as_ref());
-    let fit = logistic::fit(
-        &mut party.context,
-        Task {
-            settings,
-            privacy,
-            widths,
-            columns,
-            crossed: &crossed,
-            crosses: agreement.prepare.crosses.len(),
-            labels,
-            secret: &split.secret,
-        },
-    )?;
+    begin(party, material, split, prepared, &design, &crossed)?;
+
+    let is_scorecard = party.job.agreement.prepare.encode == Encode::Woe;
+    let mut cross = logistic::start(&mut party.context.link, &plan.model)?;
+    let mut fit = design.fit(party, &mut cross, plan, split, prepared, &crossed)?;
+    // The signs of a fit that was cut short mean little, and an audit reads the messages of one fit.
+    while is_scorecard
+        && !plan.audited
+        && fit.converged != Some(false)
+        && engineer::drop_wrong_signs(party, prepared, &fit.weights)?
+    {
+        design = Design::of(party, prepared, split)?;
+        fit = design.fit(party, &mut cross, plan, split, prepared, &crossed)?;
+    }
+    cross.finish(&mut party.context.link)?;
+    let roster = &party.job.roster;
+    for holder in roster.holders().into_iter().filter(|&holder| design.widths.of(holder) == 0) {
+        super::warn_of_no_columns(party, roster.name(holder));
+    }
     if fit.converged == Some(false) {
         party
             .context
             .progress
             .warn("training stopped at `max_passes` before it converged; raise that, or `l2`");
     }
-    crosses.iter_mut().zip(fit.crossed).for_each(|(term, weight)| term.weight = weight);
 
-    let scorecard = (agreement.prepare.encode == Encode::Woe).then(|| {
-        if plan.privacy.corrected_by(Correction::Calibrate).is_some() {
-            party.context.progress.warn("with correction = \"calibrate\", points stand for the odds of the flipped label; use \"likelihood\"");
-        }
-        let reversed = some_of(prepared.features.iter().zip(&fit.weights).filter(|pair| *pair.1 < 0.0).map(|pair| &pair.0.name));
-        if !reversed.is_empty() {
-            party.context.progress.warn(format!(
-                "the coefficient of {reversed} has the wrong sign, so riskier bins get more points; tighten `max_correlation` or `max_vif`, or drop it"
-            ));
-        }
-        let (intercept, step) = if party.role() == Role::Label { (Some(fit.intercept), 0.0) } else { (None, party.private.score_step.unwrap_or(crate::scoring::USUAL_STEP)) };
-        Scorecard::new(&agreement.scorecard, &prepared.features, &fit.weights, intercept, step)
-    });
+    crosses.iter_mut().zip(&fit.crossed).for_each(|(term, &weight)| term.weight = weight);
+    let scorecard = is_scorecard.then(|| scorecard(party, plan, &prepared.features, &fit));
     let training = Training {
-        kind: settings.kind,
+        kind: plan.model.kind,
         passes: fit.losses.len(),
         converged: fit.converged,
         loss: fit.losses,
@@ -153,6 +137,100 @@ pub(in crate::pipeline) fn factors<'a>(party: &Party, material: &'a Material) ->
         });
     }
     Ok(factors)
+}
+
+impl Design {
+    fn of(party: &mut Party, prepared: &Prepared, split: &Split) -> Result<Self> {
+        let columns = prepare::matrix(&prepared.features, &prepared.columns, &split.train);
+        Ok(Self { widths: Widths::exchange(&mut party.context.link, columns.ncols())?, columns })
+    }
+
+    fn fit(
+        &self,
+        party: &mut Party,
+        cross: &mut Cross,
+        plan: &Plan,
+        split: &Split,
+        prepared: &Prepared,
+        crossed: &[Crossed],
+    ) -> Result<Fit> {
+        let features = prepared.features.iter();
+        let names: Vec<_> =
+            features.flat_map(|feature| vec![feature.name.as_str(); feature.columns().len()]).collect();
+        let task = Task {
+            settings: &plan.model,
+            privacy: &plan.privacy,
+            widths: &self.widths,
+            columns: &self.columns,
+            names: &names,
+            crossed,
+            has_crosses: !party.job.agreement.prepare.crosses.is_empty(),
+            labels: split.labels.as_ref(),
+            secret: &split.secret,
+        };
+        if plan.model.l2 == Some(0.0) {
+            let known = prepared.correlations.as_ref().zip(prepared.study.as_ref());
+            let correlations = known.map(|(correlations, study)| correlations.of_kept(&study.evidence));
+            logistic::check_collinearity(&mut party.context.link, task, correlations)?;
+        }
+        logistic::fit(&mut party.context, cross, task)
+    }
+}
+
+fn guard(party: &mut Party, plan: &Plan, widths: &Widths, rows: usize) -> Result<()> {
+    if plan.privacy.label_epsilon.is_none() {
+        guards::check_feature_party_sums(party, |partner| widths.of(partner), rows)?;
+    }
+    guards::check_label_party_sums(party, widths.of(party.job.roster.label_party()), rows)
+}
+
+/// Opens the journal. It serves the later fits too, which follow from the first and from `keep`.
+fn begin(
+    party: &mut Party,
+    material: &Material,
+    split: &Split,
+    prepared: &Prepared,
+    Design { columns, .. }: &Design,
+    crossed: &[Crossed],
+) -> Result<()> {
+    let inputs = (0..columns.ncols()).map(|column| columns.col_as_slice(column));
+    let inputs = inputs.chain(crossed.iter().map(|crossed| &crossed.values[..])).map(bytemuck::cast_slice);
+    let scorecard = prepared.features.iter().filter(|feature| feature.woe().is_some());
+    let keep: Vec<_> =
+        scorecard.map(|feature| u8::from(material.hints[material.position(&feature.name)].keep)).collect();
+    // Format 1 had the same tolerances at every rate.
+    let is_sgd = party.job.agreement.model.optimizer == Optimizer::Sgd;
+    let problem = Problem {
+        train: &split.train,
+        features: &prepared.features,
+        inputs: inputs.chain(keep.chunks(1)).collect(),
+        as_in_format_1: &|| {
+            is_sgd || split.labels.iter().all(|labels| Rarity::of(labels) == Rarity::ORDINARY)
+        },
+    };
+    resume::begin_fit(party, material, problem)
+}
+
+fn scorecard(party: &mut Party, plan: &Plan, features: &[Feature], fit: &Fit) -> Scorecard {
+    if plan.privacy.corrected_by(Correction::Calibrate).is_some() {
+        party.context.progress.warn(
+            "with correction = \"calibrate\", points stand for the odds of the flipped label; use \"likelihood\"",
+        );
+    }
+    let reversed =
+        some_of(features.iter().zip(&fit.weights).filter(|pair| *pair.1 < 0.0).map(|pair| &pair.0.name));
+    if !reversed.is_empty() && !plan.audited {
+        let why = if fit.converged == Some(false) { "training was cut short" } else { "it is in `keep`" };
+        party.context.progress.warn(format!(
+            "the coefficient of {reversed} has the wrong sign, so riskier bins get more points; it stays because {why}"
+        ));
+    }
+    let (intercept, step) = if party.role() == Role::Label {
+        (Some(fit.intercept), 0.0)
+    } else {
+        (None, party.private.score_step.unwrap_or(crate::scoring::USUAL_STEP))
+    };
+    Scorecard::new(&party.job.agreement.scorecard, features, &fit.weights, intercept, step)
 }
 
 fn share_crosses(

@@ -9,7 +9,7 @@ use super::engineer::Prepared;
 use super::party::Party;
 use super::trial::{Material, Plan, Split};
 use crate::error::Result;
-use crate::job::Kind;
+use crate::job::{Kind, ModelSettings, PrivacySettings};
 use crate::model::Part;
 use crate::outcome::Training;
 use crate::prepare::Feature;
@@ -18,7 +18,6 @@ use crate::{boost, logistic};
 pub(super) struct Fitted {
     pub part: Part,
     pub training: Training,
-    pub l2: f64,
     /// What else growing trees gave this party.
     pub growth: Option<boost::Growth>,
 }
@@ -28,17 +27,12 @@ pub(super) fn joint(
     material: &Material,
     plan: &Plan,
     split: &Split,
-    prepared: &Prepared,
+    prepared: &mut Prepared,
 ) -> Result<Fitted> {
     Ok(match plan.model.kind {
         Kind::Logistic => {
             let (part, training) = linear::joint(party, material, plan, split, prepared)?;
-            Fitted {
-                part,
-                training,
-                l2: logistic::penalty(&plan.model, &plan.privacy, split.train.len()),
-                growth: None,
-            }
+            Fitted { part, training, growth: None }
         }
         Kind::Boost => {
             let (forest, growth) = trees::joint(party, material, plan, split, prepared)?;
@@ -49,14 +43,17 @@ pub(super) fn joint(
                 loss: growth.losses.clone(),
                 validation_loss: growth.validation_losses.clone(),
             };
-            Fitted {
-                part: Part::Boost(forest),
-                training,
-                l2: boost::penalty(&plan.model),
-                growth: Some(growth),
-            }
+            Fitted { part: Part::Boost(forest), training, growth: Some(growth) }
         }
     })
+}
+
+/// The `l2` that a fit on this many rows uses.
+pub(super) fn penalty(model: &ModelSettings, privacy: &PrivacySettings, rows: usize) -> f64 {
+    match model.kind {
+        Kind::Logistic => logistic::penalty(model, privacy, rows),
+        Kind::Boost => boost::penalty(model),
+    }
 }
 
 /// The same kind of model on the label party's features, from the true labels of the training rows.
