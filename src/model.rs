@@ -54,6 +54,16 @@ pub struct Linear {
     pub scorecard: Option<Scorecard>,
     /// At a feature party: what it rounds its parts to, unless it sets `score_step`.
     pub score_step: Option<f64>,
+    /// At a feature party: whether its parts spelt out a column in training.
+    pub parts_test: Option<PartsTest>,
+}
+
+/// The result of the guard on scores.
+#[derive(Clone)]
+pub struct PartsTest {
+    /// What the parts were rounded to.
+    pub step: f64,
+    pub spelt_out: Option<String>,
 }
 
 #[derive(Clone)]

@@ -8,6 +8,7 @@
 
 mod bucket;
 mod count;
+mod disclosures;
 mod ecdh;
 mod ot;
 mod padding;
@@ -22,7 +23,9 @@ use rayon::prelude::*;
 use verfed_crypto::Id;
 
 pub use bucket::align_bucket;
-pub use count::{COUNT_DELTA, count, count_noise};
+use count::COUNT_DELTA;
+pub use count::{count, count_noise};
+pub use disclosures::{count_disclosure, disclosures, padding_disclosure};
 pub use padding::compare_padding;
 pub use plan::{Naming, Plan, Size, bucket_of};
 pub use relay::{Buckets, Ticket, Turn, relay};

@@ -7,16 +7,16 @@ use std::collections::HashMap;
 
 use faer::{Mat, MatRef};
 
-use crate::logistic::View;
+use crate::logistic::Batch;
 
 /// Each pass's parts are another linear view of a row. The known rows give the map back.
 /// `None` unless the parts come for all rows at once.
-pub(super) fn from_training_parts(view: &View, known: MatRef<f64>, rows: usize) -> Option<Mat<f64>> {
-    if view.parts.is_empty() || view.parts.iter().any(|batch| batch.rows.len() < rows) {
+pub(super) fn from_training_parts(parts: &[Batch], known: MatRef<f64>, rows: usize) -> Option<Mat<f64>> {
+    if parts.is_empty() || parts.iter().any(|batch| batch.rows.len() < rows) {
         return None;
     }
-    let mut views = Mat::from_fn(rows, view.parts.len() + 1, |_, _| 1.0);
-    for (pass, batch) in view.parts.iter().enumerate() {
+    let mut views = Mat::from_fn(rows, parts.len() + 1, |_, _| 1.0);
+    for (pass, batch) in parts.iter().enumerate() {
         batch.rows.iter().zip(&batch.values).for_each(|(&row, &part)| views[(row, pass)] = part);
     }
     Some(&views * least_squares(views.subrows(0, known.nrows()), known)?)
@@ -59,7 +59,7 @@ pub(super) fn commonest(listed: MatRef<f64>, rows: usize) -> Mat<f64> {
 }
 
 /// The first index of each distinct row, and how often it occurs.
-fn tally(listed: MatRef<f64>) -> Vec<(usize, usize)> {
+pub(super) fn tally(listed: MatRef<f64>) -> Vec<(usize, usize)> {
     let mut counts = HashMap::new();
     for (index, row) in listed.row_iter().enumerate() {
         counts.entry(row.iter().map(|value| value.to_bits()).collect::<Vec<_>>()).or_insert((index, 0)).1 +=

@@ -17,6 +17,11 @@ pub struct Finding {
     pub status: Status,
     /// How many rows were guessed at.
     pub rows: usize,
+    /// The share that the inference finds: of the rarer labels, among as many rows as have one; of the variance of
+    /// columns; or of rows.
+    pub found: Option<f64>,
+    /// The same from the observer's final model alone.
+    pub anyway: Option<f64>,
     /// The share of labels that are right, or of rows with every value right.
     pub recovered: Option<f64>,
     /// The same for a guess without the record.
@@ -45,7 +50,9 @@ pub enum Inference {
     LabelsFromResidualSigns,
     LabelsFromBatchGradients,
     LabelsFromSums,
+    LabelsFromWoe,
     LabelsFromOwnScores,
+    ColumnsFromGradients,
     FeaturesFromTrainingScores,
     FeaturesFromHeldOutScores,
     LabelsFromNodes,
@@ -77,6 +84,8 @@ impl Finding {
             inference,
             status,
             rows,
+            found: None,
+            anyway: None,
             recovered: None,
             baseline,
             auc: None,
@@ -89,10 +98,20 @@ impl Finding {
         self.status != Status::NotOffered
     }
 
-    /// The result, in a few words.
+    /// What the protocol adds to what the final model gives.
+    pub fn excess(&self) -> Option<f64> {
+        Some(self.found? - self.anyway?)
+    }
+
+    /// False for the inference that the others are compared with, and for what another protocol does not offer.
+    pub fn is_shown(&self) -> bool {
+        self.inference != Inference::LabelsFromOwnScores && (self.scenario.this_job || self.is_exposed())
+    }
+
+    /// The excess, in a few words.
     pub fn verdict(&self) -> String {
-        match (self.recovered, self.status) {
-            (Some(share), _) => format!("{:.1}%", 100.0 * share),
+        match (self.excess(), self.status) {
+            (Some(excess), _) => format!("{:+.1} points", 100.0 * excess),
             (_, Status::NotTried) => "exposed; not tried".into(),
             _ => "not in the record".into(),
         }
@@ -115,6 +134,8 @@ impl Inference {
             Self::LabelsFromResidualSigns => "labels from residual signs",
             Self::LabelsFromBatchGradients => "labels from mini-batch gradients",
             Self::LabelsFromSums => "labels from sums over rows",
+            Self::LabelsFromWoe => "labels from the WOE of its bins",
+            Self::ColumnsFromGradients => "a column from its gradients",
             Self::LabelsFromOwnScores => "labels from its own scores",
             Self::FeaturesFromTrainingScores => "features from training scores",
             Self::FeaturesFromHeldOutScores => "listed rows from held-out scores",

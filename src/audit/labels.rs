@@ -4,7 +4,9 @@
 
 use faer::Mat;
 
+use super::WoeColumn;
 use crate::error::Result;
+use crate::likelihood::sigmoid;
 use crate::logistic::{self, Batch, View};
 
 /// More steps fit the drift of the residuals between epochs, and find no more signs.
@@ -68,6 +70,30 @@ pub(super) fn from_sums(view: &View, columns: &Mat<f64>, base_rate: f64) -> Resu
         .as_ref()
         .map(|sums| logistic::scores_from_sums(columns, [&sums[..], &[ones]].concat()))
         .transpose()
+}
+
+/// The same from the WOE of its bins, which gives each one's positives. `columns` are its WOE columns.
+pub(super) fn from_woe(columns: &[WoeColumn], base_rate: f64) -> Result<Option<Vec<f64>>> {
+    let Some(rows) = columns.first().map(Vec::len) else { return Ok(None) };
+    let prior = (base_rate / (1.0 - base_rate)).ln();
+    let (mut indicators, mut sums) = (Vec::new(), Vec::new());
+    for column in columns {
+        // Pooled bins share a value. The first is left out, since the others and the total imply it.
+        let mut values = column.clone();
+        values.sort_by(f64::total_cmp);
+        for bin in values.chunk_by(|a, b| a == b).skip(1) {
+            let (size, share) = (bin.len() as f64, bin.len() as f64 / rows as f64);
+            let scale = (share * (1.0 - share)).sqrt();
+            sums.push(size * (base_rate - sigmoid(prior + bin[0])) / scale);
+            indicators.push((column, bin[0], share, scale));
+        }
+    }
+    let matrix = Mat::from_fn(rows, indicators.len(), |row, index| {
+        let (column, value, share, scale) = indicators[index];
+        (f64::from(column[row] == value) - share) / scale
+    });
+    sums.push(rows as f64 * (0.5 - base_rate));
+    logistic::scores_from_sums(&matrix, sums).map(Some)
 }
 
 /// Its own part of the finished model, on top of the base rate.

@@ -1,25 +1,30 @@
 //! What each party could infer from the messages that it received in a simulated run.
 //!
-//! The inferences, in `labels`, `features` and `trees`, see one party's record, its own data, and what each
+//! The inferences, in `labels`, `features`, `gradients` and `trees`, see one party's record, its own data, and what each
 //! says that it is given. This module scores them. An inference that fails here does not show that none works.
 
 mod features;
 mod finding;
+mod gradients;
 mod labels;
 mod trees;
 
 use faer::{Mat, MatRef};
 pub use finding::{Finding, Inference, Scenario, Status};
+pub use gradients::Block;
 
 use crate::boost;
 use crate::error::Result;
 use crate::job::{Optimizer, PartyId};
-use crate::logistic::View;
+use crate::logistic::{SeriesSums, View};
 use crate::metrics::Metrics;
 use crate::privacy::calibrated;
 
 /// A value counts as recovered within this many deviations of its column.
 const CLOSE: f64 = 0.01;
+
+/// The WOE of each training row.
+pub type WoeColumn = Vec<f64>;
 
 /// What a feature party has after a run.
 pub struct FeatureSide<'a> {
@@ -27,6 +32,8 @@ pub struct FeatureSide<'a> {
     pub view: View,
     pub columns: &'a Mat<f64>,
     pub weights: &'a [f64],
+    /// Empty under the standard encoding.
+    pub woe: &'a [WoeColumn],
 }
 
 /// What the label party has after a run, and the truth that it is after.
@@ -49,9 +56,12 @@ pub fn of_feature_party(
     truth: &[bool],
     base_rate: f64,
 ) -> Result<Vec<Finding>> {
-    let FeatureSide { name, view, columns, weights } = side;
+    let FeatureSide { name, view, columns, weights, woe } = side;
     let share = |count: usize| count as f64 / truth.len() as f64;
     let positives = share(truth.iter().filter(|&&label| label).count());
+    let true_rate = scenario.epsilon.map_or(base_rate, |epsilon| calibrated(base_rate, epsilon));
+    let own_scores = labels::from_own_parts(columns, weights, true_rate);
+    let anyway = rarer_labels_found(&own_scores, truth);
     let finding = |(inference, scores): (Inference, Option<Vec<f64>>)| {
         let right = |scores: &Vec<f64>| {
             scores.iter().zip(truth).filter(|&(&score, &label)| (score > 0.0) == label).count()
@@ -69,6 +79,8 @@ pub fn of_feature_party(
                 }
                 None => Status::NotOffered,
             },
+            found: scores.as_ref().map(|scores| rarer_labels_found(scores, truth)),
+            anyway: scores.as_ref().map(|_| anyway),
             recovered: scores.as_ref().map(right).map(share),
             auc: scores.and_then(|scores| Metrics::of(&scores, truth)).map(|metrics| metrics.auc),
             bound: scenario.epsilon.filter(|_| is_bounded).map(|epsilon| 1.0 - epsilon.flip_rate()),
@@ -79,16 +91,44 @@ pub fn of_feature_party(
         (Inference::LabelsFromResidualSigns, labels::from_residual_signs(view, truth.len())),
         (Inference::LabelsFromBatchGradients, labels::from_stacked_gradients(view, columns)),
         (Inference::LabelsFromSums, labels::from_sums(view, columns, base_rate)?),
-        (
-            Inference::LabelsFromOwnScores,
-            Some(labels::from_own_parts(
-                columns,
-                weights,
-                scenario.epsilon.map_or(base_rate, |epsilon| calibrated(base_rate, epsilon)),
-            )),
-        ),
+        (Inference::LabelsFromOwnScores, Some(own_scores)),
     ];
-    Ok(guesses.map(finding).into())
+    let from_woe = labels::from_woe(woe, true_rate)?.map(|scores| (Inference::LabelsFromWoe, Some(scores)));
+    Ok(guesses.into_iter().chain(from_woe).map(finding).collect())
+}
+
+/// What a party makes of its gradients in a sealed fit, for the column where they add most to the last of them,
+/// which its final weights imply.
+pub fn of_gradients(
+    scenario: Scenario,
+    name: &str,
+    own: &Block,
+    others: &Block,
+    passes: &[SeriesSums],
+) -> Finding {
+    let (rows, passes) = (own.columns.nrows(), Vec::from_iter(passes.iter().enumerate()));
+    let offered = !passes.is_empty() && own.columns.ncols() > 0 && others.columns.ncols() > 0;
+    let explained = |passes: &[_]| {
+        let guess = gradients::columns_from_gradients(own, others, passes)?;
+        let column = |index| compare(guess.subcols(index, 1), others.columns.subcols(index, 1)).1;
+        Some((0..guess.ncols()).map(column).collect::<Vec<_>>())
+    };
+    let best = offered.then(|| {
+        let pairs = explained(&passes)?.into_iter().zip(explained(&passes[passes.len() - 1..])?);
+        // An intercept is known, and any other column is centred.
+        let pairs = pairs
+            .zip(others.columns.col_iter())
+            .filter(|(_, column)| column.iter().any(|&value| value != 1.0));
+        pairs.map(|pair| pair.0).max_by(|a, b| (a.0 - a.1).total_cmp(&(b.0 - b.1)))
+    });
+    let (found, anyway) = best.flatten().unzip();
+    Finding {
+        status: Status::of(offered, found.is_some()),
+        found,
+        anyway,
+        explained: found,
+        ..Finding::new(scenario, name, Inference::ColumnsFromGradients, rows, 0.0)
+    }
 }
 
 pub fn of_label_party(scenario: Scenario, side: &LabelSide) -> Vec<Finding> {
@@ -107,16 +147,21 @@ pub fn of_label_party(scenario: Scenario, side: &LabelSide) -> Vec<Finding> {
         let (recovered, explained) = result.unzip();
         Finding { status, recovered, explained, ..Finding::new(scenario, name, inference, rows, baseline) }
     };
+    let from_parts = |parts: &[_]| {
+        let offered = !parts.is_empty() || scored_parts.len() > scored.nrows();
+        finding(Inference::FeaturesFromTrainingScores, offered, trained, &|known| {
+            features::from_training_parts(parts, known, trained.nrows())
+        })
+    };
+    let (training, last) =
+        (from_parts(&view.parts), from_parts(&view.parts[view.parts.len().saturating_sub(1)..]));
+    let held_out = finding(Inference::FeaturesFromHeldOutScores, true, scored, &|known| {
+        features::from_scored_parts(&scored_parts[..scored.nrows()], *step, known, scored.as_ref())
+    });
+    // Scores are what the final model is for, so all that they show is its own.
     vec![
-        finding(
-            Inference::FeaturesFromTrainingScores,
-            !view.parts.is_empty() || scored_parts.len() > scored.nrows(),
-            trained,
-            &|known| features::from_training_parts(view, known, trained.nrows()),
-        ),
-        finding(Inference::FeaturesFromHeldOutScores, true, scored, &|known| {
-            features::from_scored_parts(&scored_parts[..scored.nrows()], *step, known, scored.as_ref())
-        }),
+        Finding { found: training.explained, anyway: last.explained, ..training },
+        Finding { found: held_out.recovered, anyway: held_out.recovered, ..held_out },
     ]
 }
 
@@ -139,6 +184,9 @@ pub fn of_nodes(
     let baseline = positives(unknown).max(1.0 - positives(unknown));
     Finding {
         status: Status::of(!view.levels.is_empty(), scores.is_some()),
+        found: scores.as_ref().map(|scores| rarer_labels_found(scores, unknown)),
+        // A partner's part of a forest has no values, and predicts nothing.
+        anyway: scores.as_ref().map(|_| 1.0 - baseline),
         recovered: scores.as_ref().map(|scores| positives(&right(scores))),
         auc: scores.and_then(|scores| Metrics::of(&scores, unknown)).map(|metrics| metrics.auc),
         ..Finding::new(scenario, name, Inference::LabelsFromNodes, unknown.len(), baseline)
@@ -163,17 +211,31 @@ pub fn of_histograms(
         commonest +=
             (0..=u8::MAX).map(|slot| slots.iter().filter(|&&other| other == slot).count()).max().unwrap_or(0);
     }
+    let [found, anyway] = [right, commonest].map(|count| (rows > 0).then(|| count as f64 / rows as f64));
     Finding {
         status: Status::of(rows > 0, true),
-        recovered: (rows > 0).then(|| right as f64 / rows as f64),
-        ..Finding::new(
-            scenario,
-            name,
-            Inference::BinsFromHistograms,
-            rows,
-            commonest as f64 / rows.max(1) as f64,
-        )
+        found,
+        anyway,
+        recovered: found,
+        ..Finding::new(scenario, name, Inference::BinsFromHistograms, rows, anyway.unwrap_or(0.0))
     }
+}
+
+/// The share of the `k` rows of the rarer class that are among the `k` that look most like it.
+/// Rows that tie at the edge count in proportion.
+fn rarer_labels_found(scores: &[f64], truth: &[bool]) -> f64 {
+    let rarer = 2 * truth.iter().filter(|&&label| label).count() <= truth.len();
+    let signed = |(&score, &label): (&f64, &bool)| (if rarer { -score } else { score }, label == rarer);
+    let mut rows: Vec<_> = scores.iter().zip(truth).map(signed).collect();
+    rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let count = |rows: &[(f64, bool)]| rows.iter().filter(|row| row.1).count();
+    let (mut left, mut found) = (count(&rows), 0.0);
+    for tied in rows.chunk_by(|a, b| a.0 == b.0) {
+        let taken = tied.len().min(left);
+        found += (count(tied) * taken) as f64 / tied.len() as f64;
+        left -= taken;
+    }
+    found / count(&rows).max(1) as f64
 }
 
 /// The share of rows that are right throughout, and of the variance that is explained.

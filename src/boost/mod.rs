@@ -5,6 +5,7 @@
 //! owner keeps its threshold, and says which way each row goes. `protocol` has the messages.
 
 mod axis;
+mod disclosures;
 mod gradients;
 mod grow;
 mod protocol;
@@ -15,6 +16,7 @@ mod tests;
 mod view;
 
 pub use axis::Axis;
+pub use disclosures::disclosures;
 use gradients::Gradients;
 use grow::Grower;
 use protocol::Partners;

@@ -95,6 +95,9 @@ pub enum Command {
         /// Rows for which the label party is taken to know its partners' values
         #[arg(long, value_name = "N", default_value_t = Run::KNOWN_ROWS)]
         known_rows: usize,
+        /// Audit the job's own settings, and not the other protocols
+        #[arg(long)]
+        job_only: bool,
     },
 }
 

@@ -19,11 +19,11 @@ use terminal::{Terminal, log};
 use crate::{Error, Fault, Grid, Job, Outcome, Run, Split};
 
 const STORY: &str = "\
-1. `held out` sets the joint model beside the hospital's own. Training was sealed: no residual was
-   sent. Here the lab's own columns predict the diagnosis well, which no protocol can hide.
-2. `audit` runs the textbook protocols too. Under `open` the lab reads every diagnosis off the signs
-   of the residuals.
-3. Its last run is the defence: with ε = 1, the signs are right only as often as the bound allows.
+1. `held out` sets the joint model beside the hospital's own. Training was sealed: no residual was sent.
+2. `audit` sets each inference beside what the observer's final model gives anyway, and `excess` is the
+   difference. The lab's own columns predict the diagnosis well, and sealed training adds little to that.
+3. Under `open` the lab reads every diagnosis off the signs of the residuals. The last run is the
+   defence: with ε = 1, they are the signs of flipped labels.
 4. `sweep` shows what each ε costs in accuracy.";
 
 /// Runs a command line, whose first word is the program, and returns the exit status.
@@ -73,7 +73,15 @@ fn execute(command: Command, terminal: &Terminal, status: &mut u8) -> Result<Str
             (grid.epsilon, grid.l2, grid.repeats) = (epsilon.unwrap_or(grid.epsilon), l2, repeats);
             run_job(job, terminal, |run| run.sweep(&grid))
         }
-        Command::Audit { job, known_rows } => run_job(job, terminal, |run| run.audit(known_rows)),
+        Command::Audit { job, known_rows, job_only } => {
+            run_job(
+                job,
+                terminal,
+                |run| {
+                    if job_only { run.audit_job(known_rows) } else { run.audit(known_rows) }
+                },
+            )
+        }
     }
 }
 

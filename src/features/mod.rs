@@ -14,12 +14,14 @@
 mod alias;
 mod correlation;
 mod counts;
+mod disclosures;
 mod select;
 mod signs;
 
 pub use alias::assign_aliases;
 pub use correlation::{Correlations, correlations};
 pub use counts::{Listed, count_as_feature_party, count_as_label_party};
+pub use disclosures::disclosures;
 use rayon::prelude::*;
 pub use select::{Dropped, by_correlation, by_information_value, by_rank, by_variance_inflation};
 

@@ -85,7 +85,8 @@ impl Job {
     }
 
     fn from_source(source: Source) -> Result<Self> {
-        let agreement: Agreement = source.parse()?;
+        let mut agreement: Agreement = source.parse()?;
+        agreement.model.settle();
         let located = |error: Error| error.within(source.path().display());
         let roster = Roster::new(agreement.parties.iter().map(|(name, party)| (name.clone(), party.role)));
         let roster = roster.map_err(located)?;

@@ -23,6 +23,10 @@ pub struct ModelSettings {
     pub cipher: Cipher,
     #[serde(deserialize_with = "values::key_bits")]
     pub key_bits: usize,
+    /// As the job names it, if it does.
+    #[serde(rename = "protocol", skip_serializing)]
+    pub named_protocol: Option<Protocol>,
+    #[serde(skip_deserializing)]
     pub protocol: Protocol,
     #[serde(deserialize_with = "values::noise_scale")]
     pub laplace_scale: f64,
@@ -84,6 +88,8 @@ pub enum Protocol {
     EncryptedResiduals,
     NoisyResiduals,
     Open,
+    /// Trees from histograms that the label party sees.
+    Secureboost,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -116,6 +122,31 @@ impl ModelSettings {
         keys.into_iter().chain([validation]).filter_map(|(key, idle)| idle.then_some(key)).collect()
     }
 
+    /// Fills in the protocol, whose default depends on the kind.
+    pub(super) fn settle(&mut self) {
+        let default = if self.kind == Kind::Boost { Protocol::Secureboost } else { Protocol::Sealed };
+        self.protocol = self.named_protocol.unwrap_or(default);
+    }
+
+    /// Why a deployment may not train this model. Saved trees score whatever the job says.
+    pub fn unnamed_protocol(&self) -> Option<&'static str> {
+        (self.kind == Kind::Boost && self.named_protocol.is_none()).then_some(
+            "these trees are grown from open histograms, which show the label party many rows' bins and a partner \
+             which rows share a node, so they run only by name; add protocol = \"secureboost\" under [model]",
+        )
+    }
+
+    /// Refuses a protocol that this release cannot train with.
+    pub fn check_training(&self) -> Result<()> {
+        if (self.kind, self.protocol) == (Kind::Boost, Protocol::Sealed) {
+            refuse!(
+                "there are no sealed trees yet; use kind = \"logistic\", which is sealed, or accept open histograms \
+                 with protocol = \"secureboost\""
+            );
+        }
+        Ok(())
+    }
+
     /// Refuses what cannot work.
     pub(super) fn check(&self, has_arbiter: bool) -> Result<()> {
         if self.kind == Kind::Boost {
@@ -123,6 +154,9 @@ impl ModelSettings {
         }
         if let Some(key) = self.tree_keys().next() {
             refuse!("`{key}` is a setting of trees, so it needs kind = \"boost\"");
+        }
+        if self.protocol == Protocol::Secureboost {
+            refuse!("protocol = \"secureboost\" grows trees, so it needs kind = \"boost\"");
         }
         let (sealed, sgd) = (self.protocol == Protocol::Sealed, self.optimizer == Optimizer::Sgd);
         if sealed && sgd {
@@ -179,7 +213,7 @@ impl ModelSettings {
 
     fn check_trees(&self, has_arbiter: bool) -> Result<()> {
         let logistic = [
-            ("`protocol`", self.protocol != Protocol::Sealed),
+            ("this `protocol`", ![Protocol::Sealed, Protocol::Secureboost].contains(&self.protocol)),
             ("`optimizer`", self.optimizer != Optimizer::Lbfgs),
             ("`staleness`", self.staleness > 0),
             ("`precision_bits`", self.precision_bits.is_some()),
@@ -240,6 +274,7 @@ impl Default for ModelSettings {
             l2: None,
             cipher: Cipher::Lattice,
             key_bits: 2048,
+            named_protocol: None,
             protocol: Protocol::Sealed,
             laplace_scale: 0.05,
             precision_bits: None,

@@ -125,7 +125,7 @@ impl<'a> Block<'a> {
     pub fn fit(&self, mut weights: Vec<f64>, losses: Vec<f64>, converged: Option<bool>) -> Fit {
         let crossed = weights.split_off(self.width());
         let intercept = self.ones.as_ref().and_then(|_| weights.pop()).unwrap_or(0.0);
-        Fit { weights, intercept, crossed, losses, converged }
+        Fit { weights, intercept, crossed, losses, converged, series_sums: Vec::new() }
     }
 }
 

@@ -4,6 +4,7 @@
 //! `l2/2·‖w‖²`, with the intercept free. Each party keeps its own weights throughout.
 
 mod block;
+mod disclosures;
 mod identification;
 mod lbfgs;
 mod local;
@@ -21,6 +22,7 @@ mod totals;
 mod view;
 
 use block::Block;
+pub use disclosures::disclosures;
 use faer::Mat;
 pub use identification::check_collinearity;
 pub use local::{fit_alone, scores_from_sums};
@@ -28,7 +30,7 @@ pub use rarity::Rarity;
 use sealed::Sealed;
 use textbook::Textbook;
 use verfed_crypto::Secret;
-pub use view::{Batch, Setting, View};
+pub use view::{Batch, SeriesSums, Setting, View};
 
 use crate::context::Context;
 use crate::cross::Cross;
@@ -39,6 +41,7 @@ use crate::journal::Pass;
 use crate::likelihood::Likelihood;
 use crate::link::Link;
 use crate::privacy::Labels;
+use crate::progress::Progress;
 use crate::widths::Widths;
 
 /// Ordinary fits take 10 to 40 passes.
@@ -62,6 +65,8 @@ pub struct Task<'a> {
     pub labels: Option<&'a Labels>,
     /// The source of the batches and of the noise on residuals.
     pub secret: &'a Secret,
+    /// Called before each pass of L-BFGS, so that a guard can stop the fit.
+    pub before_pass: &'a dyn Fn(&mut Progress) -> Result<()>,
 }
 
 /// One party's part of a fitted model.
@@ -75,6 +80,8 @@ pub struct Fit {
     pub losses: Vec<f64>,
     /// `None` for SGD, which runs its epochs without a test.
     pub converged: Option<bool>,
+    /// What each sealed pass showed this party, for the audit.
+    pub series_sums: Vec<SeriesSums>,
 }
 
 /// One party's side of a way to go over all training rows.
@@ -156,7 +163,8 @@ fn minimise(
     if task.settings.protocol == job::Protocol::Sealed {
         let mut sealed = Sealed::new(context, cross, task, rarity);
         let fit = lbfgs::minimise(&mut sealed, block, rarity, max_passes)?;
-        return Ok(Fit { crossed: sealed.crossed_weights(&fit.crossed)?, ..fit });
+        let crossed = sealed.crossed_weights(&fit.crossed)?;
+        return Ok(Fit { crossed, series_sums: sealed.series_sums, ..fit });
     }
     let mut protocol = Textbook::start(context, cross, task, rarity)?;
     let fit = lbfgs::minimise(&mut protocol, block, rarity, max_passes)?;

@@ -26,7 +26,7 @@ use super::block::Block;
 use super::reach::{self, BOUND_STEP, MAX_LIMIT, Reach};
 use super::series::{self, Series};
 use super::terms::{Terms, columns_scale, terms_scale, terms_shape, unscaled};
-use super::{Pass, Protocol, Rarity, Task, dot};
+use super::{Pass, Protocol, Rarity, SeriesSums, Task, dot};
 use crate::context::Context;
 use crate::cross::{Columns, Cross, Factor, Shape, Side, fixed};
 use crate::crossing::CLIP;
@@ -53,6 +53,7 @@ pub(super) struct Sealed<'a> {
     /// `Xᵀ(1/2 − y)` for this party's columns, once the first pass has found it.
     constant: Option<Vec<f64>>,
     bound: f64,
+    pub series_sums: Vec<SeriesSums>,
 }
 
 /// With parts of the usual size.
@@ -68,7 +69,17 @@ impl<'a> Sealed<'a> {
     pub fn new(context: &'a mut Context, cross: &'a mut Cross, task: Task<'a>, rarity: Rarity) -> Self {
         let (label, partners) =
             (context.link.roster().label_party(), context.link.roster().feature_parties());
-        Self { context, task, rarity, cross, label, partners, constant: None, bound: 0.0 }
+        Self {
+            context,
+            task,
+            rarity,
+            cross,
+            label,
+            partners,
+            constant: None,
+            bound: 0.0,
+            series_sums: Vec::new(),
+        }
     }
 
     /// The weights of this party's crossed features, which the label party has as `own`.
@@ -256,6 +267,7 @@ impl<'a> Sealed<'a> {
             Some(_) => self.series_at_label_party(block, &series, &phases)?,
             None => self.series_at_feature_party(block, &series, &phases)?,
         };
+        self.series_sums.push(SeriesSums::new(&series, weights, &pass.gradient));
         let labels = labels.map_or(&[][..], |labels| labels);
         if let Likelihood::Flipped(epsilon) = block.likelihood {
             pass.loss +=
@@ -275,6 +287,7 @@ impl<'a> Sealed<'a> {
 
 impl Protocol for Sealed<'_> {
     fn pass(&mut self, block: &Block, weights: &[f64], tolerance: f64) -> Result<Pass> {
+        (self.task.before_pass)(&mut self.context.progress)?;
         if let Some(Step::SealedPass { pass, constant, bound }) = self.context.journal.replay() {
             (self.constant, self.bound) = (constant, bound);
             return Ok(pass);

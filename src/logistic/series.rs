@@ -16,6 +16,7 @@ pub(super) const FINEST: f64 = 1e-3;
 /// The sine and the cosine of one multiple of an angle.
 pub(super) type Wave = [f64; 2];
 
+#[derive(Clone)]
 pub(super) struct Series {
     period: f64,
     /// `c` for each harmonic.

@@ -46,6 +46,7 @@ impl Data {
                 context,
                 &mut Cross::of(settings),
                 Task {
+                    before_pass: &|_| Ok(()),
                     settings,
                     privacy,
                     widths,
@@ -289,6 +290,7 @@ fn with_staleness_the_next_parts_arrive_while_a_gradient_is_on_its_way() {
                 context,
                 &mut Cross::of(settings),
                 Task {
+                    before_pass: &|_| Ok(()),
                     settings,
                     privacy,
                     widths,

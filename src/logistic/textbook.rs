@@ -159,6 +159,7 @@ impl<'a> Textbook<'a> {
 
 impl Protocol for Textbook<'_> {
     fn pass(&mut self, block: &Block, weights: &[f64], _: f64) -> Result<Pass> {
+        (self.task.before_pass)(&mut self.context.progress)?;
         self.count_pass(block, weights)?;
         if let Some(Step::Pass(pass)) = self.context.journal.replay() {
             return Ok(pass);

@@ -2,7 +2,10 @@
 //!
 //! It reads a run on the `plain` back end, whose sums carry no mask and equal every cipher's.
 
+use faer::{Col, Mat};
+
 use super::rarity::{RARITY, Rarity};
+use super::series::Series;
 use super::terms::columns_scale;
 use super::{parts, sgd, textbook};
 use crate::cross::MASKED_SUMS;
@@ -29,6 +32,13 @@ pub struct View {
     pub label_sums: Option<Vec<f64>>,
 }
 
+/// One sealed pass at one party: `Xᵀ·Σ c·sin ωz` over its columns, at its weights.
+pub struct SeriesSums {
+    series: Series,
+    pub weights: Vec<f64>,
+    pub sums: Vec<f64>,
+}
+
 /// The public facts that give a transcript its meaning.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
@@ -36,6 +46,27 @@ pub struct Setting<'a> {
     pub privacy: &'a PrivacySettings,
     pub rows: usize,
     pub feature_parties: usize,
+}
+
+impl SeriesSums {
+    pub(super) fn new(series: &Series, weights: &[f64], sums: &[f64]) -> Self {
+        Self { series: series.clone(), weights: weights.into(), sums: sums.into() }
+    }
+
+    /// `Σ c·sin ω(a + b)` for each `a` (down) and each `b` (across).
+    pub fn terms(&self, a: &Col<f64>, b: &Col<f64>) -> Mat<f64> {
+        let Self { series, .. } = self;
+        let waves = |parts: &Col<f64>| {
+            let mut waves = vec![[0.0; 2]; parts.nrows() * series.harmonics()];
+            let rows = waves.chunks_mut(series.harmonics()).zip(parts.iter());
+            rows.for_each(|(out, &part)| series.waves(series.phase(part), out));
+            waves.into_flattened()
+        };
+        let (width, [down, across]) = (2 * series.harmonics(), [a, b].map(waves));
+        // A sine of one side meets the cosine of the other.
+        Mat::from_fn(a.nrows(), width, |row, term| series.sigmoid[term / 2] * down[row * width + term])
+            * Mat::from_fn(width, b.nrows(), |term, row| across[row * width + (term ^ 1)])
+    }
 }
 
 impl View {

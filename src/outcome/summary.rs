@@ -120,25 +120,21 @@ fn write_audit(f: &mut fmt::Formatter<'_>, findings: &[Finding]) -> fmt::Result 
     let is_news = |finding: &&Finding| {
         let in_job =
             |own: &Finding| own.scenario.this_job && own.inference == finding.inference && own.is_exposed();
-        finding.scenario.this_job || finding.is_exposed() && !findings.iter().any(in_job)
+        finding.is_shown() && (finding.scenario.this_job || !findings.iter().any(in_job))
     };
     let shown: Vec<_> = findings.iter().filter(is_news).collect();
     for (index, scenario) in shown.chunk_by(|a, b| a.scenario == b.scenario).enumerate() {
         if index == 0 {
-            writeln!(f, "  {:<48}{:>19}{:>10}", "audit", "recovered", "guessing")?;
+            writeln!(f, "  {:<48}{:>19}{:>8}{:>13}", "audit", "excess", "found", "final model")?;
         }
         writeln!(f, "    {}", scenario[0].scenario)?;
         for finding in scenario {
             let inference = format!("{}: {}", finding.observer, finding.inference.description());
-            let bound = finding.bound.map(|bound| format!("  bound {:.1}% on average", 100.0 * bound));
-            let explained = finding.explained.map(|share| format!("  {:.0}% of the variance", 100.0 * share));
-            let remark = bound.or(explained).unwrap_or_default();
-            writeln!(
-                f,
-                "      {inference:<44}{:>19}{:>9.1}%{remark}",
-                finding.verdict(),
-                100.0 * finding.baseline
-            )?;
+            write!(f, "      {inference:<44}{:>19}", finding.verdict())?;
+            if let Some((found, anyway)) = finding.found.zip(finding.anyway) {
+                write!(f, "{:>7.1}%{:>12.1}%", 100.0 * found, 100.0 * anyway)?;
+            }
+            writeln!(f)?;
         }
     }
     Ok(())

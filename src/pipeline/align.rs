@@ -26,7 +26,7 @@ pub(super) fn run(party: &mut Party) -> Result<()> {
     if sorted.header.position(PSEUDO_ID).is_some() {
         refuse!("{} already has a column `{PSEUDO_ID}`, which `align` adds; rename it", sorted.header.file());
     }
-    disclosure::announce(party, disclosure::of_alignment(&party.job.roster));
+    disclosure::announce(party, align::disclosures(&party.job.roster));
     let run = party.connect(None)?;
     require_overlap(party, || sorted.ids())?;
     let (common, naming) = party.stage("align", |party| common_rows(party, &sorted, run))?;
@@ -61,9 +61,9 @@ pub(super) fn count_only(party: &mut Party) -> Result<()> {
     })?;
     // The lengths depend on the ids, and would be outside a private count's guarantee.
     let is_exact = agreement.align.count_epsilon.is_none();
-    let mut statements = vec![disclosure::of_count(&party.job.roster, agreement)];
-    statements.extend(is_exact.then(|| disclosure::OF_PADDING.into()));
-    disclosure::announce(party, statements);
+    let mut disclosures = vec![align::count_disclosure(&agreement.align)];
+    disclosures.extend(is_exact.then(align::padding_disclosure));
+    disclosure::announce(party, disclosures);
     party.connect(None)?;
     if is_exact {
         align::compare_padding(&mut party.context.link, &census, &party.private.id)?;
@@ -80,7 +80,7 @@ pub(super) fn count_only(party: &mut Party) -> Result<()> {
 pub(super) fn require_overlap(party: &mut Party, ids: impl FnOnce() -> Result<Vec<Id>>) -> Result<()> {
     let agreement = &party.job.agreement;
     let Some(least) = agreement.align.min_overlap else { return Ok(()) };
-    let statement = disclosure::of_count(&party.job.roster, agreement);
+    let statement = align::count_disclosure(&agreement.align).statement(&party.job.roster);
     party.context.progress.note(&statement);
     party.outcome.disclosures.push(statement);
     match count_stage(party, ids()?)? {

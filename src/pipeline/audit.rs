@@ -4,24 +4,32 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use faer::Mat;
+use faer::{Col, Mat};
 
 use super::party::Party;
 use super::tables::number;
 use super::trial::{Material, Plan, Trial, pick};
-use crate::audit::{self, FeatureSide, Finding, LabelSide, Scenario};
+use crate::audit::{self, Block, FeatureSide, Finding, LabelSide, Scenario, WoeColumn};
 use crate::error::Result;
 use crate::job::{Cipher, Epsilon, Job, Kind, ModelSettings, Optimizer, PartyId, PrivacySettings, Protocol};
+use crate::likelihood::{Likelihood, shift};
 use crate::link::{Closed, Recorder, Transcript};
-use crate::logistic::{Setting, View};
+use crate::logistic::{SeriesSums, Setting, View};
 use crate::model::Part;
 use crate::words::keyword;
 use crate::{boost, cross, prepare, report, scoring};
 
 /// Where the parties of a simulation pool their records. Nothing like it exists in a deployment.
 pub(super) struct Hearing {
+    scope: Scope,
     known_rows: usize,
     testimonies: Mutex<BTreeMap<PartyId, Vec<Testimony>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    Job,
+    AllProtocols,
 }
 
 /// One party's side of one trial.
@@ -30,6 +38,10 @@ struct Testimony {
     /// Its columns, for the training rows and for the held-out ones.
     columns: [Mat<f64>; 2],
     weights: Vec<f64>,
+    woe: Vec<WoeColumn>,
+    series_sums: Vec<SeriesSums>,
+    /// How far each training label shifts a flipped likelihood.
+    shifts: Col<f64>,
     trees: Option<boost::View>,
     score_step: f64,
     train: Vec<usize>,
@@ -44,12 +56,12 @@ pub(super) fn run(party: &mut Party, hearing: &Hearing) -> Result<()> {
 }
 
 impl Hearing {
-    pub fn new(known_rows: usize) -> Self {
-        Self { known_rows, testimonies: Mutex::default() }
+    pub fn new(scope: Scope, known_rows: usize) -> Self {
+        Self { scope, known_rows, testimonies: Mutex::default() }
     }
 
     pub fn record(&self, party: &mut Party, material: &Material) -> Result<()> {
-        let (scenarios, secret) = (scenarios(party.job), party.key.secret());
+        let (scenarios, secret) = (scenarios(party.job, self.scope), party.key.secret());
         if !party.job.agreement.prepare.crosses.is_empty() {
             party.context.progress.warn("the audit has no inference for `crosses`, and trains without them");
         }
@@ -57,11 +69,28 @@ impl Hearing {
             // Under a real cipher the rest is opaque, so it is no part of what a party can read.
             let recorder = Recorder::attach(&mut party.context.link, |name| !cross::OPAQUE.contains(&name));
             let mut testimonies = Vec::new();
-            for (_, model, privacy) in scenarios.iter().cloned() {
+            for (scenario, model, privacy) in scenarios.iter().cloned() {
                 party.context.progress.part(testimonies.len(), scenarios.len());
-                let trial =
-                    material.trial(party, &Plan { model, privacy, secret: secret.clone(), audited: true })?;
-                let Trial { split, prepared, predictor, growth, .. } = trial;
+                let trial = material.trial(
+                    party,
+                    &Plan {
+                        model,
+                        privacy,
+                        secret: secret.clone(),
+                        audited: true,
+                        guarded: scenario.this_job,
+                    },
+                )?;
+                let Trial { split, prepared, predictor, growth, series_sums, .. } = trial;
+                let woe = prepared.features.iter().zip(&prepared.columns).filter_map(|(feature, column)| {
+                    let (woe, bins) = (feature.woe()?, feature.bins.assign(&column.values, &split.train));
+                    Some(bins.into_iter().map(|bin| woe[usize::from(bin)]).collect())
+                });
+                let shifts =
+                    Col::from_fn(split.train.len(), |row| match (&split.labels, Likelihood::of(&privacy)) {
+                        (Some(labels), Likelihood::Flipped(epsilon)) => shift(epsilon, labels[row]),
+                        _ => 0.0,
+                    });
                 testimonies.push(Testimony {
                     transcript: recorder.take(),
                     columns: [&split.train, &split.test]
@@ -71,6 +100,9 @@ impl Hearing {
                     } else {
                         Vec::new()
                     },
+                    woe: woe.collect(),
+                    series_sums,
+                    shifts,
                     trees: growth.map(|growth| growth.view),
                     score_step: predictor.score_step(party.private.score_step),
                     base_rate: split.labels.map(|labels| {
@@ -110,6 +142,9 @@ impl Hearing {
             "auc",
             "explained",
             "bound",
+            "found",
+            "anyway",
+            "excess",
         ];
         let row = |finding: &Finding| {
             let scenario = finding.scenario;
@@ -128,6 +163,9 @@ impl Hearing {
                 number(finding.auc),
                 number(finding.explained),
                 number(finding.bound),
+                number(finding.found),
+                number(finding.anyway),
+                number(finding.excess()),
             ]
         };
         party.folder.stage_sheet("audit.csv", header, findings.iter().map(row))?;
@@ -140,7 +178,7 @@ impl Hearing {
     fn findings(&self, job: &Job, truth: &[bool]) -> Result<Vec<Finding>> {
         let (all, roster) = (self.testimonies.lock().unwrap_or_else(PoisonError::into_inner), &job.roster);
         let mut findings = Vec::new();
-        for (index, (scenario, model, privacy)) in scenarios(job).iter().enumerate() {
+        for (index, (scenario, model, privacy)) in scenarios(job, self.scope).iter().enumerate() {
             let own = &all[&roster.label_party()][index];
             if let Some(view) = &own.trees {
                 let theirs = |partner| Some((partner, all[&partner][index].trees.as_ref()?));
@@ -166,12 +204,13 @@ impl Hearing {
             let partners: Vec<_> =
                 roster.feature_parties().into_iter().map(|id| (roster.name(id), &all[&id][index])).collect();
             let setting = Setting { model, privacy, rows: own.train.len(), feature_parties: partners.len() };
-            for &(name, Testimony { transcript, columns, weights, .. }) in &partners {
+            for &(name, Testimony { transcript, columns, weights, woe, .. }) in &partners {
                 let side = FeatureSide {
                     name,
                     view: View::of_feature_party(transcript, setting),
                     columns: &columns[0],
                     weights,
+                    woe,
                 };
                 findings.extend(audit::of_feature_party(
                     *scenario,
@@ -194,13 +233,38 @@ impl Hearing {
                 truth: [0, 1].map(side_by_side),
             };
             findings.extend(audit::of_label_party(*scenario, &side));
+            for observer in roster.holders().into_iter().filter(|_| model.protocol == Protocol::Sealed) {
+                let (own, holders) = (&all[&observer][index], roster.holders().into_iter());
+                let others: Vec<_> =
+                    holders.filter(|&other| other != observer).map(|other| &all[&other][index]).collect();
+                let (name, passes) = (roster.name(observer), &own.series_sums);
+                findings.push(audit::of_gradients(*scenario, name, &block(&[own]), &block(&others), passes));
+            }
         }
         Ok(findings)
     }
 }
 
+/// These parties' sides of a sealed fit, side by side.
+fn block(parties: &[&Testimony]) -> Block {
+    let (rows, passes) = (parties[0].train.len(), parties[0].series_sums.len());
+    let width = |party: &Testimony| party.series_sums.first().map_or(0, |pass| pass.weights.len());
+    let places: Vec<_> =
+        parties.iter().flat_map(|&party| (0..width(party)).map(move |index| (party, index))).collect();
+    Block {
+        columns: Mat::from_fn(rows, places.len(), |row, place| {
+            let (Testimony { columns: [columns, _], .. }, index) = places[place];
+            if index < columns.ncols() { columns[(row, index)] } else { 1.0 }
+        }),
+        weights: Mat::from_fn(places.len(), passes, |place, pass| {
+            places[place].0.series_sums[pass].weights[places[place].1]
+        }),
+        shifts: Col::from_fn(rows, |row| parties.iter().map(|party| party.shifts[row]).sum()),
+    }
+}
+
 /// The job's own settings; the logistic protocols; and, if the job has no ε, the worst of each kind with one.
-fn scenarios(job: &Job) -> Vec<(Scenario, ModelSettings, PrivacySettings)> {
+fn scenarios(job: &Job, scope: Scope) -> Vec<(Scenario, ModelSettings, PrivacySettings)> {
     let (own, epsilon) = (&job.agreement.model, job.agreement.privacy.label_epsilon);
     let mut choices = vec![(own.kind, own.protocol, own.optimizer, epsilon)];
     if own.kind == Kind::Boost && epsilon.is_none() {
@@ -217,6 +281,9 @@ fn scenarios(job: &Job) -> Vec<(Scenario, ModelSettings, PrivacySettings)> {
         if !choices.contains(&(Kind::Logistic, protocol, optimizer, epsilon)) {
             choices.push((Kind::Logistic, protocol, optimizer, epsilon));
         }
+    }
+    if scope == Scope::Job {
+        choices.truncate(1);
     }
     let settle = |(index, (kind, protocol, optimizer, epsilon))| {
         let this_job = index == 0;

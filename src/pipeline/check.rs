@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::input::{Input, Labelling};
 use super::party::Party;
 use super::trial::Material;
-use super::{budget, disclosure, guards, hints, preflight, train};
+use super::{budget, disclosure, guards, hints, preflight, score_guard, sum_guard, train};
 use crate::error::{Result, refuse};
 use crate::job::{Encode, Kind, Role};
 use crate::outcome::Forecast;
@@ -14,10 +14,9 @@ use crate::words::quoted;
 use crate::{align, boost, logistic, widths};
 
 pub(super) fn run(party: &mut Party, connect: bool) -> Result<()> {
-    party.outcome.disclosures = disclosure::of_training(&party.job.roster, &party.job.agreement);
-    if party.job.agreement.align.min_overlap.is_some() {
-        party.outcome.disclosures.insert(0, disclosure::of_count(&party.job.roster, &party.job.agreement));
-    }
+    let (roster, agreement) = (&party.job.roster, &party.job.agreement);
+    let count = agreement.align.min_overlap.map(|_| align::count_disclosure(&agreement.align));
+    disclosure::record(party, count.into_iter().chain(disclosure::of_training(roster, agreement)).collect());
     if party.role() != Role::Arbiter {
         train::warn_of_idle_settings(party);
         party.outcome.expected_bytes = Some(party.stage("read", check_data)?);
@@ -68,17 +67,13 @@ fn check_training(party: &mut Party, material: &Material, train: usize, width: u
     }
     hints::check_used(agreement, material)?;
     preflight::check_own_rows(party, material)?;
+    guards::check_protocol(party)?;
+    score_guard::check_single_column(party, material)?;
     // Which columns a rule of selection drops depends on the partners' rows.
     if agreement.model.kind == Kind::Logistic && !agreement.select.is_set() {
         widths::check(width)?;
-        let me = party.context.link.me();
-        if party.role() == Role::Label {
-            guards::check_label_party_sums(party, width, train)?;
-        } else if agreement.privacy.label_epsilon.is_none() {
-            guards::check_feature_party_sums(party, |partner| if partner == me { width } else { 0 }, train)?;
-        }
     }
-    Ok(())
+    sum_guard::forecast(party, material, train)
 }
 
 /// How many columns the model would have here, with a warning for each that would be left out.

@@ -63,7 +63,7 @@ fn script(party: &mut Party, cluster: &mut dyn Cluster) -> Result<()> {
     SkipReason::NoId.warn(NAME, rows - with_id, &mut party.context.progress);
     SkipReason::NoConsent.warn(NAME, with_id - members, &mut party.context.progress);
     party.outcome.rows.own = rows;
-    disclosure::announce(party, disclosure::of_alignment(roster));
+    disclosure::announce(party, crate::align::disclosures(roster));
     let run = party.connect(None)?;
     party.stage("align", |party| {
         let mut size = Size::new(members, party.private.memory);

@@ -1,204 +1,107 @@
-//! What each party learns, in the words that a run prints and records. `docs/security.md` has the rest.
+//! The disclosures of each command, which are those of its protocols, and the notice that prints them.
 
 use super::party::Party;
-use crate::align::COUNT_DELTA;
-use crate::job::{Agreement, Cipher, Encode, Kind, Optimizer, Protocol, Roster};
+use crate::disclosure::Learner::{FeatureParties, Holders, LabelParty};
+use crate::disclosure::{Disclosure, Subject};
+use crate::job::{Agreement, Cipher, Encode, Kind, Protocol, Roster};
+use crate::table::MIN_LEVEL_ROWS;
+use crate::{align, boost, features, logistic, scoring};
 
-pub(super) const OF_PADDING: &str = "a party whose ids are padded with zeros tells its partners their length";
+/// Below this, a rounded part is all but exact.
+const FINE_SCORE_STEP: f64 = 1.0 / 1024.0;
 
-/// Tells the person what this command discloses, before it does.
-pub(super) fn announce(party: &mut Party, statements: Vec<String>) {
+/// Tells the person what this command discloses, before it does, and records it.
+pub(super) fn announce(party: &mut Party, disclosures: Vec<Disclosure>) {
+    let own = party.outcome.disclosures.len();
+    record(party, disclosures);
     // In a simulation every party would say the same, but for what is its own.
     let speaks = !party.outcome.simulated || party.context.link.me() == party.job.roster.label_party();
-    statements
-        .iter()
-        .filter(|_| speaks)
-        .chain(&party.outcome.disclosures)
-        .for_each(|statement| party.context.progress.note(statement));
+    let skipped = if speaks { 0 } else { party.outcome.disclosures.len() - own };
+    party.outcome.disclosures[skipped..].iter().for_each(|statement| party.context.progress.note(statement));
+}
+
+/// Puts them in `run.json` and the report, before those that the party's own settings have added.
+pub(super) fn record(party: &mut Party, disclosures: Vec<Disclosure>) {
+    let statements = disclosures.iter().map(|disclosure| disclosure.statement(&party.job.roster));
     party.outcome.disclosures.splice(0..0, statements);
 }
 
-/// Of this party's own `embeddings`, for a command that reads them. They are announced with the rest.
-pub(super) fn add_embeddings(party: &mut Party) {
-    for (name, protection) in &party.private.embeddings {
-        let statement = |guarantee| format!("each vector of {} is {guarantee}", party.qualified(name));
-        let statement = protection.guarantee().map(statement);
-        party.outcome.disclosures.extend(statement);
-    }
-}
-
-pub(super) fn of_alignment(roster: &Roster) -> Vec<String> {
-    let Names { label, partners, several, .. } = Names::of(roster);
-    let mut statements = vec![
-        format!("{label} and {partners} learn which ids are common, and how many the other has"),
-        OF_PADDING.into(),
+/// Adds what this party's private table discloses or protects. It is announced with the rest.
+pub(super) fn add_own(party: &mut Party) {
+    let (private, roster, name) = (&party.private, &party.job.roster, party.name());
+    let is_partner = party.context.link.me() != roster.label_party();
+    let chosen = [
+        (
+            private.share_names,
+            format!("learns the names of the columns of {name} that are binned (`share_names`)"),
+        ),
+        (
+            private.share_bins,
+            format!("learns the edges, levels and points of the bins of {name} (`share_bins`)"),
+        ),
+        (
+            private.score_step.is_some_and(|step| step < FINE_SCORE_STEP),
+            format!(
+                "gets parts of scores from {name} so exact that one can give its row's values away (`score_step`)"
+            ),
+        ),
     ];
-    if several {
-        statements.push(format!("{label} also learns which of its ids each feature party has"));
-    }
-    statements
-}
-
-/// `--count-only`, or the count that `min_overlap` takes first.
-pub(super) fn of_count(roster: &Roster, agreement: &Agreement) -> String {
-    let Names { label, partners, .. } = Names::of(roster);
-    let number = agreement.align.count_epsilon.map_or("the number of common ids".into(), |epsilon| {
-        format!("the number of common ids plus noise (ε = {}, δ = {COUNT_DELTA:e})", epsilon.get())
+    let chosen = chosen.into_iter().filter(|(is_set, _)| *is_set && is_partner);
+    let chosen = chosen
+        .map(|(_, predicate)| Disclosure::new(LabelParty, Subject::Columns, predicate).statement(roster));
+    let guarantees = private.embeddings.iter().filter_map(|(column, protection)| {
+        Some(format!("each vector of {name}.{column} is {}", protection.guarantee()?))
     });
-    format!("a count shows {label} and {partners} {number}, and how many the other has, but no id")
+    party.outcome.disclosures.extend(chosen.chain(guarantees));
 }
 
-pub(super) fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<String> {
-    let labels = if agreement.privacy.label_epsilon.is_some() { "the flipped labels" } else { "the labels" };
-    let mut statements = of_alignment(roster);
+pub(super) fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
+    let (model, mut all) = (&agreement.model, align::disclosures(roster));
     if agreement.needs_bins() {
-        statements.extend(of_bins(roster, agreement, true));
+        all.extend(features::disclosures(agreement, agreement.prepare.encode == Encode::Woe));
     }
-    statements.extend(match agreement.model.kind {
-        Kind::Logistic => of_logistic(roster, agreement, labels),
-        Kind::Boost => of_trees(roster, agreement, labels),
+    all.extend(match model.kind {
+        Kind::Logistic => logistic::disclosures(roster, agreement),
+        Kind::Boost => boost::disclosures(agreement),
     });
-    statements.extend(of_privacy(Names::of(roster).partners, agreement));
+    if model.cipher == Cipher::Plain && ![Protocol::Open, Protocol::NoisyResiduals].contains(&model.protocol)
+    {
+        let (subject, labels) = Subject::labels(&agreement.privacy);
+        let predicate =
+            format!("reads every message, as cipher = \"plain\" encrypts nothing, which discloses {labels}");
+        all.push(Disclosure::new(FeatureParties, subject, predicate));
+    }
+    if agreement.prepare.min_level.is_some() {
+        let predicate = format!(
+            "learns about single rows from a column or level of under {MIN_LEVEL_ROWS} rows, where `min_level` keeps one"
+        );
+        all.push(Disclosure::new(Holders, Subject::Columns, predicate));
+    }
+    all.extend(of_privacy(agreement));
     let scored = if agreement.split.score_train { "every common row" } else { "each held-out row" };
-    statements.push(of_scoring(roster, agreement.model.kind, scored));
-    statements
+    all.push(scoring::disclosure(roster, model.kind, scored));
+    all
 }
 
-fn of_trees(roster: &Roster, agreement: &Agreement, labels: &str) -> Vec<String> {
-    let Names { label, partners, .. } = Names::of(roster);
-    let mut statements = vec![
-        format!(
-            "trees are not sealed: {partners} sees which training rows share a node, which speaks about {labels} and about the others' columns"
-        ),
-        format!(
-            "{label} sees the side of each split that each training row takes, and histograms from which it can work out many rows' bins at the others"
-        ),
-    ];
-    if agreement.model.cipher == Cipher::Plain {
-        statements.push(format!("cipher = \"plain\" encrypts nothing, which discloses {labels}"));
-    }
-    statements
+pub(super) fn of_features(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
+    let sends_woe = agreement.prepare.encode == Encode::Woe && agreement.select.needs_correlations();
+    let studied = features::disclosures(agreement, sends_woe);
+    align::disclosures(roster).into_iter().chain(studied).chain(of_privacy(agreement)).collect()
 }
 
-fn of_logistic(roster: &Roster, agreement: &Agreement, labels: &str) -> Vec<String> {
-    let (model, Names { label, partners, sum, several }) = (&agreement.model, Names::of(roster));
-    let (sgd, mut statements) = (model.optimizer == Optimizer::Sgd, Vec::new());
-    if !agreement.prepare.crosses.is_empty() {
-        statements.push("both parties to a crossed feature learn its weight, and neither the other's factor nor the product".into());
-    }
-    statements.push(match (model.protocol, sgd) {
-        (_, true) => "each party learns its own gradients, the loss, and the others' column counts".into(),
-        (Protocol::Sealed, _) => {
-            "each party learns its own gradient, the loss, and the others' column counts, bounds and inner products".into()
-        }
-        _ => "each party learns its own gradient, the loss, and the others' column counts and inner products".into(),
-    });
-    if model.protocol != Protocol::Sealed {
-        statements.push(format!(
-            "{label} sees the part that {sum} adds to every training row's score in every pass, which discloses those features"
-        ));
-    }
-    statements.extend(match model.protocol {
-        Protocol::Open => Some(format!("{partners} sees every residual, whose signs disclose {labels}")),
-        Protocol::NoisyResiduals => Some(format!(
-            "{partners} sees every residual plus Laplace noise, which averages out and discloses {labels}"
-        )),
-        _ if model.cipher == Cipher::Plain => {
-            Some(format!("cipher = \"plain\" encrypts nothing, which discloses {labels}"))
-        }
-        _ => None,
-    });
-    if sgd {
-        statements.push(format!(
-            "SGD discloses {labels}: {partners} can solve for them from its mini-batch gradients"
-        ));
-    }
-    if sgd || model.protocol == Protocol::Open {
-        statements.push(format!("as far as {partners} learns residuals, it learns the others' parts of the scores, and so their features"));
-    }
-
-    if let Some(arbiter) = roster.arbiter() {
-        statements.push(format!(
-            "{} decrypts masked sums only, and must collude with no one",
-            roster.name(arbiter)
-        ));
-    }
-    if several {
-        statements.push(format!(
-            "{label} must not collude with feature parties: together they learn the others' parts"
-        ));
-    }
-
-    statements
+pub(super) fn of_prediction(roster: &Roster, kind: Kind) -> Vec<Disclosure> {
+    let scored = [scoring::disclosure(roster, kind, "each common row"), scoring::doubts_disclosure()];
+    align::disclosures(roster).into_iter().chain(scored).collect()
 }
 
-pub(super) fn of_features(roster: &Roster, agreement: &Agreement) -> Vec<String> {
-    let privacy = of_privacy(Names::of(roster).partners, agreement);
-    of_alignment(roster).into_iter().chain(of_bins(roster, agreement, false)).chain(privacy).collect()
+pub(super) fn of_serving(roster: &Roster, kind: Kind) -> Vec<Disclosure> {
+    let scored = [scoring::disclosure(roster, kind, "each such row"), scoring::doubts_disclosure()];
+    scoring::lookup_disclosures(roster).into_iter().chain(scored).collect()
 }
 
-pub(super) fn of_prediction(roster: &Roster, kind: Kind) -> Vec<String> {
-    [of_alignment(roster), vec![of_scoring(roster, kind, "each common row")]].concat()
-}
-
-pub(super) fn of_serving(roster: &Roster, kind: Kind) -> Vec<String> {
-    let Names { label, partners, .. } = Names::of(roster);
-    vec![
-        format!(
-            "{partners} sees which id is asked for, and when; of an id that it lacks it gets a hash, which hides none that can be guessed"
-        ),
-        format!("{label} learns whether {partners} has each of them, and can ask for any"),
-        of_scoring(roster, kind, "each such row"),
-    ]
-}
-
-fn of_bins(roster: &Roster, agreement: &Agreement, for_model: bool) -> Vec<String> {
-    let (Names { label, partners, .. }, correlates) =
-        (Names::of(roster), agreement.select.needs_correlations());
-    let mut statements = vec![format!(
-        "{label} learns the rows and positives in each of the others' bins; {partners} learns which bins merge and which columns are dropped"
-    )];
-    if agreement.prepare.encode == Encode::Woe && (for_model || correlates) {
-        statements
-            .push(format!("{partners} learns the WOE of its bins, and so each one's rate of positives"));
-    }
-    if correlates {
-        statements.push(format!("{label} learns the correlation of every pair of columns"));
-    }
-    statements
-}
-
-fn of_privacy(partners: &str, agreement: &Agreement) -> Option<String> {
+fn of_privacy(agreement: &Agreement) -> Option<Disclosure> {
     let epsilon = agreement.privacy.label_epsilon?.get();
-    Some(format!(
-        "all that {partners} learns of the labels comes from flipped ones, so the run is private with ε = {epsilon}"
-    ))
-}
-
-fn of_scoring(roster: &Roster, kind: Kind, rows: &str) -> String {
-    let Names { label, sum, .. } = Names::of(roster);
-    match kind {
-        Kind::Logistic => format!("{label} learns the rounded part that {sum} adds to {rows}'s score"),
-        Kind::Boost => format!(
-            "{label} learns which leaves the splits of {sum} leave open for {rows}, and so its side of many thresholds"
-        ),
-    }
-}
-
-/// The parties, as the subjects of singular verbs.
-struct Names<'a> {
-    label: &'a str,
-    partners: &'a str,
-    sum: String,
-    several: bool,
-}
-
-impl<'a> Names<'a> {
-    fn of(roster: &'a Roster) -> Self {
-        let names: Vec<_> =
-            roster.feature_parties().into_iter().map(|partner| roster.name(partner)).collect();
-        let several = names.len() > 1;
-        let partners = if several { "each feature party" } else { names[0] };
-        Self { label: roster.name(roster.label_party()), partners, sum: names.join(" + "), several }
-    }
+    let predicate =
+        format!("learns of the labels only through flipped ones, so the run is private with ε = {epsilon}");
+    Some(Disclosure::new(FeatureParties, Subject::FlippedLabels, predicate))
 }

@@ -18,6 +18,7 @@ use super::trial::pick;
 use super::{engineer, guards};
 use crate::bins::{Merging, Tally};
 use crate::cross::Cross;
+use crate::disclosure::{Disclosure, Learner, Subject};
 use crate::error::{Result, refuse};
 use crate::features::{self, Binned};
 use crate::job::Role;
@@ -37,13 +38,13 @@ pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
     let application = Application::read(party, model_folder, Labelling::WherePresent)?;
     let model = &application.model;
 
-    let label = party.job.roster.name(party.job.roster.label_party());
     let (common, scores) = application.score(
         party,
         &[
-            format!("{label} learns the largest stability index of each other party's features"),
-            format!("if it has new labels, {label} learns their counts in the others' saved bins"),
-        ],
+            "learns the largest stability index of each other party's features",
+            "learns the counts of its new labels, if it has any, in the others' saved bins",
+        ]
+        .map(|predicate| Disclosure::new(Learner::LabelParty, Subject::Columns, predicate)),
     )?;
     if common.is_empty() {
         refuse!("there is no common row to compare with training");

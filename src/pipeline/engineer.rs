@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::guards;
 use super::party::Party;
+use super::sum_guard::SumGuard;
 use super::trial::{Material, Plan};
 use crate::cross::Cross;
 use crate::error::{Error, Result, refuse};
@@ -105,12 +105,12 @@ pub(super) fn run<'a>(
         return Ok(Prepared { features, columns, unusable, study: None, correlations: None });
     }
 
-    let mut cross = Cross::of(&plan.model);
+    let (mut cross, guard) = (Cross::of(&plan.model), SumGuard::new(party, plan, sample));
     let mut study = party.stage("bins", |party| {
         let mut own: Vec<_> = binned.into_iter().flatten().collect();
+        guard.check_counts(party)?;
         match sample.labels {
             Some(labels) => {
-                guards::check_rare_class(party, labels);
                 Study::at_label_party(&mut party.context, &mut cross, own, labels, &agreement.bins)
             }
             None => {
@@ -123,13 +123,13 @@ pub(super) fn run<'a>(
     party.stage("select", |party| {
         let select = &agreement.select;
         let sends_woe = woe && (purpose == Purpose::Model || select.needs_correlations());
-        screen(party, &mut study, plan, sample.rows.len(), sends_woe)?;
+        screen(party, &mut study, plan, &guard, sends_woe)?;
         let mut correlations = None;
         if select.needs_correlations() {
             let (features, columns) = encoded(party, &usable, &study)?;
             let matrix = prepare::matrix(&features, &columns, sample.rows);
             let widths = Widths::exchange(&mut party.context.link, matrix.ncols())?;
-            guards::check_correlations(party, widths.of(party.job.roster.label_party()), sample.rows.len())?;
+            guard.check_correlations(party, &widths, &matrix)?;
             let spans = features.iter().map(|feature| feature.columns().len() as u32).collect();
             correlations = features::correlations(
                 &mut party.context,
@@ -190,7 +190,13 @@ fn require_a_partner(party: &mut Party, features: &[Feature], rule: &str) -> Res
 }
 
 /// Drops what IV alone can, before any WOE value is sent.
-fn screen(party: &mut Party, study: &mut Study, plan: &Plan, rows: usize, sends_woe: bool) -> Result<()> {
+fn screen(
+    party: &mut Party,
+    study: &mut Study,
+    plan: &Plan,
+    guard: &SumGuard,
+    sends_woe: bool,
+) -> Result<()> {
     let (agreement, me) = (&party.job.agreement, party.context.link.me());
     let suspicious =
         some_of(study.evidence.iter().filter(|column| column.iv > SUSPICIOUS_IV).map(|column| &column.name));
@@ -206,13 +212,8 @@ fn screen(party: &mut Party, study: &mut Study, plan: &Plan, rows: usize, sends_
     if let Some(top) = agreement.select.top.filter(|_| !agreement.select.needs_correlations()) {
         features::by_rank(&mut study.evidence, top);
     }
-    if sends_woe && plan.privacy.label_epsilon.is_none() && me == party.job.roster.label_party() {
-        let bins = |partner| {
-            let theirs =
-                study.evidence.iter().filter(|column| column.party == partner && column.dropped.is_none());
-            theirs.flat_map(|column| &column.tally.rows).filter(|&&rows| rows > 0.0).count()
-        };
-        guards::check_feature_party_sums(party, bins, rows)?;
+    if sends_woe {
+        guard.check_woe(party, &study.evidence)?;
     }
     study.announce(&mut party.context.link)?;
     if sends_woe { study.send_woe(&mut party.context.link) } else { Ok(()) }

@@ -31,9 +31,11 @@ mod preflight;
 mod resume;
 mod rows;
 mod saved;
+mod score_guard;
 mod scores;
 mod serve;
 mod sorted_ids;
+mod sum_guard;
 mod sweep;
 mod tables;
 #[cfg(test)]
@@ -48,7 +50,7 @@ use std::sync::atomic::AtomicBool;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use audit::Hearing;
+use audit::{Hearing, Scope};
 pub use sweep::Grid;
 
 use crate::error::{Result, refuse};
@@ -194,16 +196,25 @@ impl<'a> Run<'a> {
     /// writes the label party's `audit.csv`. That party is taken to know its partners' values for
     /// `known_rows` rows. Simulation only.
     pub fn audit(&self, known_rows: usize) -> Result<Vec<Outcome>> {
-        let hearing = self.seed("audit").map(|_| Hearing::new(known_rows))?;
-        self.launch("audit", |party| audit::run(party, &hearing))
+        self.audit_within(Scope::AllProtocols, known_rows)
+    }
+
+    /// The same under the job's own settings alone.
+    pub fn audit_job(&self, known_rows: usize) -> Result<Vec<Outcome>> {
+        self.audit_within(Scope::Job, known_rows)
     }
 
     /// Trains, audits and sweeps, into one report. Simulation only.
     pub fn demo(&self) -> Result<Vec<Outcome>> {
         let (seed, points) =
             (self.seed("demo")?, Grid { repeats: 10, ..Grid::default() }.points(&self.job.agreement.model)?);
-        let hearing = Hearing::new(Self::KNOWN_ROWS);
+        let hearing = Hearing::new(Scope::AllProtocols, Self::KNOWN_ROWS);
         self.launch("demo", |party| demo::run(party, &hearing, &points, seed))
+    }
+
+    fn audit_within(&self, scope: Scope, known_rows: usize) -> Result<Vec<Outcome>> {
+        let hearing = self.seed("audit").map(|_| Hearing::new(scope, known_rows))?;
+        self.launch("audit", |party| audit::run(party, &hearing))
     }
 
     fn seed(&self, command: &str) -> Result<u64> {

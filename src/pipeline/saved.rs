@@ -5,7 +5,8 @@ use std::path::Path;
 use super::input::{Input, Labelling};
 use super::party::Party;
 use super::scores::{self, Scores};
-use super::{align, disclosure, guards};
+use super::{align, disclosure, guards, score_guard};
+use crate::disclosure::Disclosure;
 use crate::error::{Result, refuse};
 use crate::model::{Model, Predictor};
 use crate::scoring::doubts;
@@ -26,6 +27,7 @@ impl Application {
         let model = load(party, model_folder)?;
         party.stage("read", |party| {
             let (input, columns) = read_for(party, &model.predictor, labelling)?;
+            score_guard::check_saved(party, &model.predictor, &columns, input.rows.len())?;
             Ok(Self { model, input, columns })
         })
     }
@@ -42,7 +44,7 @@ impl Application {
     pub fn score(
         &self,
         party: &mut Party,
-        more_disclosures: &[String],
+        more_disclosures: &[Disclosure],
     ) -> Result<(Vec<usize>, Option<Scores>)> {
         disclosure::announce(
             party,
@@ -164,6 +166,6 @@ pub(super) fn load(party: &mut Party, folder: &Path) -> Result<Model> {
     if model.converged == Some(false) {
         party.context.progress.warn("the model's training stopped at `max_passes`, before it had converged");
     }
-    disclosure::add_embeddings(party);
+    disclosure::add_own(party);
     Ok(model)
 }

@@ -6,7 +6,7 @@ use super::trial::pick;
 use crate::cross::Cross;
 use crate::error::Result;
 use crate::job::{ModelSettings, Role};
-use crate::model::{Part, Predictor};
+use crate::model::Predictor;
 use crate::scorecard::{Card, REASONS};
 use crate::scoring::{self, Batch, Blur};
 use crate::table::Column;
@@ -40,25 +40,12 @@ pub(super) fn compute(
 ) -> Result<Option<Scores>> {
     let (batch, cross) = (Batch { predictor, columns, rows }, &mut Cross::of(settings));
     if party.role() != Role::Label {
-        let step = checked_step(party, predictor);
+        let step = predictor.score_step(party.private.score_step);
         let blur = Blur { step, ids: &pick(&input.id_list(), rows), secret: &party.key.secret() };
         return scoring::feature_party(&mut party.context, cross, batch, blur).map(|()| None);
     }
     let (probabilities, cards) = scoring::label_party(&mut party.context, cross, batch)?;
     Ok(Some(Scores { probabilities, cards, reasons: reasons(party, predictor), warnings: None }))
-}
-
-/// A feature party's `score_step`.
-pub(super) fn checked_step(party: &mut Party, predictor: &Predictor) -> f64 {
-    if party.private.score_step.is_some_and(|step| step < 1.0 / 1024.0)
-        && matches!(predictor.part, Part::Logistic(_))
-    {
-        party
-            .context
-            .progress
-            .warn("with so fine a `score_step`, a part of a score can give its row's values away");
-    }
-    predictor.score_step(party.private.score_step)
 }
 
 /// What each of a card's reasons stands for.

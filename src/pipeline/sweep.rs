@@ -103,7 +103,13 @@ pub(super) fn train_all(
             let draw = |(repeat, secret): (usize, &Secret)| {
                 let repeats = points.repeats;
                 party.context.progress.part(all.len() * repeats + repeat, points.settings.len() * repeats);
-                let plan = Plan { model: model.clone(), privacy, secret: secret.clone(), audited: false };
+                let plan = Plan {
+                    model: model.clone(),
+                    privacy,
+                    secret: secret.clone(),
+                    audited: false,
+                    guarded: true,
+                };
                 let trial = material.trial(party, &plan)?;
                 if trial.split.test.is_empty() {
                     refuse!(

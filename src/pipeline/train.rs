@@ -3,9 +3,13 @@
 use super::party::Party;
 use super::scores::Line;
 use super::trial::{Material, Plan, Trial};
-use super::{budget, coefficients, disclosure, ending, hints, importance, preflight, resume, tables};
+use super::{
+    budget, coefficients, disclosure, ending, guards, hints, importance, preflight, resume, score_guard,
+    tables,
+};
 use crate::bins::{Bins, quantile_cuts};
 use crate::checkpoint::{Checkpoint, PendingEvaluation, Saved};
+use crate::disclosure::Disclosure;
 use crate::error::{Result, refuse};
 use crate::job::Role;
 use crate::link::RunId;
@@ -35,15 +39,17 @@ pub(super) fn run(party: &mut Party) -> Result<()> {
 
 pub(super) fn begin_training(party: &mut Party, unfinished: Option<RunId>) -> Result<(Material, RunId)> {
     protect_model(party, unfinished)?;
+    guards::check_protocol(party)?;
     warn_of_idle_settings(party);
     let material = Material::read(party)?;
     hints::check_used(&party.job.agreement, &material)?;
+    score_guard::check_single_column(party, &material)?;
     let run = begin(party, &material, disclosure::of_training(&party.job.roster, &party.job.agreement))?;
     Ok((material, run))
 }
 
 /// Everything between reading and alignment, for a command that uses labels.
-pub(super) fn begin(party: &mut Party, material: &Material, disclosures: Vec<String>) -> Result<RunId> {
+pub(super) fn begin(party: &mut Party, material: &Material, disclosures: Vec<Disclosure>) -> Result<RunId> {
     preflight::check_own_rows(party, material)?;
     budget::check(party, &material.input)?;
     disclosure::announce(party, disclosures);

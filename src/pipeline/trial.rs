@@ -9,12 +9,13 @@ use super::fit::Fitted;
 use super::input::{Input, Labelling, reading};
 use super::party::Party;
 use super::scores::{self, Scores};
-use super::{align, disclosure, fit, guards, hints};
+use super::{align, disclosure, fit, guards, hints, score_guard};
 use crate::bins::Hints;
 use crate::boost::Growth;
 use crate::error::{Error, Result, refuse};
 use crate::job::{Correction, Epsilon, ModelSettings, PrivacySettings, Private, Role};
 use crate::link::RunId;
+use crate::logistic::SeriesSums;
 use crate::model::{Part, Predictor};
 use crate::outcome::Training;
 use crate::prepare::Feature;
@@ -44,6 +45,8 @@ pub(super) struct Plan {
     pub secret: Secret,
     /// An audited trial keeps what the parties see, and has no crosses.
     pub audited: bool,
+    /// False for the protocols that an audit only compares the job with.
+    pub guarded: bool,
 }
 
 pub(super) struct Trial<'a> {
@@ -52,6 +55,7 @@ pub(super) struct Trial<'a> {
     pub predictor: Predictor,
     pub training: Training,
     pub growth: Option<Growth>,
+    pub series_sums: Vec<SeriesSums>,
     /// At the label party: those of the held-out rows, and then of any other scored rows.
     pub scores: Option<Scores>,
 }
@@ -79,7 +83,7 @@ impl Material {
 
     pub fn from_input(mut input: Input, party: &mut Party) -> Result<Self> {
         input.protect_embeddings(party)?;
-        disclosure::add_embeddings(party);
+        disclosure::add_own(party);
         let (private, test_marks) = (&party.private, input.test_marks(&party.private)?);
         let inferred = input.table.infer(&input.candidates(private)?, &input.rows, reading(private))?;
         let hints = hints::resolve(&input.table, &inferred, private)?;
@@ -113,6 +117,7 @@ impl Material {
                 "`{command}` reads true labels many times and keeps no ledger, so its results are not private; use rehearsal data"
             ));
         }
+        guards::check_protocol(party)?;
         let mut material = Self::read(party)?;
         let run = party.connect(None)?;
         material.align(party, run).map(|()| material)
@@ -159,7 +164,7 @@ impl Material {
         let rows = split.scored(party.job.agreement.split.score_train);
         guards::check_scored_rows(party, rows.len())?;
         let mut prepared = engineer::run(party, self, plan, split.sample(), Purpose::Model)?;
-        let Fitted { mut part, training, growth } =
+        let Fitted { mut part, training, growth, series_sums } =
             party.stage("train", |party| fit::joint(party, self, plan, &split, &mut prepared))?;
         if let Part::Logistic(linear) = &mut part {
             for (feature, column) in prepared.features.iter().zip(&prepared.columns) {
@@ -174,12 +179,13 @@ impl Material {
             linear.score_step = scoring::agree_on_step(&mut party.context.link, parts)?;
         }
         let calibration = plan.privacy.corrected_by(Correction::Calibrate);
-        let predictor = self.predictor(prepared.features.clone(), calibration, part, &split.train);
+        let mut predictor = self.predictor(prepared.features.clone(), calibration, part, &split.train);
+        score_guard::check_fitted(party, plan, &mut predictor, &prepared.columns, &split.train)?;
         let scores = party.stage("score", |party| {
             let columns = self.columns(predictor.inputs());
             scores::compute(party, &plan.model, &predictor, &self.input, &columns, &rows)
         })?;
-        Ok(Trial { split, prepared, predictor, training, growth, scores })
+        Ok(Trial { split, prepared, predictor, training, growth, series_sums, scores })
     }
 
     /// A fitted part, with the schemas of its inputs as the `train` rows had them.
@@ -285,6 +291,7 @@ impl Plan {
             privacy: agreement.privacy,
             secret: party.key.secret(),
             audited: false,
+            guarded: true,
         }
     }
 }

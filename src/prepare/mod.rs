@@ -76,12 +76,13 @@ impl Feature {
             return Err(Unusable::Missing);
         }
         let encoding = match &column.values {
-            Values::Numbers(numbers) => Encoding::Number(Standardised::fit(
-                numbers,
-                train,
-                &hints.special_numbers,
-                settings.clip_sigma,
-            )?),
+            Values::Numbers(numbers) => {
+                let number = Standardised::fit(numbers, train, &hints.special_numbers, settings.clip_sigma)?;
+                if number::is_nearly_constant(numbers, train, &hints.special_numbers, limit.rows) {
+                    return Err(Unusable::Rare);
+                }
+                Encoding::Number(number)
+            }
             Values::Categories { levels, codes } => {
                 Encoding::Category(OneHot::fit(levels, codes, train, limit)?)
             }
@@ -241,7 +242,7 @@ impl Unusable {
             Self::Missing => "missing in too many training rows",
             Self::Constant => "constant over the training rows",
             Self::Unique => "text with a new value in nearly every row",
-            Self::Rare => "too few rows outside its commonest level",
+            Self::Rare => "too few rows outside its commonest value",
             Self::Excluded(Excluded::Dates) => {
                 "a column of dates; to use them, add a number such as an age, or list it under `categorical`"
             }

@@ -1,6 +1,7 @@
 //! A numeric column: imputed with its mean, perhaps clipped, and z-scored.
 
 use super::{Scaling, Unusable, extremes};
+use crate::table::MIN_LEVEL_ROWS;
 
 #[derive(Clone)]
 pub struct Standardised {
@@ -49,6 +50,18 @@ impl Standardised {
         let value = if value.is_nan() || self.special.contains(&value) { self.fill } else { value };
         self.clip.map_or(value, |[low, high]| value.clamp(low, high))
     }
+}
+
+/// Whether under `least` training rows, and a minority, are off the commonest value. Its coefficient would then
+/// speak about those few, as a rare level's would.
+pub(super) fn is_nearly_constant(numbers: &[f64], train: &[usize], special: &[f64], least: usize) -> bool {
+    let least = least.min(MIN_LEVEL_ROWS).min(train.len().div_ceil(2));
+    let present =
+        || train.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan() && !special.contains(value));
+    // If there is such a value, it is among the first `least`.
+    present()
+        .take(least)
+        .any(|commonest| present().filter(|&value| value != commonest).take(least).count() < least)
 }
 
 /// The mean, and the root of the mean square about it.

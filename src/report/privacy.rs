@@ -13,6 +13,9 @@ type Figure = (&'static str, fn(&SweepFigures) -> Spread);
 
 const FIGURES: [Figure; 2] = [("AUC", |all| all.auc), ("Accuracy", |all| all.accuracy)];
 
+/// The guards keep a sealed job below this.
+const ALARMING_EXCESS: f64 = 0.05;
+
 /// `points` has a run for each penalty: each ε in rising order, and then no privacy.
 pub fn sweep(points: &[SweepPoint], repeats: usize) -> Section {
     let runs: Vec<_> = points.split_inclusive(|point| point.epsilon.is_none()).collect();
@@ -44,27 +47,29 @@ pub fn sweep(points: &[SweepPoint], repeats: usize) -> Section {
 
 pub fn audit(findings: &[Finding], known_rows: usize) -> Section {
     let row = |finding: &Finding| {
-        // Nearly everything, where guessing does not come close.
-        let alarming =
-            finding.recovered.is_some_and(|share| share > 0.95 && share > (1.0 + finding.baseline) / 2.0);
+        let alarming = finding.excess().is_some_and(|excess| excess > ALARMING_EXCESS);
         [
-            html! { (finding.observer) ": " (finding.inference.description()) @if let Some(share) = finding.recovered { (bar(share, [0.0, 1.0])) } },
+            html! { (finding.observer) ": " (finding.inference.description()) @if let Some(excess) = finding.excess() { (bar(excess.max(0.0), [0.0, 1.0])) } },
             html! { span.words.alarm[alarming] { (finding.verdict()) } },
-            text(percent(finding.baseline)),
-            text(finding.bound.map(percent).unwrap_or_default()),
+            text(finding.found.map(percent).unwrap_or_default()),
+            text(finding.anyway.map(percent).unwrap_or_default()),
         ]
     };
     html! {
         h2 { "What each party could infer" }
         p {
+            "Each inference stands beside what the observer's final model gives anyway, and the excess is what training adds. "
+            "For labels, the figures are the share of the rarer class that is found among as many rows as it has. For columns, they are the share of the variance; for scores and bins, of the rows."
+        }
+        p {
             "Each inference uses only the messages that one party received, and its own columns. A feature party is told the base rate and, for trees, the labels of " (count(known_rows, "row")) ". "
             "The label party is told its partners' values for " (count(known_rows, "row")) ", or half of them if that is fewer, and, for held-out scores, which rows occur, without their ids. "
-            "A row of features counts only if every value is right. An inference that fails here does not show that none would work."
+            "For gradients, a party is told the others' weights and such a list. An inference that fails here does not show that none would work."
         }
         @for scenario in findings.chunk_by(|a, b| a.scenario == b.scenario) {
-            @let shown = scenario.iter().filter(|finding| finding.scenario.this_job || finding.is_exposed());
+            @let shown = scenario.iter().filter(|finding| finding.is_shown());
             h3 { (scenario[0].scenario) }
-            (table(["Inference",  "Recovered", "By guessing", "Bound"], shown.map(row)))
+            (table(["Inference", "Excess", "Found", "By the final model"], shown.map(row)))
         }
     }
 }

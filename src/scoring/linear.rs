@@ -52,25 +52,32 @@ pub(super) fn feature_party(
     batch: Batch,
     blur: Blur,
 ) -> Result<()> {
-    let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
-    let step = blur.step.max(1.0 / format().scale());
-    let rounded =
-        || linear.parts(features, columns, rows).into_iter().map(move |part| (part / step).round() * step);
-    let parts: Vec<_> = match &linear.scorecard {
-        Some(scorecard) => {
-            let cards = scorecard.cards(features, columns, rows, &vec![0.0; rows.len()]);
-            cards.iter().map(|card| -card.points as f64 / scorecard.factor).collect()
-        }
-        None if linear.crosses.is_empty() => rounded().collect(),
+    let (step, mut parts) = rounded_parts(linear, batch, blur.step);
+    if !linear.crosses.is_empty() {
         // A share cannot be rounded, so the sum also gets noise of the same size.
-        None => {
-            rounded().zip(dither(linear, batch, &blur)).map(|(part, noise)| part + step * noise).collect()
-        }
-    };
+        parts.iter_mut().zip(dither(linear, batch, &blur)).for_each(|(part, noise)| *part += step * noise);
+    }
     let mut integers = crossed_shares(context, cross, linear, batch)?;
     accumulate(&mut integers, format().quantise(&parts));
     context.pairs.mask_for_sum(&mut integers);
     context.link.send_array(context.link.roster().label_party(), SCORE_PARTS, &integers)
+}
+
+/// A feature party's parts as it sends them, crosses aside, after the step that they are multiples of.
+pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>) {
+    let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
+    if let Some(scorecard) = &linear.scorecard {
+        let cards = scorecard.cards(features, columns, rows, &vec![0.0; rows.len()]);
+        return (
+            1.0 / scorecard.factor,
+            cards.iter().map(|card| -card.points as f64 / scorecard.factor).collect(),
+        );
+    }
+    let step = step.max(1.0 / format().scale());
+    (
+        step,
+        linear.parts(features, columns, rows).into_iter().map(|part| (part / step).round() * step).collect(),
+    )
 }
 
 /// The others' parts, as the label party's transcript of one scoring holds them.

@@ -1,13 +1,15 @@
 //! Scoring rows jointly. Only the label party gets the scores.
 
+mod disclosures;
 pub mod doubts;
 mod forest;
 mod linear;
 pub mod lookup;
 mod step;
 
-pub use linear::received_parts;
-pub use step::{USUAL_STEP, agree as agree_on_step};
+pub use disclosures::{disclosure, doubts_disclosure, lookup_disclosures};
+pub use linear::{received_parts, rounded_parts};
+pub use step::{USUAL_STEP, agree as agree_on_step, others_spread};
 use verfed_crypto::Secret;
 
 use crate::context::Context;

@@ -10,6 +10,7 @@ mod features;
 mod files;
 mod fitting;
 mod formats;
+mod guards;
 mod ids;
 mod labels;
 mod later_files;

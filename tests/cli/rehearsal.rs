@@ -11,7 +11,7 @@ fn the_demo_runs_and_leaves_a_job_that_predicts() {
         .succeed("demo")
         .saying("joint")
         .saying("labels from residual signs")
-        .saying("bound 73.1%")
+        .saying("final model")
         .saying("no privacy");
     assert!(workspace.json("out/demo/hospital/run.json")["metrics"]["joint"]["auc"].as_f64().unwrap() > 0.97);
     workspace.succeed("predict out/demo/job.toml --simulate --model out/demo");

@@ -2,6 +2,7 @@
 
 use faer::Mat;
 
+use super::Fitted;
 use crate::bins::Hints;
 use crate::cross::Cross;
 use crate::crossing::Crossed;
@@ -11,9 +12,9 @@ use crate::logistic::{self, Fit, Rarity, Task};
 use crate::model::{CrossTerm, Linear, Part};
 use crate::outcome::Training;
 use crate::pipeline::engineer::{self, Prepared};
-use crate::pipeline::guards;
 use crate::pipeline::party::Party;
 use crate::pipeline::resume::{self, Problem};
+use crate::pipeline::sum_guard::{PassGuard, SumGuard};
 use crate::pipeline::trial::{Material, Plan, Split};
 use crate::prepare::{self, Feature};
 use crate::scorecard::Scorecard;
@@ -42,16 +43,17 @@ pub(super) fn joint(
     plan: &Plan,
     split: &Split,
     prepared: &mut Prepared,
-) -> Result<(Part, Training)> {
+) -> Result<Fitted> {
     let mut design = Design::of(party, prepared, split)?;
-    guard(party, plan, &design.widths, split.train.len())?;
+    let guard =
+        SumGuard::new(party, plan, split.sample()).check_fit(party, &design.widths, &design.columns)?;
     let (mut crosses, crossed) =
         if !plan.audited { share_crosses(party, material, plan, &split.train)? } else { Default::default() };
     begin(party, material, split, prepared, &design, &crossed)?;
 
     let is_scorecard = party.job.agreement.prepare.encode == Encode::Woe;
     let mut cross = logistic::start(&mut party.context.link, &plan.model)?;
-    let mut fit = design.fit(party, &mut cross, plan, split, prepared, &crossed)?;
+    let mut fit = design.fit(party, &mut cross, plan, split, prepared, (&crossed, &guard))?;
     // The signs of a fit that was cut short mean little, and an audit reads the messages of one fit.
     while is_scorecard
         && !plan.audited
@@ -59,7 +61,7 @@ pub(super) fn joint(
         && engineer::drop_wrong_signs(party, prepared, &fit.weights)?
     {
         design = Design::of(party, prepared, split)?;
-        fit = design.fit(party, &mut cross, plan, split, prepared, &crossed)?;
+        fit = design.fit(party, &mut cross, plan, split, prepared, (&crossed, &guard))?;
     }
     cross.finish(&mut party.context.link)?;
     let roster = &party.job.roster;
@@ -82,16 +84,9 @@ pub(super) fn joint(
         loss: fit.losses,
         validation_loss: Vec::new(),
     };
-    Ok((
-        Part::Logistic(Linear {
-            intercept: fit.intercept,
-            weights: fit.weights,
-            crosses,
-            scorecard,
-            score_step: None,
-        }),
-        training,
-    ))
+    let linear =
+        Linear { intercept: fit.intercept, weights: fit.weights, crosses, scorecard, ..Linear::default() };
+    Ok(Fitted { part: Part::Logistic(linear), training, growth: None, series_sums: fit.series_sums })
 }
 
 pub(super) fn alone(
@@ -152,7 +147,7 @@ impl Design {
         plan: &Plan,
         split: &Split,
         prepared: &Prepared,
-        crossed: &[Crossed],
+        (crossed, guard): (&[Crossed], &PassGuard),
     ) -> Result<Fit> {
         let features = prepared.features.iter();
         let names: Vec<_> =
@@ -167,6 +162,7 @@ impl Design {
             has_crosses: !party.job.agreement.prepare.crosses.is_empty(),
             labels: split.labels.as_ref(),
             secret: &split.secret,
+            before_pass: &|progress| guard.check(progress),
         };
         if plan.model.l2 == Some(0.0) {
             let known = prepared.correlations.as_ref().zip(prepared.study.as_ref());
@@ -175,13 +171,6 @@ impl Design {
         }
         logistic::fit(&mut party.context, cross, task)
     }
-}
-
-fn guard(party: &mut Party, plan: &Plan, widths: &Widths, rows: usize) -> Result<()> {
-    if plan.privacy.label_epsilon.is_none() {
-        guards::check_feature_party_sums(party, |partner| widths.of(partner), rows)?;
-    }
-    guards::check_label_party_sums(party, widths.of(party.job.roster.label_party()), rows)
 }
 
 /// Opens the journal. It serves the later fits too, which follow from the first and from `keep`.

@@ -20,6 +20,8 @@ pub(super) struct Fitted {
     pub training: Training,
     /// What else growing trees gave this party.
     pub growth: Option<boost::Growth>,
+    /// What each sealed pass showed it.
+    pub series_sums: Vec<logistic::SeriesSums>,
 }
 
 pub(super) fn joint(
@@ -30,10 +32,7 @@ pub(super) fn joint(
     prepared: &mut Prepared,
 ) -> Result<Fitted> {
     Ok(match plan.model.kind {
-        Kind::Logistic => {
-            let (part, training) = linear::joint(party, material, plan, split, prepared)?;
-            Fitted { part, training, growth: None }
-        }
+        Kind::Logistic => linear::joint(party, material, plan, split, prepared)?,
         Kind::Boost => {
             let (forest, growth) = trees::joint(party, material, plan, split, prepared)?;
             let training = Training {
@@ -43,7 +42,7 @@ pub(super) fn joint(
                 loss: growth.losses.clone(),
                 validation_loss: growth.validation_losses.clone(),
             };
-            Fitted { part: Part::Boost(forest), training, growth: Some(growth) }
+            Fitted { part: Part::Boost(forest), training, growth: Some(growth), series_sums: Vec::new() }
         }
     })
 }

@@ -10,8 +10,10 @@ use crate::job::ModelSettings;
 use crate::pipeline::engineer::Prepared;
 use crate::pipeline::party::Party;
 use crate::pipeline::resume::{self, Problem};
+use crate::pipeline::sum_guard::SumGuard;
 use crate::pipeline::trial::{Material, Plan, Split};
 use crate::prepare::Feature;
+use crate::widths::{MAX_WIDTH, Widths};
 
 pub(super) fn joint(
     party: &mut Party,
@@ -24,6 +26,8 @@ pub(super) fn joint(
     if axes.is_empty() {
         super::warn_of_no_columns(party, party.name());
     }
+    let widths = Widths::exchange(&mut party.context.link, axes.len().min(MAX_WIDTH))?;
+    SumGuard::new(party, plan, split.sample()).check_trees(party, &widths)?;
     let layouts: Vec<_> = axes.iter().map(|axis| (axis.layout.ordered as u64).to_le_bytes()).collect();
     let inputs =
         axes.iter().zip(&layouts).flat_map(|(axis, ordered)| [ordered, &axis.slots[..], &axis.codes]);

@@ -28,7 +28,7 @@ use table::{ServedTable, SharedTable};
 
 use super::input::Labelling;
 use super::party::Party;
-use super::{disclosure, guards, saved, scores};
+use super::{disclosure, guards, saved, score_guard, scores};
 use crate::error::{Result, refuse};
 use crate::job::{Risk, Role};
 use crate::model::Predictor;
@@ -123,6 +123,7 @@ fn read_table(party: &mut Party, predictor: &Predictor) -> Result<ServedTable> {
             input.table.file()
         );
     }
+    score_guard::check_saved(party, predictor, &columns, input.rows.len())?;
     Ok(ServedTable::new(input, columns, party.private.consent.as_deref()))
 }
 
@@ -135,7 +136,7 @@ fn feature_scorer(
     Ok(FeatureScorer {
         predictor: predictor.clone(),
         table: table.clone(),
-        step: scores::checked_step(party, predictor),
+        step: predictor.score_step(party.private.score_step),
         secret: party.key.secret(),
         limits: Limits::new(&party.private, QuotaFile::open(&quota_path(party))?),
         log: QueryLog::open(log)?,

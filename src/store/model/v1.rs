@@ -145,6 +145,7 @@ impl Part {
                     crosses: crosses.open(),
                     scorecard: scorecard.open(),
                     score_step: Some(1.0 / 64.0),
+                    parts_test: None,
                 })
             }
             Self::Boost { bins, base, trees } => {

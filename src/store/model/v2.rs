@@ -117,7 +117,10 @@ stored! {
         crosses: Vec<CrossTerm>,
         scorecard: Option<Scorecard>,
         score_step: Option<f64>,
+        parts_test: Option<PartsTest>,
     }
+
+    struct PartsTest for model::PartsTest { step: f64, spelt_out: Option<String> }
 
     struct CrossTerm for model::CrossTerm { name: String, partner: String, factor: Feature, weight: f64 }
 

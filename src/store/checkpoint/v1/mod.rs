@@ -119,7 +119,10 @@ impl Header {
     }
 
     fn migrate(self) -> Identity {
+        let trees = self.has("model.kind", "boost");
         let setting = |(key, value): (String, String)| {
+            // Its trees were grown from open histograms, whatever the job said.
+            let value = if trees && key == "model.protocol" { "\"secureboost\"".into() } else { value };
             let is_default = DEFAULTS.split_whitespace().any(|term| term == format!("{key}={value}"));
             Setting { key, value, is_default }
         };

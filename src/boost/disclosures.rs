@@ -1,0 +1,24 @@
+//! What growing trees from open histograms discloses.
+
+use crate::disclosure::Learner::{FeatureParties, Holders, LabelParty};
+use crate::disclosure::{Disclosure, Subject, Sums};
+use crate::job::{Agreement, Encode};
+
+/// Nodes and histograms are accepted by naming the protocol. Beyond that, a table must be as large as a
+/// logistic fit's first pass needs, so each column counts as one sum.
+pub fn disclosures(agreement: &Agreement) -> Vec<Disclosure> {
+    let (subject, labels) = Subject::labels(&agreement.privacy);
+    let nodes = format!(
+        "sees which training rows share a node, since these trees are not sealed, and that speaks about {labels} \
+         and about the others' columns"
+    );
+    let histograms = "sees the side of each split that each training row takes, and histograms from which it can \
+                      work out many rows' bins at the others";
+    vec![
+        Disclosure::new(Holders, Subject::Columns, "learns the others' column counts")
+            .with_sums(Some(Sums::PerColumn)),
+        Disclosure::new(FeatureParties, subject, nodes)
+            .with_sums((agreement.prepare.encode != Encode::Woe).then_some(Sums::PerColumn)),
+        Disclosure::new(LabelParty, Subject::Columns, histograms),
+    ]
+}

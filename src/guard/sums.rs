@@ -1,0 +1,165 @@
+//! When exact sums over the training rows come close to determining the rows.
+//!
+//! A sum is an equation. Linear programming solves for discrete unknowns with one equation for every two to
+//! four bits that they hold, and gets part of the way with fewer. So each rule compares sums with bits.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use faer::Mat;
+
+use super::{Exposure, entropy};
+use crate::job::Risk;
+use crate::words::{count, grouped};
+
+/// Counts of a class with fewer rows than this come close to naming each one's bins.
+pub const MIN_CLASS_ROWS: usize = 20;
+
+/// Sums are exact, so fewer bits or rows than these can be searched through, however few the sums.
+const MIN_LABEL_BITS: f64 = 100.0;
+const MIN_ROWS: usize = 100;
+
+const LABEL_BITS_A_COLUMN: f64 = 11.0;
+/// A bin's count is a small whole number, and tells less than a sum of real values.
+const LABEL_BITS_A_BIN: f64 = 3.0;
+
+/// One pass gives this share of the variance of the others' parts, inverted.
+const ROWS_A_SUM_IN_ONE_PASS: usize = 10;
+const COLUMN_BITS_A_SUM: f64 = 4.0;
+/// Rows that count towards a table's entropy. More only raise it.
+const MAX_HASHED_ROWS: usize = 20_000;
+
+const WAYS_OUT_FOR_LABELS: &str = "Add rows, use fewer columns, set `label_epsilon`";
+
+/// The rows of each class.
+#[derive(Clone, Copy)]
+pub struct Classes([usize; 2]);
+
+/// How much there is to find out about a party's encoded columns.
+#[derive(Clone, Copy)]
+pub struct Unknowns {
+    rows: usize,
+    /// The most sums, over all passes, that leave them safe. `None` if there are no columns.
+    capacity: Option<usize>,
+}
+
+impl Classes {
+    pub fn of<'a>(labels: impl IntoIterator<Item = &'a bool>) -> Self {
+        let mut sizes = [0; 2];
+        labels.into_iter().for_each(|&label| sizes[usize::from(label)] += 1);
+        Self(sizes)
+    }
+
+    pub fn rarer(self) -> usize {
+        self.0[0].min(self.0[1])
+    }
+
+    /// The same shares of so many rows.
+    pub fn scaled_to(self, rows: usize) -> Self {
+        let positives = (self.0[1] * rows).div_ceil((self.0[0] + self.0[1]).max(1));
+        Self([rows - positives, positives])
+    }
+
+    fn describe(self) -> String {
+        format!(
+            "{}, {} of them of the rarer class",
+            count(self.0[0] + self.0[1], "training row"),
+            grouped(self.rarer())
+        )
+    }
+}
+
+impl Unknowns {
+    /// Where only the number of rows is guarded.
+    pub fn of_rows(rows: usize, width: usize) -> Self {
+        Self { rows, capacity: (width > 0).then_some(usize::MAX) }
+    }
+
+    /// `other_columns` are those of third parties, which the learner would have to solve for as well.
+    pub fn of(columns: &Mat<f64>, other_columns: usize) -> Self {
+        let (rows, width) = columns.shape();
+        let mut patterns = HashMap::new();
+        for row in columns.row_iter().take(MAX_HASHED_ROWS) {
+            let mut hasher = DefaultHasher::new();
+            row.iter().for_each(|value| value.to_bits().hash(&mut hasher));
+            *patterns.entry(hasher.finish()).or_insert(0) += 1;
+        }
+        let mut sizes: Vec<usize> = patterns.into_values().collect();
+        sizes.sort_unstable();
+        let bits = entropy(sizes) * rows as f64 / rows.clamp(1, MAX_HASHED_ROWS) as f64;
+        let own = (bits / COLUMN_BITS_A_SUM).min((rows * width) as f64 / 2.0);
+        Self { rows, capacity: (width > 0).then_some(own as usize + rows * other_columns) }
+    }
+}
+
+/// `learner` gets so many sums over the labels: some for its `columns`, and some for its `bins`.
+pub fn labels(learner: &str, classes: Classes, columns: usize, bins: usize) -> Option<Exposure> {
+    let needed = MIN_LABEL_BITS + LABEL_BITS_A_COLUMN * columns as f64 + LABEL_BITS_A_BIN * bins as f64;
+    (columns + bins > 0 && entropy(classes.0) < needed).then(|| Exposure {
+        risk: Risk::LabelsFromSums,
+        shown: format!(
+            "{learner} would learn {} over {}, and could work out labels from them",
+            count(columns + bins, "exact sum"),
+            classes.describe()
+        ),
+        ways_out: WAYS_OUT_FOR_LABELS.into(),
+    })
+}
+
+/// Before bins are counted, for true labels: which bins merge depends on where the rarer rows are.
+pub fn labels_in_bins(learner: &str, classes: Classes) -> Option<Exposure> {
+    (classes.rarer() < MIN_CLASS_ROWS).then(|| Exposure {
+        risk: Risk::LabelsFromSums,
+        shown: format!(
+            "with {}, {learner} could tell from its merged bins who those few are; it takes {MIN_CLASS_ROWS} of each class",
+            classes.describe()
+        ),
+        ways_out: "Add rows, set `label_epsilon`".into(),
+    })
+}
+
+/// The same at a feature party, which is told only that a class is that small.
+pub fn columns_in_bins(learner: &str) -> Exposure {
+    Exposure {
+        risk: Risk::ColumnsFromSums,
+        shown: format!(
+            "under {MIN_CLASS_ROWS} training rows have the rarer label, so counts by bin would show {learner} \
+             those people's bins in each column"
+        ),
+        ways_out: "Add rows".into(),
+    }
+}
+
+/// `learner` gets `in_a_pass` sums over this party's columns at once, and has then had `in_all`.
+pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usize) -> Option<Exposure> {
+    let (rows, capacity) = (unknowns.rows, unknowns.capacity.filter(|_| in_a_pass > 0)?);
+    let too_few_rows = rows < MIN_ROWS.max(ROWS_A_SUM_IN_ONE_PASS * in_a_pass);
+    let sums = match too_few_rows {
+        true => format!("{} at a time", count(in_a_pass, "exact sum")),
+        false if in_all > capacity => format!("with the next pass, {} in all", count(in_all, "exact sum")),
+        false => return None,
+    };
+    Some(Exposure {
+        risk: Risk::ColumnsFromSums,
+        shown: format!(
+            "{learner} would learn {sums} over {}, and could work out this party's columns from them",
+            count(rows, "training row")
+        ),
+        ways_out: format!("Add rows, have {learner} use fewer columns"),
+    })
+}
+
+/// `learner` gets so many sums over each of this party's `columns`.
+pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize) -> Option<Exposure> {
+    let column = |index| Unknowns::of(&own.subcols(index, 1).to_owned(), 0);
+    let weakest = (0..own.ncols()).map(column).min_by_key(|unknowns| unknowns.capacity)?;
+    columns(learner, weakest, sums, sums).map(|exposure| Exposure {
+        shown: format!(
+            "correlations would give {learner} {} over {} for each of this party's columns, from which it could work one out",
+            count(sums, "exact sum"),
+            count(weakest.rows, "training row")
+        ),
+        ways_out: format!("{}, leave `max_correlation` and `max_vif` unset", exposure.ways_out),
+        ..exposure
+    })
+}
