@@ -22,6 +22,8 @@ pub struct Identity {
     pub settings: Vec<Setting>,
     /// Of the ids that take part, their released labels and their marks: all that fixes the split.
     pub rows: Digest,
+    /// Whether its split and its noise are drawn for ids as they are spelt, as in format 1.
+    pub spelt_ids: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

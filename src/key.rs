@@ -17,6 +17,17 @@ pub struct Key {
     signer: Arc<dyn SigningKey>,
     secret: Zeroizing<[u8; 32]>,
     simulated: Option<Simulated>,
+    ledger: Option<LedgerRecord>,
+}
+
+/// What a key knows of its privacy ledger.
+#[derive(Clone)]
+pub struct LedgerRecord {
+    /// Where it was when it last grew. This is only for messages, so a ledger can be moved.
+    pub path: String,
+    /// The length of its entries.
+    pub bytes: usize,
+    pub digest: String,
 }
 
 /// Proof that a run is a simulation, in which nothing leaves the process.
@@ -43,7 +54,15 @@ impl Key {
 
     /// A fresh TLS key, with the same secret.
     pub fn rotated(self) -> Self {
-        Self::new(self.secret)
+        Self::new(self.secret).with_ledger(self.ledger)
+    }
+
+    pub fn ledger(&self) -> Option<&LedgerRecord> {
+        self.ledger.as_ref()
+    }
+
+    pub fn with_ledger(self, ledger: Option<LedgerRecord>) -> Self {
+        Self { ledger, ..self }
     }
 
     /// The TLS key as PKCS #8, and the secret.
@@ -87,7 +106,7 @@ impl Key {
     pub fn from_parts(pkcs8: Zeroizing<Vec<u8>>, secret: Zeroizing<[u8; 32]>) -> Option<Self> {
         let signer =
             rustls::crypto::aws_lc_rs::sign::any_eddsa_type(&PrivatePkcs8KeyDer::from(&pkcs8[..])).ok()?;
-        Some(Self { pkcs8, signer, secret, simulated: None })
+        Some(Self { pkcs8, signer, secret, simulated: None, ledger: None })
     }
 }
 

@@ -70,6 +70,7 @@ pub use pipeline::{Grid, Run};
 pub use progress::Event;
 pub use rehearsal::{Split, demo_job};
 pub use store::key::{keygen, rotate_key};
+pub use store::ledger::restart_ledger;
 
 /// What the command and the Python package are made of. It may change in any release.
 #[doc(hidden)]

@@ -23,6 +23,8 @@ pub struct Model {
     pub converged: Option<bool>,
     /// What was done to each embedding before training.
     pub embeddings: BTreeMap<String, Protection>,
+    /// Whether its noise is drawn for ids as they are spelt, as in format 1, and not for normalised ones.
+    pub spelt_ids: bool,
     pub predictor: Predictor,
     /// At the label party.
     pub reference: Option<Reference>,

@@ -81,6 +81,17 @@ def test_a_python_party_and_a_command_line_party_work_together(data, deployed, c
     assert metrics["joint"]["auc"] > metrics["alone"]["auc"] + 0.1
 
 
+def test_a_lost_ledger_is_an_error_until_a_new_one_is_started(data, deployed):
+    Path(deployed).write_text(Path(deployed).read_text() + "[link]\nwait = 0.2")
+    assert verfed.restart_ledger("bank.key") is None
+    Path("bank.ledger").write_text("")
+    with pytest.raises(verfed.InputError, match="bank.ledger has been emptied"):
+        verfed.train(deployed, data["bank"], party="bank")
+    assert verfed.restart_ledger("bank.key") == Path("bank.old-1.ledger")
+    with pytest.raises(verfed.NetworkError, match="shop did not join"):
+        verfed.train(deployed, data["bank"], party="bank")
+
+
 def test_other_threads_run_and_ctrl_c_stops_a_waiting_party(data, deployed):
     # A process that a script starts in the background ignores the signal.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -4,7 +4,7 @@ Each function runs the command of that name, as one party or as a simulation of 
 `verfed.sklearn` has a simulated classifier, and `verfed.spark` aligns a Spark DataFrame.
 """
 
-from ._commands import align, audit, drift, evaluate, features, keygen, predict, sweep, train
+from ._commands import align, audit, drift, evaluate, features, keygen, predict, restart_ledger, sweep, train
 from ._errors import InputError, NetworkError, PeerError, VerfedError, VerfedWarning
 from ._result import Result
 
@@ -22,6 +22,7 @@ __all__ = [
     "features",
     "keygen",
     "predict",
+    "restart_ledger",
     "sweep",
     "train",
 ]

@@ -43,6 +43,14 @@ def keygen(path: File) -> str:
     return _native.keygen(path)
 
 
+def restart_ledger(key: File, ledger: File | None = None) -> Path | None:
+    """Starts a new privacy ledger for a key, beside it or at `ledger`. It forgets all that was spent.
+
+    A file that was in its place is kept under another name, which is returned.
+    """
+    return _native.restart_ledger(key, ledger)
+
+
 def align(
     job: Job,
     data: Data = None,

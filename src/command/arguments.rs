@@ -31,6 +31,9 @@ pub enum Command {
         /// Renew the TLS key in an existing NAME.key, and keep its noise secret
         #[arg(long)]
         rotate: bool,
+        /// Start a new privacy ledger for an existing NAME.key, beside it or at PATH. It forgets all that was spent
+        #[arg(long, value_name = "PATH", conflicts_with = "rotate")]
+        new_ledger: Option<Option<PathBuf>>,
     },
     /// Check the job, the data and the connection; show what would be disclosed and sent
     Check {

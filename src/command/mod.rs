@@ -49,7 +49,8 @@ fn execute(command: Command, terminal: &Terminal, status: &mut u8) -> Result<Str
     match command {
         Command::Demo { out, force } => demo(&out, force, terminal),
         Command::Split(arguments) => split(arguments, terminal),
-        Command::Keygen { name, rotate } => keygen(&name, rotate),
+        Command::Keygen { name, new_ledger: Some(path), .. } => restart_ledger(&name, path.as_deref()),
+        Command::Keygen { name, rotate, .. } => keygen(&name, rotate),
         Command::Check { job, offline: true } => run_job(job, terminal, |run| run.check_offline()),
         Command::Check { job, offline: false } => run_job(job, terminal, |run| run.check()),
         Command::Align { job, count_only: false } => run_job(job, terminal, |run| run.align()),
@@ -148,6 +149,15 @@ fn keygen(name: &str, rotate: bool) -> Result<String, Error> {
     let fingerprint = if rotate { crate::rotate_key(&path) } else { crate::keygen(&path) }?;
     log(&format!("Wrote {path}. Keep it private, and put this fingerprint in every copy of the job:"));
     Ok(fingerprint)
+}
+
+/// `name` may also be the whole name of a key file that does not end in `.key`.
+fn restart_ledger(name: &str, ledger: Option<&Path>) -> Result<String, Error> {
+    let usual = format!("{name}.key");
+    let path = if !Path::new(&usual).exists() && Path::new(name).exists() { name } else { &usual };
+    let kept =
+        crate::restart_ledger(path, ledger)?.map(|old| format!(" The old one is now {}.", old.display()));
+    Ok(format!("{path} has a new ledger, under which labels are flipped afresh.{}", kept.unwrap_or_default()))
 }
 
 /// A flag that the first signal sets. A second one ends the process.

@@ -9,7 +9,7 @@ use verfed_crypto::Engine;
 
 use crate::audit::Finding;
 use crate::gain::Gain;
-use crate::job::{Correction, Kind};
+use crate::job::{Correction, Epsilon, Kind};
 use crate::metrics::Metrics;
 
 const FORMAT: u32 = 1;
@@ -124,14 +124,21 @@ pub struct Forecast {
     pub kind: Kind,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Privacy {
     pub label_epsilon: f64,
     pub flip_rate: f64,
     pub correction: Correction,
-    /// At the label party: the most that any of its rows has spent, this run included.
+    /// At the label party: the most that any of its rows has spent, this run included. There is no such
+    /// bound if every feature party has had true labels.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spent: Option<f64>,
+    /// At the label party: the partners, of this job or another, that have had results from true labels.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub no_guarantee_towards: Vec<String>,
+    /// Whether the ledger was started anew, so that it knows only of the runs since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ledger_restarted: bool,
 }
 
 /// Columns that this party knows of.
@@ -212,6 +219,32 @@ impl Comparison {
             gain: Gain::of(joint, alone, labels),
             positives: labels.iter().filter(|&&label| label).count(),
         })
+    }
+}
+
+impl Privacy {
+    /// What every party knows.
+    pub fn new(epsilon: Epsilon, correction: Correction) -> Self {
+        Self {
+            label_epsilon: epsilon.get(),
+            flip_rate: epsilon.flip_rate(),
+            correction,
+            spent: None,
+            no_guarantee_towards: Vec::new(),
+            ledger_restarted: false,
+        }
+    }
+
+    /// The runs that `spent` counts.
+    pub fn period(&self) -> &'static str {
+        if self.ledger_restarted { "since the ledger was started anew" } else { "in all" }
+    }
+
+    /// Says towards whom earlier runs leave no guarantee, if there is anyone.
+    pub fn exception(&self) -> Option<String> {
+        let partners = self.no_guarantee_towards.join(" and ");
+        (!partners.is_empty())
+            .then(|| format!("no guarantee towards {partners}, with whom earlier runs used true labels"))
     }
 }
 

@@ -89,7 +89,7 @@ impl Display for Outcome {
         if let Some(privacy) = &self.privacy {
             let spent = privacy
                 .spent
-                .map(|spent| format!("; ε = {spent} spent in all with this run"))
+                .map(|spent| format!("; ε = {spent} spent {} with this run", privacy.period()))
                 .unwrap_or_default();
             line(
                 "privacy",
@@ -99,6 +99,9 @@ impl Display for Outcome {
                     100.0 * privacy.flip_rate
                 ),
             )?;
+            if let Some(exception) = privacy.exception() {
+                line("", exception)?;
+            }
         }
         if let Some(metrics) = &self.metrics {
             line(

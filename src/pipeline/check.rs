@@ -31,10 +31,10 @@ pub(super) fn run(party: &mut Party, connect: bool) -> Result<()> {
 fn check_data(party: &mut Party) -> Result<Forecast> {
     let agreement = &party.job.agreement;
     let labelling = if party.private.label.is_some() { Labelling::Required } else { Labelling::Ignored };
-    let material = Material::from_input(Input::read(party, labelling)?, party)?;
+    let mut material = Material::from_input(Input::read(party, labelling)?, party)?;
     let all: Vec<_> = (0..material.input.rows.len()).collect();
     let train = material.expected_training_rows(&all, agreement.split.test);
-    budget::check(party, &material.input)?;
+    budget::check(party, &mut material.input)?;
     let width = width(party, &material, &all);
     if party.role() == Role::Label && material.input.labels.is_none() {
         party.context.progress.warn("no `label` is set, so this job can align and predict but not train");

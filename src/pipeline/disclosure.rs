@@ -101,7 +101,6 @@ pub(super) fn of_serving(roster: &Roster, kind: Kind) -> Vec<Disclosure> {
 
 fn of_privacy(agreement: &Agreement) -> Option<Disclosure> {
     let epsilon = agreement.privacy.label_epsilon?.get();
-    let predicate =
-        format!("learns of the labels only through flipped ones, so the run is private with ε = {epsilon}");
+    let predicate = format!("learns of the labels in this run only through ones that are flipped at ε = {epsilon}");
     Some(Disclosure::new(FeatureParties, Subject::FlippedLabels, predicate))
 }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! features → label   largest index   of its own features, rounded up
-//! label → features   labelled        whether enough new rows have labels, and if so
+//! label → features   labelled        whether enough new rows have a label, of either class, and if so
 //! label ⇄ features   …               the counts of `features`, on the saved bins
 //! ```
 //!
@@ -33,6 +33,8 @@ const LABELLED: Message<bool> = Message::new("labelled");
 const SCORE: &str = "(score)";
 /// The index of a few rows says nothing of drift, and much about those rows' bins.
 const MIN_ROWS_TO_SHARE_AN_INDEX: usize = 20;
+/// With fewer, no labels could have enough of each class to be counted.
+const MIN_LABELLED_ROWS: usize = 40;
 
 pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
     let application = Application::read(party, model_folder, Labelling::WherePresent)?;
@@ -128,10 +130,16 @@ fn reweigh(
         .labels
         .as_ref()
         .map(|labels| labels.release(&input.id_list(), &party.key.secret()).pick(common));
-    let labels = labels.filter(|labels| guards::can_count(party, labels, &labelled));
+    let can_count = labels.as_ref().is_some_and(|labels| guards::can_count(party, labels, &labelled));
+    let labels = labels.filter(|_| are_enough(&labelled));
     party.context.link.announce(LABELLED, &labels.is_some())?;
     let Some(labels) = labels else { return Ok(Vec::new()) };
-    let listed = features::count_as_label_party(&mut party.context, cross, &own, &labels, Some(&labelled))?;
+    // Whether a class is rare depends on the labels. So the exchange runs either way, and then counts no row.
+    let counted: Vec<_> = labelled.iter().map(|&is_labelled| is_labelled && can_count).collect();
+    let listed = features::count_as_label_party(&mut party.context, cross, &own, &labels, Some(&counted))?;
+    if !can_count {
+        return Ok(Vec::new());
+    }
 
     let saved = model.reference.as_ref().map_or(&[][..], |reference| &reference.tallies);
     let pair = |(index, column): (usize, features::Listed)| {
@@ -143,6 +151,10 @@ fn reweigh(
         }
     };
     Ok(listed.into_iter().enumerate().map(pair).collect())
+}
+
+fn are_enough(labelled: &[bool]) -> bool {
+    labelled.iter().filter(|&&is_labelled| is_labelled).count() >= MIN_LABELLED_ROWS
 }
 
 fn save(

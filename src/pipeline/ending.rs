@@ -54,7 +54,12 @@ pub(super) fn finish_alone(party: &mut Party, meeting: Meeting, checkpoint: Chec
         unreachable!("only an evaluation is finished alone")
     };
     let closed = link::forgo(meeting);
+    party.spelt_ids = identity.spelt_ids;
     let mut material = Material::read(party)?;
+    // Nothing more is sent, so true labels need no check.
+    if party.job.agreement.privacy.label_epsilon.is_some() {
+        budget::check(party, &mut material.input)?;
+    }
     let other_columns = columns.is_some_and(|columns| columns != material.columns_digest());
     let change = resume::obstacle(party, &material, &identity);
     if let Some(change) = change.or(other_columns.then(|| "this party's data has changed".into())) {
@@ -70,7 +75,6 @@ pub(super) fn finish_alone(party: &mut Party, meeting: Meeting, checkpoint: Chec
             model_path.display()
         );
     }
-    budget::check(party, &material.input)?;
     party.context.progress.note(format!("{} finishes alone: its partners have their models", party.name()));
     disclosure::announce(party, disclosure::of_training(&party.job.roster, &party.job.agreement));
     for warning in &pending.warnings {

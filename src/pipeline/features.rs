@@ -10,7 +10,7 @@ use crate::report;
 pub(super) fn run(party: &mut Party) -> Result<()> {
     let disclosures = disclosure::of_features(&party.job.roster, &party.job.agreement);
     let (mut material, plan) = (Material::read(party)?, Plan::of_job(party));
-    let run = train::begin(party, &material, disclosures)?;
+    let run = train::begin(party, &mut material, disclosures)?;
     material.align(party, run)?;
     train::spend_budget(party, &material)?;
     let split = party.stage("split", |party| material.split(party, &plan))?;

@@ -49,7 +49,9 @@ impl Input {
         };
         let labels = private.label.as_ref().filter(wanted).map(|name| {
             let classes = Classes { positive: private.positive.as_deref(), negative: &private.negative };
-            table.labels(table.find(name, "`label`")?, classes, reading(private))
+            let is_later = ["evaluate", "drift"].contains(&party.outcome.command);
+            let read = if is_later { Table::later_labels } else { Table::labels };
+            read(&table, table.find(name, "`label`")?, classes, reading(private))
         });
         let labels = labels.transpose()?;
 
@@ -78,14 +80,15 @@ impl Input {
     pub fn protect_embeddings(&mut self, party: &Party) -> Result<()> {
         for (name, protection) in &party.private.embeddings {
             let secret = party.key.secret().derive("embedding noise").derive(name);
-            let protect = |row, vector: &mut [f64]| protection.apply(vector, self.ids.get(row), &secret);
+            let protect = |row, vector: &mut [f64]| protection.apply(vector, self.ids.name(row), &secret);
             self.table.alter_vectors(name, &self.rows, reading(&party.private), protect)?;
         }
         Ok(())
     }
 
+    /// The [name](Ids::name) of each row that takes part.
     pub fn id_list(&self) -> Vec<&str> {
-        self.rows.iter().map(|&row| self.ids.get(row)).collect()
+        self.rows.iter().map(|&row| self.ids.name(row)).collect()
     }
 
     /// The same, as alignment compares them.

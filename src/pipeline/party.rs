@@ -50,6 +50,8 @@ pub(super) struct Party<'a> {
     pub sections: Vec<Section>,
     /// In `train`, from alignment on.
     pub resumable: Option<Resumable>,
+    /// As in the model that it applies, or in the run that it carries on.
+    pub spelt_ids: bool,
     pins: Vec<Fingerprint>,
     pub meeting: Option<Meeting>,
     pub stop: Arc<AtomicBool>,
@@ -82,6 +84,7 @@ impl<'a> Party<'a> {
             stop: run.stop.clone(),
             sections: Vec::new(),
             resumable: None,
+            spelt_ids: false,
             connected: false,
             in_stage: false,
             started: Instant::now(),

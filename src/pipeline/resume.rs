@@ -10,6 +10,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::budget;
 use super::party::Party;
 use super::trial::Material;
 use crate::checkpoint::{self, Checkpoint, Digest, Identity, Saved};
@@ -66,6 +67,12 @@ pub(super) fn align(
     let saved = saved.filter(|_| obstacle.is_none());
     let own = saved.as_ref().map(|saved| saved.identity.run);
     let agreed = agree(&mut party.context.link, CHECKPOINT, own, |a, b| a.filter(|_| a == b))?;
+    // Only a run that carries on from format 1 has its draws made for ids as they are spelt.
+    if agreed.is_none() && std::mem::take(&mut party.spelt_ids) && material.input.ids.has_unnormalised_names()
+    {
+        *material = Material::read(party)?;
+        budget::check(party, &mut material.input)?;
+    }
     let identity = identity(party, material, agreed.unwrap_or(run));
     check_run(party, identity.run)?;
 
@@ -165,7 +172,7 @@ fn with_cuts_on_values(features: &[Feature], material: &Material, train: &[usize
 
 fn identity(party: &Party, material: &Material, run: RunId) -> Identity {
     let rows = Digest::Canonical(material.rows_digest(&party.key.secret()));
-    Identity { run, settings: party.job.agreement.settings(), rows }
+    Identity { run, settings: party.job.agreement.settings(), rows, spelt_ids: party.spelt_ids }
 }
 
 /// What all parties' offers have in common.

@@ -19,7 +19,10 @@ impl Rows {
         let (job, name, private, progress) =
             (party.job, party.name(), &party.private, &mut party.context.progress);
         let table = Table::read(source(job, name, private)?, layout(private), progress)?;
-        let ids = ids(job, private, &table)?;
+        let mut ids = ids(job, private, &table)?;
+        if party.spelt_ids {
+            ids.name_as_spelt();
+        }
         ids.census.check(table.file(), &private.id, job.agreement.align.id_rules())?;
         let skipped = ids.skipped(&table, private.duplicates)?;
         for reason in [SkipReason::NoId, SkipReason::RepeatedId, SkipReason::NoConsent] {

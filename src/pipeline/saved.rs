@@ -166,6 +166,7 @@ pub(super) fn load(party: &mut Party, folder: &Path) -> Result<Model> {
     if model.converged == Some(false) {
         party.context.progress.warn("the model's training stopped at `max_passes`, before it had converged");
     }
+    party.spelt_ids = model.spelt_ids;
     disclosure::add_own(party);
     Ok(model)
 }

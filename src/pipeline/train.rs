@@ -28,6 +28,7 @@ pub(super) fn run(party: &mut Party) -> Result<()> {
         return ending::finish_alone(party, meeting, saved.expect("it has an evaluation"));
     }
     let unfinished = saved.as_ref().filter(|_| !evaluation_is_left).map(|saved| saved.identity.run);
+    party.spelt_ids = saved.as_ref().is_some_and(|saved| saved.identity.spelt_ids && !evaluation_is_left);
     let (mut material, run) = begin_training(party, unfinished)?;
     let run = resume::align(party, &mut material, saved, run, |party, run| protect_model(party, Some(run)))?;
     spend_budget(party, &material)?;
@@ -41,17 +42,17 @@ pub(super) fn begin_training(party: &mut Party, unfinished: Option<RunId>) -> Re
     protect_model(party, unfinished)?;
     guards::check_protocol(party)?;
     warn_of_idle_settings(party);
-    let material = Material::read(party)?;
+    let mut material = Material::read(party)?;
     hints::check_used(&party.job.agreement, &material)?;
     score_guard::check_single_column(party, &material)?;
-    let run = begin(party, &material, disclosure::of_training(&party.job.roster, &party.job.agreement))?;
+    let run = begin(party, &mut material, disclosure::of_training(&party.job.roster, &party.job.agreement))?;
     Ok((material, run))
 }
 
 /// Everything between reading and alignment, for a command that uses labels.
-pub(super) fn begin(party: &mut Party, material: &Material, disclosures: Vec<Disclosure>) -> Result<RunId> {
+pub(super) fn begin(party: &mut Party, material: &mut Material, disclosures: Vec<Disclosure>) -> Result<RunId> {
     preflight::check_own_rows(party, material)?;
-    budget::check(party, &material.input)?;
+    budget::check(party, &mut material.input)?;
     disclosure::announce(party, disclosures);
     party.connect(None)
 }
@@ -89,6 +90,7 @@ pub(super) fn fit_and_save(
             parties: party.job.roster.holder_names(),
             converged: trial.training.converged,
             embeddings: party.private.embeddings.clone(),
+            spelt_ids: party.spelt_ids,
             predictor: predictor.clone(),
             reference: reference(&trial),
         };

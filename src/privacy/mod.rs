@@ -5,10 +5,13 @@
 //! The true values come out only for a [`Closed`], which exists once the link can carry nothing more.
 
 mod ledger;
+mod names;
 
+use std::collections::HashMap;
 use std::ops::Deref;
 
-pub use ledger::{Draw, Ledger, Quote, Spending};
+pub use ledger::{Draw, Entry, Ledger, Partner, Restart, Spending, TrueRun};
+pub use names::{Alias, Spellings};
 use rayon::prelude::*;
 use verfed_crypto::Secret;
 
@@ -25,6 +28,8 @@ pub struct TrueLabels {
     epsilon: Option<Epsilon>,
     /// The party's `label_version`.
     version: String,
+    /// The rows whose coin was first flipped under another spelling of their id, and that spelling.
+    earlier_names: HashMap<usize, String>,
 }
 
 /// Labels that other parties' messages may depend on.
@@ -35,7 +40,22 @@ pub struct Labels {
 
 impl TrueLabels {
     pub fn new(values: Vec<bool>, settings: &PrivacySettings, version: &str) -> Self {
-        Self { values, epsilon: settings.label_epsilon, version: version.into() }
+        Self {
+            values,
+            epsilon: settings.label_epsilon,
+            version: version.into(),
+            earlier_names: HashMap::new(),
+        }
+    }
+
+    /// Has the labels flipped with the coins of a ledger that was started on purpose.
+    pub fn flip_since(&mut self, restart: &Restart) {
+        self.version += &format!(" (ledger {})", restart.name);
+    }
+
+    /// Has these rows flipped as they were before, by what [`Ledger::earlier_names`] found.
+    pub fn keep_names(&mut self, names: HashMap<usize, String>) {
+        self.earlier_names = names;
     }
 
     /// Flips each label with probability `1/(1 + e^ε)`, if the job has an ε.
@@ -48,10 +68,13 @@ impl TrueLabels {
         };
         let coins = [b"0", b"1"].map(|label| self.coin(epsilon, secret).derive(label));
         let threshold = (epsilon.flip_rate() * 2f64.powi(128)) as u128;
-        let respond = |(&label, id): (&bool, &&str)| {
-            label ^ (coins[usize::from(label)].number(id.as_bytes()) < threshold)
+        let respond = |(row, (&label, id)): (usize, (&bool, &&str))| {
+            label ^ (coins[usize::from(label)].number(self.name(row, id).as_bytes()) < threshold)
         };
-        Labels { values: self.values.par_iter().zip(ids).map(respond).collect(), epsilon: Some(epsilon) }
+        Labels {
+            values: self.values.par_iter().zip(ids).enumerate().map(respond).collect(),
+            epsilon: Some(epsilon),
+        }
     }
 
     /// Whether there is only one class, which is a fault in the label column.
@@ -85,12 +108,20 @@ impl TrueLabels {
 
     /// The same labels under other settings, for a rehearsal that compares them.
     pub fn under(&self, settings: &PrivacySettings, _: Simulated) -> Self {
-        Self::new(self.values.clone(), settings, &self.version)
+        Self {
+            earlier_names: self.earlier_names.clone(),
+            ..Self::new(self.values.clone(), settings, &self.version)
+        }
     }
 
     /// For the label party's own evaluation.
     pub fn open(&self, _: &Closed) -> &[bool] {
         &self.values
+    }
+
+    /// What a row's coin is flipped for.
+    fn name<'a>(&'a self, row: usize, id: &'a str) -> &'a str {
+        self.earlier_names.get(&row).map_or(id, String::as_str)
     }
 
     /// Each ε and version has its own coin. With a shared one, wherever two releases differed, a

@@ -71,17 +71,30 @@ fn disclosures(outcome: &Outcome) -> Markup {
             h2 { "What each party learned" }
             ul { @for statement in &outcome.disclosures { li { (statement) } } }
         }
-        @if let Some(Privacy { label_epsilon, flip_rate, correction, spent }) = outcome.privacy {
-            h3 { "Label privacy" }
-            (figures([("ε of this run", label_epsilon.to_string()), ("Labels flipped", percent(flip_rate))].into_iter().chain(spent.map(|spent| ("ε spent in all", spent.to_string())))))
-            p {
-                "This run moves another party's odds on any one label by a factor of " (format!("{:.2}", label_epsilon.exp())) " at most"
-                @if let Some(spent) = spent.filter(|&spent| spent > label_epsilon) { ", and all runs so far by " (format!("{:.2}", spent.exp())) }
-                ". That does not cover what the parties' columns predict, which rows have a label, or rows held out by a column. "
-                "The correction in the fit is “" (keyword(&correction)) "”."
-            }
+        @if let Some(privacy) = &outcome.privacy {
+            (label_privacy(privacy))
         } @else if outcome.training.is_some() {
             p { "No label privacy was used, so the labels have no guarantee against inference, or against comparing reruns." }
+        }
+    }
+}
+
+fn label_privacy(privacy: &Privacy) -> Markup {
+    let Privacy { label_epsilon, flip_rate, correction, spent, .. } = *privacy;
+    let (exception, period) = (privacy.exception(), privacy.period());
+    let total = format!("ε spent {period}");
+    let numbers = [("ε of this run", label_epsilon.to_string()), ("Labels flipped", percent(flip_rate))];
+    html! {
+        h3 { "Label privacy" }
+        (figures(numbers.into_iter().chain(spent.map(|spent| (total.as_str(), spent.to_string())))))
+        @if let Some(exception) = &exception { p { strong { "There is " (exception) "." } } }
+        p {
+            @if spent.is_some() || exception.is_none() {
+                "This run moves another party's odds on any one label by a factor of " (format!("{:.2}", label_epsilon.exp())) " at most"
+                @if let Some(spent) = spent.filter(|&spent| spent > label_epsilon) { ", and the ε spent " (period) " by " (format!("{:.2}", spent.exp())) }
+                ". That does not cover what the parties' columns predict, which rows have a label, or rows held out by a column. "
+            }
+            "The correction in the fit is “" (keyword(&correction)) "”."
         }
     }
 }

@@ -10,6 +10,7 @@ pub mod key;
 pub mod ledger;
 pub mod model;
 pub mod quota;
+mod replace;
 
 use std::path::Path;
 

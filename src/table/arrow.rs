@@ -124,6 +124,9 @@ fn read_header<B: Iterator<Item = Result<RecordBatch>>>(
         if matches!(schema.field(field.index).data_type(), DataType::Dictionary(..)) {
             builder.mark_categorical(field.column);
         }
+        if super::arrow_values::is_uuid(schema.field(field.index)) {
+            builder.mark_uuid(field.column);
+        }
     }
     Ok(wanted)
 }

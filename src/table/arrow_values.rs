@@ -38,8 +38,11 @@ pub(super) fn each(array: &dyn Array, field: &Field, take: impl FnMut(Stored) ->
             (array, (0..array.len()).map(valid).collect())
         }
     };
-    let is_uuid = field.metadata().get(UUID.0).is_some_and(|name| name == UUID.1);
-    Values { array, rows, take }.read(is_uuid)
+    Values { array, rows, take }.read(is_uuid(field))
+}
+
+pub(super) fn is_uuid(field: &Field) -> bool {
+    field.metadata().get(UUID.0).is_some_and(|name| name == UUID.1)
 }
 
 struct Values<'a, F> {

@@ -98,6 +98,12 @@ impl<'a> Builder<'a> {
         }
     }
 
+    pub fn mark_uuid(&mut self, column: usize) {
+        if let Place::Column(place) = self.places[column] {
+            self.table.uuids.push(place);
+        }
+    }
+
     /// Adds a cell to a column of the file. One past the header counts as unnamed.
     #[inline]
     pub fn push<'v>(&mut self, column: usize, value: impl Into<Stored<'v>>) -> Result<()> {

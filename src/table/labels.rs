@@ -29,6 +29,27 @@ struct Seen<'a> {
 impl Table {
     /// Every row's label, or `None` where it is missing.
     pub fn labels(&self, column: usize, classes: Classes, reading: Reading) -> Result<Vec<Option<bool>>> {
+        self.read_labels(column, classes, reading, false)
+    }
+
+    /// The same for a file that a saved model is measured on, which need have no positive row. An error for
+    /// that would tell the partners so.
+    pub fn later_labels(
+        &self,
+        column: usize,
+        classes: Classes,
+        reading: Reading,
+    ) -> Result<Vec<Option<bool>>> {
+        self.read_labels(column, classes, reading, true)
+    }
+
+    fn read_labels(
+        &self,
+        column: usize,
+        classes: Classes,
+        reading: Reading,
+        is_later: bool,
+    ) -> Result<Vec<Option<bool>>> {
         let mut spellings = HashMap::new();
         for row in 0..self.rows() {
             spellings.entry(self.cell(row, column).text()).or_insert((row, 0)).1 += 1;
@@ -55,8 +76,14 @@ impl Table {
                 rows;
         }
 
-        let positive = self.positive(column, &seen, classes.positive.map(|given| (given, key(given))))?;
         let negative: Vec<_> = classes.negative.iter().map(|text| key(text)).collect();
+        let is_negative = |key| if negative.is_empty() { seen.len() == 1 } else { negative.contains(key) };
+        let lacks_positive = classes.positive.is_some_and(|given| !seen.contains_key(&key(given)));
+        if is_later && lacks_positive && !seen.is_empty() && seen.keys().all(is_negative) {
+            let label = |row| (!is_missing(&self.cell(row, column).text())).then_some(false);
+            return Ok((0..self.rows()).map(label).collect());
+        }
+        let positive = self.positive(column, &seen, classes.positive.map(|given| (given, key(given))))?;
         if negative.contains(&positive) {
             refuse!("{} is in `negative`, and is also the positive label", quoted(seen[&positive].spelling));
         }

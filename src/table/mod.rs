@@ -59,6 +59,8 @@ pub struct Table {
     format: Format,
     /// The columns that the file stores as categories.
     categorical: Vec<usize>,
+    /// The columns that the file stores as UUIDs.
+    uuids: Vec<usize>,
     /// The columns that `drop` names, in order. They have no cells.
     unread: Vec<usize>,
 }

@@ -9,12 +9,12 @@ use verfed::{Job, Run};
 use crate::deployment::{PAIR, both};
 use crate::workspace::{Workspace, number};
 
-fn format_1() -> PathBuf {
+pub fn format_1() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1")
 }
 
 /// A workspace with a fixture's job, which still finds its data and keys, and with its checkpoints.
-fn stopped(fixture: &str) -> (PathBuf, Workspace) {
+pub fn stopped(fixture: &str) -> (PathBuf, Workspace) {
     let (saved, workspace) = (format_1().join(fixture), Workspace::new(""));
     for name in PAIR {
         let folder = workspace.path(&format!("out/train/{name}"));

@@ -1,5 +1,6 @@
 //! `evaluate` and `drift`.
 
+use crate::deployment::{both, deployed};
 use crate::features::{People, of};
 use crate::workspace::{Workspace, number};
 
@@ -58,4 +59,23 @@ fn drift_finds_the_column_that_moved_and_weighs_the_new_labels() {
     people.write("bank", "x0", |[bank, ..], _| bank.to_string());
     workspace.succeed("drift job.toml --simulate --model out/train");
     assert!(of(&workspace.rows("out/drift/bank/drift.csv"), alias).is_empty());
+}
+
+#[test]
+fn what_a_partner_gets_in_drift_does_not_show_whether_a_class_is_rare_or_absent() {
+    let workspace = deployed("[privacy]\nlabel_epsilon = 12\n[model]\nmax_passes = 2");
+    both(&workspace, "train job.toml", 0, "done in");
+    let (table, ledger) = (workspace.read("bank.csv"), workspace.read("bank.ledger"));
+    let drift = |positives: usize| {
+        let cured = table.matches("malignant").count() - positives;
+        workspace.write("bank.csv", &table.replacen("malignant", "benign", cured));
+        both(&workspace, "drift job.toml --model out/train", 0, "done in");
+        let is_weighed =
+            workspace.rows("out/drift/bank/drift.csv").iter().any(|row| !row["iv_now"].is_empty());
+        (is_weighed, workspace.json("out/drift/shop/run.json")["bytes"].clone())
+    };
+    let (is_weighed, bytes) = drift(200);
+    assert!(is_weighed && bytes["received"].as_u64().unwrap() > 100_000);
+    assert_eq!([drift(3), drift(0)], [(false, bytes.clone()), (false, bytes)]);
+    assert_eq!(workspace.read("bank.ledger"), ledger);
 }

@@ -31,4 +31,9 @@ mod _native {
     fn keygen(path: PathBuf) -> PyResult<String> {
         verfed::keygen(path).map_err(raised)
     }
+
+    #[pyfunction]
+    fn restart_ledger(key: PathBuf, ledger: Option<PathBuf>) -> PyResult<Option<PathBuf>> {
+        verfed::restart_ledger(key, ledger.as_deref()).map_err(raised)
+    }
 }

@@ -69,7 +69,7 @@ impl FeatureScorer {
         let chosen = lookup::reply(&mut context.link, state, standings)?;
         let chosen = rows.into_iter().zip(chosen).filter_map(|(row, chosen)| row.filter(|_| chosen));
         let (ids, values): (Vec<_>, Vec<_>) =
-            chosen.map(|(row, place)| (table.ids.get(row), table.values(place))).unzip();
+            chosen.map(|(row, place)| (table.ids.name(row), table.values(place))).unzip();
         if ids.is_empty() {
             return Ok(());
         }

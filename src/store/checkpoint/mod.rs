@@ -109,7 +109,12 @@ mod tests {
     fn a_file_cut_anywhere_gives_back_its_whole_steps() {
         let folder = tempfile::tempdir().unwrap();
         let (folder, path) = (folder.path(), folder.path().join(FILE));
-        let identity = Identity { run: [1; 16], settings: Vec::new(), rows: Digest::Canonical([2; 32]) };
+        let identity = Identity {
+            run: [1; 16],
+            settings: Vec::new(),
+            rows: Digest::Canonical([2; 32]),
+            spelt_ids: false,
+        };
         let mut journal =
             save_fit(folder, &Secret::new(b"key"), (&identity, &[4, 2]), [3; 32], vec![epoch(1.0)]).unwrap();
         [2.0, 3.0].into_iter().for_each(|loss| journal.record(|| epoch(loss)).unwrap());

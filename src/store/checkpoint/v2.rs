@@ -12,7 +12,7 @@ use crate::{job, journal, outcome, report};
 
 #[derive(Deserialize, Serialize)]
 pub(super) enum Record {
-    Start { run: [u8; 16], settings: Vec<Setting>, rows: [u8; 32], common: Vec<usize> },
+    Start { run: [u8; 16], settings: Vec<Setting>, rows: [u8; 32], spelt_ids: bool, common: Vec<usize> },
     Fit { columns: [u8; 32] },
     Step(Step),
     Evaluation { columns: [u8; 32], pending: Box<PendingEvaluation> },
@@ -90,7 +90,7 @@ stored! {
 
 pub(super) fn read(body: &[u8], secret: &Secret) -> Option<Checkpoint> {
     let mut records = records::read(body, secret).map_while(|record| postcard::from_bytes(record).ok());
-    let Record::Start { run, settings, rows, common } = records.next()? else { return None };
+    let Record::Start { run, settings, rows, spelt_ids, common } = records.next()? else { return None };
     let saved = match records.next() {
         Some(Record::Fit { columns }) => {
             let step = |record| if let Record::Step(step) = record { Some(step.open()) } else { None };
@@ -103,14 +103,20 @@ pub(super) fn read(body: &[u8], secret: &Secret) -> Option<Checkpoint> {
         },
         _ => Saved::Rows,
     };
-    let identity = Identity { run, settings: settings.open(), rows: Digest::Canonical(rows) };
+    let identity = Identity { run, settings: settings.open(), rows: Digest::Canonical(rows), spelt_ids };
     Some(Checkpoint { identity, common, saved })
 }
 
 impl Record {
-    pub fn start(Identity { run, settings, rows }: &Identity, common: &[usize]) -> Self {
+    pub fn start(Identity { run, settings, rows, spelt_ids }: &Identity, common: &[usize]) -> Self {
         let Digest::Canonical(rows) = *rows else { unreachable!("a run works out its own identity") };
-        Self::Start { run: *run, settings: Stored::of(settings), rows, common: common.into() }
+        Self::Start {
+            run: *run,
+            settings: Stored::of(settings),
+            rows,
+            spelt_ids: *spelt_ids,
+            common: common.into(),
+        }
     }
 }
 

@@ -128,6 +128,7 @@ impl Model {
             party: self.party,
             parties: self.parties,
             converged: None,
+            spelt_ids: true,
             embeddings: self.embeddings.open(),
             predictor: predictor(self.part, self.calibration.open()),
             reference,

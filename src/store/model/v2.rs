@@ -80,6 +80,8 @@ stored! {
         parties: Vec<String>,
         converged: Option<bool>,
         embeddings: BTreeMap<String, Protection>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        spelt_ids: bool,
         #[serde(flatten)]
         predictor: Predictor,
         reference: Option<Reference>,

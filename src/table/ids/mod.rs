@@ -32,6 +32,11 @@ pub struct IdRules<'a> {
 /// Every row's id, as it was spelt and as it is compared, and its consent.
 pub struct Ids {
     texts: Texts,
+    /// As it is compared, where that differs from its spelling.
+    normalised: Texts,
+    /// As format 1 spelt it, if the table has a column that it spelt otherwise.
+    format_1: Option<Texts>,
+    named_as_spelt: bool,
     hashes: Vec<Option<Id>>,
     consent: Option<Vec<bool>>,
     /// Of the rows that have an id and consent.
@@ -48,7 +53,9 @@ impl Ids {
         rules.check(names.len())?;
         let columns: Vec<_> = names.iter().map(|name| table.find(name, "`id`")).collect::<Result<_>>()?;
         let (texts, hashes) = (Texts::default(), Vec::with_capacity(table.rows()));
-        let mut ids = Self { texts, hashes, consent, census: Census::default() };
+        let format_1 = columns.iter().any(|column| table.uuids.contains(column)).then(Texts::default);
+        let (normalised, census) = (Texts::default(), Census::default());
+        let mut ids = Self { texts, normalised, format_1, named_as_spelt: false, hashes, consent, census };
         let (mut spelt, mut compared) = (String::new(), String::new());
         for row in 0..table.rows() {
             spelt.clear();
@@ -69,7 +76,13 @@ impl Ids {
                 complete &=
                     added.map_err(|why| table.error_at(row, column, format!("{} {why}", quoted(part))))?;
             }
-            if !ids.texts.push(&spelt) {
+            let fits = ids.texts.push(&spelt)
+                && ids.normalised.push(if compared == spelt { "" } else { &compared })
+                && ids
+                    .format_1
+                    .as_mut()
+                    .is_none_or(|texts| texts.push(&as_in_format_1(&spelt, &columns, table)));
+            if !fits {
                 refuse!("the ids of {} are past the limit of 4 GiB", table.file);
             }
             if complete && ids.consents(row) {
@@ -83,6 +96,29 @@ impl Ids {
     /// The id as its file spells it.
     pub fn get(&self, row: usize) -> &str {
         self.texts.get(row)
+    }
+
+    /// What a person's coin, noise and place in the split are drawn for. It is the id as it is compared, so
+    /// that another spelling gets no fresh draw.
+    pub fn name(&self, row: usize) -> &str {
+        self.spellings(row)[0]
+    }
+
+    /// Makes each name the id as format 1 spelt it, for a run or a model that began with those.
+    pub fn name_as_spelt(&mut self) {
+        self.named_as_spelt = true;
+    }
+
+    pub fn has_unnormalised_names(&self) -> bool {
+        (0..self.hashes.len()).map(|row| self.spellings(row)).any(|[name, normalised, ..]| name != normalised)
+    }
+
+    /// The name, and then every form in which an earlier run may have known the id.
+    pub fn spellings(&self, row: usize) -> [&str; 4] {
+        let spelt = self.get(row);
+        let normalised = Some(self.normalised.get(row)).filter(|id| !id.is_empty()).unwrap_or(spelt);
+        let format_1 = self.format_1.as_ref().map_or(spelt, |texts| texts.get(row));
+        [if self.named_as_spelt { format_1 } else { normalised }, normalised, format_1, spelt]
     }
 
     /// `None` if a part of the id is empty.
@@ -142,6 +178,14 @@ impl IdRules<'_> {
     fn digest(&self, id: &str) -> Id {
         self.hash.short("id", &[id.as_bytes()])
     }
+}
+
+/// Format 1 wrote a value of Parquet's UUID type without hyphens.
+fn as_in_format_1(spelt: &str, columns: &[usize], table: &Table) -> String {
+    let part = |(part, column): (&str, &usize)| {
+        if table.uuids.contains(column) { part.replace('-', "") } else { part.to_owned() }
+    };
+    spelt.split(SEPARATOR).zip(columns).map(part).collect::<Vec<_>>().join(&SEPARATOR.to_string())
 }
 
 /// Whether a number is too large for its type to tell it from the next whole number.

@@ -127,7 +127,12 @@ impl Header {
             Setting { key, value, is_default }
         };
         let settings = self.terms.into_iter().filter(|(key, _)| Setting::bears_on_steps(key)).map(setting);
-        Identity { run: self.run, settings: settings.collect(), rows: Digest::Format1(self.data) }
+        Identity {
+            run: self.run,
+            settings: settings.collect(),
+            rows: Digest::Format1(self.data),
+            spelt_ids: true,
+        }
     }
 }
 
