@@ -51,7 +51,8 @@ def main() -> None:
         for path in (folder / "whole", folder / "killed"):
             if path.name == "killed":
                 threading.Thread(target=kill_an_executor, args=[folder], daemon=True).start()
-            shop, start, cpu = deployment.start("shop", "align"), time.perf_counter(), psutil.cpu_times()
+            shop = deployment.start("shop", "align", "--force")
+            start, cpu = time.perf_counter(), psutil.cpu_times()
             verfed.spark.align(
                 spark.range(ids, numPartitions=4),
                 folder / "job.toml",

@@ -15,7 +15,8 @@ from training import PARTIES, write_tables
 
 def models(folder: Path) -> list[Any]:
     return [
-        json.loads((folder / f"out/train/{name}/model.json").read_text()) | {"run": ""} for name in PARTIES
+        json.loads((folder / f"out/train/{name}/model.json").read_text()) | {"run": "", "checksum": ""}
+        for name in PARTIES
     ]
 
 

@@ -79,6 +79,7 @@ pub mod internal {
     pub use crate::command::command;
     pub use crate::error::failure;
     pub use crate::job::{job_text, label_party, parse_job};
+    pub use crate::output::original as original_cell;
     pub use crate::pipeline::cluster::{Cluster, Counts, Keys, align_on, key_columns, keys};
     #[cfg(fuzzing)]
     pub use crate::pipeline::hostile::survive;

@@ -19,6 +19,8 @@ pub struct Model {
     pub party: String,
     /// Everyone who holds a part, the label party first.
     pub parties: Vec<String>,
+    /// Whether a simulation trained it. A model of format 1 does not say, and counts as real.
+    pub simulated: bool,
     /// Whether L-BFGS converged, if that is known.
     pub converged: Option<bool>,
     /// What was done to each embedding before training.

@@ -43,6 +43,24 @@ def test_align_keeps_text_as_text_and_numbers_as_numbers(job):
     )
 
 
+def test_align_replaces_pseudonyms_only_by_force_and_gives_formulas_back_as_text(job):
+    bank = pd.DataFrame({"id": ["'a", "+4420", "=2+2"], "@a": [-1.5, 2.5, 3.5]})
+    data = {"bank": bank, "shop": bank[["id"]]}
+    own = verfed.align(job, data, out="out").table("aligned")
+    pd.testing.assert_frame_equal(own.iloc[:, 1:].sort_values("id", ignore_index=True), bank)
+    assert ",'=2+2," in Path("out/bank/aligned.csv").read_text()
+    with pytest.raises(verfed.InputError, match="cannot be made again"):
+        verfed.align(job, data, out="out")
+    with pytest.raises(verfed.InputError, match="no id in common"):
+        verfed.align(job, data | {"shop": pd.DataFrame({"id": ["x"]})}, out="out", force=True)
+    assert not verfed.align(job, data, out="out", force=True).table("aligned").equals(own)
+
+
+def test_a_job_in_memory_takes_no_folders_name(job):
+    ids = pd.DataFrame({"id": ["a", "b"]})
+    assert len(verfed.align(job, {"bank": ids, "shop": ids}, out="job").table("aligned")) == 2
+
+
 def test_a_count_gives_a_number_and_no_rows(job):
     data = {"bank": pd.DataFrame({"id": ["a", "b", "c"]}), "shop": pd.DataFrame({"id": ["c", "d", "a"]})}
     result = verfed.align(job, data, count_only=True)

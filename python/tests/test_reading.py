@@ -26,7 +26,7 @@ def read(job):
         Path("shop.csv").write_text(shop)
         job["parties"]["bank"]["private"].update(private)
         job["parties"]["shop"]["private"]["id"] = private.get("id", "id")
-        verfed.align(job, {"bank": bank, "shop": "shop.csv"}, out="out", quiet=True)
+        verfed.align(job, {"bank": bank, "shop": "shop.csv"}, out="out", force=True, quiet=True)
         header, *rows = (
             line.partition(",")[2] for line in Path("out/bank/aligned.csv").read_text().splitlines()
         )

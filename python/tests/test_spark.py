@@ -88,6 +88,13 @@ def test_both_parties_may_use_spark(spark, deployed):
     assert bank.equals(shop) and sorted(bank.id) == [97, 98, 99]
 
 
+def test_no_common_id_is_an_error_that_writes_nothing(spark, deployed, shop):
+    partner = shop(range(100, 200))
+    with pytest.raises(verfed.InputError, match="no id in common"):
+        verfed.spark.align(frame(spark, range(100)), deployed, party="bank", path="common")
+    assert partner.wait() == 2 and not Path("common").exists()
+
+
 def test_repeated_ids_are_refused(spark, deployed):
     with pytest.raises(verfed.InputError, match="2 rows of the DataFrame repeat an id"):
         verfed.spark.align(

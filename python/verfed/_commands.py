@@ -58,11 +58,15 @@ def align(
     party: str | None = None,
     seed: int = 0,
     out: File | None = None,
+    force: bool = False,
     count_only: bool = False,
     quiet: bool = False,
 ) -> Result:
-    """Finds the common rows: `table("aligned")`. With `count_only`, just `record["rows"]["common"]`."""
-    return _run(_Call("align", _source(job), party, seed, count_only=count_only), data, out, quiet)
+    """Finds the common rows: `table("aligned")`. With `count_only`, just `record["rows"]["common"]`.
+
+    An earlier run's pseudonyms cannot be made again, so its rows in `out` are replaced only with `force`.
+    """
+    return _run(_Call("align", _source(job), party, seed, force, count_only), data, out, quiet)
 
 
 def features(

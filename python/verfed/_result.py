@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import compute, csv
 
-from . import _tables
+from . import _native, _tables
 from ._errors import InputError
 from ._tables import Table
 
@@ -45,7 +45,7 @@ class Result:
         """`scores`, `aligned`, `features` or another of the party's CSV files, in the kind of table given.
 
         Ids in `scores` are text. `aligned` has the types of a table that was given in memory, and text
-        otherwise.
+        otherwise. Text comes without the apostrophe that keeps a spreadsheet from running it.
         """
         path = self.out / self.party / f"{name}.csv"
         if not path.exists():
@@ -55,9 +55,12 @@ class Result:
         if name == "aligned":
             with csv.open_csv(path, parse_options=parsing) as reader:
                 types = dict.fromkeys(reader.schema.names, pa.string())
-            types |= {own.name: own.type for own in self._schemas.get(self.party, []) if _is_parsed(own.type)}
+            given = {own.name: own.type for own in self._schemas.get(self.party, []) if _is_parsed(own.type)}
+            types = {column: given.get(_native.original_cell(column), text) for column, text in types.items()}
         converting = csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
         table = csv.read_csv(path, parse_options=parsing, convert_options=converting)
+        names = [_native.original_cell(column) for column in table.column_names]
+        table = pa.table([_original(column) for column in table.columns], names=names)
         return _tables.from_arrow(table, self._library)
 
     def __repr__(self) -> str:
@@ -66,6 +69,13 @@ class Result:
     def _repr_html_(self) -> str:
         page = html.escape((self.out / self.party / "report.html").read_text(encoding="utf-8"))
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:40em;border:0"></iframe>'
+
+
+def _original(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pa.types.is_string(column.type) or not compute.any(compute.starts_with(column, "'")).as_py():
+        return column
+    cells = [cell and _native.original_cell(cell) for cell in column.to_pylist()]
+    return pa.chunked_array([cells], column.type)
 
 
 def _is_parsed(kind: pa.DataType) -> bool:

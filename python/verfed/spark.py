@@ -149,6 +149,9 @@ class _Cluster:
         self.files = replace(self.files, delivered=self.files.delivered | {self.files.turn})
 
     def save(self) -> int:
+        expected = sum(self.common.values())
+        if not expected:
+            return 0
         buckets = self.spark.range(self.buckets, numPartitions=self.buckets)
         common = buckets.mapInArrow(self.files.common_ids, f"key binary, rank binary, {_PSEUDO_ID} string")
         rows = _numbered(self.frame)
@@ -157,7 +160,7 @@ class _Cluster:
         ordered = rows.join(found, keys).orderBy("rank").select(_PSEUDO_ID, *rows.columns)
         ordered.toDF(_PSEUDO_ID, *self.frame.columns).write.parquet(self.output.uri)
 
-        saved, expected = self.spark.read.parquet(self.output.uri).count(), sum(self.common.values())
+        saved = self.spark.read.parquet(self.output.uri).count()
         if saved != expected:
             self.output.delete()
             raise InputError(

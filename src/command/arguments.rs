@@ -124,7 +124,7 @@ pub struct JobArguments {
     /// Gets a folder for each party [default: out/COMMAND]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Replace a finished model
+    /// Replace a finished model, or an earlier alignment
     #[arg(long)]
     pub force: bool,
 }
@@ -160,7 +160,7 @@ pub struct SplitArguments {
     /// Where the files go
     #[arg(long, value_name = "DIR", default_value = "out/split")]
     pub out: PathBuf,
-    /// Replace files that differ from the new ones
+    /// Replace an earlier split's files that differ from the new ones
     #[arg(long)]
     pub force: bool,
 }

@@ -66,6 +66,10 @@ impl Job {
             .map_err(|cause| self.error(format!("{name} {cause}")))
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        self.source.path()
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         self.source.path().parent().unwrap_or(Path::new(""))
     }

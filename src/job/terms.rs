@@ -38,6 +38,10 @@ impl Terms {
         self
     }
 
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|term| term.0 == key).map(|term| term.1.as_str())
+    }
+
     /// A digest that is short enough to compare over the phone.
     pub fn digest(&self) -> String {
         hex::encode(&Sha256::digest(postcard::to_stdvec(self).expect("text always encodes"))[..8])
@@ -45,9 +49,7 @@ impl Terms {
 
     /// The first key whose values differ, with the value here and the value there.
     pub fn first_difference<'a>(&'a self, other: &'a Self) -> Option<[&'a str; 3]> {
-        let value = |terms: &'a Self, key: &str| {
-            terms.0.iter().find(|term| term.0 == key).map_or("not set", |term| term.1.as_str())
-        };
+        let value = |terms: &'a Self, key: &str| terms.get(key).unwrap_or("not set");
         let keys = self.0.iter().chain(&other.0).map(|term| term.0.as_str());
         keys.map(|key| [key, value(self, key), value(other, key)]).find(|[_, here, there]| here != there)
     }

@@ -6,8 +6,8 @@
 //! label → others  run       a random name for this run
 //!    …
 //! others → label  done      my outputs are on disk, under temporary names
-//! label → others  done      so are everyone's
-//! each ⇄ label    done      the same, once they have their real names
+//! label → others  done      so are everyone's, and mine have their real names
+//! each ⇄ label    done      so have mine, and so have everyone's
 //! ```
 
 use verfed_crypto::Prg;
@@ -15,7 +15,7 @@ use verfed_crypto::Prg;
 use super::frame::Frame;
 use super::{Link, Meeting, Message};
 use crate::error::{Error, Result, refuse};
-use crate::job::{Role, Terms};
+use crate::job::{PartyId, Role, Terms};
 use crate::words::printable;
 
 const WIRE_FORMAT: u32 = 2;
@@ -43,14 +43,8 @@ pub fn greet(link: &mut Link, terms: &Terms, rng: &mut Prg) -> Result<RunId> {
     }
     for peer in link.peers() {
         let name = link.roster().name(peer).to_owned();
-        let version = link.receive(peer, VERSION)?;
-        if version != WIRE_FORMAT {
-            return Err(Error::peer(format!(
-                "{name} speaks wire format {version} and this release speaks {WIRE_FORMAT}; use the same release"
-            )));
-        }
-        match terms.first_difference(&link.receive(peer, TERMS)?).map(|difference| difference.map(printable))
-        {
+        let theirs = link.early_terms.take().map_or_else(|| receive_terms(link, peer), Ok)?;
+        match terms.first_difference(&theirs).map(|difference| difference.map(printable)) {
             Some([key, here, there]) if key == "model" => {
                 refuse!("the model's parts come from different training runs: {here} here, {there} at {name}")
             }
@@ -67,23 +61,42 @@ pub fn greet(link: &mut Link, terms: &Terms, rng: &mut Prg) -> Result<RunId> {
     link.peers().into_iter().try_for_each(|peer| link.send(peer, RUN, &run)).map(|()| run)
 }
 
+/// The run of the model that the label party holds, for a feature party that has yet to [`greet`] it.
+pub fn model_at_label_party(link: &mut Link) -> Result<Option<&str>> {
+    let terms = receive_terms(link, link.roster().label_party())?;
+    Ok(link.early_terms.insert(terms).get("model"))
+}
+
 /// Runs `commit` once every party has its outputs ready, so that none keeps half of a failed job,
-/// and closes once every party has committed.
+/// and closes once every party has committed. The label party commits first, so wherever the link is cut,
+/// its files say whether the job counts.
 pub fn finish(link: &mut Link, commit: impl FnOnce() -> Result<()>) -> Result<Closed> {
-    wait_for_all(link)?;
-    commit()?;
-    wait_for_all(link)?;
+    after_all(link, commit)?;
+    after_all(link, || Ok(()))?;
     link.shared.close(Frame::Bye, link.shared.timeout);
     Ok(Closed(()))
 }
 
-fn wait_for_all(link: &mut Link) -> Result<()> {
+fn receive_terms(link: &mut Link, peer: PartyId) -> Result<Terms> {
+    match link.receive(peer, VERSION)? {
+        WIRE_FORMAT => link.receive(peer, TERMS),
+        version => Err(Error::peer(format!(
+            "{} speaks wire format {version} and this release speaks {WIRE_FORMAT}; use the same release",
+            link.roster().name(peer)
+        ))),
+    }
+}
+
+/// Takes a step once every party has come this far. The others take it only after the label party has.
+fn after_all(link: &mut Link, step: impl FnOnce() -> Result<()>) -> Result<()> {
     let peers = link.peers();
     if link.roster().role(link.me()) == Role::Label {
         peers.iter().try_for_each(|&peer| link.receive(peer, DONE))?;
+        step()?;
         peers.iter().try_for_each(|&peer| link.send(peer, DONE, &()))
     } else {
         link.send(peers[0], DONE, &())?;
-        link.receive(peers[0], DONE)
+        link.receive(peers[0], DONE)?;
+        step()
     }
 }

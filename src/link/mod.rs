@@ -23,7 +23,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use frame::Frame;
-pub use handshake::{Closed, RunId, finish, forgo, greet};
+pub use handshake::{Closed, RunId, finish, forgo, greet, model_at_label_party};
 pub use meeting::{Meeting, loopback};
 pub use message::{Array, Item, Message};
 use pump::Connection;
@@ -34,7 +34,7 @@ use state::Shared;
 pub use transcript::{Recorder, Transcript};
 
 use crate::error::{Error, Fault, Result};
-use crate::job::{PartyId, Roster};
+use crate::job::{PartyId, Roster, Terms};
 use crate::words::quoted;
 
 /// Messages that a party may send before it must receive, if its peer is doing the same.
@@ -53,6 +53,8 @@ pub struct Link {
     traffic: Traffic,
     /// What the last round waited for, and whether anything has been sent since.
     last_round: (&'static str, bool),
+    /// The label party's terms, if they were read ahead of the greeting.
+    early_terms: Option<Terms>,
     pub tap: Option<Tap>,
     pub script: Option<Script>,
 }
@@ -71,7 +73,15 @@ impl Link {
     /// A link with no peer attached yet.
     pub fn new(roster: Roster, me: PartyId, timeout: Duration) -> Self {
         let shared = Arc::new(Shared::new(roster, timeout));
-        Self { me, shared, traffic: Traffic::default(), last_round: ("", false), tap: None, script: None }
+        Self {
+            me,
+            shared,
+            traffic: Traffic::default(),
+            last_round: ("", false),
+            early_terms: None,
+            tap: None,
+            script: None,
+        }
     }
 
     pub fn me(&self) -> PartyId {
@@ -84,6 +94,11 @@ impl Link {
 
     pub fn peers(&self) -> Vec<PartyId> {
         self.roster().peers_of(self.me)
+    }
+
+    /// Whether the label party has joined and spoken, and waits to be greeted.
+    pub fn awaits_greeting(&self) -> bool {
+        self.early_terms.is_some()
     }
 
     pub fn traffic(&self) -> Traffic {

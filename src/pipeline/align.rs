@@ -17,11 +17,20 @@ use crate::words::{count, grouped};
 pub(super) const NOTHING_IN_COMMON: &str = "the parties have no id in common; compare how each writes its ids \
     (leading zeros, letter case, prefixes, country codes), and see `normalise`";
 
+const FILE: &str = "aligned.csv";
 const PSEUDO_ID: &str = "pseudo_id";
 
 /// The table is never in memory as a whole: its rows are sorted by id, matched a bucket at a time, and
 /// sorted again into the agreed order.
 pub(super) fn run(party: &mut Party) -> Result<()> {
+    party.folder.check(FILE)?;
+    let earlier = party.folder.path().join(FILE);
+    if earlier.exists() && !party.force {
+        refuse!(
+            "{} has the pseudonyms of an earlier run, which cannot be made again; use --force to replace it, or another --out",
+            earlier.display()
+        );
+    }
     let sorted = party.stage("read", |party| SortedIds::read(party, true))?;
     if sorted.header.position(PSEUDO_ID).is_some() {
         refuse!("{} already has a column `{PSEUDO_ID}`, which `align` adds; rename it", sorted.header.file());
@@ -30,11 +39,9 @@ pub(super) fn run(party: &mut Party) -> Result<()> {
     let run = party.connect(None)?;
     require_overlap(party, || sorted.ids())?;
     let (common, naming) = party.stage("align", |party| common_rows(party, &sorted, run))?;
-    if party.outcome.rows.common == 0 {
-        party.context.progress.warn(NOTHING_IN_COMMON);
-    }
+    require_common_rows(party)?;
     party.stage("save", |party| {
-        party.folder.stage_csv("aligned.csv", |out| {
+        party.folder.stage_csv(FILE, |out| {
             out.write_record(
                 std::iter::once(PSEUDO_ID).chain(sorted.header.names().iter().map(String::as_str)),
             )?;
@@ -72,6 +79,15 @@ pub(super) fn count_only(party: &mut Party) -> Result<()> {
     party.outcome.count_noise = agreement.align.count_epsilon.map(align::count_noise);
     if party.outcome.rows.common == 0 && party.outcome.count_noise.is_none() {
         party.context.progress.warn(NOTHING_IN_COMMON);
+    }
+    Ok(())
+}
+
+/// With no common row, the link is closed first, so that every party comes to this same error.
+pub(super) fn require_common_rows(party: &mut Party) -> Result<()> {
+    if party.outcome.rows.common == 0 {
+        party.close()?;
+        refuse!("{NOTHING_IN_COMMON}");
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use arrow_array::RecordBatch;
 use verfed_crypto::Id;
 
-use super::align::agree;
+use super::align::{agree, require_common_rows};
 use super::party::Party;
 use super::{Run, disclosure, rows};
 use crate::align::{self, Buckets, Size, Ticket};
@@ -40,7 +40,7 @@ pub struct Keys {
 pub trait Cluster: Buckets + Send {
     fn count(&mut self) -> Result<Counts>;
     fn scatter(&mut self, ticket: &Ticket) -> Result<()>;
-    /// Writes the common rows, and returns their number.
+    /// Writes the common rows, unless there is none, and returns their number.
     fn save(&mut self) -> Result<usize>;
 }
 
@@ -73,7 +73,7 @@ fn script(party: &mut Party, cluster: &mut dyn Cluster) -> Result<()> {
         align::relay(&mut party.context, &plan, cluster)
     })?;
     party.outcome.rows.common = party.stage("save", |_| cluster.save())?;
-    Ok(())
+    require_common_rows(party)
 }
 
 /// The columns that say whether a row takes part, and as whom.

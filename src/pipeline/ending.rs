@@ -69,7 +69,7 @@ pub(super) fn finish_alone(party: &mut Party, meeting: Meeting, checkpoint: Chec
     }
     let model_path = party.folder.path().join(store::model::FILE);
     let mut model = store::model::load(&model_path)?;
-    if model.run != hex::encode(identity.run) {
+    if !resume::is_of_run(&model, identity.run) {
         refuse!(
             "{} is from another run than the checkpoint; use --force at every party",
             model_path.display()

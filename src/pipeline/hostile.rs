@@ -191,7 +191,7 @@ fn generator(party: PartyId) -> Prg {
     Prg::from_seed(&[party.index() as u8; 32])
 }
 
-/// A model file has a value a line. With no new value, the line is left out.
+/// A model file has a value a line. With no new value, the line is left out. The checksum is made to fit.
 fn with_value(model: &str, line: usize, new: &[u8]) -> String {
     let mut lines: Vec<_> = model.lines().map(String::from).collect();
     let count = lines.len();
@@ -200,7 +200,7 @@ fn with_value(model: &str, line: usize, new: &[u8]) -> String {
         (&line[..line.find("\": ").map_or(0, |at| at + 3)], if line.ends_with(',') { "," } else { "" });
     *line =
         if new.is_empty() { String::new() } else { format!("{key}{}{comma}", String::from_utf8_lossy(new)) };
-    lines.join("\n")
+    crate::store::model::with_renewed_checksum(&lines.join("\n"))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::thread;
 use verfed_crypto::{Engine, Prg};
 
 use super::party::{Party, Seat};
-use super::{Mode, Run};
+use super::{Mode, Run, folders};
 use crate::error::{Error, Fault, Result};
 use crate::job::PartyId;
 use crate::key::Key;
@@ -57,14 +57,20 @@ impl Run<'_> {
         script: &dyn Script,
     ) -> Result<Vec<Outcome>> {
         Engine::from_environment().map_err(Error::own)?;
+        // A run that finds its folder in use tells no peer, since the peers that wait may be the other run's.
+        let folders = folders::lock(self, command, &seats)?;
         // A pool for each party lets it measure its own processor time, even in a simulation.
-        let play = |seat: Seat| {
+        let play = |seat: Seat, folder| {
             let pool = rayon::ThreadPoolBuilder::new().build();
             let pool = pool.map_err(|cause| Error::own(format!("cannot start threads: {cause}")))?;
-            pool.install(|| Party::new(self, command, seat).play(script))
+            pool.install(|| Party::new(self, command, seat, folder).play(script))
         };
         let results: Vec<_> = thread::scope(|scope| {
-            let threads: Vec<_> = seats.into_iter().map(|seat| scope.spawn(|| play(seat))).collect();
+            let threads: Vec<_> = seats
+                .into_iter()
+                .zip(folders)
+                .map(|(seat, folder)| scope.spawn(|| play(seat, folder)))
+                .collect();
             threads
                 .into_iter()
                 .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

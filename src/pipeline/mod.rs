@@ -18,6 +18,7 @@ mod engineer;
 mod evaluate;
 mod features;
 mod fit;
+mod folders;
 mod guards;
 mod hints;
 #[cfg(any(test, fuzzing))]
@@ -117,7 +118,7 @@ impl<'a> Run<'a> {
         Self { out: Some(folder.into()), ..self }
     }
 
-    /// Whether training may replace a finished model.
+    /// Whether `train` may replace a finished model, and `align` an earlier alignment.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }

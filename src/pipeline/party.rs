@@ -1,6 +1,5 @@
 //! One party's run of one command: its stages, its connection, and its record.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
@@ -11,7 +10,7 @@ use verfed_crypto::Prg;
 use super::caller::{self, Caller};
 use super::launch::Script;
 use super::resume::Resumable;
-use super::{Mode, Run, guards};
+use super::{Mode, Run, folders, guards};
 use crate::context::Context;
 use crate::error::{Fault, Result};
 use crate::fingerprint::Fingerprint;
@@ -63,23 +62,22 @@ pub(super) struct Party<'a> {
 }
 
 impl<'a> Party<'a> {
-    pub fn new(run: &Run<'a>, command: &'static str, seat: Seat) -> Self {
+    pub fn new(run: &Run<'a>, command: &'static str, seat: Seat, folder: Folder) -> Self {
         let Seat { private, key, pins, mut link, meeting, rng } = seat;
         link.stop_when(&run.stop);
         let name = run.job.roster.name(link.me());
-        let folder = run.out.clone().unwrap_or_else(|| Path::new("out").join(command)).join(name);
         let simulated = matches!(run.mode, Mode::Simulation { .. });
         Self {
             job: run.job,
             outcome: Outcome::new(
                 command,
                 name,
-                folder.clone(),
+                folder.path().into(),
                 simulated,
                 run.job.agreement.terms().digest(),
             ),
             context: Context::new(link, rng, Progress::new(name, run.observer.clone())),
-            folder: Folder::new(folder),
+            folder,
             force: run.force,
             stop: run.stop.clone(),
             sections: Vec::new(),
@@ -99,10 +97,10 @@ impl<'a> Party<'a> {
     pub fn play(mut self, script: &dyn Script) -> Result<Outcome> {
         if self.context.link.peers().is_empty() {
             self.context.progress.note(format!("an arbiter has no part in `{}`", self.outcome.command));
-            return self.conclude().map(|()| self.outcome);
+            return folders::claim(&mut self).and_then(|()| self.conclude()).map(|()| self.outcome);
         }
         let Err(error) = guards::check_allowed(&self)
-            .and_then(|()| self.folder.probe())
+            .and_then(|()| folders::claim(&mut self))
             .and_then(|()| script(&mut self))
             .and_then(|()| self.conclude())
         else {
@@ -130,6 +128,10 @@ impl<'a> Party<'a> {
         self.job.roster.role(self.context.link.me())
     }
 
+    pub fn has_report(&self) -> bool {
+        !["check", "serve"].contains(&self.outcome.command)
+    }
+
     /// Runs and measures one stage. One that is inside another counts as part of that.
     pub fn stage<T>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.in_stage {
@@ -152,15 +154,21 @@ impl<'a> Party<'a> {
     /// Meets the peers and checks that they mean the same job, command and model.
     pub fn connect(&mut self, model: Option<&str>) -> Result<RunId> {
         self.stage("connect", |party| {
-            if let Some(meeting) = party.meeting.take() {
-                let start = Instant::now();
-                caller::wait_for_peers(meeting, &mut party.context, party.job.agreement.link.wait())?;
-                party.meeting_time = start.elapsed();
-            }
+            party.meet(party.job.agreement.link.wait())?;
             let run = party.caller(model).greet(&mut party.context)?;
             (party.connected, party.outcome.run) = (true, Some(hex::encode(run)));
             Ok(run)
         })
+    }
+
+    /// Waits for the peers to join, unless they have.
+    pub fn meet(&mut self, wait: Duration) -> Result<()> {
+        if let Some(meeting) = self.meeting.take() {
+            let start = Instant::now();
+            caller::wait_for_peers(meeting, &mut self.context, wait)?;
+            self.meeting_time = start.elapsed();
+        }
+        Ok(())
     }
 
     pub fn caller(&self, model: Option<&str>) -> Caller {
@@ -193,7 +201,7 @@ impl<'a> Party<'a> {
         self.outcome.rounds = traffic.rounds;
         self.outcome.warnings = self.context.progress.warnings().to_vec();
         self.folder.stage_json("run.json", &self.outcome)?;
-        if !["check", "serve"].contains(&self.outcome.command) {
+        if self.has_report() {
             let page = report::page(&self.outcome, &self.sections);
             self.folder.stage("report.html", |out| out.write_all(page.as_bytes()))?;
         }

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! before alignment   features ⇄ label   checkpoint    the run that began its own, if its job and rows are the same
+//! if all have it     features ⇄ label   model saved   whether it holds a model of that run already
 //! before the fit     features ⇄ label   saved steps   how many it holds, if its encoded columns are the same
 //! ```
 //!
@@ -18,13 +19,19 @@ use crate::error::Result;
 use crate::job::{Change, Setting};
 use crate::journal::Step;
 use crate::link::{Link, Message, RunId};
+use crate::model::Model;
 use crate::prepare::Feature;
+use crate::store;
 use crate::store::checkpoint::{self as stored, v1};
 use crate::table::Column;
 use crate::words::{count, quoted};
 
 const CHECKPOINT: Message<Option<RunId>> = Message::new("checkpoint");
+const MODEL_SAVED: Message<bool> = Message::new("model saved");
 const SAVED_STEPS: Message<usize> = Message::new("saved steps");
+
+/// The models of one checkpoint share this many bytes of their ids.
+const SHARED_BYTES: usize = 8;
 
 /// A `train` that keeps a checkpoint.
 pub(super) struct Resumable {
@@ -48,7 +55,7 @@ pub(super) fn load(party: &Party) -> Result<Option<Checkpoint>> {
 }
 
 /// Takes the common rows from the checkpoint if every party can, and otherwise aligns and starts a new one.
-/// Returns the run that the model is named after.
+/// Returns the model's id.
 pub(super) fn align(
     party: &mut Party,
     material: &mut Material,
@@ -92,11 +99,28 @@ pub(super) fn align(
                 party.context.progress.warn(format!("starting afresh, and not from the checkpoint: {why}"));
             }
             material.align(party, run)?;
+            party.folder.reserve(stored::FILE)?;
             stored::save_rows(party.folder.path(), &party.key.secret(), &identity, &material.common)?;
             None
         }
     };
-    Ok(party.resumable.insert(Resumable { identity, earlier }).identity.run)
+    let mut id = identity.run;
+    // This run may end with other numbers than the model that it saved before, and parts of the two must not mix.
+    if agreed.is_some() {
+        let saved = store::model::load(&party.folder.path().join(store::model::FILE));
+        let own = saved.is_ok_and(|model| is_of_run(&model, id));
+        if agree(&mut party.context.link, MODEL_SAVED, own, |a, b| a || b)? {
+            id[SHARED_BYTES..].copy_from_slice(&run[SHARED_BYTES..]);
+            party.outcome.run = Some(hex::encode(id));
+        }
+    }
+    party.resumable = Some(Resumable { identity, earlier });
+    Ok(id)
+}
+
+/// Whether a model comes from the checkpoint that this run began.
+pub(super) fn is_of_run(model: &Model, run: RunId) -> bool {
+    model.run.starts_with(&hex::encode(&run[..SHARED_BYTES]))
 }
 
 /// Gives the party its journal, with the saved steps that are of this very problem at every party.

@@ -4,7 +4,7 @@ use super::input::reading;
 use super::party::Party;
 use crate::error::Result;
 use crate::job::{Job, Private};
-use crate::table::{Ids, Layout, SkipReason, Source, Table};
+use crate::table::{Duplicates, Ids, Layout, SkipReason, Source, Table};
 
 /// A whole table in memory.
 pub(super) struct Rows {
@@ -18,7 +18,7 @@ impl Rows {
     pub fn read(party: &mut Party) -> Result<Self> {
         let (job, name, private, progress) =
             (party.job, party.name(), &party.private, &mut party.context.progress);
-        let table = Table::read(source(job, name, private)?, layout(private), progress)?;
+        let table = Table::read(source(job, name, private)?, file_layout(job, private), progress)?;
         let mut ids = ids(job, private, &table)?;
         if party.spelt_ids {
             ids.name_as_spelt();
@@ -62,7 +62,14 @@ pub(super) fn layout(private: &Private) -> Layout<'_> {
         sheet: private.sheet.as_deref(),
         drop,
         reads_dropped: false,
+        unique_ids: None,
     }
+}
+
+/// The layout of a party's whole table, whose reading may stop at a repeated id.
+pub(super) fn file_layout<'a>(job: &'a Job, private: &'a Private) -> Layout<'a> {
+    let unique_ids = (private.duplicates == Duplicates::Error).then(|| job.agreement.align.id_rules());
+    Layout { unique_ids, ..layout(private) }
 }
 
 /// The ids and the consent of a table, or of one block of it.

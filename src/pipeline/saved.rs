@@ -1,6 +1,7 @@
 //! What `predict`, `evaluate` and `drift` have in common: load a model → read → align → score.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::input::{Input, Labelling};
 use super::party::Party;
@@ -8,11 +9,15 @@ use super::scores::{self, Scores};
 use super::{align, disclosure, guards, score_guard};
 use crate::disclosure::Disclosure;
 use crate::error::{Result, refuse};
+use crate::job::Role;
 use crate::model::{Model, Predictor};
 use crate::scoring::doubts;
-use crate::store;
 use crate::table::Column;
 use crate::words::{count, some_of};
+use crate::{link, store};
+
+/// In fewer rows, a partner may well know nobody.
+const LONG_FILE: usize = 100;
 
 /// New rows, read for a saved model. Nothing is fitted again.
 pub(super) struct Application {
@@ -85,6 +90,9 @@ impl Application {
             )?;
         }
         match self.input.rows.len() - common.len() {
+            _ if common.is_empty() && scores.is_some() && self.input.table.rows() >= LONG_FILE => {
+                refuse!("{}", align::NOTHING_IN_COMMON)
+            }
             _ if common.is_empty() => party.context.progress.warn(align::NOTHING_IN_COMMON),
             unknown if unknown > 0 && scores.is_some() => party
                 .context
@@ -142,11 +150,17 @@ pub(super) fn check_columns(input: &Input, predictor: &Predictor, columns: &[Col
 }
 
 pub(super) fn load(party: &mut Party, folder: &Path) -> Result<Model> {
-    let path = folder.join(party.name()).join(store::model::FILE);
+    let path = model_file(party, &folder.join(party.name()))?;
     if !path.exists() {
         refuse!("there is no {}; --model names the --out folder of an earlier `train`", path.display());
     }
     let model = store::model::load(&path)?;
+    if model.simulated && !party.outcome.simulated {
+        refuse!(
+            "{} was trained in a simulation, so it runs only with --simulate; run `train` with --as, or name another --model",
+            path.display()
+        );
+    }
     if model.party != party.name() {
         refuse!("{} is the part of {}, not of {}", path.display(), some_of([&model.party]), party.name());
     }
@@ -169,4 +183,26 @@ pub(super) fn load(party: &mut Party, folder: &Path) -> Result<Model> {
     party.spelt_ids = model.spelt_ids;
     disclosure::add_own(party);
     Ok(model)
+}
+
+/// The file of this party's part. After a `train` that was cut in its ending, a feature party may hold
+/// several, and then it meets the label party first, to hear which model counts.
+fn model_file(party: &mut Party, folder: &Path) -> Result<PathBuf> {
+    let pending = store::model::pending_runs(folder);
+    if party.role() != Role::Features || pending.is_empty() {
+        return Ok(folder.join(store::model::FILE));
+    }
+    let is_service = party.outcome.command == "serve";
+    party.meet(if is_service { Duration::MAX } else { party.job.agreement.link.wait() })?;
+    let wanted = link::model_at_label_party(&mut party.context.link)?;
+    let Some(run) = pending.iter().find(|run| Some(run.as_str()) == wanted) else {
+        return Ok(folder.join(store::model::FILE));
+    };
+    let path = folder.join(store::model::pending_file(run));
+    party.context.progress.note(format!(
+        "{} uses {}, since the label party has that run's model; run that `train` again to get its tables",
+        party.name(),
+        path.display()
+    ));
+    Ok(path)
 }

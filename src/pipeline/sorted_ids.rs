@@ -36,7 +36,7 @@ impl SortedIds {
         let mut sorter = Sorter::new(party.folder.path(), share(private));
         let (mut total, mut without_id, mut cells, mut text) = (0, 0, Vec::new(), String::new());
         let source = rows::source(party.job, name, private)?;
-        let layout = Layout { reads_dropped: with_cells, ..rows::layout(private) };
+        let layout = Layout { reads_dropped: with_cells, ..rows::file_layout(party.job, private) };
         let header = Table::read_in_blocks(source, layout, progress, |block| {
             let ids = rows::ids(party.job, private, block)?;
             census.add(&ids.census);

@@ -88,13 +88,14 @@ pub(super) fn fit_and_save(
             run: hex::encode(run),
             party: party.name().into(),
             parties: party.job.roster.holder_names(),
+            simulated: party.outcome.simulated,
             converged: trial.training.converged,
             embeddings: party.private.embeddings.clone(),
             spelt_ids: party.spelt_ids,
             predictor: predictor.clone(),
             reference: reference(&trial),
         };
-        store::model::stage(&model, &mut party.folder)?;
+        stage_model(party, &model)?;
         let Trial { split, scores, training, .. } = trial;
         let pending = PendingEvaluation {
             joint: scores.map_or_else(Vec::new, |scores| scores.probabilities[..split.test.len()].to_vec()),
@@ -118,11 +119,27 @@ pub(super) fn warn_of_idle_settings(party: &mut Party) {
     }
 }
 
-/// A model of the `unfinished` run is not a finished one: some party may lack its part.
+/// Stages the model so that, wherever the ending is cut, every party holds a part of the label party's.
+fn stage_model(party: &mut Party, model: &Model) -> Result<()> {
+    let folder = party.folder.path().to_owned();
+    if party.role() == Role::Features && folder.join(store::model::FILE).exists() {
+        store::model::save_pending(model, &mut party.folder)?;
+    }
+    for run in store::model::pending_runs(&folder) {
+        party.folder.supersede(&[&store::model::pending_file(&run)]);
+    }
+    store::model::stage(model, &mut party.folder)
+}
+
+/// A model of the `unfinished` run is not a finished one: some party may lack its part. A rehearsal's
+/// gives way to a real one.
 fn protect_model(party: &Party, unfinished: Option<RunId>) -> Result<()> {
     let existing = party.folder.path().join(store::model::FILE);
-    let is_unfinished = |run| store::model::load(&existing).is_ok_and(|model| model.run == hex::encode(run));
-    if existing.exists() && !party.force && !unfinished.is_some_and(is_unfinished) {
+    let gives_way = |model: Model| {
+        model.simulated && !party.outcome.simulated
+            || unfinished.is_some_and(|run| resume::is_of_run(&model, run))
+    };
+    if existing.exists() && !party.force && !store::model::load(&existing).is_ok_and(gives_way) {
         refuse!("{} is a finished model; use --force to replace it, or another --out", existing.display());
     }
     Ok(())

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Split;
 use crate::error::Result;
+use crate::output::Folder;
 use crate::progress::Progress;
 use crate::table::{Layout, Table};
 
@@ -24,5 +25,5 @@ pub fn demo_job(folder: impl AsRef<Path>, force: bool) -> Result<PathBuf> {
     )?;
     let split = Split::new(LABEL).positive("malignant").force(force);
     let split = split.party("hospital", ["mean_radius..smoothness_error"]).party("lab", ["*"]);
-    split.write_table(&table, folder.as_ref(), &mut progress)
+    split.write_table(&table, Folder::lock(folder.as_ref().into(), [])?, &mut progress)
 }

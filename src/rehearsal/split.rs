@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result, refuse};
 use crate::job::{Role, Roster};
-use crate::output::{Folder, write_csv};
+use crate::output::{Folder, inert, write_csv};
 use crate::progress::{Event, Observer, Progress};
 use crate::table::{Charset, Classes, Layout, Reading, Table};
 use crate::words::{quoted, some_of};
@@ -65,7 +65,7 @@ impl Split {
         Self { encoding: Some(label.into()), ..self }
     }
 
-    /// Whether files that differ from the new ones may be replaced.
+    /// Whether an earlier split's files that differ from the new ones may be replaced.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }
@@ -81,14 +81,15 @@ impl Split {
         let encoding = self.encoding.clone().map(Charset::try_from).transpose().map_err(Error::own)?;
         let id = [self.id.clone().unwrap_or(DEFAULT_ID.into())];
         let layout = Layout { id: &id, encoding, ..Layout::around(&self.label) };
+        let out = Folder::lock(folder.as_ref().into(), [table.as_ref()])?;
         let table = Table::read(&table.as_ref().to_owned().into(), layout, &mut progress)?;
-        self.write_table(&table, folder.as_ref(), &mut progress)
+        self.write_table(&table, out, &mut progress)
     }
 
     pub(super) fn write_table(
         &self,
         table: &Table,
-        folder: &Path,
+        mut out: Folder,
         progress: &mut Progress,
     ) -> Result<PathBuf> {
         let label = table.find(&self.label, "--label")?;
@@ -133,7 +134,8 @@ impl Split {
         for ((name, _), columns) in self.parties.iter().zip(&shares) {
             files.push((format!("{name}.csv"), party_file(table, id, id_name, columns)));
         }
-        let mut out = Folder::new(folder.into());
+        let folder = out.path().to_owned();
+        out.claim("split", &files.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?;
         for (name, contents) in &files {
             if !self.force && fs::read(folder.join(name)).is_ok_and(|existing| existing != *contents) {
                 refuse!(
@@ -143,6 +145,8 @@ impl Split {
             }
             out.stage(name, |file| file.write_all(contents))?;
         }
+        // These files are there to be edited, and `force` is the leave to undo that.
+        files.iter().try_for_each(|(name, _)| out.reserve(name))?;
         out.commit().map(|()| folder.join(JOB_FILE))
     }
 
@@ -176,19 +180,21 @@ impl Split {
 
     fn job(&self, shares: &[Vec<usize>], id: &str, label_name: &str, label: usize) -> String {
         let text = |value: &str| toml::Value::from(value).to_string();
+        // Names and values are given as the parties' files have them.
+        let cell = |value: &str| text(&inert(value.into()));
         let mut job = String::from("# A rehearsal: run it with `verfed train job.toml --simulate`.\n");
         for ((name, _), columns) in self.parties.iter().zip(shares) {
             let key = if name.is_ascii() { name.clone() } else { text(name) };
             let role = if columns.contains(&label) { "label" } else { "features" };
-            let (data, id) = (text(&format!("{name}.csv")), text(id));
+            let (data, id) = (text(&format!("{name}.csv")), cell(id));
             write!(
                 job,
                 "\n[parties.{key}]\nrole = \"{role}\"\n\n[parties.{key}.private]\ndata = {data}\nid = {id}\n"
             )
             .ok();
             if columns.contains(&label) {
-                writeln!(job, "label = {}", text(label_name)).ok();
-                self.positive.as_ref().map(|positive| writeln!(job, "positive = {}", text(positive)));
+                writeln!(job, "label = {}", cell(label_name)).ok();
+                self.positive.as_ref().map(|positive| writeln!(job, "positive = {}", cell(positive)));
             }
         }
         job

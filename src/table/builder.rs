@@ -4,10 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::cells::Stored;
+use super::expansion::Expansion;
 use super::header::is_unnamed;
+use super::repeats::RepeatWatch;
 use super::stray_rows::{FOOTER, StrayRows};
 use super::{Cell, Cells, Format, Layout, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Table};
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::progress::Progress;
 use crate::words::{grouped, quoted};
 
@@ -16,6 +18,7 @@ type Taker<'a> = &'a mut dyn FnMut(&Table) -> Result<()>;
 
 pub(super) struct Builder<'a> {
     pub layout: &'a Layout<'a>,
+    pub expansion: Expansion,
     table: Table,
     /// For each column of the file, where its cells go.
     places: Vec<Place>,
@@ -24,7 +27,10 @@ pub(super) struct Builder<'a> {
     /// The columns without a name that turned out to hold something.
     lost: BTreeSet<usize>,
     strays: StrayRows,
+    repeats: Option<RepeatWatch<'a>>,
     rows: usize,
+    /// The bytes of the blocks that have ended.
+    earlier_bytes: usize,
     block_bytes: usize,
     taker: Option<Taker<'a>>,
 }
@@ -39,17 +45,22 @@ enum Place {
 }
 
 const BLOCK_BYTES: usize = 1 << 18;
+/// A smaller table is read to its end, so that its error names the first repeat, or what caused the repeats.
+const WATCHED_BYTES: usize = 4 << 20;
 
 impl<'a> Builder<'a> {
     pub fn new(file: String, layout: &'a Layout<'a>, taker: Option<Taker<'a>>) -> Self {
         Self {
             layout,
+            expansion: Expansion::new(None),
             table: Table { file, ..Table::default() },
             places: Vec::new(),
             copies: Vec::new(),
             lost: BTreeSet::new(),
             strays: StrayRows::default(),
+            repeats: None,
             rows: 0,
+            earlier_bytes: 0,
             block_bytes: 0,
             taker,
         }
@@ -89,6 +100,7 @@ impl<'a> Builder<'a> {
         }
         (table.columns, table.format) = (vec![Cells::default(); table.names.len()], format);
         self.strays = StrayRows::new(table, self.layout);
+        self.repeats = RepeatWatch::new(table, self.layout);
         Ok(())
     }
 
@@ -122,6 +134,15 @@ impl<'a> Builder<'a> {
                 return Ok(());
             }
         };
+        let file = &self.table.file;
+        let at_column =
+            |error: Error| error.within(format!("{file}, column {}", quoted(&self.table.names[place])));
+        self.expansion.count_cell(bytes).map_err(at_column)?;
+        if self.taker.is_none() {
+            self.expansion
+                .check_table(self.earlier_bytes + self.block_bytes)
+                .map_err(|error| error.within(file))?;
+        }
         if bytes > MAX_ROW_BYTES || !cells.push(value) {
             refuse!(
                 "{}: the column {} is past the limit of {} MiB of text a cell, or of 4 GiB in all",
@@ -159,6 +180,9 @@ impl<'a> Builder<'a> {
             table.lines.remove(row);
             table.columns.iter_mut().for_each(|cells| cells.remove(row));
         }
+        if let Some(repeats) = self.repeats.as_mut().filter(|_| self.earlier_bytes > WATCHED_BYTES) {
+            (first..table.rows()).try_for_each(|row| repeats.check(table, row))?;
+        }
         self.rows += table.rows() - first;
         if self.rows > MAX_ROWS {
             refuse!("{} is past the limit of {} rows", table.file, grouped(MAX_ROWS));
@@ -186,7 +210,7 @@ impl<'a> Builder<'a> {
             self.table.columns.iter_mut().for_each(Cells::clear);
             self.table.lines.clear();
         }
-        self.block_bytes = 0;
+        self.earlier_bytes += std::mem::take(&mut self.block_bytes);
         Ok(())
     }
 }

@@ -55,11 +55,12 @@ pub(super) fn read(path: &Path, input: impl Read, builder: &mut Builder) -> Resu
         records.next(None)?;
     }
     while let Some((record, line)) = records.next(Some(width))? {
+        let at_line = |complaint| Error::own(complaint).within(format!("{}, line {line}", path.display()));
+        builder.expansion.count_line(record).map_err(|error| at_line(error.to_string()))?;
         let holds_something = |field: &str| !Cell::from_text(field).is_empty();
         if !record.iter().any(holds_something) {
             continue;
         }
-        let at_line = |complaint| Error::own(complaint).within(format!("{}, line {line}", path.display()));
         if record.len() == 1 && width > 1 {
             if !is_footer(record[0].trim()) {
                 return Err(at_line(format!(

@@ -8,12 +8,14 @@ mod cells;
 mod column;
 mod date;
 mod delimited;
+mod expansion;
 mod header;
 mod ids;
 mod labels;
 mod number;
 mod parquet;
 mod records;
+mod repeats;
 mod schema;
 mod source;
 mod spelling;
@@ -161,6 +163,8 @@ impl Format {
     }
 }
 
+/// Whether two names differ only in letter case, or in the apostrophe that Verfed puts before a formula.
 fn same_name(a: &str, b: &str) -> bool {
+    let (a, b) = (crate::output::original(a), crate::output::original(b));
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }

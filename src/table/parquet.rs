@@ -7,13 +7,16 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, StringArray};
 use arrow_schema::{DataType, Field, Schema};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
 use parquet::basic::LogicalType;
 use percent_encoding::percent_decode_str;
 
 use super::arrow::{self, SLICE};
 use super::arrow_values::{UUID, is_single};
 use super::builder::Builder;
+use super::expansion;
 use crate::error::{Error, Result, refuse};
 use crate::progress::Progress;
 use crate::words::quoted;
@@ -87,13 +90,14 @@ pub(super) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 impl<'a> Part<'a> {
     fn open(root: &Path, path: &'a Path) -> Result<Self> {
         let file = File::open(path).map_err(|cause| Error::unreadable(path, cause))?;
-        let reader = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|cause| {
+        let stored = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).map_err(|cause| {
             Error::own(format!(
                 "{} is not a whole Parquet file ({cause}); write it again as one",
                 path.display()
             ))
         })?;
-        let mut fields: Vec<_> = reader.schema().fields().iter().map(|field| Field::clone(field)).collect();
+        let mut fields: Vec<_> = stored.schema().fields().iter().map(|field| Field::clone(field)).collect();
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file, with_views(stored));
         for (field, stored) in fields.iter_mut().zip(reader.parquet_schema().root_schema().get_fields()) {
             if stored.get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid) {
                 field.set_metadata(std::collections::HashMap::from([(UUID.0.to_owned(), UUID.1.to_owned())]));
@@ -121,9 +125,13 @@ impl<'a> Part<'a> {
         let mut projected: Vec<_> = own.iter().copied().filter(|&index| index < stored).collect();
         projected.sort_unstable();
         let mask = ProjectionMask::roots(reader.parquet_schema(), projected.iter().copied());
-        let batches = reader.with_batch_size(SLICE).with_projection(mask).build();
-        let schema =
-            Arc::new(Schema::new(own.iter().map(|&index| fields[index].clone()).collect::<Vec<_>>()));
+        let as_read = |&index: &usize| match reader.schema().fields().get(index) {
+            Some(read) => fields[index].clone().with_data_type(read.data_type().clone()),
+            None => fields[index].clone(),
+        };
+        let schema = Arc::new(Schema::new(own.iter().map(as_read).collect::<Vec<_>>()));
+        let rows = expansion::batch_rows(schema.fields().iter().map(|field| field.data_type()), SLICE);
+        let batches = reader.with_batch_size(rows).with_projection(mask).build();
         let mut first = 0;
         let mut complete = move |batch: RecordBatch| {
             let rows = batch.num_rows();
@@ -176,6 +184,16 @@ impl Implied {
             Self::Partition(value) => Arc::new(StringArray::from(vec![value.as_deref(); rows])),
         }
     }
+}
+
+/// Asks for text and bytes as views, where the reader can give them.
+fn with_views(stored: ArrowReaderMetadata) -> ArrowReaderMetadata {
+    let fields = stored.schema().fields().iter().map(|field| match expansion::as_view(field.data_type()) {
+        Some(view) => Field::clone(field).with_data_type(view),
+        None => Field::clone(field),
+    });
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
+    ArrowReaderMetadata::try_new(stored.metadata().clone(), options).unwrap_or(stored)
 }
 
 /// The file's pandas index, if it is a range and has a name.

@@ -11,7 +11,8 @@ use arrow_schema::SchemaRef;
 use serde::Deserialize;
 
 use super::builder::Builder;
-use super::{Charset, Delimiter, Table, arrow, delimited, parquet, same_name, workbook};
+use super::expansion::Expansion;
+use super::{Charset, Delimiter, IdRules, Table, arrow, delimited, parquet, same_name, workbook};
 use crate::error::{Error, Result, refuse};
 use crate::progress::Progress;
 
@@ -38,6 +39,8 @@ pub struct Layout<'a> {
     pub drop: Vec<&'a str>,
     /// Whether those are read after all, as far as they can be.
     pub reads_dropped: bool,
+    /// How ids are compared, if one that repeats is an error.
+    pub unique_ids: Option<IdRules<'a>>,
 }
 
 /// The metadata of each of a source's files, which differs once one has been written to or replaced.
@@ -140,6 +143,7 @@ impl Source {
 
     fn feed(&self, mut builder: Builder, progress: &mut Progress) -> Result<Table> {
         let before = self.stamp();
+        builder.expansion = Expansion::new(before.0.iter().map(|file| file.2).reduce(u64::saturating_add));
         let read = match self {
             Self::File(path) if path.is_dir() => {
                 parquet::read(path, &parquet::files_in(path)?, &mut builder, progress)

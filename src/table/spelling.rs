@@ -73,9 +73,10 @@ pub fn visible(text: &str) -> String {
     canonical(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into()
 }
 
-/// What is left of it without letter case, spaces, the style of apostrophes and a final full stop.
+/// What is left of it without letter case, spaces, the style of apostrophes, the apostrophe before a formula
+/// and a final full stop.
 pub fn folded(text: &str) -> String {
-    let text = visible(text).to_lowercase().replace(' ', "").replace('’', "'");
+    let text = visible(crate::output::original(text)).to_lowercase().replace(' ', "").replace('’', "'");
     text.strip_suffix('.').filter(|rest| !rest.is_empty()).unwrap_or(&text).into()
 }
 

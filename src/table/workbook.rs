@@ -8,6 +8,7 @@ use calamine::{CellErrorType, DataRef, Dimensions, Reader, SheetType, SheetVisib
 use chrono::{NaiveDate, NaiveTime};
 
 use super::builder::Builder;
+use super::expansion::Expansion;
 use super::workbook_archive::Archive;
 use super::{Cell, Date, Format, Layout, MAX_COLUMNS, MAX_TITLE_LINES, header, same_name};
 use crate::error::{Error, Result, refuse};
@@ -16,6 +17,7 @@ use crate::words::{quoted, some_of, suggestion};
 struct Workbook<'a> {
     path: &'a Path,
     file: Xlsx<Cursor<Vec<u8>>>,
+    file_bytes: u64,
 }
 
 #[derive(Default)]
@@ -38,9 +40,15 @@ pub(super) fn read(path: &Path, mut input: impl Read, builder: &mut Builder) -> 
             "{file} is a zip archive, but no whole .xlsx workbook ({cause}); save the table as .xlsx or as CSV"
         ))
     };
-    let Archive { bytes, is_uncalculated } = Archive::open(bytes).map_err(|cause| no_workbook(&cause))?;
-    let mut workbook =
-        Workbook { path, file: Xlsx::new(Cursor::new(bytes)).map_err(|cause| no_workbook(&cause))? };
+    let file_bytes = bytes.len() as u64;
+    let Archive { bytes, is_uncalculated, unpacked_bytes } =
+        Archive::open(bytes).map_err(|cause| no_workbook(&cause))?;
+    builder.expansion.check_archive(unpacked_bytes).map_err(|error| error.within(&file))?;
+    let mut workbook = Workbook {
+        path,
+        file_bytes,
+        file: Xlsx::new(Cursor::new(bytes)).map_err(|cause| no_workbook(&cause))?,
+    };
     let sheet = workbook.find_sheet(builder.layout)?;
     let merged =
         workbook.file.merge_cells_by_sheet_name(&sheet).map_err(|cause| Error::unreadable(path, cause))?;
@@ -146,7 +154,12 @@ impl Workbook<'_> {
         last: usize,
     ) -> Result<Vec<(usize, Vec<String>)>> {
         let mut rows = Vec::<(_, Vec<_>)>::new();
+        let (file, mut expansion) = (self.path.display(), Expansion::new(Some(self.file_bytes)));
         self.each_row(sheet, merged, last, |row| {
+            for (column, value) in row.values.iter().enumerate() {
+                let at_column = |error: Error| error.within(format!("{file}, column {}", letters(column)));
+                expansion.count_cell(cell(value).text().len()).map_err(at_column)?;
+            }
             rows.push((row.number, row.values.iter().map(|value| cell(value).to_string()).collect()));
             Ok(())
         })?;

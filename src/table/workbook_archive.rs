@@ -11,6 +11,8 @@ pub(super) struct Archive {
     pub bytes: Vec<u8>,
     /// Whether its writer left the formulas for a spreadsheet to work out.
     pub is_uncalculated: bool,
+    /// The size of its parts, by their own account.
+    pub unpacked_bytes: u64,
 }
 
 const STYLES: &str = "xl/styles.xml";
@@ -19,6 +21,8 @@ const MAX_PART_BYTES: u64 = 64 << 20;
 impl Archive {
     pub fn open(bytes: Vec<u8>) -> ZipResult<Self> {
         let mut zip = ZipArchive::new(Cursor::new(&bytes))?;
+        let sizes = (0..zip.len()).filter_map(|index| Some(zip.by_index_raw(index).ok()?.size()));
+        let unpacked_bytes = sizes.fold(0, u64::saturating_add);
         let mut text = |name| {
             let mut text = String::new();
             zip.by_name(name).ok()?.take(MAX_PART_BYTES).read_to_string(&mut text).ok().map(|_| text)
@@ -26,7 +30,7 @@ impl Archive {
         let is_uncalculated =
             text("xl/workbook.xml").is_some_and(|text| text.contains("fullCalcOnLoad=\"1\""));
         let Some(styles) = text(STYLES).and_then(|styles| with_plain_dates(&styles)) else {
-            return Ok(Self { bytes, is_uncalculated });
+            return Ok(Self { bytes, is_uncalculated, unpacked_bytes });
         };
         let mut copy = ZipWriter::new(Cursor::new(Vec::new()));
         for index in 0..zip.len() {
@@ -37,7 +41,7 @@ impl Archive {
         }
         copy.start_file(STYLES, SimpleFileOptions::default().compression_method(CompressionMethod::Stored))?;
         copy.write_all(styles.as_bytes())?;
-        Ok(Self { bytes: copy.finish()?.into_inner(), is_uncalculated })
+        Ok(Self { bytes: copy.finish()?.into_inner(), is_uncalculated, unpacked_bytes })
     }
 }
 

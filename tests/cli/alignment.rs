@@ -1,11 +1,10 @@
 //! `verfed align`: which rows match, what stops it, and what it leaves behind.
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use crate::workspace::Workspace;
 
-pub const ALIGN: &str = "align job.toml --simulate";
+pub const ALIGN: &str = "align job.toml --simulate --force";
 pub const COUNT: &str = "align job.toml --simulate --count-only";
 
 /// Two files, the lines that both private tables get, and those of `[align]`.
@@ -48,8 +47,7 @@ fn sorted(mut rows: Vec<String>) -> Vec<String> {
 }
 
 fn outputs(workspace: &Workspace) -> Vec<String> {
-    let entries = fs::read_dir(workspace.path("out/align/bank")).unwrap();
-    sorted(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect())
+    sorted(workspace.files("out/align/bank"))
 }
 
 #[test]
@@ -100,11 +98,11 @@ fn keys_of_two_columns_match_as_agreed_and_are_written_as_they_came() {
 }
 
 #[test]
-fn with_nothing_in_common_align_writes_a_header_and_train_stops() {
+fn with_nothing_in_common_align_and_train_stop() {
     for shop in ["id,x\n01,5\n02,6\n", "id,x\n"] {
         let workspace = pair("id,y\n1,0\n2,1\n", shop, "id = 'id'", "");
-        workspace.succeed(ALIGN).saying("2 own, 0 common");
-        assert_eq!(workspace.read("out/align/shop/aligned.csv"), "pseudo_id,id,x\n");
+        workspace.refuse(ALIGN, "no id in common");
+        assert!(workspace.files("out/align/shop").is_empty());
     }
     let workspace = pair("id,y\n1,0\n2,1\n", "id,x\n01,5\n02,6\n", "id = 'id'", "");
     workspace.edit("job.toml", "id = 'id'", "id = 'id'\nlabel = 'y'");

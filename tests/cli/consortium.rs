@@ -60,11 +60,7 @@ fn an_arbiter_holds_the_key_and_is_not_needed_to_predict() {
         (Workspace::new(&format!("{settings}\nmax_passes = 1")), ["bank", "shop", "notary"]);
     deploy(&workspace, &names, &["bank"]);
     all(&workspace, &names, "train job.toml");
-    assert_eq!(
-        workspace.path("out/train/notary").read_dir().unwrap().count(),
-        2,
-        "only its record and its report"
-    );
+    assert_eq!(workspace.files("out/train/notary").len(), 2, "only its record and its report");
     all(&workspace, &names[..2], "predict job.toml --model out/train");
     workspace.succeed("predict job.toml --model out/train --as notary").saying("no part in `predict`");
 }

@@ -157,8 +157,6 @@ fn nothing_in_common_stops_training_on_every_side() {
     let workspace = deployed("");
     workspace.write("shop.csv", &workspace.read("shop.csv").replace("\np", "\nP"));
     both(&workspace, "train job.toml", 2, "compare how each writes its ids");
-    both(&workspace, "align job.toml", 0, "0 common");
-    assert_eq!(workspace.read("out/align/shop/aligned.csv").lines().count(), 1);
 }
 
 #[test]

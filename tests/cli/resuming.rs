@@ -28,6 +28,7 @@ fn models(workspace: &Workspace, out: &str) -> [Value; 2] {
     PAIR.map(|name| {
         let mut model = workspace.json(&format!("{out}/{name}/model.json"));
         model["run"].take();
+        model["checksum"].take();
         model
     })
 }
@@ -88,6 +89,14 @@ fn a_label_party_that_stops_after_its_partner_has_finished_finishes_alone() {
         assert!(workspace.read("out/train/bank/report.html").contains("mean_radius"));
         assert!(!workspace.path("out/train/bank/checkpoint").exists());
     }
+}
+
+#[test]
+fn a_rehearsal_does_not_discard_a_deployments_checkpoint() {
+    let workspace = deployed("[model]\nmax_passes = 12");
+    interrupt(&workspace, 1);
+    workspace.refuse("train job.toml --simulate", "is of an unfinished run with --as");
+    both(&workspace, "train job.toml", 0, "resumes after alignment");
 }
 
 #[test]

@@ -85,9 +85,11 @@ impl Workspace {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// The names in a folder, but for Verfed's manifest and lock.
     pub fn files(&self, folder: &str) -> Vec<String> {
         let entries = self.path(folder).read_dir().unwrap();
-        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+        let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        names.filter(|name| !name.starts_with(".verfed.")).collect()
     }
 
     pub fn edit(&self, name: &str, old: &str, new: &str) {

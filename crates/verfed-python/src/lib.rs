@@ -28,6 +28,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn original_cell(cell: String) -> String {
+        verfed::internal::original_cell(&cell).to_owned()
+    }
+
+    #[pyfunction]
     fn keygen(path: PathBuf) -> PyResult<String> {
         verfed::keygen(path).map_err(raised)
     }

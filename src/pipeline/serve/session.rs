@@ -44,13 +44,14 @@ pub(super) struct SessionLoop<'a> {
 impl<'a> SessionLoop<'a> {
     /// Takes over the party's link, and leaves it an unconnected one.
     pub fn take_link(party: &mut Party<'a>, model: &str) -> Self {
+        party.meeting = None;
         let idle = unconnected_copy(&party.context.link, party.job);
         Self {
             job: party.job,
             caller: party.caller(Some(model)),
             link: std::mem::replace(&mut party.context.link, idle),
             listen: party.private.listen.clone(),
-            simulated: party.meeting.take().is_none(),
+            simulated: party.outcome.simulated,
             progress: party.context.progress.fork(),
             stop: party.stop.clone(),
             disconnect: Arc::default(),
@@ -94,7 +95,7 @@ impl<'a> SessionLoop<'a> {
     }
 
     fn connect(&self, context: &mut Context) -> Result<()> {
-        if !self.simulated {
+        if !self.simulated && !context.link.awaits_greeting() {
             let meeting = Meeting::plan(self.job, &context.link, &self.caller.key, self.listen.as_deref())?;
             caller::wait_for_peers(meeting, context, Duration::MAX)?;
         }

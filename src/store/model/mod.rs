@@ -1,11 +1,14 @@
 //! `model.json`: one party's part of a trained model.
 
+mod checksum;
 pub(super) mod v1;
 mod v2;
 
 use std::fs;
 use std::path::Path;
 
+#[cfg(any(test, fuzzing))]
+pub use checksum::renewed as with_renewed_checksum;
 use serde::Deserialize;
 
 use super::convert::Stored;
@@ -19,20 +22,55 @@ pub const FILE: &str = "model.json";
 #[derive(Deserialize)]
 struct Version {
     format: u32,
+    checksum: Option<String>,
 }
 
 pub fn load(path: &Path) -> Result<Model> {
     let bytes = fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
-    let damaged = |cause| Error::unreadable(path, format!("it is not a whole Verfed model ({cause})"));
-    let model = match serde_json::from_slice(&bytes).map_err(|cause| damaged(cause.to_string()))? {
-        Version { format: 1 } => serde_json::from_slice(&bytes).map(v1::Model::migrate),
-        Version { format: 2 } => serde_json::from_slice(&bytes).map(|file: v2::File| file.model.open()),
-        Version { format } => return Err(unknown_format(path, "model", format)),
+    let damaged = |cause| {
+        let why = format!("it is not a whole Verfed model ({cause}); restore it from a copy, or train again");
+        Error::unreadable(path, why)
+    };
+    let Version { format, checksum } =
+        serde_json::from_slice(&bytes).map_err(|cause| damaged(cause.to_string()))?;
+    let model = match format {
+        1 => serde_json::from_slice(&bytes).map(v1::Model::migrate),
+        2 => serde_json::from_slice(&bytes).map(|file: v2::File| file.model.open()),
+        _ => return Err(unknown_format(path, "model", format)),
     };
     let model = model.map_err(|cause| damaged(cause.to_string()))?;
-    if model.is_sound() { Ok(model) } else { Err(damaged("its numbers do not fit its features".into())) }
+    if !model.is_sound() {
+        return Err(damaged("its numbers do not fit its features".into()));
+    } else if checksum.is_some_and(|stated| stated != checksum::of(&String::from_utf8_lossy(&bytes))) {
+        return Err(damaged("it is damaged or was edited, so its checksum does not match".into()));
+    }
+    Ok(model)
 }
 
 pub fn stage(model: &Model, folder: &mut Folder) -> Result<()> {
-    folder.stage_json(FILE, &v2::File { format: 2, model: Stored::of(model) })
+    folder.stage(FILE, |out| out.write_all(text(model).as_bytes()))
+}
+
+/// Saves a feature party's new part beside its old one, until the commit.
+///
+/// The label party commits first. If the link is cut just then, the feature party cannot know which model
+/// counts, so it must hold both.
+pub fn save_pending(model: &Model, folder: &mut Folder) -> Result<()> {
+    folder.save(&pending_file(&model.run), text(model).as_bytes())
+}
+
+/// The runs of which a party's folder holds a pending part.
+pub fn pending_runs(folder: &Path) -> Vec<String> {
+    let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let run = |name: &str| Some(name.strip_prefix("model.pending-")?.strip_suffix(".json")?.to_owned());
+    names.filter_map(|name| run(name.to_str()?)).collect()
+}
+
+pub fn pending_file(run: &str) -> String {
+    format!("model.pending-{run}.json")
+}
+
+fn text(model: &Model) -> String {
+    let file = v2::File { format: 2, checksum: String::new(), model: Stored::of(model) };
+    checksum::renewed(&serde_json::to_string_pretty(&file).expect("a model is plain data"))
 }

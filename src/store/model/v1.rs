@@ -127,6 +127,7 @@ impl Model {
             run: self.run,
             party: self.party,
             parties: self.parties,
+            simulated: false,
             converged: None,
             spelt_ids: true,
             embeddings: self.embeddings.open(),

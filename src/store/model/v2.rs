@@ -1,4 +1,4 @@
-//! Format 2 of `model.json`. It adds each column's schema, and keeps the parts of format 1 that did not change.
+//! Format 2 of `model.json`. It adds a checksum and each column's schema, and keeps the parts of format 1 that did not change.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +11,7 @@ use crate::{bins, forest, model, prepare, table};
 #[derive(Deserialize, Serialize)]
 pub(super) struct File {
     pub format: u32,
+    pub checksum: String,
     #[serde(flatten)]
     pub model: Model,
 }
@@ -78,6 +79,7 @@ stored! {
         run: String,
         party: String,
         parties: Vec<String>,
+        simulated: bool,
         converged: Option<bool>,
         embeddings: BTreeMap<String, Protection>,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -120,8 +120,10 @@ fn fold(text: &str) -> Result<Cow<'_, str>, &'static str> {
     })
 }
 
-/// `="007"` and `'007` are how exports keep a spreadsheet from taking an id for a number.
+/// `="007"` and `'007` are how exports keep a spreadsheet from taking an id for a number, and `'=a` is
+/// how Verfed keeps it from taking one for a formula.
 fn unguarded(text: &str) -> &str {
+    let text = crate::output::original(text);
     let formula = text.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
     formula.or(text.strip_prefix('\'').filter(|rest| is_digits(rest))).unwrap_or(text)
 }
