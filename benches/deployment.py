@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 BINARY = Path(__file__).resolve().parent.parent / "target/release/verfed"
+TREES = 'kind = "boost"\nprotocol = "secureboost"'
 
 
 class Deployment:
@@ -22,7 +23,8 @@ class Deployment:
         self.processes = {"all": ["--simulate"]} if simulate else {name: ["--as", name] for name in parties}
         job = settings + "\n"
         for name, (role, private) in parties.items():
-            (folder / f"{name}.key").unlink(missing_ok=True)
+            for suffix in ("key", "ledger"):
+                (folder / f"{name}.{suffix}").unlink(missing_ok=True)
             keygen = subprocess.run([BINARY, "keygen", name], cwd=folder, capture_output=True, check=True)
             job += f'[parties.{name}]\nrole = "{role}"\nfingerprint = "{keygen.stdout.decode().strip()}"\n'
             if role == "label":

@@ -203,3 +203,50 @@ def test_a_page_that_fails_its_checksum_is_refused(read):
     file.write_bytes(file.read_bytes().replace(value, bytes([value[0] ^ 1]) + value[1:]))
     with pytest.raises(verfed.InputError, match="cannot read bank.parquet: .*checksum"):
         read("bank.parquet")
+
+
+@pytest.fixture
+def scores(job):
+    """Trains with `column` as the shop's one column, and gives the held-out probabilities."""
+    random = np.random.default_rng(0)
+    y = random.logistic(size=600) + 2 * (np.arange(600) % 3 == 1) > 1
+    bank = pd.DataFrame({"id": range(600), "a": random.normal(size=600), "y": y})
+
+    def scores(column, **private):
+        parquet.write_table(pa.table({"id": range(600), "x": column}), "shop.parquet")
+        job["parties"]["shop"]["private"] = {"id": "id", **private}
+        result = verfed.train(job, {"bank": bank, "shop": "shop.parquet"}, quiet=True)
+        return list(result.table("scores")["probability"])
+
+    return scores
+
+
+def test_a_dictionary_type_is_a_category_and_a_dictionary_page_is_not(scores):
+    numbers = [10, 20, 30] * 200
+    as_levels = scores(["a", "b", "c"] * 200)
+    assert scores(pa.array(numbers).dictionary_encode()) == pytest.approx(as_levels, abs=1e-6)
+    as_numbers = scores(numbers)
+    assert "RLE_DICTIONARY" in parquet.read_metadata("shop.parquet").row_group(0).column(1).encodings
+    assert as_numbers == scores([str(number) for number in numbers]) != pytest.approx(as_levels, abs=0.01)
+
+
+def test_na_beside_parquets_nulls_is_a_level(scores):
+    assert scores(["EU", "NA", None] * 200) == pytest.approx(scores(["a", "b", "c"] * 200), abs=1e-6)
+
+
+def test_a_decimal_is_missing_by_its_value_and_text_follows_the_decimal_mark(scores):
+    expected = scores([1.5, 4.954, None] * 200)
+    decimals = [Decimal("1.500"), Decimal("4.954"), Decimal("-999.000")] * 200
+    assert scores(decimals, missing=[-999]) == expected
+    assert scores(["1,500", "4,954", None] * 200, decimal=",") == expected
+
+
+@pytest.mark.parametrize("file", ["shop.parquet", "shop.xlsx", "shop.csv"])
+def test_dates_are_left_out_in_every_format(job, file):
+    random = np.random.default_rng(0)
+    bank = pd.DataFrame({"id": range(300), "a": random.normal(size=300), "y": np.arange(300) % 2})
+    moments = pd.Timestamp("2024-03-01") + pd.to_timedelta(np.arange(300) % 5, "D")
+    shop = pd.DataFrame({"id": range(300), "x": random.normal(size=300), "at": moments, "day": moments.date})
+    {"shop.parquet": shop.to_parquet, "shop.xlsx": shop.to_excel, "shop.csv": shop.to_csv}[file](file, index=False)
+    features = verfed.train(job, {"bank": bank, "shop": file}, quiet=True).of("shop").table("features")
+    assert ["date" in str(reason) for reason in features["reason"]] == [False, True, True]

@@ -37,3 +37,11 @@ def test_three_classes_and_other_columns_are_refused():
         VerticalClassifier().fit(X, np.arange(300) % 3)
     with pytest.raises(ValueError, match="expecting 4 features"):
         VerticalClassifier().fit(X, X[:, 0] + X[:, 3] > 1).predict(X[:, :3])
+
+
+def test_a_flag_that_few_rows_have_stays_in_the_model():
+    X = np.random.default_rng(0).normal(size=(400, 4))
+    X[:, 3] = np.arange(400) < 10
+    y = (X[:, 0] + X[:, 2] + np.random.default_rng(1).logistic(size=400) > 1) | (X[:, 3] == 1)
+    pooled = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-10)).fit(X, y)
+    assert np.abs(VerticalClassifier().fit(X, y).predict_proba(X) - pooled.predict_proba(X)).max() < 0.02

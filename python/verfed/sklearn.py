@@ -111,10 +111,13 @@ class VerticalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if command == "train":
             data[first] = data[first].append_column(_LABEL, table[_LABEL])
 
+        protocol = "secureboost" if self.kind == "boost" else None
         job: dict[str, Any] = {
             "parties": parties,
             "split": {"test": 0},
-            "model": {"kind": self.kind, "l2": self.l2, "cipher": "plain"},
+            # With one table there is nobody to hide a rare column or a histogram from.
+            "prepare": {"min_level": 0},
+            "model": {"kind": self.kind, "l2": self.l2, "cipher": "plain", "protocol": protocol},
             "privacy": {"label_epsilon": self.label_epsilon},
         }
         job |= {name: {**job.get(name, {}), **keys} for name, keys in (self.settings or {}).items()}

@@ -93,6 +93,18 @@ impl Agreement {
         self.model.idle_keys().into_iter().chain(others).collect()
     }
 
+    /// Refuses settings under which saved models score, but no right model can be trained.
+    pub fn check_training(&self) -> Result<()> {
+        let is_scorecard = (self.model.kind, self.prepare.encode) == (Kind::Logistic, Encode::Woe);
+        if is_scorecard && self.privacy.corrected_by(Correction::Calibrate).is_some() {
+            refuse!(
+                "with correction = \"calibrate\", a scorecard's points would stand for the odds of the flipped label; \
+                 use \"likelihood\", the default"
+            );
+        }
+        self.model.check_training()
+    }
+
     /// Refuses what only a rehearsal may do.
     pub fn check_deployment(&self) -> Result<()> {
         self.model.check_deployment()

@@ -137,7 +137,7 @@ impl ModelSettings {
     }
 
     /// Refuses a protocol that this release cannot train with.
-    pub fn check_training(&self) -> Result<()> {
+    pub(super) fn check_training(&self) -> Result<()> {
         if (self.kind, self.protocol) == (Kind::Boost, Protocol::Sealed) {
             refuse!(
                 "there are no sealed trees yet; use kind = \"logistic\", which is sealed, or accept open histograms \

@@ -125,7 +125,15 @@ impl<'a> Block<'a> {
     pub fn fit(&self, mut weights: Vec<f64>, losses: Vec<f64>, converged: Option<bool>) -> Fit {
         let crossed = weights.split_off(self.width());
         let intercept = self.ones.as_ref().and_then(|_| weights.pop()).unwrap_or(0.0);
-        Fit { weights, intercept, crossed, losses, converged, series_sums: Vec::new() }
+        Fit {
+            weights,
+            intercept,
+            crossed,
+            losses,
+            converged,
+            first_gradient: Vec::new(),
+            series_sums: Vec::new(),
+        }
     }
 }
 
@@ -142,6 +150,11 @@ impl Whitening {
             .transpose()
             .solve_upper_triangular_in_place(faer::ColMut::from_slice_mut(&mut weights).as_mat_mut());
         weights
+    }
+
+    /// `L·whitened`, the inverse of [`gradient`](Self::gradient).
+    pub fn plain_gradient(&self, whitened: &[f64]) -> Vec<f64> {
+        (&self.factor * faer::ColRef::from_slice(whitened)).iter().copied().collect()
     }
 
     /// `L⁻¹·gradient`.

@@ -22,6 +22,8 @@ const JOINT_RESIDUAL: f64 = 2e-5;
 const LARGE_EFFECT: f64 = 4.0;
 /// Tolerances that are a hundred times finer add about `ln 100` to such an effect, and nothing to another.
 const RUNAWAY_GROWTH: f64 = 2.0;
+/// The difference in rates above which a column is a copy of the label. It allows for the fixed point.
+const COPY: f64 = 0.9999;
 
 /// Stops every party if one has a column that is a combination of its others, or if the label party's
 /// `correlations` of all parties' columns, given with their names, show one.
@@ -34,6 +36,15 @@ pub fn check_collinearity(
     let across = || correlations.and_then(|(all, names)| collinearity(all.as_ref(), &names, JOINT_RESIDUAL));
     let found = collinearity(own.as_ref(), task.names, OWN_RESIDUAL).or_else(across);
     stop_if_any(link, found, "another party has found columns that are collinear")
+}
+
+/// The columns of two values that equal the label or its opposite. For a standardised column, the first
+/// gradient times the gap is the difference between the two values' rates.
+pub fn copies_of_label(columns: &Mat<f64>, fit: &Fit) -> impl Iterator<Item = usize> {
+    let slopes = fit.first_gradient.iter().take(columns.ncols()).enumerate();
+    slopes.filter_map(|(index, slope)| {
+        (slope.abs() * gap(columns.col_as_slice(index))? > COPY).then_some(index)
+    })
 }
 
 /// Whether, at any party, all rows with one of a column's two values may have the same label.
@@ -58,11 +69,14 @@ pub(super) fn unidentified(cause: &str) -> Error {
 /// For each column, the difference in log odds between its two values. Zero if it has more.
 fn effects(task: Task, fit: &Fit) -> impl Iterator<Item = f64> {
     fit.weights.iter().enumerate().map(move |(index, weight)| {
-        let column = task.columns.col_as_slice(index);
-        let other = column.iter().copied().find(|&value| value != column[0]).unwrap_or(column[0]);
-        let has_two_values = column.iter().all(|&value| value == column[0] || value == other);
-        if has_two_values { (weight * (other - column[0])).abs() } else { 0.0 }
+        gap(task.columns.col_as_slice(index)).map_or(0.0, |gap| weight.abs() * gap)
     })
+}
+
+/// The distance between a column's values, if it has just two.
+fn gap(column: &[f64]) -> Option<f64> {
+    let other = column.iter().copied().find(|&value| value != column[0])?;
+    column.iter().all(|&value| value == column[0] || value == other).then(|| (other - column[0]).abs())
 }
 
 fn stop_if_any(link: &mut Link, own: Option<String>, elsewhere: &str) -> Result<()> {

@@ -50,6 +50,11 @@ pub(super) fn minimise(
     let mut problem = Problem { protocol, block, whitening: &whitening };
     let mut current = problem.evaluate(vec![0.0; block.dimension()], None, finest)?;
     let mut losses = vec![current.loss];
+    let first_gradient = whitening.plain_gradient(&current.basis[0]);
+    let fit = |position: &[f64], losses, converged| Fit {
+        first_gradient,
+        ..block.fit(whitening.weights(position), losses, Some(converged))
+    };
     let mut roughness = if problem.protocol.is_exact() { finest } else { rough };
     let (first_promise, mut done, mut step) = (current.direction().1, 0.0f64, 1.0);
     loop {
@@ -65,10 +70,10 @@ pub(super) fn minimise(
         }
         if promise < tolerance && current.roughness == finest {
             // The last step needs no pass to check it.
-            return Ok(block.fit(whitening.weights(&advanced(1.0)), losses, Some(true)));
+            return Ok(fit(&advanced(1.0), losses, true));
         }
         if losses.len() >= max_passes {
-            return Ok(block.fit(whitening.weights(&current.position), losses, Some(false)));
+            return Ok(fit(&current.position, losses, false));
         }
         // The promise falls about geometrically, so its logarithm measures the way to go.
         done = done.max((promise / first_promise).ln() / (tolerance / first_promise).ln());

@@ -24,7 +24,7 @@ mod view;
 use block::Block;
 pub use disclosures::disclosures;
 use faer::Mat;
-pub use identification::check_collinearity;
+pub use identification::{check_collinearity, copies_of_label};
 pub use local::{fit_alone, scores_from_sums};
 pub use rarity::Rarity;
 use sealed::Sealed;
@@ -80,6 +80,8 @@ pub struct Fit {
     pub losses: Vec<f64>,
     /// `None` for SGD, which runs its epochs without a test.
     pub converged: Option<bool>,
+    /// The mean gradient at zero weights. Empty for SGD.
+    pub first_gradient: Vec<f64>,
     /// What each sealed pass showed this party, for the audit.
     pub series_sums: Vec<SeriesSums>,
 }

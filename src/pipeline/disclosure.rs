@@ -101,6 +101,7 @@ pub(super) fn of_serving(roster: &Roster, kind: Kind) -> Vec<Disclosure> {
 
 fn of_privacy(agreement: &Agreement) -> Option<Disclosure> {
     let epsilon = agreement.privacy.label_epsilon?.get();
-    let predicate = format!("learns of the labels in this run only through ones that are flipped at ε = {epsilon}");
+    let predicate =
+        format!("learns of the labels in this run only through ones that are flipped at ε = {epsilon}");
     Some(Disclosure::new(FeatureParties, Subject::FlippedLabels, predicate))
 }

@@ -51,6 +51,16 @@ struct Usable<'a> {
     standard: Option<Feature>,
 }
 
+impl Prepared<'_> {
+    /// For each encoded column, the name of its feature.
+    pub fn column_features(&self) -> Vec<&str> {
+        self.features
+            .iter()
+            .flat_map(|feature| vec![feature.name.as_str(); feature.columns().len()])
+            .collect()
+    }
+}
+
 pub(super) fn run<'a>(
     party: &mut Party,
     material: &'a Material,

@@ -11,7 +11,7 @@ use super::trial::pick;
 use crate::error::{Result, refuse};
 use crate::model::{Predictor, Reference};
 use crate::store;
-use crate::table::{Cell, Column, Schema};
+use crate::table::Column;
 use crate::words::{count, grouped, some_of};
 
 pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
@@ -61,28 +61,20 @@ pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
     })
 }
 
-/// The inputs of the label party's own model. The file need have only those that the joint model has too.
+/// The inputs of the label party's own model. Without one of them, the gain would be overstated.
 fn own_columns(
-    party: &mut Party,
+    party: &Party,
     Application { input, .. }: &Application,
     alone: &Predictor,
 ) -> Result<Vec<Column>> {
-    let is_present = |schema: &&Schema| {
-        input.table.position(&schema.name).is_some_and(|column| !input.table.is_unread(column))
-    };
-    let (present, absent): (Vec<_>, Vec<_>) = alone.schema.iter().partition(is_present);
+    let is_absent =
+        |name: &&String| input.table.position(name).is_none_or(|column| input.table.is_unread(column));
+    let absent = some_of(alone.schema.iter().map(|schema| &schema.name).filter(is_absent));
     if !absent.is_empty() {
-        let names = some_of(absent.iter().map(|schema| &schema.name));
-        party.context.progress.warn(format!(
-            "`alone` was trained with {names}, which this file lacks, so the gain is overstated"
-        ));
+        refuse!(
+            "{} lacks {absent}; `evaluate` needs all the columns that this party trained with, to measure `alone`",
+            input.table.file()
+        );
     }
-    let mut read = input.columns(&party.private, &present)?.into_iter();
-    let columns = alone.schema.iter().map(|schema| {
-        is_present(&schema).then(|| read.next()).flatten().unwrap_or_else(|| {
-            let missing = schema.value(Cell::Empty, Default::default()).expect("an empty cell is missing");
-            Column::of(&schema.name, schema.kind(), std::iter::repeat_n(missing, input.rows.len()))
-        })
-    });
-    Ok(columns.collect())
+    input.columns(&party.private, &Vec::from_iter(&alone.schema))
 }

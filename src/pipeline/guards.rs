@@ -29,7 +29,7 @@ pub(super) fn require_acceptance(party: &mut Party, risk: Risk, shown: &str, way
 /// Refuses a protocol that the job must name and does not. A simulation runs on.
 pub(super) fn check_protocol(party: &mut Party) -> Result<()> {
     let model = &party.job.agreement.model;
-    model.check_training().map_err(|cause| party.job.error(cause.to_string()))?;
+    party.job.agreement.check_training().map_err(|cause| party.job.error(cause.to_string()))?;
     match (model.unnamed_protocol(), party.key.simulation()) {
         (Some(cause), None) => return Err(party.job.error(cause)),
         (Some(cause), Some(_)) if party.context.link.me() == party.job.roster.label_party() => {
@@ -74,17 +74,4 @@ pub(super) fn can_count(party: &mut Party, labels: &Labels, labelled: &[bool]) -
         ));
     }
     enough
-}
-
-/// A rare class can vanish among the flips, and the fit then has nothing to find.
-pub(super) fn check_signal(party: &mut Party, labels: &Labels) {
-    let Some((epsilon, flip_rate)) = labels.epsilon().map(|epsilon| (epsilon.get(), epsilon.flip_rate()))
-    else {
-        return;
-    };
-    let rate = labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64;
-    if rate.min(1.0 - rate) - flip_rate < 2.0 * (flip_rate * (1.0 - flip_rate) / labels.len() as f64).sqrt() {
-        let danger = "the rarer class hardly shows among the flipped labels";
-        party.context.progress.warn(format!("at ε = {epsilon}, {danger}; use more rows or a larger ε"));
-    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::trial::Material;
 use crate::bins::{Hints, MAX_BINS};
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::job::{Agreement, Kind, Method, Private, Trend};
 use crate::table::{Column, Content, Inferred, Table, Values};
 use crate::words::{quoted, suggestion};
@@ -98,4 +98,13 @@ fn by_column<'a, T>(
     key: &str,
 ) -> Result<BTreeMap<&'a str, &'a T>> {
     settings.iter().map(|(name, value)| Ok((table.names()[table.find(name, key)?].as_str(), value))).collect()
+}
+
+/// The refusal of a column that spells out the label and is not in `keep`.
+pub(super) fn copy_of_label(name: &str) -> Error {
+    Error::own(format!(
+        "{} spells out the label, so the model would only repeat it; list it under `drop`, or under `keep` if it \
+         really is known before the outcome",
+        quoted(name)
+    ))
 }

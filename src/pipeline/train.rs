@@ -50,7 +50,11 @@ pub(super) fn begin_training(party: &mut Party, unfinished: Option<RunId>) -> Re
 }
 
 /// Everything between reading and alignment, for a command that uses labels.
-pub(super) fn begin(party: &mut Party, material: &mut Material, disclosures: Vec<Disclosure>) -> Result<RunId> {
+pub(super) fn begin(
+    party: &mut Party,
+    material: &mut Material,
+    disclosures: Vec<Disclosure>,
+) -> Result<RunId> {
     preflight::check_own_rows(party, material)?;
     budget::check(party, &mut material.input)?;
     disclosure::announce(party, disclosures);

@@ -9,7 +9,7 @@ use super::fit::Fitted;
 use super::input::{Input, Labelling, reading};
 use super::party::Party;
 use super::scores::{self, Scores};
-use super::{align, disclosure, fit, guards, hints, score_guard};
+use super::{align, disclosure, fit, guards, hints, preflight, score_guard};
 use crate::bins::Hints;
 use crate::boost::Growth;
 use crate::error::{Error, Result, refuse};
@@ -91,10 +91,7 @@ impl Material {
             let name = quoted(&column.name);
             if !hints.keep && input.labels.as_ref().is_some_and(|labels| labels.are_copied_by(&column.values))
             {
-                refuse!(
-                    "{name} spells out the label, so the model would only repeat it; list it under `drop`, or under \
-                     `keep` if it really is known before the outcome"
-                );
+                return Err(hints::copy_of_label(&column.name));
             }
             if let Content::Levels(levels) = &schema.content
                 && let Some([one, other]) = levels.lookalikes().filter(|_| hints.groups.is_none())
@@ -161,6 +158,9 @@ impl Material {
 
     pub fn trial(&self, party: &mut Party, plan: &Plan) -> Result<Trial<'_>> {
         let split = party.stage("split", |party| self.split(party, plan))?;
+        if let Some(epsilon) = plan.privacy.label_epsilon.filter(|_| plan.guarded) {
+            preflight::check_flipped(party, epsilon, split.sample())?;
+        }
         let rows = split.scored(party.job.agreement.split.score_train);
         guards::check_scored_rows(party, rows.len())?;
         let mut prepared = engineer::run(party, self, plan, split.sample(), Purpose::Model)?;
@@ -278,7 +278,6 @@ impl Material {
             (party.outcome.rows.train, party.outcome.rows.test) = (train.len(), test.len());
         }
         let labels = labels.map(|labels| labels.pick(&train));
-        labels.iter().for_each(|labels| guards::check_signal(party, labels));
         Ok(Split { labels, train, test, secret })
     }
 }

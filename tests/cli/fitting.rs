@@ -267,3 +267,28 @@ fn random_columns_show_no_gain_and_a_useful_one_does() {
         assert_eq!(low > 0.0, verdict == "a gain");
     }
 }
+
+#[test]
+fn a_partners_copy_of_the_label_is_an_error_unless_it_is_kept() {
+    let mut draws = Draws::new(1000);
+    let (a, b, y) = (draws.normal(), draws.normal(), draws.labels(|_| 0.2));
+    let (opposite, nearly) = (draws.column(|row| 1.0 - y[row]), draws.column(|row| y[row.max(20)]));
+    for settings in ["", "prepare.encode = 'woe'"] {
+        let workspace =
+            Workspace::with_tables(&[("y", &y), ("a", &a)], &[("b", &b), ("paid", &opposite)], settings);
+        workspace.refuse(TRAIN, "shop: `paid` spells out the label");
+        workspace.set(&format!("{settings}\nshop.keep = ['paid']"));
+        workspace.succeed(TRAIN);
+    }
+    pair(&y, &a, &nearly, "").succeed(TRAIN);
+}
+
+#[test]
+fn a_rare_class_that_the_flips_would_hide_is_refused_before_any_budget_is_spent() {
+    let mut draws = Draws::new(2000);
+    let (a, b, y) = (draws.normal(), draws.normal(), draws.column(|row| f64::from(row < 4)));
+    let workspace = pair(&y, &a, &b, "privacy.label_epsilon = 0.5");
+    workspace.refuse(TRAIN, "the rarer class does not show among the flipped labels");
+    assert!(!workspace.path("bank.rehearsal.ledger").exists());
+    workspace.succeed("sweep job.toml --epsilon 0.1 --repeats 1").saying("leaves nothing to learn");
+}

@@ -13,7 +13,8 @@ fn normal_tables(rows: usize, positives: usize, widths: [usize; 2], settings: &s
     let rounded = |values: Vec<f64>| values.iter().map(|value| (value * 100.0).round()).collect::<Vec<_>>();
     let values: Vec<_> = names.iter().map(|_| rounded(draws.normal())).collect();
     let labels = draws.column(|row| f64::from(row < positives));
-    let mut bank: Vec<_> = names.iter().zip(&values).map(|(name, values)| (name.as_str(), &values[..])).collect();
+    let mut bank: Vec<_> =
+        names.iter().zip(&values).map(|(name, values)| (name.as_str(), &values[..])).collect();
     let shop = bank.split_off(widths[0]);
     bank.push(("y", &labels));
     Workspace::with_tables(&bank, &shop, &format!("split.test = 0\n{settings}"))
@@ -25,7 +26,8 @@ fn flag_tables(rows: usize, bank_width: usize, flags: usize, settings: &str) -> 
     let names: Vec<_> = (0..bank_width).map(|index| format!("x{index}")).collect();
     let values: Vec<_> = names.iter().map(|_| draws.normal()).collect();
     let [sex, owner] = [(); 2].map(|()| draws.labels(|_| 0.5));
-    let labels = draws.labels(|row| sigmoid(values[0][row] - values[1][row] + sex[row] + 0.4 * owner[row] - 1.5));
+    let labels =
+        draws.labels(|row| sigmoid(values[0][row] - values[1][row] + sex[row] + 0.4 * owner[row] - 1.5));
     let bank = names.iter().zip(&values).map(|(name, values)| (name.as_str(), &values[..]));
     let bank: Vec<_> = bank.chain([("y", &labels[..])]).collect();
     Workspace::with_tables(&bank, &[("sex", &sex[..]), ("owner", &owner)][..flags], settings)
@@ -192,7 +194,8 @@ fn trees_run_only_by_name_and_on_enough_rows() {
 
 #[test]
 fn check_and_the_report_list_what_a_party_shares_by_choice() {
-    let settings = "prepare.encode = 'woe'\nshop.share_names = true\nshop.share_bins = true\nshop.score_step = 0";
+    let settings =
+        "prepare.encode = 'woe'\nshop.share_names = true\nshop.share_bins = true\nshop.score_step = 0";
     let workspace = flag_tables(600, 2, 2, settings);
     let checked = workspace.succeed("check job.toml --simulate").stdout;
     workspace.succeed("train job.toml --simulate");

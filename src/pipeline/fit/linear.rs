@@ -7,11 +7,12 @@ use crate::bins::Hints;
 use crate::cross::Cross;
 use crate::crossing::Crossed;
 use crate::error::{Error, Result, refuse};
-use crate::job::{Correction, Encode, Optimizer, PartyId, Role};
+use crate::job::{Encode, Optimizer, PartyId, Role};
 use crate::logistic::{self, Fit, Rarity, Task};
 use crate::model::{CrossTerm, Linear, Part};
 use crate::outcome::Training;
 use crate::pipeline::engineer::{self, Prepared};
+use crate::pipeline::hints;
 use crate::pipeline::party::Party;
 use crate::pipeline::resume::{self, Problem};
 use crate::pipeline::sum_guard::{PassGuard, SumGuard};
@@ -54,6 +55,7 @@ pub(super) fn joint(
     let is_scorecard = party.job.agreement.prepare.encode == Encode::Woe;
     let mut cross = logistic::start(&mut party.context.link, &plan.model)?;
     let mut fit = design.fit(party, &mut cross, plan, split, prepared, (&crossed, &guard))?;
+    check_copies(party, material, prepared, &design, &fit)?;
     // The signs of a fit that was cut short mean little, and an audit reads the messages of one fit.
     while is_scorecard
         && !plan.audited
@@ -149,9 +151,7 @@ impl Design {
         prepared: &Prepared,
         (crossed, guard): (&[Crossed], &PassGuard),
     ) -> Result<Fit> {
-        let features = prepared.features.iter();
-        let names: Vec<_> =
-            features.flat_map(|feature| vec![feature.name.as_str(); feature.columns().len()]).collect();
+        let names = prepared.column_features();
         let task = Task {
             settings: &plan.model,
             privacy: &plan.privacy,
@@ -170,6 +170,22 @@ impl Design {
             logistic::check_collinearity(&mut party.context.link, task, correlations)?;
         }
         logistic::fit(&mut party.context, cross, task)
+    }
+}
+
+/// Refuses a feature party's column that spells out the label. The label party has tested its own.
+fn check_copies(
+    party: &Party,
+    material: &Material,
+    prepared: &Prepared,
+    design: &Design,
+    fit: &Fit,
+) -> Result<()> {
+    let names = prepared.column_features();
+    let mut copies = logistic::copies_of_label(&design.columns, fit).map(|column| names[column]);
+    match copies.find(|name| !material.hints[material.position(name)].keep) {
+        Some(name) if party.role() == Role::Features => Err(hints::copy_of_label(name)),
+        _ => Ok(()),
     }
 }
 
@@ -201,11 +217,6 @@ fn begin(
 }
 
 fn scorecard(party: &mut Party, plan: &Plan, features: &[Feature], fit: &Fit) -> Scorecard {
-    if plan.privacy.corrected_by(Correction::Calibrate).is_some() {
-        party.context.progress.warn(
-            "with correction = \"calibrate\", points stand for the odds of the flipped label; use \"likelihood\"",
-        );
-    }
     let reversed =
         some_of(features.iter().zip(&fit.weights).filter(|pair| *pair.1 < 0.0).map(|pair| &pair.0.name));
     if !reversed.is_empty() && !plan.audited {
