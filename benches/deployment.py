@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 BINARY = Path(__file__).resolve().parent.parent / "target/release/verfed"
-TREES = 'kind = "boost"\nprotocol = "secureboost"'
+# The job's table for each kind of model.
+MODELS = {"logistic": "[model]", "boost": '[model]\nkind = "boost"\nprotocol = "secureboost"'}
 
 
 class Deployment:

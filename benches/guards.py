@@ -50,6 +50,7 @@ def grid() -> list[Table]:
     tables += [Table(n, rate, *shape) for n, rate, shape in wide if n * rate > 3]
     narrow = itertools.product([300, 650, 1000, 2000], [5, 20, 50], [1, 2, 4], [False, True])
     tables += [Table(n, 0.3, bank, shop, flags) for n, bank, shop, flags in narrow if flags or shop < 4]
+    tables += [Table(2100, 0.3, bank, shop) for bank, shop in itertools.product([30, 50], [2, 3, 5, 7])]
     scorecards = itertools.product([400, 1000, 2100], [0.03, 0.1, 0.4], [5, 20, 50])
     tables += [Table(n, rate, 10, shop, encode="woe") for n, rate, shop in scorecards]
     private = itertools.product([430, 2100], [(5, 5), (3, 50), (5, 384)])

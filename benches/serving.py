@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.error import HTTPError, URLError
 from urllib.request import urlopen
 
-from deployment import Deployment, free_port
+from deployment import MODELS, Deployment, free_port
 from training import PARTIES, write_tables
 
 ROWS = 30_000
@@ -36,7 +36,7 @@ def seconds_until(url: str, wanted: int) -> float:
 def measure(folder: Path, kind: str) -> None:
     role, private = PARTIES["shop"]
     parties = {**PARTIES, "shop": (role, f"{private}\nmax_scored_rows_a_day = 100_000_000")}
-    deployment, address = Deployment(folder, parties, f'model.kind = "{kind}"'), f"127.0.0.1:{free_port()}"
+    deployment, address = Deployment(folder, parties, MODELS[kind]), f"127.0.0.1:{free_port()}"
     deployment.run("train")
     serve, url = ["serve", "--model", "out/train"], f"http://{address}/v1/score"
     bank, shop = deployment.start("bank", *serve, "--listen", address), deployment.start("shop", *serve)
@@ -58,7 +58,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         write_tables(Path(scratch), ROWS)
         Path(scratch, "requests.lua").write_text(REQUESTS)
-        for kind in ("logistic", "boost"):
+        for kind in MODELS:
             measure(Path(scratch), kind)
 
 

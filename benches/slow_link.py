@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from accuracy import load
-from deployment import Deployment, free_port
+from deployment import MODELS, Deployment, free_port
 from training import PARTIES
 
 BYTES_A_SECOND, DELAY = 100e6 / 8, 0.025
@@ -26,7 +26,7 @@ async def carry(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
 
 
 async def train(folder: Path, kind: str) -> str:
-    deployment, job = Deployment(folder, PARTIES, f'model.kind = "{kind}"'), folder / "job.toml"
+    deployment, job = Deployment(folder, PARTIES, MODELS[kind]), folder / "job.toml"
     port, proxy_port = re.findall(r"127.0.0.1:(\d+)", job.read_text())[0], free_port()
     (folder / "slow.toml").write_text(job.read_text().replace(f':{port}"', f':{proxy_port}"'))
 
@@ -54,7 +54,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         table.iloc[:, :11].to_csv(Path(scratch, "shop.csv"), index_label="id")
         table.iloc[:, 11:].assign(y=labels).to_csv(Path(scratch, "bank.csv"), index_label="id")
-        for kind in ("logistic", "boost"):
+        for kind in MODELS:
             print(asyncio.run(train(Path(scratch), kind)), flush=True)
 
 

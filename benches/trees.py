@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from accuracy import load
-from deployment import Deployment, peer_result
+from deployment import MODELS, Deployment, peer_result
 from sklearn.metrics import roc_auc_score
 from training import PARTIES, write_tables
 from xgboost import XGBClassifier
@@ -18,7 +18,7 @@ def accuracy(folder: Path, table: pd.DataFrame, labels: pd.Series) -> dict[str, 
     table.iloc[:, :half].to_csv(folder / "shop.csv")
     table.iloc[:, half:].assign(y=labels, is_test=test).to_csv(folder / "bank.csv")
     parties = PARTIES | {"bank": ("label", PARTIES["bank"][1] + '\ntest_column = "is_test"')}
-    record = Deployment(folder, parties, f"[model]\n{TREES}").run("train")["bank"]
+    record = Deployment(folder, parties, MODELS["boost"]).run("train")["bank"]
     encoded = pd.get_dummies(table).to_numpy(dtype=float)
     pooled = XGBClassifier(n_estimators=30, max_depth=4, max_bin=32, learning_rate=0.3, base_score=0.5)
     pooled.fit(encoded[~test], labels[~test])
@@ -31,7 +31,7 @@ def accuracy(folder: Path, table: pd.DataFrame, labels: pd.Series) -> dict[str, 
 
 def cost(folder: Path, trees: int, settings: str) -> dict[str, float]:
     """Of the `train` stage, with its keys and bins, on the tables in `folder`."""
-    job = f'split.test = 0\n[model]\n{TREES}\ntrees = {trees}\n{settings}'
+    job = f'split.test = 0\n{MODELS["boost"]}\ntrees = {trees}\n{settings}'
     records = Deployment(folder, PARTIES, job).run("train").values()
     stages = [stage for record in records for stage in record["stages"] if stage["name"] == "train"]
     return {

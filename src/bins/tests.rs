@@ -70,7 +70,7 @@ fn a_cut_is_a_round_number_that_no_value_of_the_columns_precision_falls_on() {
     assert_eq!([[180.0, 1100.0], [-3.0, 4.0], [0.1, 0.2]].map(cut), [600.0, 0.0, 0.15]);
     // 0.7 may come in a later file, and as a FLOAT it is 0.69999999.
     assert_eq!([[0.6, 0.8], [0.6f32.into(), 0.8f32.into()]].map(cut), [0.65; 2]);
-    assert_eq!(cut([0.3, 0.1 + 0.2]), 0.1 + 0.2);
+    assert!(quantile_cuts(vec![0.3, 0.1 + 0.2], 2).is_empty());
     assert_eq!(cut([f64::MIN, f64::MAX]), 0.0);
 }
 
@@ -162,8 +162,8 @@ proptest! {
     #[test]
     fn a_cut_in_its_gap_parts_the_same_values(low in prop::num::f64::NORMAL, high in prop::num::f64::NORMAL, steps in 0..4u64) {
         let high = if steps == 0 { high } else { f64::from_bits(low.to_bits() - steps) };
-        let cuts = quantile_cuts(vec![low, high], 2);
-        prop_assert!(low.min(high) < cuts[0] && cuts[0] <= low.max(high));
+        let cut = super::gap::cut_between(low.min(high), low.max(high), None);
+        prop_assert!(low.min(high) < cut && cut <= low.max(high));
     }
 
     #[test]

@@ -17,6 +17,10 @@ fn fit(column: &Column, rows: usize, settings: &PrepareSettings) -> Result<Featu
     Feature::fit(column, &(0..rows).collect::<Vec<_>>(), &Hints::default(), settings)
 }
 
+fn keeping_rare_values() -> PrepareSettings {
+    PrepareSettings { min_level: Some(0.0), ..Default::default() }
+}
+
 fn encoded(feature: &Feature, column: Column, row: usize) -> Vec<f64> {
     matrix(std::slice::from_ref(feature), &[&column], &[row]).row(0).iter().copied().collect()
 }
@@ -29,7 +33,7 @@ fn levels(feature: &Feature) -> Vec<String> {
 fn numbers_are_imputed_and_scaled_by_the_training_rows_alone() {
     // 1, 3 and their mean twice: the deviation is √½.
     let values = [1.0, 3.0, f64::NAN, f64::NAN, 100.0];
-    let feature = fit(&numbers(&values), 4, &PrepareSettings::default()).unwrap();
+    let feature = fit(&numbers(&values), 4, &keeping_rare_values()).unwrap();
     for (row, expected) in [(0, -1.0), (2, 0.0), (4, 98.0)] {
         assert!((encoded(&feature, numbers(&values), row)[0] - expected * 2f64.sqrt()).abs() < 1e-12);
     }
@@ -40,7 +44,7 @@ fn clipping_comes_before_scaling() {
     // The mean is 2 and the deviation 4, so 10 is clipped to 6; then the mean is 1.2 and the deviation 2.4.
     let values = [0.0, 0.0, 0.0, 0.0, 10.0, 1e6];
     let feature =
-        fit(&numbers(&values), 5, &PrepareSettings { clip_sigma: Some(1.0), ..Default::default() }).unwrap();
+        fit(&numbers(&values), 5, &PrepareSettings { clip_sigma: Some(1.0), ..keeping_rare_values() }).unwrap();
     assert!((encoded(&feature, numbers(&values), 5)[0] - 2.0).abs() < 1e-12);
 }
 

@@ -51,20 +51,20 @@ fn a_float_widened_to_a_double_scores_the_same_either_way_round() {
 #[test]
 fn a_rare_flag_that_differs_beyond_doubt_keeps_its_bin_down_to_twenty_rows() {
     let mut draws = Draws::new(3000);
-    for (flagged, chance, method, kept) in [
-        (120, 0.7, "monotonic", true),
-        (120, 0.7, "chimerge", true),
-        (120, 1.0, "monotonic", true),
-        (24, 0.75, "monotonic", true),
-        (19, 0.75, "monotonic", false),
-        (120, 0.18, "monotonic", false),
+    for (flagged, chance, method, count) in [
+        (120, 0.7, "monotonic", 2),
+        (120, 0.7, "chimerge", 2),
+        (120, 1.0, "monotonic", 2),
+        (24, 0.75, "monotonic", 2),
+        (19, 0.75, "monotonic", 0),
+        (120, 0.18, "monotonic", 1),
     ] {
         let flag = draws.column(|row| f64::from(row < flagged));
         let y = draws.labels(|row| if row < flagged { chance } else { 0.15 });
         let settings = format!("{WOE}\nbins.method = '{method}'");
         let bins = bins(&with_column(&mut draws, &flag, &y, &settings), FEATURES);
-        assert_eq!(bins.len(), 1 + usize::from(kept), "{flagged} rows at {chance}");
-        assert!(!kept || number(&bins[1], "encoded") > number(&bins[0], "encoded") + 2.0);
+        assert_eq!(bins.len(), count, "{flagged} rows at {chance}");
+        assert!(count < 2 || number(&bins[1], "encoded") > number(&bins[0], "encoded") + 2.0);
     }
 }
 

@@ -29,6 +29,11 @@ pub fn deployed(settings: &str) -> Workspace {
     workspace
 }
 
+/// The bank agrees to sums over its labels, which are many for these few rows.
+pub fn accept_sums(workspace: &Workspace) {
+    workspace.edit("job.toml", "[parties.bank.private]\n", "[parties.bank.private]\naccept = ['labels-from-sums']\n");
+}
+
 /// Runs both parties, and expects the same ending of each.
 pub fn both(workspace: &Workspace, arguments: &str, status: i32, text: &str) {
     for party in ["bank", "shop"].map(|name| workspace.start(&format!("{arguments} --as {name}"))) {
@@ -164,10 +169,10 @@ fn what_is_unsafe_runs_only_in_a_simulation() {
     let workspace = deployed("");
     let few_rows: Vec<_> = workspace.read("bank.csv").lines().take(60).map(String::from).collect();
     workspace.write("bank.csv", &few_rows.join("\n"));
-    both(&workspace, "train job.toml", 2, "at least 4 rows a column");
+    both(&workspace, "train job.toml", 2, "over 42 training rows");
     workspace.write("job.toml", &(workspace.read("job.toml") + "[model]\ncipher = \"plain\""));
     workspace.refuse("train job.toml --as bank", "only with --simulate");
-    workspace.succeed("train job.toml --simulate").saying("may work out labels");
+    workspace.succeed("train job.toml --simulate").saying("a deployment would be refused");
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn scores(workspace: &Workspace, engines: [&str; 2]) -> [String; 2] {
 
 #[test]
 fn parties_on_different_engines_get_exactly_the_portable_scores() {
-    for settings in ["", "[model]\nkind = \"boost\"\ntrees = 2\n"] {
+    for settings in ["", "[model]\nkind = \"boost\"\nprotocol = \"secureboost\"\ntrees = 2\n"] {
         let workspace = deployed(settings);
         let portable = scores(&workspace, ["portable"; 2]);
         if settings.is_empty() {

@@ -72,7 +72,7 @@ fn parts_that_would_be_clipped_stop_every_party_early() {
     (income[0], debt[0]) = (1000.0, 1000.0);
     let textbook = "model.protocol = 'encrypted-residuals'\nmodel.precision_bits = 16";
     for (settings, limit) in [("", "±512"), (textbook, "±63")] {
-        let workspace = pair(&y, &income, &debt, &format!("{EXACT}\nmodel.l2 = 1e-8\n{settings}"));
+        let workspace = pair(&y, &income, &debt, &format!("{EXACT}\nmodel.l2 = 1e-8\nshop.accept = ['columns-from-scores']\n{settings}"));
         workspace.deploy();
         both(&workspace, "train job.toml", 2, &format!("{limit} and would be clipped"));
         assert!(!workspace.path("out/train/bank/model.json").exists());
@@ -205,7 +205,7 @@ fn a_model_without_any_partners_column_is_an_error() {
     }
     // The shop's column varies only in rows that the bank lacks.
     let constant: Vec<_> = (0..2100).map(|row| f64::from(row.max(1999))).collect();
-    pair(&y, &a, &constant, "").refuse(TRAIN, "shop has no column that is of use");
+    pair(&y, &a, &constant, "").refuse(TRAIN, "shop.csv has no usable column");
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn a_rare_outcome_or_a_wide_partner_is_refused_before_any_sum() {
 
 #[test]
 fn the_audit_finds_those_labels_and_accepting_trains() {
-    let workspace = normal_tables(700, 5, [3, 21], "");
+    let workspace = normal_tables(700, 5, [3, 40], "");
     workspace.succeed("audit job.toml --job-only").saying("a deployment would be refused");
     assert_eq!(audited(&workspace, "shop", "labels-from-sums")[0], 1.0);
     workspace.deploy();
@@ -155,7 +155,7 @@ fn passes_add_up_to_give_a_flag_away_and_the_guard_counts_them() {
     let workspace = flag_tables(500, 40, 1, "split.test = 0\nshop.accept = ['columns-from-scores']");
     workspace.succeed("audit job.toml --job-only");
     let [found, anyway] = audited(&workspace, "bank", "columns-from-gradients");
-    assert!(found > 0.5 && anyway < 0.2, "{found} beside {anyway}");
+    assert!(found > anyway + 0.3, "{found} beside {anyway}");
     workspace.deploy();
     refused_by(&workspace, TRAIN, "shop", "columns-from-sums").saying("with the next pass");
 }

@@ -159,10 +159,10 @@ fn lost_leading_zeros_stop_the_party_that_lost_them() {
         for command in [ALIGN, COUNT] {
             parties(bank, shop, "")
                 .refuse(command, &format!("{loser}: the ids in `id` have lost their leading zeros"))
-                .saying("402 ids here are shorter")
-                .saying("tells its partners their length");
+                .saying("402 ids here are shorter");
         }
     }
+    parties(&padded, &padded, "").succeed(ALIGN).saying("learns the length of a partner's ids");
     // A partner whose customers all happen to have high numbers has lost nothing.
     let high = file(4000, |row| if row < 402 { String::new() } else { (row * 249).to_string() });
     assert_eq!(matches(&parties(&padded, &high, "")), 3598);

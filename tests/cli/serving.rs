@@ -294,7 +294,7 @@ fn a_token_is_needed_off_loopback_and_is_checked() {
     );
 
     set(&workspace, "bank", "tls_certificate = 'token'\ntls_key = 'token'");
-    workspace.refuse(&format!("{SERVE} --simulate --listen 127.0.0.1:0"), "cannot use");
+    workspace.refuse(&format!("{SERVE} --simulate --listen 127.0.0.1:0 --out other"), "cannot use");
 }
 
 #[test]

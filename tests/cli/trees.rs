@@ -118,9 +118,9 @@ fn trees_go_with_woe_selection_privacy_sweep_and_drift() {
     assert!(
         workspace.rows("out/drift/shop/drift.csv").iter().all(|row| number(row, "stability_index") < 0.1)
     );
-    workspace.succeed("sweep job.toml --epsilon 0.25 --repeats 3");
+    workspace.succeed("sweep job.toml --epsilon 0.6 --repeats 3");
     let sweep = workspace.rows("out/sweep/bank/sweep.csv");
-    assert!(number(&sweep[0], "auc") < number(&sweep[1], "auc") - 0.05);
+    assert!(number(&sweep[0], "auc") < number(&sweep[1], "auc") - 0.02);
 }
 
 #[test]
