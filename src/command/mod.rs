@@ -22,6 +22,7 @@ const STORY: &str = "\
 1. `held out` sets the joint model beside the hospital's own. Training was sealed: no residual was sent.
 2. `audit` sets each inference beside what the observer's final model gives anyway, and `excess` is the
    difference. The lab's own columns predict the diagnosis well, and sealed training adds little to that.
+   With so few rows, the gradients do say much about the columns, so a deployment would be refused.
 3. Under `open` the lab reads every diagnosis off the signs of the residuals. The last run is the
    defence: with ε = 1, they are the signs of flipped labels.
 4. `sweep` shows what each ε costs in accuracy.";

@@ -26,8 +26,12 @@ const LABEL_BITS_A_BIN: f64 = 3.0;
 /// One pass gives this share of the variance of the others' parts, inverted.
 const ROWS_A_SUM_IN_ONE_PASS: usize = 10;
 const COLUMN_BITS_A_SUM: f64 = 4.0;
-/// Rows that count towards a table's entropy. More only raise it.
+/// Over many passes, the share of a party's columns that is recovered grows as sums / (rows · dimension^¾).
+const ROWS_A_SUM_IN_ALL: f64 = 12.0;
+const DIMENSION_POWER: f64 = 0.75;
+/// Rows that count towards a table's entropy, and towards its dimension. More only raise them.
 const MAX_HASHED_ROWS: usize = 20_000;
+const MAX_CORRELATED_ROWS: usize = 1000;
 
 const WAYS_OUT_FOR_LABELS: &str = "Add rows, use fewer columns, set `label_epsilon`";
 
@@ -75,8 +79,7 @@ impl Unknowns {
         Self { rows, capacity: (width > 0).then_some(usize::MAX) }
     }
 
-    /// `other_columns` are those of third parties, which the learner would have to solve for as well.
-    pub fn of(columns: &Mat<f64>, other_columns: usize) -> Self {
+    pub fn of(columns: &Mat<f64>) -> Self {
         let (rows, width) = columns.shape();
         let mut patterns = HashMap::new();
         for row in columns.row_iter().take(MAX_HASHED_ROWS) {
@@ -87,9 +90,22 @@ impl Unknowns {
         let mut sizes: Vec<usize> = patterns.into_values().collect();
         sizes.sort_unstable();
         let bits = entropy(sizes) * rows as f64 / rows.clamp(1, MAX_HASHED_ROWS) as f64;
-        let own = (bits / COLUMN_BITS_A_SUM).min((rows * width) as f64 / 2.0);
-        Self { rows, capacity: (width > 0).then_some(own as usize + rows * other_columns) }
+        let by_dimension = rows as f64 * dimension(columns).powf(DIMENSION_POWER) / ROWS_A_SUM_IN_ALL;
+        Self { rows, capacity: (width > 0).then_some(by_dimension.min(bits / COLUMN_BITS_A_SUM) as usize) }
     }
+}
+
+/// How many independent columns these amount to: the participation ratio of their correlations' eigenvalues.
+fn dimension(columns: &Mat<f64>) -> f64 {
+    let mut sample = columns.subrows(0, columns.nrows().min(MAX_CORRELATED_ROWS)).to_owned();
+    for index in 0..sample.ncols() {
+        let values = sample.col_as_slice_mut(index);
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
+        let norm = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>().sqrt();
+        values.iter_mut().for_each(|value| *value = if norm > 1e-9 { (*value - mean) / norm } else { 0.0 });
+    }
+    let trace = sample.squared_norm_l2();
+    (trace * trace / (sample.transpose() * &sample).squared_norm_l2()).max(1.0)
 }
 
 /// `learner` gets so many sums over the labels: some for its `columns`, and some for its `bins`.
@@ -151,7 +167,7 @@ pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usiz
 
 /// `learner` gets so many sums over each of this party's `columns`.
 pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize) -> Option<Exposure> {
-    let column = |index| Unknowns::of(&own.subcols(index, 1).to_owned(), 0);
+    let column = |index| Unknowns::of(&own.subcols(index, 1).to_owned());
     let weakest = (0..own.ncols()).map(column).min_by_key(|unknowns| unknowns.capacity)?;
     columns(learner, weakest, sums, sums).map(|exposure| Exposure {
         shown: format!(
@@ -162,4 +178,20 @@ pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize) -> Option<Exposu
         ways_out: format!("{}, leave `max_correlation` and `max_vif` unset", exposure.ways_out),
         ..exposure
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn copies_and_constants_add_no_dimension() {
+        let sign = |row: usize, bit: usize| if (row >> bit) & 1 == 0 { 1.0 } else { -3.0 };
+        assert!((dimension(&Mat::from_fn(64, 3, sign)) - 3.0).abs() < 1e-9);
+        assert!(
+            (dimension(&Mat::from_fn(64, 3, |row, column| sign(row, 0) * column as f64)) - 1.0).abs() < 1e-9
+        );
+        // The eigenvalues are 2 and 1.
+        assert!((dimension(&Mat::from_fn(64, 3, |row, column| sign(row, column / 2))) - 1.8).abs() < 1e-9);
+    }
 }

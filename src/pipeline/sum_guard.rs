@@ -14,7 +14,7 @@ use crate::features::Evidence;
 use crate::flags;
 use crate::guard::Guard;
 use crate::guard::sums::{self, Classes, MIN_CLASS_ROWS, Unknowns};
-use crate::job::{Agreement, PartyId, Role, Roster};
+use crate::job::{Agreement, Role, Roster};
 use crate::progress::Progress;
 use crate::widths::Widths;
 
@@ -84,23 +84,18 @@ impl SumGuard {
 
     pub fn check_trees(&self, party: &mut Party, widths: &Widths) -> Result<()> {
         let unknowns = Unknowns::of_rows(self.rows, widths.of(party.context.link.me()));
-        self.check_first_pass(party, widths, |_| unknowns)?.check(&mut party.context.progress)
+        self.check_first_pass(party, widths, unknowns)?.check(&mut party.context.progress)
     }
 
     /// Before a logistic fit on this party's `own` columns.
     pub fn check_fit(&self, party: &mut Party, widths: &Widths, own: &Mat<f64>) -> Result<PassGuard> {
-        self.check_first_pass(party, widths, |other_columns| Unknowns::of(own, other_columns))
+        self.check_first_pass(party, widths, Unknowns::of(own))
     }
 
-    fn check_first_pass(
-        &self,
-        party: &mut Party,
-        widths: &Widths,
-        unknowns: impl FnOnce(usize) -> Unknowns,
-    ) -> Result<PassGuard> {
+    fn check_first_pass(&self, party: &mut Party, widths: &Widths, unknowns: Unknowns) -> Result<PassGuard> {
         let (roster, me) = (&party.job.roster, party.context.link.me());
-        let total = |parties: Vec<PartyId>| parties.into_iter().map(|party| widths.of(party)).sum::<usize>();
-        self.check_labels(party, Sizes { columns: total(roster.feature_parties()), ..Sizes::default() })?;
+        let columns = roster.feature_parties().into_iter().map(|party| widths.of(party)).sum();
+        self.check_labels(party, Sizes { columns, ..Sizes::default() })?;
 
         // The widest other party learns most.
         let others = roster.holders().into_iter().filter(|&other| other != me);
@@ -111,7 +106,7 @@ impl SumGuard {
         let guard = PassGuard {
             guard: guards::guard(party),
             learner: roster.name(widest).into(),
-            unknowns: unknowns(total(roster.holders()) - widths.of(me) - widths.of(widest)),
+            unknowns,
             sums_a_pass: count_sums(&self.disclosures, learner, Subject::Columns, sizes),
             passes: Cell::new(Some(0)),
         };

@@ -44,7 +44,8 @@ fn clipping_comes_before_scaling() {
     // The mean is 2 and the deviation 4, so 10 is clipped to 6; then the mean is 1.2 and the deviation 2.4.
     let values = [0.0, 0.0, 0.0, 0.0, 10.0, 1e6];
     let feature =
-        fit(&numbers(&values), 5, &PrepareSettings { clip_sigma: Some(1.0), ..keeping_rare_values() }).unwrap();
+        fit(&numbers(&values), 5, &PrepareSettings { clip_sigma: Some(1.0), ..keeping_rare_values() })
+            .unwrap();
     assert!((encoded(&feature, numbers(&values), 5)[0] - 2.0).abs() < 1e-12);
 }
 

@@ -1,6 +1,6 @@
 //! The textbook protocols, the arbiter, and more than two parties.
 
-use crate::deployment::{accept_sums, deploy};
+use crate::deployment::{accept, deploy};
 use crate::workspace::Workspace;
 
 const SGD: &str = "optimizer = 'sgd'\nlearning_rate = 0.1\nbatch_size = 32\nepochs = 30";
@@ -16,7 +16,7 @@ pub fn four_parties(settings: &str) -> Workspace {
     for (name, columns) in [("bank", 1..1), ("shop", 1..11), ("lab", 11..21), ("telco", 21..31)] {
         workspace.write_party(name, columns);
     }
-    accept_sums(&workspace);
+    accept(&workspace, "bank", "labels-from-sums");
     workspace
 }
 

@@ -8,6 +8,7 @@ use crate::workspace::Workspace;
 pub const PAIR: [&str; 2] = ["bank", "shop"];
 
 /// Makes keys and pins them, and gives an address to each of `listeners`. Returns the last address.
+/// Parties with a table accept the sums over their columns, which are many for the example's few rows.
 pub fn deploy(workspace: &Workspace, names: &[&str], listeners: &[&str]) -> String {
     let mut address = String::new();
     for name in names {
@@ -19,6 +20,9 @@ pub fn deploy(workspace: &Workspace, names: &[&str], listeners: &[&str]) -> Stri
         }
         let private = format!("[parties.{name}.private]\n");
         workspace.edit("job.toml", &private, &format!("{public}{private}key = \"{name}.key\"\n"));
+        if workspace.path(&format!("{name}.csv")).exists() {
+            accept(workspace, name, "columns-from-sums");
+        }
     }
     address
 }
@@ -29,9 +33,15 @@ pub fn deployed(settings: &str) -> Workspace {
     workspace
 }
 
-/// The bank agrees to sums over its labels, which are many for these few rows.
-pub fn accept_sums(workspace: &Workspace) {
-    workspace.edit("job.toml", "[parties.bank.private]\n", "[parties.bank.private]\naccept = ['labels-from-sums']\n");
+/// Adds to a party's `accept`, in a job with a table for each party.
+pub fn accept(workspace: &Workspace, party: &str, risk: &str) {
+    let (job, header) = (workspace.read("job.toml"), format!("[parties.{party}.private]\n"));
+    let (before, private) = job.split_once(&header).unwrap();
+    let private = match private.split("\n[").next().unwrap().contains("accept = [") {
+        true => private.replacen("accept = [", &format!("accept = ['{risk}', "), 1),
+        false => format!("accept = ['{risk}']\n{private}"),
+    };
+    workspace.write("job.toml", &format!("{before}{header}{private}"));
 }
 
 /// Runs both parties, and expects the same ending of each.

@@ -72,7 +72,12 @@ fn parts_that_would_be_clipped_stop_every_party_early() {
     (income[0], debt[0]) = (1000.0, 1000.0);
     let textbook = "model.protocol = 'encrypted-residuals'\nmodel.precision_bits = 16";
     for (settings, limit) in [("", "±512"), (textbook, "±63")] {
-        let workspace = pair(&y, &income, &debt, &format!("{EXACT}\nmodel.l2 = 1e-8\nshop.accept = ['columns-from-scores']\n{settings}"));
+        let workspace = pair(
+            &y,
+            &income,
+            &debt,
+            &format!("{EXACT}\nmodel.l2 = 1e-8\nshop.accept = ['columns-from-scores']\n{settings}"),
+        );
         workspace.deploy();
         both(&workspace, "train job.toml", 2, &format!("{limit} and would be clipped"));
         assert!(!workspace.path("out/train/bank/model.json").exists());
@@ -291,4 +296,23 @@ fn a_rare_class_that_the_flips_would_hide_is_refused_before_any_budget_is_spent(
     workspace.refuse(TRAIN, "the rarer class does not show among the flipped labels");
     assert!(!workspace.path("bank.rehearsal.ledger").exists());
     workspace.succeed("sweep job.toml --epsilon 0.1 --repeats 1").saying("leaves nothing to learn");
+}
+
+#[test]
+fn a_scorecard_whose_points_would_stand_for_flipped_labels_is_refused() {
+    let workspace =
+        Workspace::new("[prepare]\nencode = 'woe'\n[privacy]\nlabel_epsilon = 2\ncorrection = 'calibrate'");
+    workspace.refuse(TRAIN, "the odds of the flipped label");
+}
+
+#[test]
+fn an_evaluation_without_a_column_of_the_label_partys_own_model_is_refused() {
+    let mut draws = Draws::new(1000);
+    let (a, b, weak) = (draws.normal(), draws.normal(), draws.normal());
+    let y = draws.labels(|row| sigmoid(a[row] + 2.0 * b[row] + 0.3 * weak[row]));
+    let workspace =
+        Workspace::with_tables(&[("y", &y), ("own", &a), ("weak", &weak)], &[("x", &b)], "select.top = 2");
+    workspace.succeed(TRAIN);
+    workspace.write_table("bank.csv", &[("y", &y[..]), ("own", &a)]);
+    workspace.refuse("evaluate job.toml --simulate --model out/train", "lacks `weak`");
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use verfed::{Job, Run};
 
-use crate::deployment::{PAIR, both};
+use crate::deployment::{PAIR, accept, both};
 use crate::workspace::{Workspace, number};
 
 pub fn format_1() -> PathBuf {
@@ -32,6 +32,7 @@ pub fn stopped(fixture: &str) -> (PathBuf, Workspace) {
     let job = fs::read_to_string(saved.join("job.toml")).unwrap();
     let job = job.replace("\"../", &format!("\"{}/../", saved.display()));
     workspace.write("job.toml", &job.replace("127.0.0.1:7400", &address.to_string()));
+    PAIR.iter().for_each(|name| accept(&workspace, name, "columns-from-sums"));
     (saved, workspace)
 }
 

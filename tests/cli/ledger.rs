@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::consortium::four_parties;
-use crate::deployment::{PAIR, both, deploy, deployed};
+use crate::deployment::{PAIR, accept, both, deploy, deployed};
 use crate::formats::stopped;
 use crate::workspace::Workspace;
 
@@ -67,7 +67,7 @@ fn true_labels_are_refused_after_label_privacy_until_the_party_accepts_them() {
     workspace.refuse(CHECK, "under other ids");
     workspace.write("bank.csv", &table);
 
-    set_at_bank(&workspace, "accept = ['true-labels']");
+    accept(&workspace, "bank", "true-labels");
     assert_eq!(train(&workspace), Value::Null);
     workspace.write("job.toml", &(workspace.read("job.toml") + SECTION));
     workspace.succeed(CHECK).saying("no guarantee towards shop");

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::deployment::{PAIR, accept_sums, both, deployed};
+use crate::deployment::{PAIR, accept, both, deployed};
 use crate::workspace::Workspace;
 
 /// Kills `victim` once it has saved some steps of training.
@@ -39,7 +39,10 @@ fn a_rerun_ends_with_the_uninterrupted_model_and_spends_nothing() {
         (0, "[model]\nmax_passes = 12"),
         (1, "[privacy]\nlabel_epsilon = 3\nmax_epsilon = 3\n[model]\nmax_passes = 12"),
         (0, "[model]\nkind = 'boost'\nprotocol = 'secureboost'\nrow_sample = 0.8\ndepth = 2\ntrees = 12"),
-        (1, "[model]\nkind = 'boost'\nprotocol = 'secureboost'\nlocal_trees = 1\nearly_stopping = 30\ndepth = 2\ntrees = 12"),
+        (
+            1,
+            "[model]\nkind = 'boost'\nprotocol = 'secureboost'\nlocal_trees = 1\nearly_stopping = 30\ndepth = 2\ntrees = 12",
+        ),
         (1, "[model]\nprotocol = 'noisy-residuals'\noptimizer = 'sgd'\nbatch_size = 400\nepochs = 9"),
     ] {
         let workspace = deployed(settings);
@@ -58,11 +61,12 @@ fn a_rerun_ends_with_the_uninterrupted_model_and_spends_nothing() {
 
 #[test]
 fn a_label_party_that_stops_after_its_partner_has_finished_finishes_alone() {
-    for settings in
-        ["max_passes = 2\n[prepare]\nencode = 'woe'", "kind = 'boost'\nprotocol = 'secureboost'\ntrees = 2\nrow_sample = 0.5"]
-    {
+    for settings in [
+        "max_passes = 2\n[prepare]\nencode = 'woe'",
+        "kind = 'boost'\nprotocol = 'secureboost'\ntrees = 2\nrow_sample = 0.5",
+    ] {
         let workspace = deployed(&format!("[model]\n{settings}"));
-        accept_sums(&workspace);
+        accept(&workspace, "bank", "labels-from-sums");
         both(&workspace, "train job.toml --out whole", 0, "done in");
         let obstacle = workspace.path("out/train/bank/.report.html.partial");
         fs::create_dir_all(&obstacle).unwrap();

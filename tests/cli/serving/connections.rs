@@ -27,7 +27,7 @@ fn off_loopback_the_service_needs_tls_or_the_label_partys_acceptance() {
     let simulation = workspace.start(&format!("{SERVE} --simulate --listen 0.0.0.0:0"));
     drop(simulation.until("a deployment would be refused").until("ready to score"));
 
-    set(&workspace, "bank", "accept = ['plain-http']");
+    crate::deployment::accept(&workspace, "bank", "plain-http");
     drop(workspace.start(&bank).until("listening on http://0.0.0.0"));
 
     workspace.write("job.toml", &job);
