@@ -53,7 +53,7 @@ def grid() -> list[Table]:
     tables += [Table(2100, 0.3, bank, shop) for bank, shop in itertools.product([30, 50], [2, 3, 5, 7])]
     scorecards = itertools.product([400, 1000, 2100], [0.03, 0.1, 0.4], [5, 20, 50])
     tables += [Table(n, rate, 10, shop, encode="woe") for n, rate, shop in scorecards]
-    private = itertools.product([430, 2100], [(5, 5), (3, 50), (5, 384)])
+    private = itertools.product([430, 2100], [(5, 5), (3, 20), (3, 50), (5, 100), (5, 384)])
     tables += [Table(n, 0.3, *shape, epsilon=2) for n, shape in private]
     return tables
 
@@ -83,7 +83,7 @@ def audit(table: Table, seed: int) -> dict[str, Any]:
         folder = Path(scratch)
         draw(table, folder, seed)
         line = [str(BINARY), "audit", "job.toml", "--job-only", "--seed", str(seed)]
-        run = subprocess.run(line, cwd=folder, capture_output=True, text=True)
+        run = subprocess.run(line, check=False, cwd=folder, capture_output=True, text=True)
         if run.returncode != 0:
             return {"error": run.stderr.splitlines()[-1]}
         findings = pd.read_csv(folder / "out/audit/bank/audit.csv")
@@ -124,7 +124,9 @@ def main() -> None:
     print(f"harmless: {harmless.sum()}, of which {(refused & harmless).sum()} are refused")
     print(f"harmless and ordinary: {(ordinary & harmless).sum()}, of which ", end="")
     print(f"{(ordinary & harmless & refused).sum()} are refused")
-    print(f"let through with an inference that was not tried: {(passed & (by_table.not_tried.sum() > 0)).sum()}")
+    print(
+        f"let through with an inference that was not tried: {(passed & (by_table.not_tried.sum() > 0)).sum()}"
+    )
 
 
 if __name__ == "__main__":

@@ -46,7 +46,10 @@ def main() -> None:
     random.seed(0)
     with tempfile.TemporaryDirectory() as scratch:
         write_tables(Path(scratch), 20_000, 4, 4)
-        for model in ('kind = "logistic"', 'kind = "boost"\nprotocol = "secureboost"\ntrees = 10\ndepth = 3\nrow_sample = 0.8'):
+        for model in (
+            'kind = "logistic"',
+            'kind = "boost"\nprotocol = "secureboost"\ntrees = 10\ndepth = 3\nrow_sample = 0.8',
+        ):
             deployment = Deployment(Path(scratch), PARTIES, f"link.wait = 3\n[model]\n{model}")
             seconds, expected = deployment.run("train")["bank"]["seconds"]["total"], models(Path(scratch))
             victims = list(PARTIES) * 10

@@ -31,7 +31,7 @@ def accuracy(folder: Path, table: pd.DataFrame, labels: pd.Series) -> dict[str, 
 
 def cost(folder: Path, trees: int, settings: str) -> dict[str, float]:
     """Of the `train` stage, with its keys and bins, on the tables in `folder`."""
-    job = f'split.test = 0\n{MODELS["boost"]}\ntrees = {trees}\n{settings}'
+    job = f"split.test = 0\n{MODELS['boost']}\ntrees = {trees}\n{settings}"
     records = Deployment(folder, PARTIES, job).run("train").values()
     stages = [stage for record in records for stage in record["stages"] if stage["name"] == "train"]
     return {

@@ -40,11 +40,11 @@ pub enum Subject {
 /// How many sums a learner gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sums {
-    PerBin,
+    Bins,
     /// For each of its columns, with each of another party's.
-    PerCorrelatedColumn,
-    PerColumn,
-    PerColumnAndPass,
+    CorrelatedColumns,
+    Columns,
+    ColumnsEachPass,
 }
 
 /// What a learner brings to the step that is about to run. What plays no part in it is zero.
@@ -101,10 +101,10 @@ pub fn count_sums(disclosures: &[Disclosure], learner: Learner, subject: Subject
         disclosure.subject == subject && [learner, Learner::Holders].contains(&disclosure.learner)
     };
     let count = |sums| match sums {
-        Sums::PerBin => sizes.bins,
-        Sums::PerCorrelatedColumn => sizes.correlated_columns,
-        Sums::PerColumn => sizes.columns,
-        Sums::PerColumnAndPass => sizes.columns * sizes.passes,
+        Sums::Bins => sizes.bins,
+        Sums::CorrelatedColumns => sizes.correlated_columns,
+        Sums::Columns => sizes.columns,
+        Sums::ColumnsEachPass => sizes.columns * sizes.passes,
     };
     disclosures.iter().filter(applies).filter_map(|disclosure| disclosure.sums).map(count).sum()
 }

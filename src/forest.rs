@@ -76,7 +76,7 @@ impl Forest {
             self.bins.iter().zip(columns).map(|(bins, column)| bins.place(&column.values, rows)).collect();
         let mut closed = vec![false; rows.len() * self.leaves()];
         let mut rest = &mut closed[..];
-        for row in 0..rows.len() {
+        for (row, _) in rows.iter().enumerate() {
             for tree in &self.trees {
                 let leaves = rest.split_off_mut(..tree.leaves).expect("there is a mark for each leaf");
                 for Split { feature, left, span: [first, middle, end] } in &tree.splits {

@@ -247,6 +247,8 @@ def test_dates_are_left_out_in_every_format(job, file):
     bank = pd.DataFrame({"id": range(300), "a": random.normal(size=300), "y": np.arange(300) % 2})
     moments = pd.Timestamp("2024-03-01") + pd.to_timedelta(np.arange(300) % 5, "D")
     shop = pd.DataFrame({"id": range(300), "x": random.normal(size=300), "at": moments, "day": moments.date})
-    {"shop.parquet": shop.to_parquet, "shop.xlsx": shop.to_excel, "shop.csv": shop.to_csv}[file](file, index=False)
+    {"shop.parquet": shop.to_parquet, "shop.xlsx": shop.to_excel, "shop.csv": shop.to_csv}[file](
+        file, index=False
+    )
     features = verfed.train(job, {"bank": bank, "shop": file}, quiet=True).of("shop").table("features")
     assert ["date" in str(reason) for reason in features["reason"]] == [False, True, True]

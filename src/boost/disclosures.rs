@@ -16,9 +16,9 @@ pub fn disclosures(agreement: &Agreement) -> Vec<Disclosure> {
                       work out many rows' bins at the others";
     vec![
         Disclosure::new(Holders, Subject::Columns, "learns the others' column counts")
-            .with_sums(Some(Sums::PerColumn)),
+            .with_sums(Some(Sums::Columns)),
         Disclosure::new(FeatureParties, subject, nodes)
-            .with_sums((agreement.prepare.encode != Encode::Woe).then_some(Sums::PerColumn)),
+            .with_sums((agreement.prepare.encode != Encode::Woe).then_some(Sums::Columns)),
         Disclosure::new(LabelParty, Subject::Columns, histograms),
     ]
 }

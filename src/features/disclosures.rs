@@ -17,12 +17,12 @@ pub fn disclosures(agreement: &Agreement, sends_woe: bool) -> Vec<Disclosure> {
     ];
     if sends_woe {
         let predicate = "learns the WOE of its bins, and so each one's rate of positives";
-        all.push(Disclosure::new(FeatureParties, labels, predicate).with_sums(Some(Sums::PerBin)));
+        all.push(Disclosure::new(FeatureParties, labels, predicate).with_sums(Some(Sums::Bins)));
     }
     if agreement.select.needs_correlations() {
         let correlations =
             Disclosure::new(LabelParty, Subject::Columns, "learns the correlation of every pair of columns");
-        all.push(correlations.with_sums(Some(Sums::PerCorrelatedColumn)));
+        all.push(correlations.with_sums(Some(Sums::CorrelatedColumns)));
     }
     all
 }

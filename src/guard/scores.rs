@@ -13,7 +13,7 @@ use crate::words::quoted;
 /// Rows that the test looks at. A label party seldom knows more.
 pub const MAX_ROWS: usize = 20_000;
 /// A column is spelt out if the parts remove this share of the errors of guessing its commonest bin.
-const MAX_LAMBDA: f64 = 0.9;
+const MAX_LAMBDA: f64 = 0.98;
 
 /// The name of the feature that these rounded parts predict best, if they spell it out.
 pub fn spelt_out(features: &[Feature], columns: &[&Column], rows: &[usize], parts: &[i64]) -> Option<String> {

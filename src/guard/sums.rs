@@ -3,10 +3,7 @@
 //! A sum is an equation. Linear programming solves for discrete unknowns with one equation for every two to
 //! four bits that they hold, and gets part of the way with fewer. So each rule compares sums with bits.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
-
-use faer::Mat;
+use faer::{ColRef, Mat, MatRef};
 
 use super::{Exposure, entropy};
 use crate::job::Risk;
@@ -25,13 +22,15 @@ const LABEL_BITS_A_BIN: f64 = 3.0;
 
 /// One pass gives this share of the variance of the others' parts, inverted.
 const ROWS_A_SUM_IN_ONE_PASS: usize = 10;
-const COLUMN_BITS_A_SUM: f64 = 4.0;
 /// Over many passes, the share of a party's columns that is recovered grows as sums / (rows · dimension^¾).
-const ROWS_A_SUM_IN_ALL: f64 = 12.0;
+const ROWS_A_SUM_IN_ALL: f64 = 8.5;
 const DIMENSION_POWER: f64 = 0.75;
-/// Rows that count towards a table's entropy, and towards its dimension. More only raise them.
-const MAX_HASHED_ROWS: usize = 20_000;
-const MAX_CORRELATED_ROWS: usize = 1000;
+/// Columns of few values, such as flags, give way sooner.
+const COLUMN_BITS_A_SUM: f64 = 16.0;
+/// A flipped label shifts its row's terms, which blurs the label party's columns.
+const CAPACITY_BEHIND_FLIPS: usize = 2;
+/// Rows that count towards a table's entropy and dimension. More only raise them.
+const SAMPLE_ROWS: usize = 1000;
 
 const WAYS_OUT_FOR_LABELS: &str = "Add rows, use fewer columns, set `label_epsilon`";
 
@@ -79,25 +78,30 @@ impl Unknowns {
         Self { rows, capacity: (width > 0).then_some(usize::MAX) }
     }
 
-    pub fn of(columns: &Mat<f64>) -> Self {
+    pub fn of(columns: MatRef<f64>) -> Self {
         let (rows, width) = columns.shape();
-        let mut patterns = HashMap::new();
-        for row in columns.row_iter().take(MAX_HASHED_ROWS) {
-            let mut hasher = DefaultHasher::new();
-            row.iter().for_each(|value| value.to_bits().hash(&mut hasher));
-            *patterns.entry(hasher.finish()).or_insert(0) += 1;
-        }
-        let mut sizes: Vec<usize> = patterns.into_values().collect();
-        sizes.sort_unstable();
-        let bits = entropy(sizes) * rows as f64 / rows.clamp(1, MAX_HASHED_ROWS) as f64;
-        let by_dimension = rows as f64 * dimension(columns).powf(DIMENSION_POWER) / ROWS_A_SUM_IN_ALL;
-        Self { rows, capacity: (width > 0).then_some(by_dimension.min(bits / COLUMN_BITS_A_SUM) as usize) }
+        let sample = columns.subrows(0, rows.min(SAMPLE_ROWS));
+        let by_bits = rows as f64 * sample.col_iter().map(bits_a_row).sum::<f64>() / COLUMN_BITS_A_SUM;
+        let by_dimension = rows.saturating_sub(MIN_ROWS) as f64 * dimension(sample).powf(DIMENSION_POWER)
+            / ROWS_A_SUM_IN_ALL;
+        Self { rows, capacity: (width > 0).then_some(by_dimension.min(by_bits) as usize) }
+    }
+
+    /// For the label party's columns under label privacy.
+    pub fn behind_flips(self) -> Self {
+        Self { capacity: self.capacity.map(|capacity| capacity * CAPACITY_BEHIND_FLIPS), ..self }
     }
 }
 
+fn bits_a_row(column: ColRef<f64>) -> f64 {
+    let mut values: Vec<f64> = column.iter().copied().collect();
+    values.sort_unstable_by(f64::total_cmp);
+    entropy(values.chunk_by(|a, b| a == b).map(<[f64]>::len)) / values.len().max(1) as f64
+}
+
 /// How many independent columns these amount to: the participation ratio of their correlations' eigenvalues.
-fn dimension(columns: &Mat<f64>) -> f64 {
-    let mut sample = columns.subrows(0, columns.nrows().min(MAX_CORRELATED_ROWS)).to_owned();
+fn dimension(columns: MatRef<f64>) -> f64 {
+    let mut sample = columns.to_owned();
     for index in 0..sample.ncols() {
         let values = sample.col_as_slice_mut(index);
         let mean = values.iter().sum::<f64>() / values.len() as f64;
@@ -167,7 +171,7 @@ pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usiz
 
 /// `learner` gets so many sums over each of this party's `columns`.
 pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize) -> Option<Exposure> {
-    let column = |index| Unknowns::of(&own.subcols(index, 1).to_owned());
+    let column = |index| Unknowns::of(own.subcols(index, 1));
     let weakest = (0..own.ncols()).map(column).min_by_key(|unknowns| unknowns.capacity)?;
     columns(learner, weakest, sums, sums).map(|exposure| Exposure {
         shown: format!(
@@ -187,11 +191,11 @@ mod tests {
     #[test]
     fn copies_and_constants_add_no_dimension() {
         let sign = |row: usize, bit: usize| if (row >> bit) & 1 == 0 { 1.0 } else { -3.0 };
-        assert!((dimension(&Mat::from_fn(64, 3, sign)) - 3.0).abs() < 1e-9);
-        assert!(
-            (dimension(&Mat::from_fn(64, 3, |row, column| sign(row, 0) * column as f64)) - 1.0).abs() < 1e-9
-        );
+        let is_near =
+            |columns: Mat<f64>, expected: f64| (dimension(columns.as_ref()) - expected).abs() < 1e-9;
+        assert!(is_near(Mat::from_fn(64, 3, sign), 3.0));
+        assert!(is_near(Mat::from_fn(64, 3, |row, column| sign(row, 0) * column as f64), 1.0));
         // The eigenvalues are 2 and 1.
-        assert!((dimension(&Mat::from_fn(64, 3, |row, column| sign(row, column / 2))) - 1.8).abs() < 1e-9);
+        assert!(is_near(Mat::from_fn(64, 3, |row, column| sign(row, column / 2)), 1.8));
     }
 }

@@ -16,9 +16,9 @@ pub fn disclosures(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
         _ => "learns its own gradient, the loss, and the others' column counts and inner products",
     };
     // Under WOE the first gradient follows from the WOE values, whose sums have been counted.
-    let label_sums = (agreement.prepare.encode != Encode::Woe).then_some(Sums::PerColumn);
+    let label_sums = (agreement.prepare.encode != Encode::Woe).then_some(Sums::Columns);
     let mut all = vec![
-        Disclosure::new(Holders, Columns, gradients).with_sums(Some(Sums::PerColumnAndPass)),
+        Disclosure::new(Holders, Columns, gradients).with_sums(Some(Sums::ColumnsEachPass)),
         Disclosure::new(
             FeatureParties,
             subject,

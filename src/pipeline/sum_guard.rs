@@ -24,6 +24,8 @@ pub(super) struct SumGuard {
     rows: usize,
     /// At the label party.
     classes: Option<Classes>,
+    /// Whether this party holds labels that are flipped.
+    has_flips: bool,
 }
 
 /// Counts the passes of a trial's fits, and stops before the one that would show this party's columns.
@@ -49,6 +51,7 @@ impl SumGuard {
             disclosures,
             rows: sample.rows.len(),
             classes: sample.labels.map(|labels| Classes::of(labels.iter())),
+            has_flips: sample.labels.is_some_and(|labels| labels.epsilon().is_some()),
         }
     }
 
@@ -89,7 +92,8 @@ impl SumGuard {
 
     /// Before a logistic fit on this party's `own` columns.
     pub fn check_fit(&self, party: &mut Party, widths: &Widths, own: &Mat<f64>) -> Result<PassGuard> {
-        self.check_first_pass(party, widths, Unknowns::of(own))
+        let unknowns = Unknowns::of(own.as_ref());
+        self.check_first_pass(party, widths, if self.has_flips { unknowns.behind_flips() } else { unknowns })
     }
 
     fn check_first_pass(&self, party: &mut Party, widths: &Widths, unknowns: Unknowns) -> Result<PassGuard> {
