@@ -42,7 +42,7 @@ fn no_id_name_or_level_is_a_formula_in_any_file_and_phones_and_numbers_are_as_th
     let workspace = Workspace::empty();
     let row = |row: usize| {
         let id = PHONES.get(row).map_or(format!("=RUN({row})"), |phone| phone.to_string());
-        let label = if (row * 7 % 10 < 3) == (row % 3 > 0) { "+RUN" } else { "-RUN" };
+        let label = if (row * 7 % 10 < 3) != row.is_multiple_of(3) { "+RUN" } else { "-RUN" };
         format!("{id},{label},-{}.5,{},{}\n", row % 17, ["@RUN(1)", "-RUN(2)", "+RUN(3)"][row % 3], row % 13)
     };
     let rows: String = (0..300).map(row).collect();
