@@ -22,6 +22,8 @@ const JOINT_RESIDUAL: f64 = 2e-5;
 const LARGE_EFFECT: f64 = 4.0;
 /// Tolerances that are a hundred times finer add about `ln 100` to such an effect, and nothing to another.
 const RUNAWAY_GROWTH: f64 = 2.0;
+/// A step can also overshoot to where the loss is flat, and the effect then stays: an odds ratio above a million.
+const ENDLESS_EFFECT: f64 = 14.0;
 /// The difference in rates above which a column is a copy of the label. It allows for the fixed point.
 const COPY: f64 = 0.9999;
 
@@ -54,8 +56,8 @@ pub(super) fn may_separate(link: &mut Link, task: Task, fit: &Fit) -> Result<boo
 
 /// Stops every party if they do: the column's effect then ends only where the tolerances stop it.
 pub(super) fn check_separation(link: &mut Link, task: Task, fit: &Fit, finer: &Fit) -> Result<()> {
-    let mut growth = effects(task, finer).zip(effects(task, fit)).map(|(finer, first)| finer - first);
-    let found = growth.position(|growth| growth > RUNAWAY_GROWTH);
+    let mut pairs = effects(task, finer).zip(effects(task, fit));
+    let found = pairs.position(|(finer, first)| finer > ENDLESS_EFFECT.min(first + RUNAWAY_GROWTH));
     let found = found.map(|index| format!("a value of {} separates the labels", quoted(task.names[index])));
     stop_if_any(link, found, "a value in another party's columns separates the labels")
 }

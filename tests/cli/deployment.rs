@@ -179,7 +179,7 @@ fn what_is_unsafe_runs_only_in_a_simulation() {
     let workspace = deployed("");
     let few_rows: Vec<_> = workspace.read("bank.csv").lines().take(60).map(String::from).collect();
     workspace.write("bank.csv", &few_rows.join("\n"));
-    both(&workspace, "train job.toml", 2, "over 42 training rows");
+    workspace.refuse("check job.toml --as bank --offline", "labels-from-sums");
     workspace.write("job.toml", &(workspace.read("job.toml") + "[model]\ncipher = \"plain\""));
     workspace.refuse("train job.toml --as bank", "only with --simulate");
     workspace.succeed("train job.toml --simulate").saying("a deployment would be refused");

@@ -69,7 +69,8 @@ fn long_tails_that_offset_each_other_give_the_pooled_model() {
 #[test]
 fn parts_that_would_be_clipped_stop_every_party_early() {
     let [y, mut income, mut debt] = income_and_debt(1000, 0.3);
-    (income[0], debt[0]) = (1000.0, 1000.0);
+    // A tail, since a lone extreme would be clipped as a stray value.
+    (0..10).for_each(|row| [income[row], debt[row]] = [f64::from(1024 >> row); 2]);
     let textbook = "model.protocol = 'encrypted-residuals'\nmodel.precision_bits = 16";
     for (settings, limit) in [("", "±512"), (textbook, "±63")] {
         let workspace = pair(

@@ -72,7 +72,7 @@ fn the_audit_finds_those_labels_and_accepting_trains() {
     assert_eq!(audited(&workspace, "shop", "labels-from-sums")[0], 1.0);
     workspace.deploy();
     workspace.refuse("check job.toml --as bank --offline", "labels-from-sums");
-    accept(&workspace, "bank", "'labels-from-sums'");
+    accept(&workspace, "bank", "'labels-from-sums', 'columns-from-sums'");
     both(&workspace, TRAIN, 0, "done in");
 
     workspace.edit("job.toml", "bank.private.accept", "shop.private.accept");
