@@ -113,7 +113,7 @@ impl Finding {
         match (self.excess(), self.status) {
             (Some(excess), _) => format!("{:+.1} points", 100.0 * excess),
             (_, Status::NotTried) => "exposed; not tried".into(),
-            _ => "not in the record".into(),
+            _ => "never sent".into(),
         }
     }
 }

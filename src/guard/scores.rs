@@ -7,31 +7,37 @@ use rayon::prelude::*;
 use super::Exposure;
 use crate::job::Risk;
 use crate::prepare::Feature;
-use crate::table::Column;
+use crate::table::{Column, Values};
 use crate::words::quoted;
 
 /// Rows that the test looks at. A label party seldom knows more.
 pub const MAX_ROWS: usize = 20_000;
-/// A column is spelt out if the parts remove this share of the errors of guessing its commonest bin.
-const MAX_LAMBDA: f64 = 0.98;
+/// A column is spelt out if the parts remove this share of the errors of guessing its commonest bin, or explain
+/// this share of the variance of its ranks.
+const MAX_SHARE: f64 = 0.98;
 
 /// The name of the feature that these rounded parts predict best, if they spell it out.
 pub fn spelt_out(features: &[Feature], columns: &[&Column], rows: &[usize], parts: &[i64]) -> Option<String> {
-    let lambda = |(feature, column): (&Feature, &&Column)| {
-        (lambda(parts, &feature.bins.assign(&column.values, rows)), feature.name.clone())
+    let share = |(feature, column): (&Feature, &&Column)| {
+        let of_ranks = match &column.values {
+            Values::Numbers(numbers) => rank_share(parts, rows.iter().map(|&row| numbers[row])),
+            Values::Categories { .. } => 0.0,
+        };
+        (of_ranks.max(lambda(parts, &feature.bins.assign(&column.values, rows))), feature.name.clone())
     };
-    let best = features.par_iter().zip(columns).map(lambda).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.filter(|best| best.0 >= MAX_LAMBDA).map(|best| best.1)
+    let best = features.par_iter().zip(columns).map(share).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.filter(|best| best.0 >= MAX_SHARE).map(|best| best.1)
 }
 
-pub fn exposure(learner: &str, column: &str) -> Exposure {
+/// No rounding helps a party whose only column it is.
+pub fn exposure(learner: &str, column: &str, is_only: bool) -> Exposure {
     Exposure {
         risk: Risk::ColumnsFromScores,
         shown: format!(
             "this party's part of a score spells out {}, so {learner} would learn it for every person who is scored",
             quoted(column)
         ),
-        ways_out: "Add columns, set a coarser `score_step`".into(),
+        ways_out: if is_only { "Add columns" } else { "Add columns, set a coarser `score_step`" }.into(),
     }
 }
 
@@ -54,9 +60,36 @@ fn lambda(parts: &[i64], bins: &[u8]) -> f64 {
     right.saturating_sub(commonest) as f64 / (bins.len() - commonest).max(1) as f64
 }
 
+/// The square of Spearman's correlation, over the rows that have a value.
+fn rank_share(parts: &[i64], values: impl Iterator<Item = f64>) -> f64 {
+    let pairs = parts.iter().map(|&part| part as f64).zip(values).filter(|pair| !pair.1.is_nan());
+    let (parts, values): (Vec<_>, Vec<_>) = pairs.unzip();
+    let [parts, values] = [parts, values].map(centred_ranks);
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    dot(&parts, &values).powi(2) / (dot(&parts, &parts) * dot(&values, &values)).max(1.0)
+}
+
+/// Twice each value's mean rank, less that of the middle.
+fn centred_ranks(values: Vec<f64>) -> Vec<f64> {
+    let mut sorted = values.clone();
+    sorted.sort_unstable_by(f64::total_cmp);
+    let twice = |value| {
+        sorted.partition_point(|&other| other < value) + sorted.partition_point(|&other| other <= value)
+    };
+    values.into_iter().map(|value| twice(value) as f64 - sorted.len() as f64).collect()
+}
+
 #[cfg(test)]
 mod tests {
-    use super::lambda;
+    use super::{lambda, rank_share};
+
+    #[test]
+    fn the_share_of_ranks_is_spearmans_correlation_squared() {
+        // One swap among five rows: 1 − 6·2/(5·24).
+        let share = rank_share(&[1, 2, 3, 4, 50, 0], [0.1, 0.3, 0.2, 7.0, 8.0, f64::NAN].into_iter());
+        assert!((share - 0.81).abs() < 1e-12);
+        assert_eq!(rank_share(&[3, 3, 3], [1.0, 2.0, 3.0].into_iter()), 0.0);
+    }
 
     #[test]
     fn lambda_is_the_share_of_errors_that_the_other_rows_remove() {

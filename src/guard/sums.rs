@@ -126,6 +126,18 @@ pub fn labels(learner: &str, classes: Classes, columns: usize, bins: usize) -> O
     })
 }
 
+/// The same for any partner at all, before its columns are known.
+pub fn labels_with_one_column(learner: &str, classes: Classes) -> Option<Exposure> {
+    labels(learner, classes, 1, 0).map(|exposure| Exposure {
+        shown: format!(
+            "with {}, {learner} could work out labels from its sums, however few its columns",
+            classes.describe()
+        ),
+        ways_out: "Add rows of the rarer class".into(),
+        ..exposure
+    })
+}
+
 /// Before bins are counted, for true labels: which bins merge depends on where the rarer rows are.
 pub fn labels_in_bins(learner: &str, classes: Classes) -> Option<Exposure> {
     (classes.rarer() < MIN_CLASS_ROWS).then(|| Exposure {
@@ -156,7 +168,7 @@ pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usiz
     let too_few_rows = rows < MIN_ROWS.max(ROWS_A_SUM_IN_ONE_PASS * in_a_pass);
     let sums = match too_few_rows {
         true => format!("{} at a time", count(in_a_pass, "exact sum")),
-        false if in_all > capacity => format!("with the next pass, {} in all", count(in_all, "exact sum")),
+        false if in_all > capacity => format!("{}, with the next pass,", count(in_all, "exact sum")),
         false => return None,
     };
     Some(Exposure {

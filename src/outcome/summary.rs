@@ -140,6 +140,13 @@ fn write_audit(f: &mut fmt::Formatter<'_>, findings: &[Finding]) -> fmt::Result 
             writeln!(f)?;
         }
     }
+    if !shown.is_empty() {
+        writeln!(
+            f,
+            "    Each line names the party that infers. Its excess is what it finds beyond what its final model"
+        )?;
+        writeln!(f, "    gives anyway; above about 5 points, the run itself discloses something.")?;
+    }
     Ok(())
 }
 

@@ -26,7 +26,7 @@ pub(super) fn check_single_column(party: &mut Party, material: &Material) -> Res
         Feature::for_model(column, &rows, hints, &agreement.prepare, &agreement.model).ok()
     });
     match &usable.take(2).collect::<Vec<_>>()[..] {
-        [only] => check(party, Some(&only.name)),
+        [only] => check(party, Some(&only.name), 1),
         _ => Ok(()),
     }
 }
@@ -48,7 +48,7 @@ pub(super) fn check_fitted(
     let parts = scoring::rounded_parts(linear, batch, step).1;
     let blur = scoring::others_spread(&mut party.context.link, &parts)?;
     let spelt_out = test(linear, batch, step, blur);
-    check(party, spelt_out.as_deref().filter(|_| plan.guarded))?;
+    check(party, spelt_out.as_deref().filter(|_| plan.guarded), predictor.features.len())?;
     if let Part::Logistic(linear) = &mut predictor.part {
         linear.parts_test = Some(PartsTest { step, spelt_out });
     }
@@ -77,7 +77,7 @@ pub(super) fn check_saved(
         }
         None => None,
     };
-    check(party, spelt_out.as_deref())
+    check(party, spelt_out.as_deref(), predictor.features.len())
 }
 
 /// `blur` is the spread of the other partners' parts, for which uniform noise stands in.
@@ -91,9 +91,9 @@ fn test(linear: &Linear, batch: Batch, step: f64, blur: f64) -> Option<String> {
     scores::spelt_out(features, batch.columns, batch.rows, &parts.iter().map(blurred).collect::<Vec<_>>())
 }
 
-fn check(party: &mut Party, spelt_out: Option<&str>) -> Result<()> {
+fn check(party: &mut Party, spelt_out: Option<&str>, features: usize) -> Result<()> {
     let learner = Learner::LabelParty.name(&party.job.roster);
-    guards::check(party, spelt_out.map(|column| scores::exposure(learner, column)))
+    guards::check(party, spelt_out.map(|column| scores::exposure(learner, column, features == 1)))
 }
 
 fn is_sole_partner(party: &Party) -> bool {

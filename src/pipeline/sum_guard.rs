@@ -148,7 +148,7 @@ pub(super) fn forecast(party: &mut Party, material: &Material, training_rows: us
     };
     let classes =
         Classes::of(labels.release(&material.input.id_list(), &plan.secret).iter()).scaled_to(training_rows);
-    guards::check(party, sums::labels(partners(&party.job.roster), classes, 1, 0))
+    guards::check(party, sums::labels_with_one_column(partners(&party.job.roster), classes))
 }
 
 fn partners(roster: &Roster) -> &str {

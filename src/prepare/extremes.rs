@@ -7,7 +7,7 @@ const MIN_GAP: f64 = 5.0;
 
 /// The range to clip to, if some values are isolated. A side that has none is left open.
 ///
-/// They are at most 1% of the values, or 10% if they are one code. The gap before them must also be wider
+/// They are at most 1% of the values, or a third if they are one code. The gap before them must also be wider
 /// than the column's own tail is long, so that a long tail, which has wide gaps by nature, stays as it is.
 pub(super) fn ordinary_range(mut values: Vec<f64>) -> Option<[f64; 2]> {
     let count = Some(values.len()).filter(|&count| count >= ENOUGH_VALUES)?;
@@ -23,7 +23,7 @@ pub(super) fn ordinary_range(mut values: Vec<f64>) -> Option<[f64; 2]> {
         let is_few = 100 * (distances.len() - first) <= count || distances.last() == Some(&nearest);
         is_few && nearest / furthest >= MIN_GAP.max(furthest / usual)
     };
-    let first = (distances.len().saturating_sub(count / 10).max(20)..distances.len()).find(is_isolated)?;
+    let first = (distances.len().saturating_sub(count / 3).max(20)..distances.len()).find(is_isolated)?;
     let ordinary = values.iter().filter(|value| distance(value) < distances[first]);
     let [low, high] = ordinary.fold([median; 2], |[low, high], &value| [low.min(value), high.max(value)]);
     let (below, above) = (values.iter().any(|&value| value < low), values.iter().any(|&value| value > high));
@@ -43,7 +43,7 @@ mod tests {
             |strays: &[f64]| (0..4000).map(|row| f64::from(18 + row % 70)).chain(strays.to_vec()).collect();
         assert_eq!(ordinary_range(ages(&[9999.0; 3])), Some([f64::MIN, 87.0]));
         assert_eq!(ordinary_range(ages(&[-999.0, 999.0, 1e9])), Some([18.0, 87.0]));
-        assert_eq!(ordinary_range(ages(&[999.0; 300])), Some([f64::MIN, 87.0]));
+        assert_eq!(ordinary_range(ages(&[999.0; 1500])), Some([f64::MIN, 87.0]));
         assert_eq!(ordinary_range(ages(&[120.0])), None);
         assert_eq!(ordinary_range((0..4000).map(|row| f64::from(row < 3)).collect()), None);
     }

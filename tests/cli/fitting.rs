@@ -317,3 +317,23 @@ fn an_evaluation_without_a_column_of_the_label_partys_own_model_is_refused() {
     workspace.write_table("bank.csv", &[("y", &y[..]), ("own", &a)]);
     workspace.refuse("evaluate job.toml --simulate --model out/train", "lacks `weak`");
 }
+
+#[test]
+fn a_column_whose_unit_has_shrunk_is_refused_and_a_negative_code_is_in_doubt() {
+    let mut draws = Draws::new(500);
+    let (uniform, other) = (draws.uniform(), draws.normal());
+    let percent = draws.column(|row| 80.0 * uniform[row]);
+    let workspace = pair(&draws.labels(|row| uniform[row]), &percent, &other, "");
+    workspace.succeed(TRAIN);
+    let predict = "predict job.toml --simulate --model out/train";
+    workspace.write_table("bank.csv", &[("own", &draws.column(|row| percent[row] / 100.0)[..])]);
+    workspace.refuse(predict, "`own` is under a tenth of its usual size in training in 500 of 500 rows");
+
+    workspace.write_table(
+        "bank.csv",
+        &[("own", &draws.column(|row| if row < 50 { -1.0 } else { percent[row] })[..])],
+    );
+    workspace.succeed(predict);
+    let rows = workspace.rows("out/predict/bank/scores.csv");
+    assert_eq!(rows.iter().filter(|row| row["warning"].contains("`own`")).count(), 50);
+}

@@ -80,6 +80,17 @@ fn the_audit_finds_those_labels_and_accepting_trains() {
 }
 
 #[test]
+fn a_column_in_two_units_is_still_one_column() {
+    let mut draws = Draws::new(2000);
+    let (own, months) = (draws.normal(), draws.normal());
+    let years = draws.column(|row| months[row] / 12.0);
+    let y = draws.labels(|row| sigmoid(own[row] + months[row]));
+    let workspace =
+        Workspace::with_tables(&[("y", &y), ("own", &own)], &[("months", &months), ("years", &years)], "");
+    workspace.succeed("train job.toml --simulate").saying("columns-from-scores");
+}
+
+#[test]
 fn the_bins_of_a_scorecard_count_as_sums() {
     let settings = "prepare.encode = 'woe'\nbins.method = 'quantile'";
     let workspace = normal_tables(300, 90, [2, 30], settings);

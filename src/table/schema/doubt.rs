@@ -50,6 +50,10 @@ impl Schema {
         let with = |doubt| doubts.iter().filter(|&&other| other == Some(doubt)).count();
         let new_share = if let Content::Levels(levels) = &self.content { levels.new_share } else { 0.0 };
         let missing = (0..rows).filter(|&row| values.is_missing(row)).count();
+        let shrunk = match (&self.content, values) {
+            (Content::Numbers(numbers), Values::Numbers(values)) => numbers.shrunk(values),
+            _ => 0,
+        };
         let faults = [
             (missing, self.missing_share + 0.5, "is missing, far more often than in training,", "the export"),
             (
@@ -64,6 +68,7 @@ impl Schema {
                 "is far outside its range in training",
                 "its unit, and `missing`",
             ),
+            (shrunk, 0.0, "is under a tenth of its usual size in training", "its unit"),
         ];
         let (count, _, what, advice) =
             faults.into_iter().find(|fault| fault.0 as f64 > fault.1 * rows as f64)?;

@@ -1,5 +1,7 @@
 //! A numeric column: its decimal mark, its unit and its range.
 
+use std::collections::HashSet;
+
 use super::{Cells, Complaint};
 use crate::table::spelling::{Markers, truth};
 use crate::table::{Cell, Decimal};
@@ -49,7 +51,9 @@ impl Numbers {
         })?;
         let present = || values.iter().copied().filter(|value| !value.is_nan());
         let range = present().fold([f64::MAX, f64::MIN], |[low, high], x| [low.min(x), high.max(x)]);
-        let mut sizes: Vec<_> = present().filter(|&value| value != 0.0).map(f64::abs).take(1000).collect();
+        // Spread over the file, which may be sorted.
+        let sample = present().filter(|&value| value != 0.0).step_by(values.len() / 10_000 + 1);
+        let mut sizes: Vec<_> = sample.map(f64::abs).collect();
         sizes.sort_unstable_by(f64::total_cmp);
         let typical = sizes.get(sizes.len() / 2).copied().unwrap_or(0.0);
         let range = Some(range).filter(|[low, high]| low <= high);
@@ -83,9 +87,23 @@ impl Numbers {
         })
     }
 
-    /// Whether a value lies further outside the range of training than that is wide.
+    /// Whether a value lies further outside the range of training than that is wide, or is negative where none
+    /// was, as a code for a missing value often is.
     pub(super) fn is_far(&self, value: f64) -> bool {
-        self.range.is_some_and(|[low, high]| value < low - (high - low) || value > high + (high - low))
+        self.range.is_some_and(|[low, high]| {
+            value < low - (high - low) || value > high + (high - low) || (value < 0.0 && low >= 0.0)
+        })
+    }
+
+    /// How many values have shrunk as by a change of unit, which seldom takes them far out of range.
+    /// None, unless nine in ten are under a tenth of the usual size, and they are too varied to be codes.
+    pub(super) fn shrunk(&self, values: &[f64]) -> usize {
+        let sizes = || values.iter().map(|value| value.abs()).filter(|&size| size > 0.0);
+        let small = || sizes().filter(|size| 10.0 * size < self.typical);
+        let mut distinct = HashSet::new();
+        let is_varied = small().any(|size| distinct.insert(size.to_bits()) && distinct.len() >= 20);
+        let count = small().count();
+        if self.range.is_some() && is_varied && 10 * count >= 9 * sizes().count() { count } else { 0 }
     }
 }
 
