@@ -117,7 +117,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds a cell to a column of the file. One past the header counts as unnamed.
-    #[inline]
+    #[inline(always)]
     pub fn push<'v>(&mut self, column: usize, value: impl Into<Stored<'v>>) -> Result<()> {
         let value = value.into();
         let bytes = match value {

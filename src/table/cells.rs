@@ -45,7 +45,7 @@ enum Tag {
 impl Cells {
     /// Adds a cell, unless that would take the column's text past 4 GiB.
     #[must_use]
-    #[inline]
+    #[inline(always)]
     pub(super) fn push<'a>(&mut self, value: impl Into<Stored<'a>>) -> bool {
         let (tag, word) = match value.into() {
             Stored::Cell(Cell::Empty) if self.tags.is_empty() => return self.texts.push(""),
@@ -74,8 +74,19 @@ impl Cells {
         true
     }
 
-    #[inline]
+    /// A column of text, as from CSV, takes the short way.
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Cell<'_> {
+        if !self.tags.is_empty() || row >= self.texts.len() {
+            return self.typed(row);
+        }
+        match self.texts.get(row) {
+            "" => Cell::Empty,
+            text => Cell::Text(text),
+        }
+    }
+
+    fn typed(&self, row: usize) -> Cell<'_> {
         match self.stored(row) {
             Stored::Cell(cell) => cell,
             Stored::Float(number) => Cell::Number(widen::float(number)),

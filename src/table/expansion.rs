@@ -2,7 +2,7 @@
 
 use arrow_schema::DataType;
 
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result};
 use crate::words::bytes;
 
 /// What has been read so far, against the size of the files. An uncompressed file meets none of these limits.
@@ -65,11 +65,13 @@ impl Expansion {
     #[inline]
     fn check(&self, length: u64, (allowance, ratio): (u64, u64), what: &str, remedy: &str) -> Result<()> {
         let limit = self.file_bytes.saturating_mul(ratio).saturating_add(allowance);
-        if length > limit {
-            refuse!("{what} more than the limit of {} for a file of this size; {remedy}", bytes(limit));
-        }
-        Ok(())
+        if length > limit { Err(past_limit(limit, what, remedy)) } else { Ok(()) }
     }
+}
+
+#[cold]
+fn past_limit(limit: u64, what: &str, remedy: &str) -> Error {
+    Error::own(format!("{what} more than the limit of {} for a file of this size; {remedy}", bytes(limit)))
 }
 
 /// The type as which a column is read, so that its rows share their dictionary's bytes and copy none.

@@ -17,12 +17,17 @@ const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 impl Decimal {
     /// Reads `1234.5`, `1,234.5`, `$1 234.50`, `(12)`, `−3`, `3-` or `12%`. The result may be infinite.
+    #[inline]
     pub(super) fn parse(self, text: &str) -> Option<f64> {
         if (self == Self::Point || !text.contains('.'))
             && let Ok(number) = text.parse()
         {
             return Some(number);
         }
+        self.parse_formatted(text)
+    }
+
+    fn parse_formatted(self, text: &str) -> Option<f64> {
         // East Asian keyboards type these in full width.
         let is_wide = |sign: char| ('！'..='～').contains(&sign);
         if text.contains(is_wide) {

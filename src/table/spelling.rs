@@ -23,10 +23,12 @@ impl Markers {
         Self { numbers: words.iter().filter_map(|word| word.parse().ok()).collect(), words }
     }
 
+    #[inline]
     pub fn lists_word(&self, text: &str) -> bool {
         self.words.iter().any(|word| canonical(word).eq_ignore_ascii_case(canonical(text)))
     }
 
+    #[inline]
     pub fn lists_number(&self, number: f64) -> bool {
         self.numbers.contains(&number)
     }

@@ -50,10 +50,12 @@ impl Numbers {
             Ok(())
         })?;
         let present = || values.iter().copied().filter(|value| !value.is_nan());
-        let range = present().fold([f64::MAX, f64::MIN], |[low, high], x| [low.min(x), high.max(x)]);
+        let range = present().fold([f64::MAX, f64::MIN], |[low, high], x| {
+            [if x < low { x } else { low }, if x > high { x } else { high }]
+        });
         // Spread over the file, which may be sorted.
-        let sample = present().filter(|&value| value != 0.0).step_by(values.len() / 10_000 + 1);
-        let mut sizes: Vec<_> = sample.map(f64::abs).collect();
+        let sample = values.iter().step_by(values.len() / 10_000 + 1).filter(|value| value.abs() > 0.0);
+        let mut sizes: Vec<_> = sample.map(|value| value.abs()).collect();
         sizes.sort_unstable_by(f64::total_cmp);
         let typical = sizes.get(sizes.len() / 2).copied().unwrap_or(0.0);
         let range = Some(range).filter(|[low, high]| low <= high);
@@ -108,8 +110,12 @@ impl Numbers {
 }
 
 impl Unit {
+    #[inline]
     fn of(text: &str) -> Self {
-        if text.is_ascii() && !text.contains(['%', '$']) {
+        // A sign of a unit stands outside the digits.
+        if let [b'0'..=b'9', .., b'0'..=b'9'] | [b'-', b'0'..=b'9', .., b'0'..=b'9'] | [b'0'..=b'9'] =
+            text.as_bytes()
+        {
             return Self::Plain;
         }
         match crate::table::number::currency(text) {
