@@ -93,6 +93,9 @@ def test_faults_are_exceptions_and_warnings_are_warnings(job, data, deployed):
 
 def test_a_python_party_and_a_command_line_party_work_together(data, deployed, command):
     data["shop"].to_csv("shop.csv", index=False)
+    # `kind` is noise, so the shop's part spells out `b`.
+    accepting = '"shop.csv", accept = ["columns-from-scores"]'
+    Path(deployed).write_text(Path(deployed).read_text().replace('"shop.csv"', accepting))
     shop = command("train job.toml --as shop")
     metrics = verfed.train(deployed, data["bank"], party="bank").record["metrics"]
     assert shop.wait() == 0 and Path("out/train/shop/model.json").exists()
