@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use faer::Col;
 use rayon::prelude::*;
 
 use super::Exposure;
@@ -65,12 +66,11 @@ fn rank_share(parts: &[i64], values: impl Iterator<Item = f64>) -> f64 {
     let pairs = parts.iter().map(|&part| part as f64).zip(values).filter(|pair| !pair.1.is_nan());
     let (parts, values): (Vec<_>, Vec<_>) = pairs.unzip();
     let [parts, values] = [parts, values].map(centred_ranks);
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    dot(&parts, &values).powi(2) / (dot(&parts, &parts) * dot(&values, &values)).max(1.0)
+    (parts.transpose() * &values).powi(2) / (parts.squared_norm_l2() * values.squared_norm_l2()).max(1.0)
 }
 
 /// Twice each value's mean rank, less that of the middle.
-fn centred_ranks(values: Vec<f64>) -> Vec<f64> {
+fn centred_ranks(values: Vec<f64>) -> Col<f64> {
     let mut sorted = values.clone();
     sorted.sort_unstable_by(f64::total_cmp);
     let twice = |value| {

@@ -1,7 +1,7 @@
 //! When exact sums over the training rows come close to determining the rows.
 //!
-//! A sum is an equation. Linear programming solves for discrete unknowns with one equation for every two to
-//! four bits that they hold, and gets part of the way with fewer. So each rule compares sums with bits.
+//! A sum is an equation. Linear programming solves for discrete unknowns with one equation for every few
+//! bits that they hold, and gets part of the way with fewer. So each rule compares sums with bits or with rows.
 
 use faer::{ColRef, Mat, MatRef};
 

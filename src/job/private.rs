@@ -119,6 +119,10 @@ impl TryFrom<Vec<f64>> for Cuts {
 impl Private {
     /// Checks the keys against the party's role, and makes paths relative to the job's folder.
     pub(super) fn settle(mut self, role: Role, folder: &Path) -> Result<Self, String> {
+        let only_for = |owner: Role, whose: &str, keys: &[(&str, bool)]| match keys.iter().find(|key| key.1) {
+            Some((key, _)) if role != owner => Err(format!("sets `{key}`, which belongs to {whose}")),
+            _ => Ok(()),
+        };
         let label_keys = [
             ("label", self.label.is_some()),
             ("positive", self.positive.is_some()),
@@ -129,11 +133,7 @@ impl Private {
             ("token_file", self.token_file.is_some()),
             ("tls_certificate", self.tls_certificate.is_some()),
         ];
-        if role != Role::Label
-            && let Some((key, _)) = label_keys.iter().find(|(_, is_set)| *is_set)
-        {
-            return Err(format!("sets `{key}`, which belongs to the party with role = \"label\""));
-        }
+        only_for(Role::Label, "the party with role = \"label\"", &label_keys)?;
         if let Some(risk) = self.accept.iter().find(|risk| !risk.concerns(role)) {
             return Err(format!("accepts `{}`, which only the party at risk can accept", keyword(risk)));
         }
@@ -155,11 +155,7 @@ impl Private {
             ("quota_file", self.quota_file.is_some()),
             ("query_log", self.query_log.is_some()),
         ];
-        if role != Role::Features
-            && let Some((key, _)) = feature_keys.iter().find(|(_, is_set)| *is_set)
-        {
-            return Err(format!("sets `{key}`, which belongs to a party with role = \"features\""));
-        }
+        only_for(Role::Features, "a party with role = \"features\"", &feature_keys)?;
         if !(0.0..=1.0).contains(&self.max_shrink) {
             return Err(
                 "needs a `max_shrink` from 0 to 1: the share of its ids by which a table may shrink".into()

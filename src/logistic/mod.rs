@@ -26,7 +26,7 @@ pub use disclosures::disclosures;
 use faer::Mat;
 pub use identification::{check_collinearity, copies_of_label};
 pub use local::{fit_alone, scores_from_sums};
-pub use rarity::Rarity;
+pub use rarity::{Rarity, rarer_rate};
 use sealed::Sealed;
 use textbook::Textbook;
 use verfed_crypto::Secret;

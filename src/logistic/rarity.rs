@@ -62,7 +62,8 @@ impl Rarity {
     }
 }
 
-fn rarer_rate(labels: &[bool]) -> f64 {
+/// The share of the rows that the rarer class has.
+pub fn rarer_rate(labels: &[bool]) -> f64 {
     let positives = labels.iter().filter(|&&label| label).count();
     positives.min(labels.len() - positives) as f64 / labels.len() as f64
 }

@@ -21,6 +21,7 @@ use crate::cross::Cross;
 use crate::disclosure::{Disclosure, Learner, Subject};
 use crate::error::{Result, refuse};
 use crate::features::{self, Binned};
+use crate::guard::sums::MIN_CLASS_ROWS;
 use crate::job::Role;
 use crate::link::Message;
 use crate::report::{self, Reweighed};
@@ -34,7 +35,7 @@ const SCORE: &str = "(score)";
 /// The index of a few rows says nothing of drift, and much about those rows' bins.
 const MIN_ROWS_TO_SHARE_AN_INDEX: usize = 20;
 /// With fewer, no labels could have enough of each class to be counted.
-const MIN_LABELLED_ROWS: usize = 40;
+const MIN_LABELLED_ROWS: usize = 2 * MIN_CLASS_ROWS;
 
 pub(super) fn run(party: &mut Party, model_folder: &Path) -> Result<()> {
     let application = Application::read(party, model_folder, Labelling::WherePresent)?;

@@ -1,18 +1,15 @@
 //! Which folder each party of a run writes to, and what must be true of it before the work begins.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use super::Run;
 use super::party::{Party, Seat};
+use super::serve::QueryLog;
 use crate::error::{Result, refuse};
 use crate::job::{Encode, Kind, Private, Role};
 use crate::output::{Folder, resolved};
 use crate::store::{checkpoint, model};
 use crate::table::Source;
-
-const QUERY_LOG_HEADER: &[u8] = b"time,id,standing";
 
 /// Locks each seat's folder. They are taken in turn, so that of two simulations one gets them all.
 pub(super) fn lock(run: &Run, command: &str, seats: &[Seat]) -> Result<Vec<Folder>> {
@@ -80,15 +77,9 @@ fn expected_files(party: &Party) -> Vec<&'static str> {
 
 /// The log is added to and not replaced, so it must be a log already, or empty.
 fn check_query_log(party: &Party) -> Result<()> {
-    let log = party.private.query_log.clone().unwrap_or_else(|| party.folder.path().join("queries.csv"));
-    let mut head = Vec::new();
-    if log.is_file() {
-        File::open(&log)
-            .and_then(|file| file.take(QUERY_LOG_HEADER.len() as u64).read_to_end(&mut head))
-            .ok();
-    }
+    let log = QueryLog::path_of(party);
     let is_read = inputs(&party.private).any(|input| resolved(&log).starts_with(resolved(input)));
-    if is_read || !QUERY_LOG_HEADER.starts_with(&head) {
+    if is_read || !QueryLog::can_extend(&log) {
         refuse!(
             "{} is not a query log, and `serve` would write to it; set another `query_log`",
             log.display()

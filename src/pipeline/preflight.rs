@@ -11,6 +11,7 @@ use crate::error::{Error, Result, refuse};
 use crate::flags;
 use crate::job::{Encode, Epsilon, Role};
 use crate::link::Message;
+use crate::logistic::rarer_rate;
 use crate::prepare::Feature;
 use crate::privacy::Labels;
 use crate::words::{count, grouped, quoted};
@@ -58,8 +59,7 @@ pub(super) fn check_flipped(party: &mut Party, epsilon: Epsilon, sample: Sample)
 /// Whether the rarer class stands two standard errors above the flips. If not, a fit would put its rate at zero.
 fn shows_rarer_class(labels: &Labels) -> bool {
     let (flip_rate, rows) = (labels.epsilon().map_or(0.0, Epsilon::flip_rate), labels.len() as f64);
-    let rate = labels.iter().filter(|&&label| label).count() as f64 / rows;
-    rate.min(1.0 - rate) - flip_rate >= 2.0 * (flip_rate * (1.0 - flip_rate) / rows).sqrt()
+    rarer_rate(labels) - flip_rate >= 2.0 * (flip_rate * (1.0 - flip_rate) / rows).sqrt()
 }
 
 /// Whether so many flipped labels can carry a model. It looks at none of them.

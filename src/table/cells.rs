@@ -80,7 +80,12 @@ impl Cells {
         if !self.tags.is_empty() || row >= self.texts.len() {
             return self.typed(row);
         }
-        match self.texts.get(row) {
+        self.text_cell(row)
+    }
+
+    #[inline(always)]
+    fn text_cell(&self, index: usize) -> Cell<'_> {
+        match self.texts.get(index) {
             "" => Cell::Empty,
             text => Cell::Text(text),
         }
@@ -117,18 +122,14 @@ impl Cells {
 
     #[inline]
     pub(super) fn stored(&self, row: usize) -> Stored<'_> {
-        let text = |index| match self.texts.get(index) {
-            "" => Cell::Empty,
-            text => Cell::Text(text),
-        };
         let Some(tag) = self.tags.get(row) else {
             let is_text = self.tags.is_empty() && row < self.texts.len();
-            return Stored::Cell(if is_text { text(row) } else { Cell::Empty });
+            return Stored::Cell(if is_text { self.text_cell(row) } else { Cell::Empty });
         };
         let word = self.words[row];
         Stored::Cell(match tag {
             Tag::Empty => Cell::Empty,
-            Tag::Text => text(word as usize),
+            Tag::Text => self.text_cell(word as usize),
             Tag::Integer => Cell::Integer((word as i64).into()),
             Tag::Double => Cell::Number(f64::from_bits(word)),
             Tag::Bool => Cell::Bool(word == 1),

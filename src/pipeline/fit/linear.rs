@@ -181,11 +181,14 @@ fn check_copies(
     design: &Design,
     fit: &Fit,
 ) -> Result<()> {
+    if party.role() == Role::Label {
+        return Ok(());
+    }
     let names = prepared.column_features();
     let mut copies = logistic::copies_of_label(&design.columns, fit).map(|column| names[column]);
     match copies.find(|name| !material.hints[material.position(name)].keep) {
-        Some(name) if party.role() == Role::Features => Err(hints::copy_of_label(name)),
-        _ => Ok(()),
+        Some(name) => Err(hints::copy_of_label(name)),
+        None => Ok(()),
     }
 }
 

@@ -21,7 +21,7 @@ use label_party::LabelScorer;
 use limits::Limits;
 use liveness::Liveness;
 use query::QueryReader;
-use query_log::QueryLog;
+pub(super) use query_log::QueryLog;
 use reload::TableWatcher;
 use session::{Scorer, SessionLoop};
 use table::{ServedTable, SharedTable};
@@ -132,14 +132,13 @@ fn feature_scorer(
     predictor: &Arc<Predictor>,
     table: &SharedTable,
 ) -> Result<FeatureScorer> {
-    let log = party.private.query_log.clone().unwrap_or_else(|| party.folder.path().join("queries.csv"));
     Ok(FeatureScorer {
         predictor: predictor.clone(),
         table: table.clone(),
         step: predictor.score_step(party.private.score_step),
         secret: party.key.secret(),
         limits: Limits::new(&party.private, QuotaFile::open(&quota_path(party))?),
-        log: QueryLog::open(log)?,
+        log: QueryLog::open(QueryLog::path_of(party))?,
         scored: 0,
     })
 }

@@ -1,21 +1,38 @@
 //! A feature party's log of the ids that it is asked for.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use chrono::{SecondsFormat, Utc};
 
 use crate::error::{Error, Result};
 use crate::output::inert;
+use crate::pipeline::party::Party;
 use crate::scoring::lookup::Standing;
 
+const HEADER: [&str; 3] = ["time", "id", "standing"];
+
 /// A CSV file that is only appended to, readable by its owner alone.
-pub(super) struct QueryLog {
+pub(in crate::pipeline) struct QueryLog {
     path: PathBuf,
     writer: csv::Writer<File>,
 }
 
 impl QueryLog {
+    pub fn path_of(party: &Party) -> PathBuf {
+        party.private.query_log.clone().unwrap_or_else(|| party.folder.path().join("queries.csv"))
+    }
+
+    /// Whether the file is a log already, empty or absent, so that appending to it spoils nothing.
+    pub fn can_extend(path: &Path) -> bool {
+        let (header, mut head) = (HEADER.join(","), Vec::new());
+        if path.is_file() {
+            File::open(path).and_then(|file| file.take(header.len() as u64).read_to_end(&mut head)).ok();
+        }
+        header.as_bytes().starts_with(&head)
+    }
+
     pub fn open(path: PathBuf) -> Result<Self> {
         let mut options = File::options();
         #[cfg(unix)]
@@ -34,7 +51,7 @@ impl QueryLog {
     fn write(&mut self, queries: impl IntoIterator<Item = (String, Standing)>) -> csv::Result<()> {
         // The file is empty when it is new, and again after each rotation.
         if self.writer.get_ref().metadata()?.len() == 0 {
-            self.writer.write_record(["time", "id", "standing"])?;
+            self.writer.write_record(HEADER)?;
         }
         let time = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
         for (id, standing) in queries {
