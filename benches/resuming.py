@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from deployment import Deployment
+from deployment import MODELS, Deployment
 from training import PARTIES, write_tables
 
 
@@ -46,15 +46,12 @@ def main() -> None:
     random.seed(0)
     with tempfile.TemporaryDirectory() as scratch:
         write_tables(Path(scratch), 20_000, 4, 4)
-        for model in (
-            'kind = "logistic"',
-            'kind = "boost"\nprotocol = "secureboost"\ntrees = 10\ndepth = 3\nrow_sample = 0.8',
-        ):
-            deployment = Deployment(Path(scratch), PARTIES, f"link.wait = 3\n[model]\n{model}")
+        for kind, settings in {"logistic": "", "boost": "trees = 10\ndepth = 3\nrow_sample = 0.8"}.items():
+            deployment = Deployment(Path(scratch), PARTIES, f"link.wait = 3\n{MODELS[kind]}\n{settings}")
             seconds, expected = deployment.run("train")["bank"]["seconds"]["total"], models(Path(scratch))
             victims = list(PARTIES) * 10
             print(
-                model.splitlines()[0],
+                kind,
                 Counter(trial(deployment, name, seconds, expected) for name in victims),
             )
 

@@ -10,7 +10,7 @@ use crate::disclosure::Learner;
 use crate::error::Result;
 use crate::guard::scores::{self, MAX_ROWS};
 use crate::job::{Kind, Role};
-use crate::model::{Linear, Part, PartsTest, Predictor};
+use crate::model::{Part, PartsTest, Predictor};
 use crate::prepare::Feature;
 use crate::scoring::{self, Batch};
 use crate::table::Column;
@@ -45,9 +45,9 @@ pub(super) fn check_fitted(
     }
     let step = predictor.score_step(party.private.score_step);
     let batch = Batch { predictor, columns, rows: &train[..train.len().min(MAX_ROWS)] };
-    let parts = scoring::rounded_parts(linear, batch, step).1;
+    let (rounding, parts) = scoring::rounded_parts(linear, batch, step);
     let blur = scoring::others_spread(&mut party.context.link, &parts)?;
-    let spelt_out = test(linear, batch, step, blur);
+    let spelt_out = test(batch, &parts, rounding, blur);
     check(party, spelt_out.as_deref().filter(|_| plan.guarded), predictor.features.len())?;
     if let Part::Logistic(linear) = &mut predictor.part {
         linear.parts_test = Some(PartsTest { step, spelt_out });
@@ -73,20 +73,22 @@ pub(super) fn check_saved(
         Some(test) => test.spelt_out.clone(),
         None if is_sole_partner(party) => {
             let (columns, rows) = (&Vec::from_iter(columns), &Vec::from_iter(0..rows.min(MAX_ROWS)));
-            test(linear, Batch { predictor, columns, rows }, step, 0.0)
+            let batch = Batch { predictor, columns, rows };
+            let (rounding, parts) = scoring::rounded_parts(linear, batch, step);
+            test(batch, &parts, rounding, 0.0)
         }
         None => None,
     };
     check(party, spelt_out.as_deref(), predictor.features.len())
 }
 
-/// `blur` is the spread of the other partners' parts, for which uniform noise stands in.
-fn test(linear: &Linear, batch: Batch, step: f64, blur: f64) -> Option<String> {
+/// `parts` are multiples of `step`. `blur` is the spread of the other partners', for which uniform noise stands in.
+fn test(batch: Batch, parts: &[f64], step: f64, blur: f64) -> Option<String> {
     let features = &batch.predictor.features;
     if let ([only], 0.0) = (&features[..], blur) {
         return Some(only.name.clone());
     }
-    let ((step, parts), mut rng) = (scoring::rounded_parts(linear, batch, step), Prg::from_seed(&[0; 32]));
+    let mut rng = Prg::from_seed(&[0; 32]);
     let blurred = |part: &f64| ((part + 2.0 * blur * rng.random_range(-1.0..1.0)) / step).round() as i64;
     scores::spelt_out(features, batch.columns, batch.rows, &parts.iter().map(blurred).collect::<Vec<_>>())
 }
