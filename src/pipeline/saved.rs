@@ -141,7 +141,7 @@ pub(super) fn read_for(
     Ok((input, columns))
 }
 
-/// Refuses a file in which a whole column is no longer what the model was trained on.
+/// Refuses a file in which a whole column differs from what the model was trained on.
 pub(super) fn check_columns(input: &Input, predictor: &Predictor, columns: &[Column]) -> Result<()> {
     match predictor.schema.iter().zip(columns).find_map(|(schema, column)| schema.fault(&column.values)) {
         Some(fault) => refuse!("{}: {fault}", input.table.file()),

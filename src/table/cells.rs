@@ -18,7 +18,7 @@ pub struct Cells {
     decimals: Vec<(i128, i8)>,
 }
 
-/// A value as its file has it. A [`Cell`] no longer shows a number's precision.
+/// A value as its file has it. Unlike a [`Cell`], it keeps a number's precision.
 #[derive(Clone, Copy)]
 pub(super) enum Stored<'a> {
     Cell(Cell<'a>),

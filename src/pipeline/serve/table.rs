@@ -73,7 +73,7 @@ impl SharedTable {
         let _old = std::mem::replace(&mut *self.lock(), (state, table.map(Arc::new)));
     }
 
-    /// Records that the rows in service are no longer those of the file.
+    /// Records that the rows in service differ from those of the file.
     pub fn mark_stale(&self) {
         self.lock().0 = TableState::Stale;
     }

@@ -43,7 +43,7 @@ impl Schema {
         }
     }
 
-    /// What shows that a long column as a whole is no longer the one that was trained on.
+    /// What shows that a long column as a whole differs from the one that was trained on.
     pub fn fault(&self, values: &Values) -> Option<String> {
         let doubts = self.doubts(values);
         let rows = Some(doubts.len()).filter(|&rows| rows >= LONG_COLUMN)?;
