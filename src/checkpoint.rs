@@ -1,10 +1,10 @@
 //! What a party keeps of an unfinished `train`, and how it knows that this still fits.
 
 use sha2::{Digest as _, Sha256};
+use verfed_net::RunId;
+use verfed_protocols::journal::Step;
 
 use crate::job::Setting;
-use crate::journal::Step;
-use crate::link::RunId;
 use crate::outcome::{Selection, Training};
 use crate::report::TrainingTables;
 
@@ -23,6 +23,15 @@ pub struct Identity {
     /// Of the ids that take part, their released labels and their marks: all that fixes the split.
     pub rows: Digest,
     /// Whether its split and its noise are drawn for ids as they are spelt, as in format 1.
+    pub spelt_ids: bool,
+}
+
+/// What a model records of the run that trained it.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    /// The model's id.
+    pub run: RunId,
+    /// Whether its noise is drawn for ids as they are spelt, as in format 1.
     pub spelt_ids: bool,
 }
 

@@ -12,76 +12,45 @@
 //! # Ok::<(), verfed::Error>(())
 //! ```
 
-mod align;
-mod audit;
-mod bins;
-mod boost;
 mod checkpoint;
-mod command;
-mod context;
-mod cross;
-mod crossing;
-mod disclosure;
-mod embedding;
-mod error;
-mod features;
-mod fingerprint;
-mod fixed_point;
-mod flags;
-mod forest;
-mod gain;
-mod guard;
-mod holdout;
+mod cli;
+mod commands;
 mod job;
-mod journal;
-mod key;
-mod likelihood;
-mod link;
-mod logistic;
-mod metrics;
-mod model;
+mod ledger;
 mod outcome;
 mod output;
-mod pairs;
-mod pipeline;
-mod prepare;
-mod privacy;
-mod progress;
-mod rehearsal;
+mod policy;
 mod report;
-mod scorecard;
-mod scoring;
-mod service;
-mod spill;
-mod stability;
+mod run;
+mod serve;
+mod session;
+mod simulate;
+mod stages;
 mod store;
-mod table;
-#[cfg(test)]
-mod testing;
-mod widths;
-mod words;
 
-pub use error::{Error, Fault};
-pub use gain::Gain;
 pub use job::Job;
-pub use metrics::Metrics;
 pub use outcome::{Comparison, Outcome, Rows};
-pub use pipeline::{Grid, Run};
-pub use progress::Event;
-pub use rehearsal::{Split, demo_job};
+pub use rayon::{ThreadPool, ThreadPoolBuilder};
+pub use run::{Listener, Run};
+pub use simulate::sweep::Grid;
+pub use simulate::{Split, demo_job};
 pub use store::key::{keygen, rotate_key};
 pub use store::ledger::restart_ledger;
+pub use verfed_core::{Error, Event, Fault};
+pub use verfed_data::gain::Gain;
+pub use verfed_data::metrics::Metrics;
 
 /// What the command and the Python package are made of. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::align::{Buckets, Ticket, Turn, bucket_of};
-    pub use crate::command::command;
-    pub use crate::error::failure;
+    pub use verfed_core::spreadsheet::unescape_formula;
+    pub use verfed_data::table::IdStatistics;
+    pub use verfed_protocols::align::{Buckets, Turn, WorkerSetup, bucket_of};
+
+    pub use crate::cli::command;
+    pub use crate::commands::cluster::{Cluster, Counts, Keys, key_columns, keys};
     pub use crate::job::{job_text, label_party, parse_job};
-    pub use crate::output::original as original_cell;
-    pub use crate::pipeline::cluster::{Cluster, Counts, Keys, align_on, key_columns, keys};
+    pub use crate::run::align_on;
     #[cfg(fuzzing)]
-    pub use crate::pipeline::hostile::survive;
-    pub use crate::table::Census;
+    pub use crate::run::hostile::survive;
 }

@@ -1,8 +1,7 @@
 //! The disclosures that a party refuses unless it names them in `accept`.
 
 use serde::{Deserialize, Serialize};
-
-use super::Role;
+use verfed_core::Role;
 
 /// A disclosure that cannot be designed away, so that only the party at risk can agree to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

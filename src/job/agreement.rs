@@ -1,22 +1,28 @@
 //! Everything in a job outside the `private` tables.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use verfed_core::{Correction, PrivacySettings, Result, Role, Roster, refuse};
+use verfed_data::bins::BinSettings;
+use verfed_data::encoding::{Encode, PrepareSettings};
+use verfed_data::model::ModelKind;
+use verfed_data::scorecard::ScorecardSettings;
+use verfed_net::{Fingerprint, LinkSettings, Terms};
+use verfed_protocols::align::AlignSettings;
+use verfed_protocols::features::SelectSettings;
+use verfed_protocols::holdout::SplitSettings;
 
-use super::{
-    AlignSettings, BinSettings, Correction, Encode, Kind, ModelSettings, PrepareSettings, PrivacySettings,
-    Protocol, Role, Roster, ScorecardSettings, SelectSettings, Setting, Terms, values,
-};
-use crate::error::{Result, refuse};
-use crate::fingerprint::Fingerprint;
+use super::model::ModelSettings;
+use super::model_table::{ModelTable, ProtocolName};
+use super::setting::Setting;
+use super::values;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Agreement {
-    pub parties: BTreeMap<String, Party>,
+    pub parties: BTreeMap<String, PartyEntry>,
     #[serde(default)]
     pub link: LinkSettings,
     #[serde(default)]
@@ -29,7 +35,10 @@ pub struct Agreement {
     pub bins: BinSettings,
     #[serde(default)]
     pub select: SelectSettings,
-    #[serde(default)]
+    #[serde(default, rename = "model")]
+    model_table: ModelTable,
+    /// What `model_table` comes to.
+    #[serde(skip)]
     pub model: ModelSettings,
     #[serde(default)]
     pub scorecard: ScorecardSettings,
@@ -39,7 +48,7 @@ pub struct Agreement {
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Party {
+pub struct PartyEntry {
     pub role: Role,
     /// Not compared: behind a gateway, a party is reached by another name than it gives itself.
     #[serde(default, skip_serializing, deserialize_with = "values::address")]
@@ -49,23 +58,6 @@ pub struct Party {
     _private: Option<IgnoredAny>,
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LinkSettings {
-    #[serde(deserialize_with = "values::seconds")]
-    timeout: f64,
-    #[serde(deserialize_with = "values::seconds")]
-    wait: f64,
-}
-
-#[derive(Clone, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SplitSettings {
-    #[serde(deserialize_with = "values::share_below_one")]
-    pub test: f64,
-    pub score_train: bool,
-}
-
 impl Agreement {
     pub fn terms(&self) -> Terms {
         Terms::of(self)
@@ -73,7 +65,7 @@ impl Agreement {
 
     /// The terms by which a checkpoint knows its job.
     pub fn settings(&self) -> Vec<Setting> {
-        self.terms().settings(&Self::default().terms())
+        Setting::all(&self.terms(), &Self::default().terms())
     }
 
     /// Whether training counts the labels in bins.
@@ -90,36 +82,43 @@ impl Agreement {
             ("correction", privacy.correction != Correction::default() && privacy.label_epsilon.is_none()),
         ];
         let others = others.into_iter().filter_map(|(key, idle)| idle.then_some(key));
-        self.model.idle_keys().into_iter().chain(others).collect()
+        self.model_table.idle_keys().into_iter().chain(others).collect()
     }
 
     /// Refuses settings under which saved models score, but no right model can be trained.
     pub fn check_training(&self) -> Result<()> {
-        let is_scorecard = (self.model.kind, self.prepare.encode) == (Kind::Logistic, Encode::Woe);
+        let is_scorecard = (self.model.kind(), self.prepare.encode) == (ModelKind::Logistic, Encode::Woe);
         if is_scorecard && self.privacy.corrected_by(Correction::Calibrate).is_some() {
             refuse!(
                 "with correction = \"calibrate\", a scorecard's points would stand for the odds of the flipped label; \
                  use \"likelihood\", the default"
             );
         }
-        self.model.check_training()
+        self.model_table.check_training()
     }
 
-    /// Refuses what only a rehearsal may do.
-    pub fn check_deployment(&self) -> Result<()> {
-        self.model.check_deployment()
+    pub fn model_table(&self) -> &ModelTable {
+        &self.model_table
     }
 
-    pub(super) fn check(&self, roster: &Roster) -> Result<()> {
+    /// The same agreement with another model and other privacy, for a simulation that compares them.
+    pub fn varied(&self, model_table: ModelTable, privacy: PrivacySettings) -> Self {
+        Self { model: model_table.settings(), model_table, privacy, ..self.clone() }
+    }
+
+    /// Refuses settings that cannot work together, and works out the model's.
+    pub(super) fn resolve(&mut self, roster: &Roster) -> Result<()> {
         self.align.check(roster)?;
-        self.model.check(roster.arbiter().is_some())?;
+        self.model_table.resolve_protocol();
+        self.model_table.check(roster.arbiter().is_some())?;
+        self.model = self.model_table.settings();
         if !self.prepare.crossed_pairs(roster)?.is_empty() {
-            if self.model.kind == Kind::Boost {
+            if self.model.kind() == ModelKind::Boost {
                 refuse!(
                     "`crosses` cannot go with kind = \"boost\": trees combine the parties' columns by themselves"
                 );
             }
-            if self.model.protocol != Protocol::Sealed {
+            if self.model_table.protocol != ProtocolName::Sealed {
                 refuse!(
                     "`crosses` need protocol = \"sealed\": the scores that the others send would give the product away"
                 );
@@ -139,29 +138,5 @@ impl Agreement {
             }
         }
         Ok(())
-    }
-}
-
-impl LinkSettings {
-    /// The silence after which a peer is given up.
-    pub fn timeout(self) -> Duration {
-        Duration::from_secs_f64(self.timeout)
-    }
-
-    /// How long the others may take to start.
-    pub fn wait(self) -> Duration {
-        Duration::from_secs_f64(self.wait)
-    }
-}
-
-impl Default for LinkSettings {
-    fn default() -> Self {
-        Self { timeout: 30.0, wait: 600.0 }
-    }
-}
-
-impl Default for SplitSettings {
-    fn default() -> Self {
-        Self { test: 0.3, score_train: false }
     }
 }

@@ -9,7 +9,7 @@ role = "features"
 "#;
 
 fn parse(rest: &str) -> Result<Job> {
-    Job::from_source(Source::new(Path::new("jobs/job.toml"), format!("{PARTIES}{rest}")))
+    Job::from_file(JobFile::new(Path::new("jobs/job.toml"), format!("{PARTIES}{rest}")))
 }
 
 fn refusal(rest: &str) -> String {
@@ -41,7 +41,7 @@ fn a_value_out_of_range_is_placed() {
 fn a_party_reads_only_its_own_private_table() {
     let job = parse("[parties.shop.private]\ndaat = 1").unwrap();
     let bank = job.private(job.roster.find("bank").unwrap()).unwrap();
-    assert_eq!(bank.data.unwrap(), Path::new("jobs/loans.csv").to_owned().into());
+    assert_eq!(bank.table.data.unwrap(), Path::new("jobs/loans.csv").to_owned().into());
     let message = job.private(job.roster.find("shop").unwrap()).err().unwrap().to_string();
     assert!(message.contains("line 8, column 1: unknown key `daat`; did you mean `data`?"), "{message}");
 }
@@ -81,8 +81,9 @@ fn settings_that_cannot_work_together_are_refused_with_the_reason() {
 
 #[test]
 fn weak_settings_are_for_simulation_only() {
-    let deployable =
-        |settings: &str| parse(&format!("[model]\n{settings}")).unwrap().agreement.check_deployment().is_ok();
+    let deployable = |settings: &str| {
+        parse(&format!("[model]\n{settings}")).unwrap().agreement.model.check_deployment().is_ok()
+    };
     assert!(deployable("cipher = 'paillier'\nkey_bits = 3072"));
     for weak in [
         "cipher = 'plain'",

@@ -1,26 +1,31 @@
 //! The record of one party's run, which is also its `run.json`.
 
+mod finding;
 mod summary;
+
+pub use finding::{Finding, Inference, Scenario, Status};
 
 use std::path::PathBuf;
 
 use serde::Serialize;
-use verfed_crypto::Engine;
+use verfed_core::{Correction, Epsilon};
+use verfed_data::gain::Gain;
+use verfed_data::metrics::Metrics;
+use verfed_data::model::ModelKind;
+use verfed_protocols::context::Stage;
 
-use crate::audit::Finding;
-use crate::gain::Gain;
-use crate::job::{Correction, Epsilon, Kind};
-use crate::metrics::Metrics;
+use crate::job::Command;
 
-const FORMAT: u32 = 1;
+/// The format of `run.json`.
+pub const FORMAT: u32 = 1;
 
 /// What one party did. It prints as a short summary.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Outcome {
-    format: u32,
-    version: &'static str,
-    pub(crate) command: &'static str,
+    pub(crate) format: u32,
+    pub(crate) version: &'static str,
+    pub(crate) command: Command,
     pub party: String,
     /// Where its files are.
     #[serde(skip)]
@@ -28,7 +33,7 @@ pub struct Outcome {
     pub(crate) simulated: bool,
     pub(crate) run: Option<String>,
     pub(crate) agreement: String,
-    engine: &'static str,
+    pub(crate) engine: &'static str,
     pub rows: Rows,
     /// From a private count: the standard deviation of the noise in `rows.common`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,16 +100,8 @@ pub struct Seconds {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Stage {
-    pub name: &'static str,
-    pub seconds: f64,
-    pub cpu_seconds: f64,
-    pub bytes_sent: u64,
-}
-
-#[derive(Clone, Debug, Serialize)]
 pub struct Training {
-    pub kind: Kind,
+    pub kind: ModelKind,
     pub passes: usize,
     /// `None` for SGD, whose passes are epochs, and for trees.
     pub converged: Option<bool>,
@@ -121,7 +118,7 @@ pub struct Forecast {
     pub pass: u64,
     /// For a forest a pass is a tree.
     #[serde(skip)]
-    pub kind: Kind,
+    pub kind: ModelKind,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -172,41 +169,14 @@ pub struct Spread {
     pub sd: f64,
 }
 
-impl Outcome {
-    pub(crate) fn new(
-        command: &'static str,
-        party: &str,
-        folder: PathBuf,
-        simulated: bool,
-        agreement: String,
-    ) -> Self {
-        Self {
-            format: FORMAT,
-            version: env!("CARGO_PKG_VERSION"),
-            command,
-            party: party.into(),
-            folder,
-            simulated,
-            run: None,
-            agreement,
-            engine: Engine::current().name(),
-            rows: Rows::default(),
-            count_noise: None,
-            bytes: Bytes::default(),
-            rounds: 0,
-            seconds: Seconds::default(),
-            stages: Vec::new(),
-            metrics: None,
-            training: None,
-            expected_bytes: None,
-            privacy: None,
-            features: None,
-            stability_index: None,
-            sweep: Vec::new(),
-            audit: Vec::new(),
-            disclosures: Vec::new(),
-            warnings: Vec::new(),
-        }
+impl Rows {
+    /// The counts of a command that does not split its rows.
+    pub(crate) fn unsplit(own: usize, common: usize) -> Self {
+        Self { own, common, ..Self::default() }
+    }
+
+    pub(crate) fn of_split(own: usize, train: usize, test: usize) -> Self {
+        Self { own, common: train + test, train, test }
     }
 }
 

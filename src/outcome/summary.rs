@@ -2,11 +2,13 @@
 
 use std::fmt::{self, Display};
 
+use verfed_core::format::{bytes, count, grouped, significant};
+use verfed_data::metrics::Metrics;
+use verfed_data::model::ModelKind;
+
 use super::{Outcome, SweepFigures, SweepPoint};
-use crate::audit::Finding;
-use crate::job::Kind;
-use crate::metrics::Metrics;
-use crate::words::{bytes, count, grouped, significant};
+use crate::job::Command;
+use crate::outcome::Finding;
 
 impl Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -17,7 +19,7 @@ impl Display for Outcome {
 
         let (own, common) = (grouped(rows.own), grouped(rows.common));
         match self.command {
-            "check" => {
+            Command::Check => {
                 line("agreement", self.agreement.clone())?;
                 line("rows", own)?;
                 line(
@@ -26,9 +28,9 @@ impl Display for Outcome {
                 )?;
                 self.disclosures.iter().try_for_each(|text| line("discloses", text.clone()))?;
             }
-            "serve" => line("rows", format!("{own} own, {common} scored"))?,
+            Command::Serve => line("rows", format!("{own} own, {common} scored"))?,
             _ if rows.own == 0 => {}
-            "evaluate" if rows.train > 0 => {
+            Command::Evaluate if rows.train > 0 => {
                 let (train, test) = (grouped(rows.train), grouped(rows.test));
                 line(
                     "rows",
@@ -51,8 +53,8 @@ impl Display for Outcome {
         if let Some(expected) = self.expected_bytes {
             let (align, pass) = (bytes(expected.align), bytes(expected.pass));
             let unit = match expected.kind {
-                Kind::Logistic => "a training pass (10 to 40 are usual)",
-                Kind::Boost => "a tree",
+                ModelKind::Logistic => "a training pass (10 to 40 are usual)",
+                ModelKind::Boost => "a tree",
             };
             line("expect", format!("{align} to align and {pass} {unit}, with partners of this size"))?;
         } else {
@@ -75,7 +77,7 @@ impl Display for Outcome {
             line(
                 "training",
                 match training.converged {
-                    _ if training.kind == Kind::Boost => count(training.passes, "tree"),
+                    _ if training.kind == ModelKind::Boost => count(training.passes, "tree"),
                     Some(true) => format!("converged after pass {}", training.passes),
                     Some(false) => format!("stopped after pass {}", training.passes),
                     None => format!(
@@ -105,7 +107,7 @@ impl Display for Outcome {
         }
         if let Some(metrics) = &self.metrics {
             line(
-                if self.command == "evaluate" { "all rows" } else { "held out" },
+                if self.command == Command::Evaluate { "all rows" } else { "held out" },
                 format!("{:>6}{:>8}{:>10}{:>8}{:>10}", "AUC", "KS", "log loss", "Brier", "accuracy"),
             )?;
             line("  joint", figures(&metrics.joint))?;
@@ -166,6 +168,6 @@ fn write_sweep(f: &mut fmt::Formatter<'_>, points: &[SweepPoint]) -> fmt::Result
     Ok(())
 }
 
-fn figures(Metrics { auc, ks, log_loss, brier, accuracy }: &Metrics) -> String {
+fn figures(Metrics { auc, ks, log_loss, brier, accuracy, .. }: &Metrics) -> String {
     format!("{auc:>6.4}{ks:>8.3}{log_loss:>10.4}{brier:>8.4}{accuracy:>10.3}")
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, refuse};
+use verfed_core::{Result, refuse};
 
 /// The system releases it when its process ends, so a killed run blocks nobody.
 pub(super) struct Lock {

@@ -10,9 +10,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use verfed_core::{Error, Result};
 
 use super::temporary;
-use crate::error::{Error, Result};
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Manifest {

@@ -11,10 +11,9 @@ use std::path::{Path, PathBuf};
 use lock::Lock;
 use manifest::{Manifest, Origin};
 use serde::Serialize;
-pub use spreadsheet::{CsvWriter, inert, original, write_csv};
+pub use spreadsheet::{CsvWriter, number, write_csv};
 use tempfile::NamedTempFile;
-
-use crate::error::{Error, Result, refuse};
+use verfed_core::{Error, Result, refuse};
 
 /// A folder whose new files stay under temporary names until [`commit`](Self::commit).
 pub struct Folder {

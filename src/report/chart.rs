@@ -140,9 +140,9 @@ impl Chart {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use verfed_testing::seeded;
 
     use super::*;
-    use crate::testing::seeded;
 
     proptest! {
         #![proptest_config(seeded(500))]

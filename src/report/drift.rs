@@ -1,25 +1,29 @@
 //! The section of `drift`.
 
 use maud::html;
+use verfed_data::bins::BinCounts;
+use verfed_data::stability::{BANDS, PartnerIndex, Stability, band};
 
 use super::Section;
 use super::chart::{Axis, Chart, Line};
 use super::features::decimals;
 use super::widgets::{bar, charts, name, table, text};
-use crate::bins::Tally;
-use crate::stability::{BANDS, Movement, PartnerIndex, band};
 
 const MAX_CHARTS: usize = 12;
 
 /// One feature's counts of labels in training, if it made them, and now.
-pub struct Reweighed {
+pub struct RecountedFeature {
     pub name: String,
-    pub then: Option<Tally>,
-    pub now: Tally,
+    pub then: Option<BinCounts>,
+    pub now: BinCounts,
 }
 
-pub fn drift(movements: &[Movement], partners: &[PartnerIndex], reweighed: &[Reweighed]) -> Section {
-    let mut ranked: Vec<_> = movements.iter().map(|moved| (moved.index(), moved)).collect();
+pub fn drift(
+    stabilities: &[Stability],
+    partners: &[PartnerIndex],
+    recounted: &[RecountedFeature],
+) -> Section {
+    let mut ranked: Vec<_> = stabilities.iter().map(|moved| (moved.index(), moved)).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut indices: Vec<_> = partners.iter().map(|partner| (partner.index, partner.name())).collect();
     indices.extend(ranked.iter().map(|(index, moved)| (*index, moved.name.clone())));
@@ -33,20 +37,20 @@ pub fn drift(movements: &[Movement], partners: &[PartnerIndex], reweighed: &[Rew
             html! { span.alarm[index >= BANDS[1]] { (band(index)) } },
         ]
     };
-    let mut strongest: Vec<_> = reweighed.iter().collect();
+    let mut strongest: Vec<_> = recounted.iter().collect();
     strongest.sort_by(|a, b| b.now.information_value().total_cmp(&a.now.information_value()));
-    let values = |column: &&Reweighed| {
+    let values = |column: &&RecountedFeature| {
         let [then, now] = [column.then.as_ref(), Some(&column.now)]
-            .map(|tally| text(decimals(tally.map(Tally::information_value))));
+            .map(|tally| text(decimals(tally.map(BinCounts::information_value))));
         [name(&column.name), then, now]
     };
-    let woe = |tally: &Tally| tally.evidence().into_iter().map(|(woe, _)| woe).collect();
+    let woe = |tally: &BinCounts| tally.evidence().into_iter().map(|(woe, _)| woe).collect();
     html! {
         h2 { "Stability" }
         p { "The common rows against those of training. Below " (BANDS[0]) " is stable, and from " (BANDS[1]) " a model usually needs another look." }
         (table(["Feature", "", "Index", "Band"], indices.into_iter().map(line)))
         (charts(ranked.iter().take(MAX_CHARTS).map(|(_, moved)| by_bin(&moved.name, "share of rows", moved.shares().map(Some)))))
-        @if !reweighed.is_empty() {
+        @if !recounted.is_empty() {
             h2 { "Evidence on the new labels" }
             (table(["Feature", "IV in training", "IV now"], strongest.iter().map(values)))
             (charts(strongest.iter().take(MAX_CHARTS).map(|column| by_bin(&column.name, "WOE", [column.then.as_ref().map(woe), Some(woe(&column.now))]))))

@@ -1,12 +1,12 @@
 //! The sections on selection, bins and the scorecard.
 
 use maud::{Markup, html};
+use verfed_core::format::grouped;
+use verfed_data::bins::strength;
+use verfed_data::scorecard::ScorecardSettings;
 
 use super::Section;
 use super::widgets::{bar, name, percent, table, text};
-use crate::bins::strength;
-use crate::job::ScorecardSettings;
-use crate::words::grouped;
 
 /// Tables of bins for more features than this would bury the page; the CSV files have them all.
 const MAX_SHOWN: usize = 60;

@@ -1,11 +1,11 @@
 //! A party's section on a forest.
 
 use maud::html;
+use verfed_core::format::{count, grouped};
 
 use super::Section;
 use super::chart::{Axis, Chart, Line};
 use super::widgets::{bar, charts, name, percent, table, text};
-use crate::words::{count, grouped};
 
 const MAX_SHOWN: usize = 40;
 

@@ -13,17 +13,17 @@ mod privacy;
 mod training;
 mod widgets;
 
-pub use drift::{Reweighed, drift};
+pub use drift::{RecountedFeature, drift};
 pub use features::{BinRow, FeatureRow, PointsRow, features};
 pub use forest::Importance;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 pub use performance::{performance, predictions};
 pub use privacy::{audit, sweep};
 pub use training::{TrainingTables, training};
+use verfed_core::format::{bytes, grouped, keyword};
 use widgets::{bar, figures, percent, table, text, with_code};
 
 use crate::outcome::{Outcome, Privacy};
-use crate::words::{bytes, grouped, keyword};
 
 pub type Section = Markup;
 

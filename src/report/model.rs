@@ -1,14 +1,14 @@
 //! A party's section on its own part of the model.
 
 use maud::html;
+use verfed_data::encoding::Feature;
+use verfed_data::model::Linear;
 
 use super::Section;
 use super::chart::{Axis, Chart, Line};
 use super::features::span;
 use super::widgets::{bar, charts, name, table, text};
-use crate::model::Linear;
 use crate::outcome::Training;
-use crate::prepare::Feature;
 
 const MAX_SHOWN: usize = 40;
 

@@ -1,14 +1,14 @@
 //! The label party's sections on how well the model scores.
 
 use maud::html;
+use verfed_core::format::{count, grouped};
+use verfed_data::gain::Gain;
+use verfed_data::metrics::{self, Band, Metrics};
 
 use super::Section;
 use super::chart::{Axis, Chart, Line};
 use super::widgets::{bar, charts, figures, percent, table, text};
-use crate::gain::Gain;
-use crate::metrics::{self, Band, Metrics};
 use crate::outcome::Comparison;
-use crate::words::{count, grouped};
 
 const BANDS: usize = 10;
 
@@ -22,7 +22,7 @@ pub fn performance(
 ) -> [Section; 2] {
     let bands = metrics::bands(joint, labels, BANDS);
     let alone_name = format!("{party} alone");
-    let row = |name: &str, Metrics { auc, ks, log_loss, brier, accuracy }| {
+    let row = |name: &str, Metrics { auc, ks, log_loss, brier, accuracy, .. }| {
         [
             name.into(),
             format!("{auc:.4}"),
@@ -35,7 +35,7 @@ pub fn performance(
     let [joint_roc, alone_roc] =
         [joint, alone].map(|scores| metrics::roc(scores, labels).unwrap_or_default());
     let base_rate = labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64;
-    let Gain { auc, low, high } = comparison.gain;
+    let Gain { auc, low, high, .. } = comparison.gain;
     let is_clear = comparison.gain.excludes_zero();
     let gain = html! {
         h2 { "What the partnership is worth" }

@@ -1,13 +1,12 @@
 //! The sections of `sweep` and `audit`.
 
 use maud::html;
+use verfed_core::format::{count, significant};
 
 use super::Section;
 use super::chart::{Axis, Chart, Line};
 use super::widgets::{bar, charts, percent, table, text};
-use crate::audit::Finding;
-use crate::outcome::{Spread, SweepFigures, SweepPoint};
-use crate::words::{count, significant};
+use crate::outcome::{Finding, Spread, SweepFigures, SweepPoint};
 
 type Figure = (&'static str, fn(&SweepFigures) -> Spread);
 

@@ -1,11 +1,12 @@
 //! The sections on a model that has just been trained.
 
+use verfed_data::model::{Model, Part};
+use verfed_data::scorecard::ScorecardSettings;
+
 use super::features::{features, scorecard};
 use super::forest::forest;
 use super::model::coefficients;
 use super::{FeatureRow, Importance, PointsRow, Section};
-use crate::job::ScorecardSettings;
-use crate::model::{Model, Part};
 use crate::outcome::Training;
 
 /// What those sections show besides the model. Each table is empty unless training made it.

@@ -9,18 +9,18 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use verfed_core::{Error, Result};
+use verfed_net::{self, Key};
 use zeroize::{ZeroizeOnDrop, Zeroizing};
 
 use super::convert::{Stored, stored};
 use super::replace::{Lock, stage};
 use super::unknown_format;
-use crate::error::{Error, Result};
-use crate::key::{self, Key};
 
 const FORMAT: u32 = 2;
 
 stored! {
-    struct LedgerRecord for key::LedgerRecord { path: String, bytes: usize, digest: String }
+    struct LedgerRecord for verfed_net::LedgerRecord { path: String, bytes: usize, digest: String }
 }
 
 #[derive(Deserialize, Serialize, ZeroizeOnDrop)]

@@ -10,15 +10,14 @@ use std::path::{self, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use verfed_core::{Error, Result, refuse};
 use verfed_crypto::Prg;
+use verfed_net::LedgerRecord;
 
 use super::convert::{Stored, stored};
-use super::key;
 use super::replace::Lock;
-use super::unknown_format;
-use crate::error::{Error, Result, refuse};
-use crate::key::LedgerRecord;
-use crate::privacy::{self, Ledger};
+use super::{key, unknown_format};
+use crate::ledger::{self, Ledger};
 
 const FORMAT: u32 = 2;
 
@@ -61,7 +60,7 @@ enum Entry {
 
 stored! {
     /// Also every line of format 1 after its header.
-    struct Draw for privacy::Draw {
+    struct Draw for ledger::Draw {
         epsilon: f64,
         label_version: String,
         unix_time: u64,
@@ -69,13 +68,13 @@ stored! {
         people: Vec<u64>,
     }
 
-    struct TrueRun for privacy::TrueRun { unix_time: u64, partner: Partner }
+    struct TrueRun for ledger::TrueRun { unix_time: u64, partner: Partner }
 
-    struct Restart for privacy::Restart { unix_time: u64, name: String }
+    struct Restart for ledger::Restart { unix_time: u64, name: String }
 
-    struct Partner for privacy::Partner { name: String, fingerprint: String }
+    struct Partner for ledger::Partner { name: String, fingerprint: String }
 
-    struct Alias for privacy::Alias { tag: u64, name: String }
+    struct Alias for ledger::Alias { tag: u64, name: String }
 }
 
 /// Starts a new privacy ledger for a key, at `ledger` or else beside the key. It knows nothing of what was spent,
@@ -90,7 +89,7 @@ pub fn restart_ledger(key: impl AsRef<Path>, ledger: Option<&Path>) -> Result<Op
         refuse!("{} is a folder or a key, and a ledger needs a file of its own", location.path.display());
     }
     let (lock, mut file) = (location.lock()?, LedgerFile::fresh());
-    push_line(&mut file.body, &Entry::Restart(Stored::of(&privacy::Restart::now())));
+    push_line(&mut file.body, &Entry::Restart(Stored::of(&ledger::Restart::now())));
     // A key that has no record need not be written, so a read-only one can start its first ledger.
     if let Err(cause) = key::update(key, |key| Ok(key.with_ledger(Some(location.record_of(&file)))))?
         && location.record.is_some()
@@ -142,7 +141,7 @@ impl Location {
     }
 
     /// Adds entries to the file on disk, and brings one of format 1 up to date.
-    pub fn save(&self, file: &mut LedgerFile, entries: &[privacy::Entry], lock: &Result<Lock>) -> Result<()> {
+    pub fn save(&self, file: &mut LedgerFile, entries: &[ledger::Entry], lock: &Result<Lock>) -> Result<()> {
         if file.format == Some(FORMAT) && entries.is_empty() {
             return Ok(());
         }
@@ -249,23 +248,23 @@ impl LedgerFile {
 }
 
 impl Stored for Entry {
-    type Working = privacy::Entry;
+    type Working = ledger::Entry;
 
-    fn of(entry: &privacy::Entry) -> Self {
+    fn of(entry: &ledger::Entry) -> Self {
         match entry {
-            privacy::Entry::Draw(draw) => Self::Draw(Stored::of(draw)),
-            privacy::Entry::TrueRun(run) => Self::TrueRun(Stored::of(run)),
-            privacy::Entry::Aliases(aliases) => Self::Aliases(Stored::of(aliases)),
-            privacy::Entry::Restart(restart) => Self::Restart(Stored::of(restart)),
+            ledger::Entry::Draw(draw) => Self::Draw(Stored::of(draw)),
+            ledger::Entry::TrueRun(run) => Self::TrueRun(Stored::of(run)),
+            ledger::Entry::Aliases(aliases) => Self::Aliases(Stored::of(aliases)),
+            ledger::Entry::Restart(restart) => Self::Restart(Stored::of(restart)),
         }
     }
 
-    fn open(self) -> privacy::Entry {
+    fn open(self) -> ledger::Entry {
         match self {
-            Self::Draw(draw) => privacy::Entry::Draw(draw.open()),
-            Self::TrueRun(run) => privacy::Entry::TrueRun(run.open()),
-            Self::Aliases(aliases) => privacy::Entry::Aliases(aliases.open()),
-            Self::Restart(restart) => privacy::Entry::Restart(restart.open()),
+            Self::Draw(draw) => ledger::Entry::Draw(draw.open()),
+            Self::TrueRun(run) => ledger::Entry::TrueRun(run.open()),
+            Self::Aliases(aliases) => ledger::Entry::Aliases(aliases.open()),
+            Self::Restart(restart) => ledger::Entry::Restart(restart.open()),
         }
     }
 }

@@ -14,7 +14,7 @@ mod replace;
 
 use std::path::Path;
 
-use crate::error::Error;
+use verfed_core::Error;
 
 fn unknown_format(path: &Path, what: &str, format: u32) -> Error {
     Error::own(format!("{} has {what} format {format}, which needs a newer Verfed", path.display()))

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
+use verfed_core::{Error, Result};
 
 use super::unknown_format;
-use crate::error::{Error, Result};
 
 const FORMAT: u32 = 1;
 /// The line is padded to this length, so that one write within one sector replaces it.

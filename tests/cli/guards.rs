@@ -41,7 +41,7 @@ fn refused_by(workspace: &Workspace, arguments: &str, party: &str, risk: &str) -
     refusing.finish().with_status(2).saying(&format!("accept = [\"{risk}\"] in [parties.{party}.private]"))
 }
 
-fn accept(workspace: &Workspace, party: &str, risks: &str) {
+fn append_accept(workspace: &Workspace, party: &str, risks: &str) {
     let line = format!("parties.{party}.private.accept = [{risks}]\n");
     workspace.write("job.toml", &(workspace.read("job.toml") + &line));
 }
@@ -72,7 +72,7 @@ fn the_audit_finds_those_labels_and_accepting_trains() {
     assert_eq!(audited(&workspace, "shop", "labels-from-sums")[0], 1.0);
     workspace.deploy();
     workspace.refuse("check job.toml --as bank --offline", "labels-from-sums");
-    accept(&workspace, "bank", "'labels-from-sums', 'columns-from-sums'");
+    append_accept(&workspace, "bank", "'labels-from-sums', 'columns-from-sums'");
     both(&workspace, TRAIN, 0, "done in");
 
     workspace.edit("job.toml", "bank.private.accept", "shop.private.accept");
@@ -118,10 +118,10 @@ fn bins_are_not_counted_for_a_single_positive_unless_both_parties_accept() {
     let workspace = normal_tables(500, 1, [2, 3], "");
     workspace.deploy();
     refused_by(&workspace, "features job.toml", "bank", "labels-from-sums");
-    accept(&workspace, "bank", "'labels-from-sums'");
+    append_accept(&workspace, "bank", "'labels-from-sums'");
     refused_by(&workspace, "features job.toml", "shop", "columns-from-sums");
     assert!(!workspace.path("out/features/bank/bins.csv").exists());
-    accept(&workspace, "shop", "'columns-from-sums'");
+    append_accept(&workspace, "shop", "'columns-from-sums'");
     both(&workspace, "features job.toml", 0, "done in");
 }
 
@@ -133,7 +133,7 @@ fn parts_that_spell_out_a_column_are_not_sent_and_accepting_costs_no_second_fit(
     assert!(!workspace.path("out/train/bank/scores.csv").exists());
 
     let refusing_job = workspace.read("job.toml");
-    accept(&workspace, "shop", "'columns-from-scores'");
+    append_accept(&workspace, "shop", "'columns-from-scores'");
     both(&workspace, TRAIN, 0, "resum");
     // One pass of this table sends a megabyte.
     assert!(workspace.json("out/train/shop/run.json")["bytes"]["sent"].as_u64().unwrap() < 100_000);

@@ -6,7 +6,7 @@ use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
-use verfed::internal::{self, Buckets, Census, Cluster, Counts, Keys, Ticket, Turn, failure};
+use verfed::internal::{self, Buckets, Cluster, Counts, IdStatistics, Keys, Turn, WorkerSetup};
 use verfed::{Error, Fault};
 
 use crate::convert::{self, InputError, JobSource, raised};
@@ -27,10 +27,11 @@ pub fn key_columns(job: JobSource, party: &str) -> PyResult<(Vec<String>, String
 #[pyfunction]
 pub fn keys(job: String, party: &str, stream: &[u8]) -> PyResult<[Vec<u8>; 4]> {
     let job = internal::parse_job("job".as_ref(), job).map_err(raised)?;
-    let ([mut ids, mut present, mut consents], mut total) = (<[Vec<u8>; 3]>::default(), Census::default());
+    let ([mut ids, mut present, mut consents], mut total) =
+        (<[Vec<u8>; 3]>::default(), IdStatistics::default());
     for batch in convert::batches(stream)?.1 {
-        let Keys { rows, census } = internal::keys(&job, party, batch).map_err(raised)?;
-        total.add(&census);
+        let Keys { rows, id_statistics } = internal::keys(&job, party, batch).map_err(raised)?;
+        total.add(&id_statistics);
         for (id, consent) in rows {
             ids.extend(id.unwrap_or_default());
             present.push(id.is_some().into());
@@ -49,13 +50,13 @@ pub fn buckets_of(ids: &[u8], buckets: usize) -> Vec<usize> {
 #[pyfunction]
 pub fn turn(
     py: Python,
-    ticket: &[u8],
+    setup: &[u8],
     bucket: usize,
     ids: &[u8],
     received: &[u8],
 ) -> PyResult<(Vec<u8>, Option<Vec<u8>>)> {
-    let (ticket, ids) = (read_ticket(ticket)?, ids.as_chunks().0);
-    let Turn { sent, common } = py.detach(|| ticket.turn(bucket, ids, received.into())).map_err(raised)?;
+    let (setup, ids) = (read_setup(setup)?, ids.as_chunks().0);
+    let Turn { sent, common } = py.detach(|| setup.turn(bucket, ids, received.into())).map_err(raised)?;
     let picked = |common: Vec<bool>| {
         ids.iter().zip(common).filter(|(_, common)| *common).flat_map(|(id, _)| *id).collect()
     };
@@ -64,8 +65,8 @@ pub fn turn(
 
 /// Each common id's rank in 16 bytes, and its pseudonym in 32.
 #[pyfunction]
-pub fn names(ticket: &[u8], ids: &[u8]) -> PyResult<(Vec<u8>, Vec<u8>)> {
-    let naming = read_ticket(ticket)?.plan.naming();
+pub fn names(setup: &[u8], ids: &[u8]) -> PyResult<(Vec<u8>, Vec<u8>)> {
+    let naming = read_setup(setup)?.plan.naming();
     let ranks: Vec<_> = ids.as_chunks().0.iter().map(|id| naming.rank(id)).collect();
     Ok((
         ranks.iter().flat_map(|rank| rank.to_be_bytes()).collect(),
@@ -73,7 +74,7 @@ pub fn names(ticket: &[u8], ids: &[u8]) -> PyResult<(Vec<u8>, Vec<u8>)> {
     ))
 }
 
-fn read_ticket(bytes: &[u8]) -> PyResult<Ticket> {
+fn read_setup(bytes: &[u8]) -> PyResult<WorkerSetup> {
     postcard::from_bytes(bytes).map_err(|_| InputError::new_err(OTHER_RELEASE))
 }
 
@@ -87,7 +88,7 @@ impl Spark {
                 .0
                 .call_method1(py, method, arguments)
                 .and_then(|result| result.extract(py).map_err(Into::into));
-            result.map_err(|error| failure(Fault::Own, error.value(py).to_string()))
+            result.map_err(|error| Error::new(Fault::Own, error.value(py).to_string()))
         })
     }
 }
@@ -111,16 +112,17 @@ impl Cluster for Spark {
     fn count(&mut self) -> Result<Counts, Error> {
         let (rows, with_id, distinct, members, batches): (_, _, _, _, Vec<PyBackedBytes>) =
             self.call("count", ())?;
-        let mut census = Census::default();
+        let mut id_statistics = IdStatistics::default();
         for bytes in batches {
-            census.add(&postcard::from_bytes(&bytes).map_err(|_| failure(Fault::Own, OTHER_RELEASE.into()))?);
+            id_statistics
+                .add(&postcard::from_bytes(&bytes).map_err(|_| Error::new(Fault::Own, OTHER_RELEASE))?);
         }
-        Ok(Counts { rows, with_id, distinct, members, census })
+        Ok(Counts { rows, with_id, distinct, members, id_statistics })
     }
 
-    fn scatter(&mut self, ticket: &Ticket) -> Result<(), Error> {
-        let bytes = postcard::to_stdvec(ticket).expect("a ticket is plain data");
-        self.call::<Py<PyAny>>("scatter", (bytes, ticket.plan.buckets)).map(drop)
+    fn scatter(&mut self, setup: &WorkerSetup) -> Result<(), Error> {
+        let bytes = postcard::to_stdvec(setup).expect("a ticket is plain data");
+        self.call::<Py<PyAny>>("scatter", (bytes, setup.plan.buckets)).map(drop)
     }
 
     fn save(&mut self) -> Result<usize, Error> {

@@ -29,7 +29,7 @@ mod _native {
 
     #[pyfunction]
     fn original_cell(cell: String) -> String {
-        verfed::internal::original_cell(&cell).to_owned()
+        verfed::internal::unescape_formula(&cell).to_owned()
     }
 
     #[pyfunction]

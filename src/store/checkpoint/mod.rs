@@ -8,14 +8,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use verfed_core::{Error, Result, Role};
 use verfed_crypto::Secret;
+use verfed_protocols::journal::{Journal, Step};
 
 use super::convert::Stored;
 use super::unknown_format;
 use crate::checkpoint::{Checkpoint, Identity, PendingEvaluation};
-use crate::error::{Error, Result};
-use crate::job::Role;
-use crate::journal::{Journal, Step};
 use crate::output;
 
 pub const FILE: &str = "checkpoint";
@@ -89,16 +88,18 @@ fn replace(folder: &Path, secret: &Secret, all: impl IntoIterator<Item = v2::Rec
 
 #[cfg(test)]
 mod tests {
+    use verfed_protocols::journal::Epoch;
+
     use super::*;
     use crate::checkpoint::{Digest, Saved};
 
     fn epoch(loss: f64) -> Step {
-        Step::Epoch { weights: Vec::new(), loss }
+        Step::Epoch(Epoch { weights: Vec::new(), loss })
     }
 
     /// The losses of the saved epochs.
     fn losses(folder: &Path, secret: &[u8]) -> Option<Vec<f64>> {
-        let loss = |step| if let Step::Epoch { loss, .. } = step { loss } else { f64::NAN };
+        let loss = |step| if let Step::Epoch(Epoch { loss, .. }) = step { loss } else { f64::NAN };
         Some(match load(folder, &Secret::new(secret), Role::Label).unwrap()?.saved {
             Saved::Fit { steps, .. } => steps.into_iter().map(loss).collect(),
             _ => Vec::new(),
@@ -117,7 +118,7 @@ mod tests {
         };
         let mut journal =
             save_fit(folder, &Secret::new(b"key"), (&identity, &[4, 2]), [3; 32], vec![epoch(1.0)]).unwrap();
-        [2.0, 3.0].into_iter().for_each(|loss| journal.record(|| epoch(loss)).unwrap());
+        [2.0, 3.0].into_iter().for_each(|loss| journal.record(|| Some(epoch(loss))).unwrap());
         assert_eq!(losses(folder, b"key"), Some(vec![1.0, 2.0, 3.0]));
         assert_eq!(losses(folder, b"other"), None);
 

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use verfed_crypto::Secret;
+use verfed_protocols::journal::{self, Epoch, SealedPass};
 
 use super::records;
 use super::v1::{GrownTree, Kind, Pass};
 use crate::checkpoint::{self, Checkpoint, Digest, Identity, Saved};
 use crate::store::convert::{Stored, stored};
 use crate::store::model::v1::Tree;
-use crate::{job, journal, outcome, report};
+use crate::{job, outcome, report};
 
 #[derive(Deserialize, Serialize)]
 pub(super) enum Record {
@@ -125,11 +126,13 @@ impl Stored for Step {
 
     fn of(step: &journal::Step) -> Self {
         match step {
-            journal::Step::SealedPass { pass, constant, bound } => {
+            journal::Step::SealedPass(SealedPass { pass, constant, bound }) => {
                 Self::SealedPass { pass: Stored::of(pass), constant: constant.clone(), bound: *bound }
             }
             journal::Step::Pass(pass) => Self::Pass(Stored::of(pass)),
-            journal::Step::Epoch { weights, loss } => Self::Epoch { weights: weights.clone(), loss: *loss },
+            journal::Step::Epoch(Epoch { weights, loss }) => {
+                Self::Epoch { weights: weights.clone(), loss: *loss }
+            }
             journal::Step::GrownTree(tree) => Self::GrownTree(Stored::of(tree)),
             journal::Step::Tree(tree) => Self::Tree(Stored::of(tree)),
         }
@@ -138,10 +141,10 @@ impl Stored for Step {
     fn open(self) -> journal::Step {
         match self {
             Self::SealedPass { pass, constant, bound } => {
-                journal::Step::SealedPass { pass: pass.open(), constant, bound }
+                journal::Step::SealedPass(SealedPass { pass: pass.open(), constant, bound })
             }
             Self::Pass(pass) => journal::Step::Pass(pass.open()),
-            Self::Epoch { weights, loss } => journal::Step::Epoch { weights, loss },
+            Self::Epoch { weights, loss } => journal::Step::Epoch(Epoch { weights, loss }),
             Self::GrownTree(tree) => journal::Step::GrownTree(tree.open()),
             Self::Tree(tree) => journal::Step::Tree(tree.open()),
         }

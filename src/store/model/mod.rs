@@ -10,11 +10,11 @@ use std::path::Path;
 #[cfg(any(test, fuzzing))]
 pub use checksum::renewed as with_renewed_checksum;
 use serde::Deserialize;
+use verfed_core::{Error, Result};
+use verfed_data::model::Model;
 
 use super::convert::Stored;
 use super::unknown_format;
-use crate::error::{Error, Result};
-use crate::model::Model;
 use crate::output::Folder;
 
 pub const FILE: &str = "model.json";

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use verfed_data::{bins, embedding, encoding, forest, model, scorecard, table};
 
 use crate::store::convert::{Stored, stored};
-use crate::{bins, embedding, forest, job, model, prepare, scorecard, table};
 
 /// The share of rows under which a level was pooled, unless the job said otherwise.
 const MIN_LEVEL: f64 = 0.01;
@@ -28,19 +28,28 @@ struct Reference {
     /// On the same features as the joint model.
     alone: Option<Part>,
     scores: Option<(Bins, Vec<usize>)>,
-    tallies: Vec<(String, Tally)>,
+    tallies: Vec<(String, BinCounts)>,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 enum Part {
-    Logistic { intercept: f64, weights: Vec<f64>, crosses: Vec<CrossTerm>, scorecard: Option<Scorecard> },
-    Boost { bins: Vec<Bins>, base: f64, trees: Vec<Tree> },
+    Logistic {
+        intercept: f64,
+        weights: Vec<f64>,
+        crosses: Vec<InteractionTerm>,
+        scorecard: Option<Scorecard>,
+    },
+    Boost {
+        bins: Vec<Bins>,
+        base: f64,
+        trees: Vec<Tree>,
+    },
 }
 
 #[derive(Deserialize, Serialize)]
 #[serde(try_from = "f64")]
-pub(in crate::store) struct Epsilon(job::Epsilon);
+pub(in crate::store) struct Epsilon(verfed_core::Epsilon);
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -67,7 +76,7 @@ pub(in crate::store) enum Bins {
 stored! {
     struct Protection for embedding::Protection { clip: f64, epsilon: Option<f64>, delta: Option<f64> }
 
-    struct Feature for prepare::Feature {
+    struct Feature for encoding::Feature {
         name: String,
         #[serde(flatten)]
         encoding: Encoding,
@@ -75,7 +84,7 @@ stored! {
         sizes: Vec<usize>,
     }
 
-    struct Standardised for prepare::Standardised {
+    struct Standardised for encoding::Standardised {
         fill: f64,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         special: Vec<f64>,
@@ -85,15 +94,15 @@ stored! {
         scaling: Scaling,
     }
 
-    struct Level for prepare::Level {
+    struct Level for encoding::Level {
         name: String,
         #[serde(flatten)]
         scaling: Scaling,
     }
 
-    struct Scaling for prepare::Scaling { centre: f64, scale: f64 }
+    struct Scaling for encoding::Scaling { centre: f64, scale: f64 }
 
-    struct CrossTerm for model::CrossTerm { name: String, partner: String, factor: Feature, weight: f64 }
+    struct InteractionTerm for model::InteractionTerm { name: String, partner: String, factor: Feature, weight: f64 }
 
     struct Scorecard for scorecard::Scorecard { factor: f64, base: i64, points: Vec<Vec<i64>> }
 
@@ -101,7 +110,7 @@ stored! {
 
     struct Split for forest::Split { feature: usize, left: Vec<u8>, span: [usize; 3] }
 
-    struct Tally for bins::Tally { rows: Vec<f64>, positives: Vec<f64> }
+    struct BinCounts for bins::BinCounts { rows: Vec<f64>, positives: Vec<f64> }
 }
 
 impl Model {
@@ -158,7 +167,7 @@ impl Part {
     }
 }
 
-fn implied_schema(feature: &prepare::Feature) -> table::Schema {
+fn implied_schema(feature: &encoding::Feature) -> table::Schema {
     let rows: f64 = feature.sizes.iter().map(|&size| size as f64).sum();
     let share = |size: Option<&usize>| size.map_or(0.0, |&size| size as f64 / rows.max(1.0));
     let content = match &feature.bins {
@@ -170,7 +179,7 @@ fn implied_schema(feature: &prepare::Feature) -> table::Schema {
         }
         bins::Bins::Groups { groups, rest, special, .. } => {
             let mut names: Vec<_> = groups.iter().flatten().chain(special).cloned().collect();
-            let pooled = if let prepare::Encoding::Category(category) = &feature.encoding {
+            let pooled = if let encoding::Encoding::Category(category) = &feature.encoding {
                 names.extend(category.levels.iter().map(|level| level.name.clone()));
                 category.pool().map_or(MIN_LEVEL, |pool| pool.centre)
             } else {
@@ -198,42 +207,42 @@ impl TryFrom<f64> for Epsilon {
 }
 
 impl Stored for Epsilon {
-    type Working = job::Epsilon;
+    type Working = verfed_core::Epsilon;
 
-    fn of(epsilon: &job::Epsilon) -> Self {
+    fn of(epsilon: &verfed_core::Epsilon) -> Self {
         Self(*epsilon)
     }
 
-    fn open(self) -> job::Epsilon {
+    fn open(self) -> verfed_core::Epsilon {
         self.0
     }
 }
 
 impl Stored for Encoding {
-    type Working = prepare::Encoding;
+    type Working = encoding::Encoding;
 
-    fn of(encoding: &prepare::Encoding) -> Self {
+    fn of(encoding: &encoding::Encoding) -> Self {
         match encoding {
-            prepare::Encoding::Number(number) => Self::Number(Stored::of(number)),
-            prepare::Encoding::Category(category) => Self::Category {
+            encoding::Encoding::Number(number) => Self::Number(Stored::of(number)),
+            encoding::Encoding::Category(category) => Self::Category {
                 levels: category.levels.iter().skip(category.has_reference.into()).map(Level::of).collect(),
                 other: Stored::of(&category.pool()),
             },
-            prepare::Encoding::Woe { values, scaling } => {
+            encoding::Encoding::Woe { values, scaling } => {
                 Self::Woe { values: values.clone(), scaling: Stored::of(scaling) }
             }
         }
     }
 
-    fn open(self) -> prepare::Encoding {
+    fn open(self) -> encoding::Encoding {
         match self {
-            Self::Number(number) => prepare::Encoding::Number(number.open()),
-            Self::Category { levels, other } => prepare::Encoding::Category(prepare::OneHot {
+            Self::Number(number) => encoding::Encoding::Number(number.open()),
+            Self::Category { levels, other } => encoding::Encoding::Category(encoding::OneHot {
                 levels: levels.open(),
-                others: other.open().map_or(prepare::Others::Commonest, prepare::Others::Pooled),
+                others: other.open().map_or(encoding::Others::Commonest, encoding::Others::Pooled),
                 has_reference: false,
             }),
-            Self::Woe { values, scaling } => prepare::Encoding::Woe { values, scaling: scaling.open() },
+            Self::Woe { values, scaling } => encoding::Encoding::Woe { values, scaling: scaling.open() },
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use verfed_data::{bins, encoding, forest, model, table};
 
-use super::v1::{Epsilon, Level, Protection, Scaling, Scorecard, Standardised, Tally, Tree};
+use super::v1::{BinCounts, Epsilon, Level, Protection, Scaling, Scorecard, Standardised, Tree};
 use crate::store::convert::{Stored, stored};
-use crate::{bins, forest, model, prepare, table};
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct File {
@@ -105,7 +105,7 @@ stored! {
         content: Content,
     }
 
-    struct Feature for prepare::Feature {
+    struct Feature for encoding::Feature {
         name: String,
         #[serde(flatten)]
         encoding: Encoding,
@@ -113,12 +113,12 @@ stored! {
         sizes: Vec<usize>,
     }
 
-    struct OneHot for prepare::OneHot { levels: Vec<Level>, others: Others, has_reference: bool }
+    struct OneHot for encoding::OneHot { levels: Vec<Level>, others: Others, has_reference: bool }
 
     struct Linear for model::Linear {
         intercept: f64,
         weights: Vec<f64>,
-        crosses: Vec<CrossTerm>,
+        crosses: Vec<InteractionTerm>,
         scorecard: Option<Scorecard>,
         score_step: Option<f64>,
         parts_test: Option<PartsTest>,
@@ -126,14 +126,14 @@ stored! {
 
     struct PartsTest for model::PartsTest { step: f64, spelt_out: Option<String> }
 
-    struct CrossTerm for model::CrossTerm { name: String, partner: String, factor: Feature, weight: f64 }
+    struct InteractionTerm for model::InteractionTerm { name: String, partner: String, factor: Feature, weight: f64 }
 
     struct Forest for forest::Forest { bins: Vec<Bins>, sizes: Vec<Vec<usize>>, base: f64, trees: Vec<Tree> }
 
     struct Reference for model::Reference {
         alone: Option<Predictor>,
         scores: Option<(Bins, Vec<usize>)>,
-        tallies: Vec<(String, Tally)>,
+        tallies: Vec<(String, BinCounts)>,
         training_rows: Fingerprints,
     }
 }
@@ -157,43 +157,43 @@ impl Stored for Part {
 }
 
 impl Stored for Encoding {
-    type Working = prepare::Encoding;
+    type Working = encoding::Encoding;
 
-    fn of(encoding: &prepare::Encoding) -> Self {
+    fn of(encoding: &encoding::Encoding) -> Self {
         match encoding {
-            prepare::Encoding::Number(number) => Self::Number(Stored::of(number)),
-            prepare::Encoding::Category(category) => Self::Category(Stored::of(category)),
-            prepare::Encoding::Woe { values, scaling } => {
+            encoding::Encoding::Number(number) => Self::Number(Stored::of(number)),
+            encoding::Encoding::Category(category) => Self::Category(Stored::of(category)),
+            encoding::Encoding::Woe { values, scaling } => {
                 Self::Woe { values: values.clone(), scaling: Stored::of(scaling) }
             }
         }
     }
 
-    fn open(self) -> prepare::Encoding {
+    fn open(self) -> encoding::Encoding {
         match self {
-            Self::Number(number) => prepare::Encoding::Number(number.open()),
-            Self::Category(category) => prepare::Encoding::Category(category.open()),
-            Self::Woe { values, scaling } => prepare::Encoding::Woe { values, scaling: scaling.open() },
+            Self::Number(number) => encoding::Encoding::Number(number.open()),
+            Self::Category(category) => encoding::Encoding::Category(category.open()),
+            Self::Woe { values, scaling } => encoding::Encoding::Woe { values, scaling: scaling.open() },
         }
     }
 }
 
 impl Stored for Others {
-    type Working = prepare::Others;
+    type Working = encoding::Others;
 
-    fn of(others: &prepare::Others) -> Self {
+    fn of(others: &encoding::Others) -> Self {
         match others {
-            prepare::Others::Pooled(scaling) => Self::Pooled(Stored::of(scaling)),
-            prepare::Others::Average => Self::Average,
-            prepare::Others::Commonest => Self::Commonest,
+            encoding::Others::Pooled(scaling) => Self::Pooled(Stored::of(scaling)),
+            encoding::Others::Average => Self::Average,
+            encoding::Others::Commonest => Self::Commonest,
         }
     }
 
-    fn open(self) -> prepare::Others {
+    fn open(self) -> encoding::Others {
         match self {
-            Self::Pooled(scaling) => prepare::Others::Pooled(scaling.open()),
-            Self::Average => prepare::Others::Average,
-            Self::Commonest => prepare::Others::Commonest,
+            Self::Pooled(scaling) => encoding::Others::Pooled(scaling.open()),
+            Self::Average => encoding::Others::Average,
+            Self::Commonest => encoding::Others::Commonest,
         }
     }
 }

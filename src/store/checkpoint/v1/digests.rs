@@ -4,14 +4,13 @@ use postcard::ser_flavors::Flavor;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use verfed_crypto::Secret;
+use verfed_data::bins::{ColumnRules, Trend};
+use verfed_data::encoding::Feature;
+use verfed_data::table::{self, Column};
 
-use crate::bins::Hints;
-use crate::job::Trend;
-use crate::prepare::Feature;
 use crate::store::checkpoint::records::signature;
 use crate::store::convert::Stored;
 use crate::store::model::v1;
-use crate::table::{self, Column};
 
 #[derive(Serialize)]
 enum Values<'a> {
@@ -25,7 +24,7 @@ pub fn data_digest(
     labels: Option<&[bool]>,
     test_marks: Option<&[bool]>,
     candidates: &[Column],
-    hints: &[Hints],
+    hints: &[ColumnRules],
 ) -> [u8; 32] {
     let columns = candidates.iter().map(|Column { name, values, .. }| match values {
         table::Values::Numbers(numbers) => (name, Values::Numbers(numbers)),

@@ -8,15 +8,17 @@ mod digests;
 
 pub use digests::{data_digest, features_digest};
 use serde::{Deserialize, Serialize};
+use verfed_core::Role;
 use verfed_crypto::Secret;
+use verfed_data::forest;
+use verfed_protocols::journal::{self, Step};
 
 use super::records;
 use crate::checkpoint::{Checkpoint, Digest, Identity, PendingEvaluation, Saved};
-use crate::job::{self, Role, Setting};
-use crate::journal::{self, Step};
+use crate::job::Setting;
+use crate::outcome;
 use crate::store::convert::{Stored, stored};
 use crate::store::model::v1::Tree;
-use crate::{forest, outcome};
 
 /// The settings of a job that sets nothing. The format does not say which of a job's values were defaults.
 const DEFAULTS: &str = r#"align.protocol="ot" align.hash="sha256" split.test=0.3 split.score_train=false
@@ -97,10 +99,13 @@ fn read_training<'a>(mut records: impl Iterator<Item = &'a [u8]>, role: Role) ->
         Role::Label if trees => postcard::from_bytes(record).map(GrownTree::open).map(Step::GrownTree),
         _ if trees => postcard::from_bytes(record).map(Tree::open).map(Step::Tree),
         _ if header.has("model.optimizer", "sgd") => {
-            postcard::from_bytes(record).map(|(weights, loss)| Step::Epoch { weights, loss })
+            postcard::from_bytes(record).map(|(weights, loss)| Step::Epoch(journal::Epoch { weights, loss }))
         }
-        _ if header.has("model.protocol", "sealed") => postcard::from_bytes(record)
-            .map(|(pass, constant, bound)| Step::SealedPass { pass: Pass::open(pass), constant, bound }),
+        _ if header.has("model.protocol", "sealed") => {
+            postcard::from_bytes(record).map(|(pass, constant, bound)| {
+                Step::SealedPass(journal::SealedPass { pass: Pass::open(pass), constant, bound })
+            })
+        }
         _ => postcard::from_bytes(record).map(Pass::open).map(Step::Pass),
     };
     let saved = match records.next() {
@@ -161,31 +166,31 @@ impl Evaluation {
 }
 
 impl Stored for Kind {
-    type Working = job::Kind;
+    type Working = verfed_data::model::ModelKind;
 
-    fn of(kind: &job::Kind) -> Self {
+    fn of(kind: &verfed_data::model::ModelKind) -> Self {
         match kind {
-            job::Kind::Logistic => Self::Logistic,
-            job::Kind::Boost => Self::Boost,
+            verfed_data::model::ModelKind::Logistic => Self::Logistic,
+            verfed_data::model::ModelKind::Boost => Self::Boost,
         }
     }
 
-    fn open(self) -> job::Kind {
+    fn open(self) -> verfed_data::model::ModelKind {
         match self {
-            Self::Logistic => job::Kind::Logistic,
-            Self::Boost => job::Kind::Boost,
+            Self::Logistic => verfed_data::model::ModelKind::Logistic,
+            Self::Boost => verfed_data::model::ModelKind::Boost,
         }
     }
 }
 
 impl Stored for PartyId {
-    type Working = job::PartyId;
+    type Working = verfed_core::PartyId;
 
-    fn of(party: &job::PartyId) -> Self {
+    fn of(party: &verfed_core::PartyId) -> Self {
         Self(party.index())
     }
 
-    fn open(self) -> job::PartyId {
-        job::PartyId::at(self.0)
+    fn open(self) -> verfed_core::PartyId {
+        verfed_core::PartyId::at(self.0)
     }
 }

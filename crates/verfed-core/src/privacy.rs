@@ -1,0 +1,62 @@
+//! The `[privacy]` table.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ranges;
+
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PrivacySettings {
+    pub label_epsilon: Option<Epsilon>,
+    pub correction: Correction,
+    #[serde(deserialize_with = "ranges::positive")]
+    pub max_epsilon: Option<f64>,
+}
+
+/// The budget of one draw of randomised response.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "f64")]
+pub struct Epsilon(f64);
+
+/// What the fit does about flipped labels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Correction {
+    #[default]
+    Likelihood,
+    Calibrate,
+    None,
+}
+
+impl PrivacySettings {
+    /// ε, if labels are flipped and this is the correction for it.
+    pub fn corrected_by(&self, correction: Correction) -> Option<Epsilon> {
+        self.label_epsilon.filter(|_| self.correction == correction)
+    }
+}
+
+impl Epsilon {
+    pub const ONE: Self = Self(1.0);
+
+    pub fn get(self) -> f64 {
+        self.0
+    }
+
+    /// `p`, the chance that a label is flipped.
+    pub fn flip_rate(self) -> f64 {
+        1.0 / (1.0 + self.0.exp())
+    }
+
+    /// `1 − 2p`, the share of a difference in probability that survives the flipping.
+    pub fn signal(self) -> f64 {
+        (self.0 / 2.0).tanh()
+    }
+}
+
+impl TryFrom<f64> for Epsilon {
+    type Error = &'static str;
+
+    fn try_from(value: f64) -> Result<Self, Self::Error> {
+        (0.01..=20.0).contains(&value).then_some(Self(value)).ok_or("epsilon must be from 0.01 to 20")
+    }
+}

@@ -1,0 +1,142 @@
+//! Who takes part, and in which role.
+
+use serde::{Deserialize, Serialize};
+
+use crate::format::{quoted, suggestion};
+use crate::{Result, refuse};
+
+pub const MAX_PARTIES: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Label,
+    Features,
+    Arbiter,
+}
+
+/// A party's place in the roster, which is the same at every party.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub struct PartyId(usize);
+
+/// The parties, in the order of their names. Exactly one holds the label.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Roster {
+    parties: Vec<(String, Role)>,
+    arbiter_takes_part: bool,
+}
+
+impl PartyId {
+    pub fn at(index: usize) -> Self {
+        Self(index)
+    }
+
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
+impl Roster {
+    pub fn new(parties: impl IntoIterator<Item = (String, Role)>) -> Result<Self> {
+        let mut parties: Vec<_> = parties.into_iter().collect();
+        parties.sort_by(|a, b| a.0.cmp(&b.0));
+        if parties.len() > MAX_PARTIES {
+            refuse!("a job takes at most {MAX_PARTIES} parties");
+        }
+        for (index, (name, _)) in parties.iter().enumerate() {
+            check_party_name(name)?;
+            // Each party gets a folder, and some file systems ignore case.
+            if parties[..index].iter().any(|(other, _)| other.to_lowercase() == name.to_lowercase()) {
+                refuse!("two parties are called {}", quoted(name));
+            }
+        }
+        let roster = Self { parties, arbiter_takes_part: true };
+        if roster.with_role(Role::Label).count() != 1 {
+            refuse!("exactly one party must have role = \"label\"");
+        }
+        if roster.feature_parties().is_empty() {
+            refuse!("at least one party must have role = \"features\"");
+        }
+        if roster.with_role(Role::Arbiter).count() > 1 {
+            refuse!("at most one party can have role = \"arbiter\"");
+        }
+        Ok(roster)
+    }
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = PartyId> + use<> {
+        (0..self.parties.len()).map(PartyId)
+    }
+
+    pub fn find(&self, name: &str) -> Result<PartyId> {
+        let names: Vec<_> = self.ids().map(|party| self.name(party)).collect();
+        match names.iter().position(|&known| known == name) {
+            Some(index) => Ok(PartyId(index)),
+            None => refuse!("the job has no party {}; {}", quoted(name), suggestion(name, &names)),
+        }
+    }
+
+    pub fn name(&self, party: PartyId) -> &str {
+        &self.parties[party.0].0
+    }
+
+    pub fn role(&self, party: PartyId) -> Role {
+        self.parties[party.0].1
+    }
+
+    pub fn label_party(&self) -> PartyId {
+        self.with_role(Role::Label).next().expect("checked when the roster was made")
+    }
+
+    /// The party that every other one connects to. It relays, adds up and commits first.
+    ///
+    /// This is the label party, but no protocol may rely on that: use this where the labels play no part.
+    pub fn coordinator(&self) -> PartyId {
+        self.label_party()
+    }
+
+    pub fn feature_parties(&self) -> Vec<PartyId> {
+        self.with_role(Role::Features).collect()
+    }
+
+    /// Those who hold a part of a model, the label party first.
+    pub fn holders(&self) -> Vec<PartyId> {
+        [self.label_party()].into_iter().chain(self.feature_parties()).collect()
+    }
+
+    pub fn holder_names(&self) -> Vec<String> {
+        self.holders().into_iter().map(|holder| self.name(holder).into()).collect()
+    }
+
+    pub fn arbiter(&self) -> Option<PartyId> {
+        self.with_role(Role::Arbiter).next().filter(|_| self.arbiter_takes_part)
+    }
+
+    /// The roster of a command that has nothing to decrypt.
+    pub fn without_arbiter(&self) -> Self {
+        Self { arbiter_takes_part: false, ..self.clone() }
+    }
+
+    /// The parties that `party` connects to, in a star around the coordinator.
+    pub fn peers_of(&self, party: PartyId) -> Vec<PartyId> {
+        match self.role(party) {
+            _ if party == self.coordinator() => {
+                self.feature_parties().into_iter().chain(self.arbiter()).collect()
+            }
+            Role::Arbiter if !self.arbiter_takes_part => Vec::new(),
+            _ => vec![self.coordinator()],
+        }
+    }
+
+    fn with_role(&self, role: Role) -> impl Iterator<Item = PartyId> {
+        self.ids().filter(move |&party| self.role(party) == role)
+    }
+}
+
+/// A party's name is also a folder's, and the part of a feature's name before the dot.
+fn check_party_name(name: &str) -> Result<()> {
+    let allowed = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+    if !(1..=40).contains(&name.chars().count()) || !name.chars().all(allowed) || name.starts_with('-') {
+        refuse!("{} cannot name a party: use up to 40 letters, digits, `_` and `-`", quoted(name));
+    }
+    Ok(())
+}

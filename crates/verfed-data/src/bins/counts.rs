@@ -1,0 +1,163 @@
+//! Counts of labels by bin, and the weight of evidence that they give.
+
+use verfed_core::Epsilon;
+
+/// A bin's WOE tells its owner the count of its positives, so a bin below these shares another's.
+pub(super) const MIN_DISCLOSED_ROWS: f64 = 20.0;
+const MIN_OF_A_CLASS: f64 = 3.0;
+/// A nearly pure bin of this many rows has its value capped, since pooling would spoil its neighbour's.
+const MIN_CAPPED_ROWS: f64 = 50.0;
+
+/// Each bin's rows and positives. Counts of flipped labels are de-biased, and so not whole.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BinCounts {
+    pub rows: Vec<f64>,
+    /// Estimates may lie outside `0..=rows`, so that they stay unbiased when bins merge.
+    pub positives: Vec<f64>,
+}
+
+/// One bin's negatives and positives.
+pub(super) type Classes = [f64; 2];
+
+impl BinCounts {
+    pub fn new(rows: &[i64], positives: &[i64], flipped: Option<Epsilon>) -> Self {
+        let (flip, signal) = flipped.map_or((0.0, 1.0), |epsilon| (epsilon.flip_rate(), epsilon.signal()));
+        let positives =
+            rows.iter().zip(positives).map(|(&rows, &seen)| (seen as f64 - flip * rows as f64) / signal);
+        Self { rows: rows.iter().map(|&rows| rows as f64).collect(), positives: positives.collect() }
+    }
+
+    /// The negatives and positives of some bins together.
+    pub fn classes(&self, bins: impl IntoIterator<Item = usize>) -> Classes {
+        let (rows, positives) = bins
+            .into_iter()
+            .fold((0.0, 0.0), |sum, bin| (sum.0 + self.rows[bin], sum.1 + self.positives[bin]));
+        bounded(rows, positives)
+    }
+
+    /// Each bin's `ln(share of positives / share of negatives)`, and its part of the information value.
+    pub fn evidence(&self) -> Vec<(f64, f64)> {
+        let totals = self.totals();
+        (0..self.rows.len()).map(|bin| evidence(self.classes([bin]), totals)).collect()
+    }
+
+    pub fn information_value(&self) -> f64 {
+        self.evidence().iter().map(|(_, value)| value).sum()
+    }
+
+    /// With ordinary bin `i` added to bin `targets[i]`.
+    pub fn merged(&self, targets: &[u8]) -> Self {
+        let ordinary = targets.iter().max().map_or(0, |&last| usize::from(last) + 1);
+        let merge = |counts: &[f64]| {
+            let mut merged = vec![0.0; ordinary];
+            targets.iter().zip(counts).for_each(|(&target, count)| merged[usize::from(target)] += count);
+            [&merged, &counts[targets.len()..]].concat()
+        };
+        Self { rows: merge(&self.rows), positives: merge(&self.positives) }
+    }
+
+    /// Each bin's WOE, where a bin that is not [`disclosed`] has been pooled with another.
+    /// Blanking its value would not do: its owner could subtract the other bins from the total.
+    /// The first `ranges` bins are in order, and pool with a neighbour.
+    pub fn guarded_woe(&self, ranges: usize) -> Vec<f64> {
+        let mut pools: Vec<_> =
+            (0..self.rows.len()).filter(|&bin| self.rows[bin] > 0.0).map(|bin| vec![bin]).collect();
+        let classes = |pool: &[usize]| self.classes(pool.iter().copied());
+        let size = |pool: &[usize]| classes(pool).iter().sum::<f64>();
+        let rate = |pool: &[usize]| rate(classes(pool));
+        let shown = |pool: &Vec<usize>| disclosed(classes(pool), self.totals());
+        let exposed = |pool: &Vec<usize>| shown(pool).is_none();
+        while let Some(index) = pools.iter().position(exposed).filter(|_| pools.len() > 1) {
+            let pool = pools.remove(index);
+            let neighbour =
+                Some(index.saturating_sub(1)).filter(|&other| pool[0] < ranges && pools[other][0] < ranges);
+            // Where a small bin goes must not depend on its labels.
+            let distance = |other: &[usize]| {
+                if size(&pool) < MIN_DISCLOSED_ROWS {
+                    -size(other)
+                } else {
+                    (rate(other) - rate(&pool)).abs()
+                }
+            };
+            let nearest =
+                (0..pools.len()).min_by(|&a, &b| distance(&pools[a]).total_cmp(&distance(&pools[b])));
+            pools[neighbour.or(nearest).expect("another pool is left")].extend(pool);
+        }
+        // The totals are those of the capped counts, or subtraction would undo a cap.
+        let counts: Vec<_> = pools.iter().filter_map(shown).collect();
+        let totals = [0, 1].map(|class| counts.iter().map(|counts| counts[class]).sum());
+        let mut woe = vec![0.0; self.rows.len()];
+        for (pool, &counts) in pools.iter().zip(&counts) {
+            pool.iter().for_each(|&bin| woe[bin] = evidence(counts, totals).0);
+        }
+        woe
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.rows.len() == self.positives.len()
+    }
+
+    pub(super) fn totals(&self) -> Classes {
+        self.classes(0..self.rows.len()).map(|total| total.max(0.5))
+    }
+
+    /// The running sums of rows and positives, from zero, over bins in this order.
+    pub(super) fn cumulative(&self, order: &[usize]) -> Vec<(f64, f64)> {
+        let mut sums = vec![(0.0, 0.0)];
+        for (index, &bin) in order.iter().enumerate() {
+            sums.push((sums[index].0 + self.rows[bin], sums[index].1 + self.positives[bin]));
+        }
+        sums
+    }
+}
+
+/// The usual bands of information value.
+pub fn strength(information_value: f64) -> &'static str {
+    match information_value {
+        ..0.02 => "none",
+        ..0.1 => "weak",
+        ..0.3 => "medium",
+        ..=0.5 => "strong",
+        _ => "suspicious",
+    }
+}
+
+/// The counts that a bin's owner may learn of it, or `None` if the bin cannot stand alone.
+///
+/// A large, nearly pure bin is shown with the least number of its rarer class, as long as that leaves
+/// it on its own side of the column's rate.
+pub(super) fn disclosed(classes: Classes, totals: Classes) -> Option<Classes> {
+    let rows = classes[0] + classes[1];
+    if !is_nearly_pure(classes) {
+        return (rows >= MIN_DISCLOSED_ROWS).then_some(classes);
+    }
+    let rarer = usize::from(classes[1] < classes[0]);
+    let mut capped = [rows - MIN_OF_A_CLASS; 2];
+    capped[rarer] = MIN_OF_A_CLASS;
+    let keeps_its_side = MIN_OF_A_CLASS / rows < totals[rarer] / (totals[0] + totals[1]);
+    (rows >= MIN_CAPPED_ROWS && keeps_its_side).then_some(capped)
+}
+
+pub(super) fn is_nearly_pure(classes: Classes) -> bool {
+    classes.iter().any(|&class| class < MIN_OF_A_CLASS)
+}
+
+pub(super) fn rate([negatives, positives]: Classes) -> f64 {
+    positives / (negatives + positives).max(f64::MIN_POSITIVE)
+}
+
+pub(super) fn bounded(rows: f64, positives: f64) -> Classes {
+    let positives = positives.max(0.0).min(rows);
+    [rows - positives, positives]
+}
+
+/// A bin of one class gets half a row more of each, which keeps its WOE finite. An empty one has none.
+pub(super) fn evidence(classes: Classes, totals: Classes) -> (f64, f64) {
+    if classes == [0.0; 2] {
+        return (0.0, 0.0);
+    }
+    let half = if classes.iter().any(|&class| class < 0.5) { 0.5 } else { 0.0 };
+    let [negative, positive] = [0, 1].map(|class| (classes[class] + half) / totals[class]);
+    let woe = (positive / negative).ln();
+    (woe, (positive - negative) * woe)
+}

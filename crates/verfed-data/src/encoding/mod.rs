@@ -1,0 +1,270 @@
+//! From a party's columns to the standardised matrix that a model is fitted on.
+//!
+//! Everything is fitted on the party's own training rows, and none of it is sent.
+
+mod category;
+mod extremes;
+mod number;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+pub use category::{Level, OneHot, Others};
+use faer::Mat;
+pub use number::Standardised;
+use rayon::prelude::*;
+pub use settings::{CrossedPair, Encode, PrepareSettings};
+
+use crate::bins::{self, BinSettings, Bins, ColumnRules, LevelLimit, Method};
+use crate::table::{Column, Excluded, Values};
+
+/// The bins by which a column is monitored, unless training made others.
+const DECILES: BinSettings = BinSettings { method: Method::Quantile, count: 10, min_share: 0.0 };
+
+/// How one column of the file becomes columns of the matrix. It is saved with the model.
+#[derive(Clone)]
+pub struct Feature {
+    pub name: String,
+    pub encoding: Encoding,
+    pub bins: Bins,
+    /// The training rows in each bin.
+    pub sizes: Vec<usize>,
+}
+
+#[derive(Clone)]
+pub enum Encoding {
+    Number(Standardised),
+    Category(OneHot),
+    /// The value of each of the feature's bins.
+    Woe {
+        values: Vec<f64>,
+        scaling: Scaling,
+    },
+}
+
+/// The families of model that need their columns encoded differently.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ModelFamily {
+    Linear,
+    /// Each category has a reference level.
+    UnpenalisedLinear,
+    /// A column with one value can still be split on whether it is present.
+    Trees,
+}
+
+/// Why a column is left out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unusable {
+    Missing,
+    Constant,
+    Unique,
+    Rare,
+    Excluded(Excluded),
+}
+
+/// A column of the matrix is `(value − centre)/scale`.
+#[derive(Clone, Copy)]
+pub struct Scaling {
+    pub centre: f64,
+    pub scale: f64,
+}
+
+impl Feature {
+    /// Under the standard encoding.
+    pub fn fit(
+        column: &Column,
+        train: &[usize],
+        rules: &ColumnRules,
+        settings: &PrepareSettings,
+    ) -> Result<Self, Unusable> {
+        if let Some(what) = rules.excluded {
+            return Err(Unusable::Excluded(what));
+        }
+        let limit = settings.level_limit(train.len());
+        let missing = train.iter().filter(|&&row| column.values.is_missing(row)).count();
+        if missing == train.len() || !rules.keep && missing as f64 > settings.max_missing * train.len() as f64
+        {
+            return Err(Unusable::Missing);
+        }
+        let encoding = match &column.values {
+            Values::Numbers(numbers) => {
+                let number = Standardised::fit(numbers, train, &rules.special_numbers, settings.clip_sigma)?;
+                if number::is_nearly_constant(numbers, train, &rules.special_numbers, limit.rows) {
+                    return Err(Unusable::Rare);
+                }
+                Encoding::Number(number)
+            }
+            Values::Categories { levels, codes } => {
+                Encoding::Category(OneHot::fit(levels, codes, train, limit)?)
+            }
+        };
+        let (bins, _) = bins::start(&column.values, train, rules, &DECILES, limit);
+        let sizes = bins.sizes(&bins.assign(&column.values, train));
+        Ok(Self { name: column.name.clone(), encoding, bins, sizes })
+    }
+
+    /// The same, as this kind of model needs it.
+    pub fn for_model(
+        column: &Column,
+        train: &[usize],
+        rules: &ColumnRules,
+        settings: &PrepareSettings,
+        model: ModelFamily,
+    ) -> Result<Self, Unusable> {
+        let mut feature = match Self::fit(column, train, rules, settings) {
+            Err(Unusable::Constant) if model == ModelFamily::Trees => Self::presence(column, train, rules),
+            feature => feature,
+        }?;
+        // A category's indicators add up to a constant, which only a penalty can settle.
+        if let Encoding::Category(category) = &mut feature.encoding {
+            category.has_reference = model == ModelFamily::UnpenalisedLinear;
+        }
+        Ok(feature)
+    }
+
+    /// With each bin encoded by its value. `codes` are the training rows' bins.
+    pub fn from_woe(name: &str, bins: Bins, codes: &[u8], values: Vec<f64>) -> Result<Self, Unusable> {
+        let scaling = number::moments(codes.iter().map(|&bin| values[usize::from(bin)]))?;
+        Ok(Self {
+            name: name.into(),
+            encoding: Encoding::Woe { values, scaling },
+            sizes: bins.sizes(codes),
+            bins,
+        })
+    }
+
+    /// For a column with one value: whether a row has it, or a special value, or none.
+    pub fn presence(column: &Column, train: &[usize], rules: &ColumnRules) -> Result<Self, Unusable> {
+        let (bins, _) =
+            bins::start(&column.values, train, rules, &DECILES, LevelLimit { rows: 1, levels: usize::MAX });
+        let (codes, values) =
+            (bins.assign(&column.values, train), (0..bins.count()).map(|bin| bin as f64).collect());
+        Self::from_woe(&column.name, bins, &codes, values)
+    }
+
+    /// The same standard encoding, monitored by other bins.
+    pub fn with_bins(self, bins: Bins, codes: &[u8]) -> Self {
+        Self { sizes: bins.sizes(codes), bins, ..self }
+    }
+
+    /// Whether some training values were so isolated that they are clipped.
+    pub fn clips_extremes(&self, column: &Column, train: &[usize]) -> bool {
+        match (&self.encoding, &column.values) {
+            (Encoding::Number(number), Values::Numbers(numbers)) if number.clip.is_some() => {
+                let values = train.iter().map(|&row| numbers[row]);
+                extremes::ordinary_range(
+                    values.filter(|value| !value.is_nan() && !number.special.contains(value)).collect(),
+                )
+                .is_some()
+            }
+            _ => false,
+        }
+    }
+
+    pub fn woe(&self) -> Option<&[f64]> {
+        if let Encoding::Woe { values, .. } = &self.encoding { Some(values) } else { None }
+    }
+
+    /// Under WOE, what the matrix holds for each bin.
+    pub fn encoded_bins(&self) -> Vec<f64> {
+        let Encoding::Woe { values, scaling } = &self.encoding else { return Vec::new() };
+        values.iter().map(|value| (value - scaling.centre) / scaling.scale).collect()
+    }
+
+    /// Its columns in the matrix: for a category, the level that each stands for; and the scaling.
+    pub fn columns(&self) -> Vec<(Option<String>, Scaling)> {
+        match &self.encoding {
+            Encoding::Number(Standardised { scaling, .. }) | Encoding::Woe { scaling, .. } => {
+                vec![(None, *scaling)]
+            }
+            Encoding::Category(category) => {
+                category.columns().map(|(level, scaling)| (Some(level), scaling)).collect()
+            }
+        }
+    }
+
+    /// Whether a stored feature is one that could have been fitted.
+    pub fn is_sound(&self) -> bool {
+        let encodes = match (&self.encoding, &self.bins) {
+            (Encoding::Number(number), Bins::Ranges { .. }) => number.is_sound(),
+            (Encoding::Category(category), Bins::Groups { .. }) => category.is_sound(),
+            (Encoding::Woe { values, .. }, bins) => values.len() == bins.count(),
+            _ => false,
+        };
+        encodes
+            && self.bins.is_sound()
+            && self.bins.could_have(&self.sizes)
+            && self.columns().iter().all(|column| column.1.scale > 0.0)
+    }
+
+    /// Writes column `index` of its columns, for the given rows. `values` must be of its kind.
+    fn encode(&self, values: &Values, index: usize, rows: &[usize], out: &mut [f64]) {
+        match (&self.encoding, values) {
+            (Encoding::Number(number), Values::Numbers(numbers)) => {
+                out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = number.encode(numbers[row]));
+            }
+            (Encoding::Category(category), Values::Categories { levels, codes }) => {
+                let by_level = category.encode(levels, index);
+                out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = by_level[codes[row] as usize]);
+            }
+            (Encoding::Woe { .. }, _) => {
+                let by_bin = self.encoded_bins();
+                out.iter_mut()
+                    .zip(self.bins.place(values, rows))
+                    .for_each(|(slot, bin)| *slot = bin.map_or(0.0, |bin| by_bin[usize::from(bin)]));
+            }
+            _ => unreachable!("a column is read as its feature's kind"),
+        }
+    }
+}
+
+/// The given rows of the features, each with its values. Over the training rows, every column has
+/// mean 0 and norm `√rows`.
+pub fn matrix(features: &[Feature], columns: &[&Column], rows: &[usize]) -> Mat<f64> {
+    let sources = sources(features, columns);
+    let mut matrix = Mat::zeros(rows.len(), sources.len());
+    let outputs: Vec<_> = matrix.col_iter_mut().filter_map(|column| column.try_as_col_major_mut()).collect();
+    outputs.into_par_iter().zip(sources).for_each(|(out, (feature, values, index))| {
+        feature.encode(values, index, rows, out.as_slice_mut());
+    });
+    matrix
+}
+
+/// `matrix(…)·weights`, without the matrix. A row's result does not depend on the other rows.
+pub fn weighted_sums(features: &[Feature], columns: &[&Column], weights: &[f64], rows: &[usize]) -> Vec<f64> {
+    let (mut sums, mut encoded) = (vec![0.0; rows.len()], vec![0.0; rows.len()]);
+    for ((feature, values, index), weight) in sources(features, columns).into_iter().zip(weights) {
+        feature.encode(values, index, rows, &mut encoded);
+        sums.iter_mut().zip(&encoded).for_each(|(sum, value)| *sum += weight * value);
+    }
+    sums
+}
+
+fn sources<'a>(features: &'a [Feature], columns: &[&'a Column]) -> Vec<(&'a Feature, &'a Values, usize)> {
+    let spread = |(feature, column): (&'a Feature, &'a Column)| {
+        (0..feature.columns().len()).map(move |index| (feature, &column.values, index))
+    };
+    features.iter().zip(columns.iter().copied()).flat_map(spread).collect()
+}
+
+impl Unusable {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Missing => "missing in too many training rows",
+            Self::Constant => "constant over the training rows",
+            Self::Unique => "text with a new value in nearly every row",
+            Self::Rare => "too few rows outside its commonest value",
+            Self::Excluded(Excluded::Dates) => {
+                "a column of dates; to use them, add a number such as an age, or list it under `categorical`"
+            }
+            Self::Excluded(Excluded::RowNumbers) => {
+                "a column that counts the rows; to use it, list it under `keep`"
+            }
+        }
+    }
+
+    /// Whether its missing and special values may still make bins that WOE can tell apart.
+    pub fn may_have_bins(self) -> bool {
+        matches!(self, Self::Constant | Self::Rare)
+    }
+}

@@ -1,0 +1,138 @@
+//! One party's part of a boosted forest.
+//!
+//! A tree's leaves are numbered from left to right, so each side of a split is a run of them. A party
+//! holds only its own splits. Each closes, for a row, the leaves on the side that the row does not
+//! take; the one leaf that no party closes is the row's.
+
+use verfed_core::PartyId;
+
+use crate::bins::Bins;
+use crate::encoding::Feature;
+use crate::table::Column;
+
+/// The most leaves in a whole forest.
+pub const MAX_LEAVES: usize = 1 << 20;
+
+#[derive(Clone, Default)]
+pub struct Forest {
+    /// Each feature's bins, which the splits name.
+    pub bins: Vec<Bins>,
+    /// The training rows in each of those. A level that counts as average takes the side with more of them.
+    pub sizes: Vec<Vec<usize>>,
+    /// The log odds before the first tree. Zero but at the label party.
+    pub base: f64,
+    pub trees: Vec<Tree>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tree {
+    pub leaves: usize,
+    pub splits: Vec<Split>,
+    /// What each leaf adds to the log odds. Empty but at the label party.
+    pub values: Vec<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Split {
+    pub feature: usize,
+    /// The bins that go left.
+    pub left: Vec<u8>,
+    pub span: Span,
+}
+
+/// A tree as the label party knows it while training, with every party's splits.
+#[derive(Clone)]
+pub struct GrownTree {
+    /// In the order in which they were made.
+    pub branches: Vec<Branch>,
+    pub values: Vec<f64>,
+    /// For every training row, sampled or not.
+    pub leaf_of: Vec<u16>,
+}
+
+#[derive(Clone)]
+pub struct Branch {
+    pub column: ColumnId,
+    pub gain: f64,
+    /// Whether each slot of the column's histogram goes left.
+    pub left: Vec<bool>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy)]
+pub struct ColumnId {
+    /// `None` is the label party.
+    pub owner: Option<PartyId>,
+    pub index: usize,
+}
+
+/// The first leaf on the left, the first on the right, and the first past both.
+pub type Span = [usize; 3];
+
+impl Forest {
+    pub fn leaves(&self) -> usize {
+        self.trees.iter().map(|tree| tree.leaves).sum()
+    }
+
+    /// For each row in turn, whether this party's splits close each leaf of each tree.
+    pub fn closed(&self, columns: &[&Column], rows: &[usize]) -> Vec<bool> {
+        let codes: Vec<_> =
+            self.bins.iter().zip(columns).map(|(bins, column)| bins.place(&column.values, rows)).collect();
+        let mut closed = vec![false; rows.len() * self.leaves()];
+        let mut rest = &mut closed[..];
+        for (row, _) in rows.iter().enumerate() {
+            for tree in &self.trees {
+                let leaves = rest.split_off_mut(..tree.leaves).expect("there is a mark for each leaf");
+                for Split { feature, left, span: [first, middle, end] } in &tree.splits {
+                    let goes_left = codes[*feature][row]
+                        .map_or_else(|| self.is_larger(*feature, left), |bin| left.contains(&bin));
+                    leaves[if goes_left { *middle..*end } else { *first..*middle }].fill(true);
+                }
+            }
+        }
+        closed
+    }
+
+    /// The log odds of each row, from the leaves that any party closes. `None` unless that leaves one a tree.
+    pub fn log_odds(&self, closed: &[bool]) -> Option<Vec<f64>> {
+        let row = |mut rest: &[bool]| {
+            self.trees.iter().try_fold(self.base, |sum, tree| {
+                let mut open = rest.split_off(..tree.leaves)?.iter().zip(&tree.values).filter(|leaf| !leaf.0);
+                open.next().filter(|_| open.next().is_none()).map(|(_, value)| sum + value)
+            })
+        };
+        closed.chunks(self.leaves()).map(row).collect()
+    }
+
+    /// Few enough rows that their marks take a few megabytes.
+    pub fn rows_at_once(&self) -> usize {
+        MAX_LEAVES / self.leaves()
+    }
+
+    /// Whether a stored forest is one that could have been grown on these features.
+    pub fn fits(&self, features: &[Feature]) -> bool {
+        let sound = |tree: &Tree| {
+            (1..=MAX_LEAVES).contains(&tree.leaves)
+                && [0, tree.leaves].contains(&tree.values.len())
+                && tree
+                    .splits
+                    .iter()
+                    .all(|split| split.feature < self.bins.len() && is_within(split.span, tree.leaves))
+        };
+        self.bins.iter().map(Bins::kind).eq(features.iter().map(|feature| feature.bins.kind()))
+            && self.bins.iter().all(Bins::is_sound)
+            && self.trees.iter().all(sound)
+            && self.sizes.len() == self.bins.len()
+            && (1..=MAX_LEAVES).contains(&self.leaves())
+    }
+
+    /// Whether these bins of a feature hold most of the training rows.
+    fn is_larger(&self, feature: usize, bins: &[u8]) -> bool {
+        let sign = |bin: usize| if bins.contains(&(bin as u8)) { 1.0 } else { -1.0 };
+        self.sizes[feature].iter().enumerate().map(|(bin, &size)| sign(bin) * size as f64).sum::<f64>() > 0.0
+    }
+}
+
+pub fn is_within([first, middle, end]: Span, leaves: usize) -> bool {
+    first < middle && middle < end && end <= leaves
+}

@@ -1,0 +1,214 @@
+//! One party's part of a trained model.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use verfed_core::{Epsilon, Error, Result};
+
+use crate::bins::{BinCounts, Bins};
+use crate::embedding::Protection;
+use crate::encoding::{self, Feature, Scaling};
+use crate::forest::Forest;
+use crate::objective::{Objective, calibrated};
+use crate::scorecard::Scorecard;
+use crate::table::{Column, Schema};
+
+pub struct Model {
+    /// The training run. Parts of different runs do not fit together.
+    pub run: String,
+    pub party: String,
+    /// Everyone who holds a part, the label party first.
+    pub parties: Vec<String>,
+    /// Whether a simulation trained it. A model of format 1 does not say, and counts as real.
+    pub simulated: bool,
+    /// Whether L-BFGS converged, if that is known.
+    pub converged: Option<bool>,
+    /// What was done to each embedding before training.
+    pub embeddings: BTreeMap<String, Protection>,
+    /// Whether its noise is drawn for ids as they are spelt, as in format 1, and not for normalised ones.
+    pub spelt_ids: bool,
+    pub predictor: Predictor,
+    /// At the label party.
+    pub reference: Option<Reference>,
+}
+
+#[derive(Clone)]
+pub struct Predictor {
+    /// How the column of each of its inputs is read.
+    pub schema: Vec<Schema>,
+    pub features: Vec<Feature>,
+    /// The ε whose flipping a probability must be corrected for, after a naive fit.
+    pub calibration: Option<Epsilon>,
+    pub part: Part,
+}
+
+/// The kinds of model, as `model.kind` names them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ModelKind {
+    Logistic,
+    Boost,
+}
+
+/// One party's fitted numbers, for each kind of model.
+#[derive(Clone)]
+pub enum Part {
+    Logistic(Linear),
+    Boost(Forest),
+}
+
+#[derive(Clone, Default)]
+pub struct Linear {
+    pub intercept: f64,
+    /// For each encoded column of each feature, in order.
+    pub weights: Vec<f64>,
+    /// The crossed features that this party has a factor of.
+    pub crosses: Vec<InteractionTerm>,
+    pub scorecard: Option<Scorecard>,
+    /// At a feature party: what it rounds its parts to, unless it sets `score_step`.
+    pub score_step: Option<f64>,
+    /// At a feature party: whether its parts spelt out a column in training.
+    pub parts_test: Option<PartsTest>,
+}
+
+/// The result of the guard on scores.
+#[derive(Clone)]
+pub struct PartsTest {
+    /// What the parts were rounded to.
+    pub step: f64,
+    pub spelt_out: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct InteractionTerm {
+    /// As `bank.age × shop.spend`.
+    pub name: String,
+    pub partner: String,
+    pub factor: Feature,
+    pub weight: f64,
+}
+
+/// What `evaluate` and `drift` compare new rows with.
+#[derive(Default)]
+pub struct Reference {
+    /// The label party's model without its partners.
+    pub alone: Option<Predictor>,
+    /// Deciles of the probabilities that training scored, and the rows in each.
+    pub scores: Option<(Bins, Vec<usize>)>,
+    /// The name and the counts of every party's features, if training counted them.
+    pub tallies: Vec<(String, BinCounts)>,
+    /// The sorted fingerprints of the rows that either model was trained on.
+    pub training_rows: Vec<[u8; 6]>,
+}
+
+impl Model {
+    /// Whether a stored model is one that training could have made.
+    pub fn is_sound(&self) -> bool {
+        let reference = self.reference.as_ref().is_none_or(|Reference { alone, scores, tallies, .. }| {
+            let deciles = |(bins, sizes): &(Bins, Vec<usize>)| {
+                matches!(bins, Bins::Ranges { .. }) && bins.is_sound() && bins.could_have(sizes)
+            };
+            alone.iter().all(|alone| alone.is_sound() && alone.part.crosses().is_empty())
+                && scores.iter().all(deciles)
+                && tallies.iter().all(|tally| tally.1.is_sound())
+        });
+
+        let is_partner =
+            |cross: &InteractionTerm| self.parties.iter().skip(1).any(|name| *name == cross.partner);
+        self.predictor.is_sound() && self.predictor.part.crosses().iter().all(is_partner) && reference
+    }
+}
+
+impl Predictor {
+    /// The columns that scoring reads: the features, and then the factors of crosses.
+    pub fn inputs(&self) -> impl Iterator<Item = &Feature> {
+        self.features.iter().chain(self.part.crosses().iter().map(|cross| &cross.factor))
+    }
+
+    pub fn probability(&self, log_odds: f64) -> f64 {
+        let probability = self.part.objective().inverse_link(log_odds);
+        self.calibration.map_or(probability, |epsilon| calibrated(probability, epsilon))
+    }
+
+    /// What a feature party rounds its parts to, given its own `score_step`.
+    pub fn score_step(&self, setting: Option<f64>) -> f64 {
+        let default = if let Part::Logistic(linear) = &self.part { linear.score_step } else { None };
+        setting.or(default).unwrap_or(0.0)
+    }
+
+    /// The probabilities of a model that is all at one party.
+    pub fn local_probabilities(&self, columns: &[&Column], rows: &[usize]) -> Result<Vec<f64>> {
+        let log_odds = match &self.part {
+            Part::Logistic(linear) => linear.parts(&self.features, columns, rows),
+            Part::Boost(forest) => {
+                let chunks = rows
+                    .chunks(forest.rows_at_once())
+                    .map(|rows| forest.log_odds(&forest.closed(columns, rows)));
+                let damaged = || Error::own("the model is damaged: a tree's splits do not lead to one leaf");
+                chunks.collect::<Option<Vec<_>>>().ok_or_else(damaged)?.concat()
+            }
+        };
+        Ok(log_odds.into_iter().map(|score| self.probability(score)).collect())
+    }
+
+    fn is_sound(&self) -> bool {
+        let inputs = self.inputs().map(|input| (&input.name, input.bins.kind()));
+        inputs.eq(self.schema.iter().map(|schema| (&schema.name, schema.kind())))
+            && self.inputs().all(Feature::is_sound)
+            && self.part.fits(&self.features)
+    }
+}
+
+impl Part {
+    pub fn kind(&self) -> ModelKind {
+        match self {
+            Self::Logistic(_) => ModelKind::Logistic,
+            Self::Boost(_) => ModelKind::Boost,
+        }
+    }
+
+    /// The objective whose link turns this model's scores into predictions.
+    pub fn objective(&self) -> Objective {
+        match self {
+            Self::Logistic(_) | Self::Boost(_) => Objective::Logistic,
+        }
+    }
+
+    pub fn crosses(&self) -> &[InteractionTerm] {
+        if let Self::Logistic(linear) = self { &linear.crosses } else { &[] }
+    }
+
+    fn fits(&self, features: &[Feature]) -> bool {
+        match self {
+            Self::Logistic(Linear { weights, crosses, scorecard, .. }) => {
+                weights.len() == features.iter().map(|feature| feature.columns().len()).sum::<usize>()
+                    && crosses.iter().all(|cross| cross.factor.columns().len() == 1)
+                    && scorecard.iter().all(|scorecard| scorecard.fits(features))
+            }
+            Self::Boost(forest) => forest.fits(features),
+        }
+    }
+}
+
+impl Linear {
+    /// This party's part of the given rows' scores, crosses aside. `columns` holds each feature's values.
+    pub fn parts(&self, features: &[Feature], columns: &[&Column], rows: &[usize]) -> Vec<f64> {
+        encoding::weighted_sums(features, columns, &self.weights, rows)
+            .into_iter()
+            .map(|sum| sum + self.intercept)
+            .collect()
+    }
+
+    /// Each encoded column's feature, level, scaling and weight.
+    pub fn coefficients<'a>(
+        &'a self,
+        features: &'a [Feature],
+    ) -> impl Iterator<Item = (&'a str, Option<String>, Scaling, f64)> {
+        let columns = features
+            .iter()
+            .flat_map(|feature| feature.columns().into_iter().map(move |column| (feature, column)));
+        columns
+            .zip(&self.weights)
+            .map(|((feature, (level, scaling)), &weight)| (feature.name.as_str(), level, scaling, weight))
+    }
+}

@@ -1,0 +1,166 @@
+//! Columns that say yes or no: the label, and the marks for consent and for held-out rows.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashMapExt};
+use verfed_core::format::{count, quoted, some_of};
+use verfed_core::{Result, refuse};
+
+use super::spelling::{Markers, as_number, folded, is_null, is_usual_marker, truth};
+use super::{ParseOptions, Table};
+
+/// The only pairs, negative first, in which no one could mean the other value as positive.
+const OBVIOUS: [[&str; 2]; 2] = [["0", "1"], ["-1", "1"]];
+
+/// The values that a party's private table gives each class.
+#[derive(Clone, Copy, Default)]
+pub struct Classes<'a> {
+    pub positive: Option<&'a str>,
+    pub negative: &'a [String],
+}
+
+/// One value of a label, however it is spelt.
+struct Seen<'a> {
+    spelling: &'a str,
+    first_row: usize,
+    rows: usize,
+}
+
+impl Table {
+    /// Every row's label, or `None` where it is missing.
+    pub fn labels(
+        &self,
+        column: usize,
+        classes: Classes,
+        reading: ParseOptions,
+    ) -> Result<Vec<Option<bool>>> {
+        self.read_labels(column, classes, reading, false)
+    }
+
+    /// The same for a file that a saved model is measured on, which need have no positive row. An error for
+    /// that would tell the partners so.
+    pub fn later_labels(
+        &self,
+        column: usize,
+        classes: Classes,
+        reading: ParseOptions,
+    ) -> Result<Vec<Option<bool>>> {
+        self.read_labels(column, classes, reading, true)
+    }
+
+    fn read_labels(
+        &self,
+        column: usize,
+        classes: Classes,
+        reading: ParseOptions,
+        is_later: bool,
+    ) -> Result<Vec<Option<bool>>> {
+        let mut spellings = HashMap::new();
+        for row in 0..self.rows() {
+            spellings.entry(self.cell(row, column).text()).or_insert((row, 0)).1 += 1;
+        }
+        let mut spellings: Vec<_> = spellings.into_iter().collect();
+        spellings.sort_unstable_by_key(|(_, (first_row, _))| *first_row);
+        let texts = || spellings.iter().map(|(text, _)| &**text);
+        let named = || classes.positive.into_iter().chain(classes.negative.iter().map(String::as_str));
+
+        // `None` and `-` can be a class among words, and are none among zeros and ones.
+        let markers = Markers::new(reading.missing);
+        let words = || texts().filter(|text| !is_usual_marker(text) && !markers.lists(text));
+        let is_flag = words().all(|text| truth(&folded(text)).is_some());
+        let is_pair =
+            is_flag && [false, true].iter().all(|&class| words().any(|text| truth(text) == Some(class)));
+        let key = |text: &str| value(text, is_flag && classes.positive.is_some());
+        let is_missing = |text: &str| {
+            let is_marker = is_null(text) || ["?", "\\N"].contains(&text) || is_pair && is_usual_marker(text);
+            markers.lists(text) || is_marker && !named().any(|name| name == text && !text.is_empty())
+        };
+        let mut seen = BTreeMap::new();
+        for (spelling, (first_row, rows)) in spellings.iter().filter(|(text, _)| !is_missing(text)) {
+            seen.entry(key(spelling)).or_insert(Seen { spelling, first_row: *first_row, rows: 0 }).rows +=
+                rows;
+        }
+
+        let negative: Vec<_> = classes.negative.iter().map(|text| key(text)).collect();
+        let is_negative = |key| if negative.is_empty() { seen.len() == 1 } else { negative.contains(key) };
+        let lacks_positive = classes.positive.is_some_and(|given| !seen.contains_key(&key(given)));
+        if is_later && lacks_positive && !seen.is_empty() && seen.keys().all(is_negative) {
+            let label = |row| (!is_missing(&self.cell(row, column).text())).then_some(false);
+            return Ok((0..self.rows()).map(label).collect());
+        }
+        let positive = self.positive(column, &seen, classes.positive.map(|given| (given, key(given))))?;
+        if negative.contains(&positive) {
+            refuse!("{} is in `negative`, and is also the positive label", quoted(seen[&positive].spelling));
+        }
+        let unlisted = seen.iter().filter(|(key, _)| **key != positive && !negative.contains(key));
+        let unlisted: Vec<_> = unlisted.map(|(_, seen)| seen).collect();
+        let rarest = unlisted.iter().min_by_key(|seen| seen.rows);
+        if let Some(rarest) = rarest.filter(|_| unlisted.len() > 1 || !negative.is_empty()) {
+            let complaint = format!(
+                "{} is the label of {}, and besides {} the labels are {}; list each under `negative` if it means \
+                 that the outcome did not happen, or under `missing` if that is not known",
+                quoted(rarest.spelling),
+                count(rarest.rows, "row"),
+                quoted(seen[&positive].spelling),
+                some_of(unlisted.iter().map(|seen| seen.spelling)),
+            );
+            return Err(self.error_at(rarest.first_row, column, complaint));
+        }
+        let label = |text| (text, (!is_missing(text)).then(|| key(text) == positive));
+        let labels: HashMap<_, _> = texts().map(label).collect();
+        Ok((0..self.rows()).map(|row| labels[&*self.cell(row, column).text()]).collect())
+    }
+
+    /// Every row's mark. An unmarked row counts as false.
+    pub fn marks(&self, column: usize, reading: ParseOptions) -> Result<Vec<bool>> {
+        let markers = Markers::new(reading.missing);
+        let mark = |row| {
+            let cell = self.cell(row, column);
+            truth(&cell.text()).or_else(|| cell.is_missing(&markers).then_some(false)).ok_or_else(|| {
+                self.error_at(
+                    row,
+                    column,
+                    format!("{} is neither 1 nor 0, true nor false", quoted(&cell.text())),
+                )
+            })
+        };
+        (0..self.rows()).map(mark).collect()
+    }
+
+    /// The key of the label to predict. `given` is `positive`, with its key.
+    fn positive(
+        &self,
+        column: usize,
+        seen: &BTreeMap<String, Seen>,
+        given: Option<(&str, String)>,
+    ) -> Result<String> {
+        let place = format!("{}, column {}", self.file, quoted(&self.names[column]));
+        let values = some_of(seen.values().map(|seen| seen.spelling));
+        let obvious = OBVIOUS.iter().find(|pair| seen.keys().all(|key| pair.contains(&key.as_str())));
+        let Some(rarest) = seen.values().min_by_key(|seen| seen.rows) else {
+            refuse!("{place}: no row has a label")
+        };
+        match (given, obvious) {
+            (Some((_, key)), _) if seen.contains_key(&key) => Ok(key),
+            (Some((given, _)), _) => {
+                refuse!("{place}: `positive` is {}, but the labels are {values}", quoted(given))
+            }
+            (None, Some(pair)) => Ok(pair[1].into()),
+            (None, None) if seen.len() <= 2 => {
+                refuse!("{place}: the labels are {values}; set `positive` to the one to predict")
+            }
+            (None, None) => refuse!(
+                "{place}: the labels are {values}, and a rare one is on {}; correct that, list it under `missing`, or \
+                 set `positive` and `negative`",
+                self.line(rarest.first_row)
+            ),
+        }
+    }
+}
+
+/// What all spellings of a label have in common. In a `flag`, `yes` is `1` too.
+fn value(text: &str, flag: bool) -> String {
+    let word = folded(text);
+    let truth = truth(&word).filter(|_| flag || word == "true" || word == "false");
+    truth.map(f64::from).or_else(|| as_number(&word)).map_or(word, |number| (number + 0.0).to_string())
+}

@@ -1,0 +1,69 @@
+//! Embeddings: a list column is a block of columns called `name[0]`, `name[1]`, …
+
+use verfed_core::format::quoted;
+use verfed_core::{Result, refuse};
+
+use super::{Cell, Cells, ColumnKind, Inferred, ParseOptions, Table, Values};
+
+impl Table {
+    /// The columns that these names stand for. An embedding's stands for all of its.
+    pub fn find_all(&self, names: &[String], wanted_by: &str) -> Result<Vec<usize>> {
+        let mut columns = Vec::new();
+        for name in names {
+            match self.block(name) {
+                block if block.is_empty() => columns.push(self.find(name, wanted_by)?),
+                block => columns.extend(block),
+            }
+        }
+        Ok(columns)
+    }
+
+    /// Rewrites the vector of each of these rising rows that has one, and blanks the other rows'.
+    pub fn alter_vectors(
+        &mut self,
+        name: &str,
+        rows: &[usize],
+        reading: ParseOptions,
+        alter: impl Fn(usize, &mut [f64]),
+    ) -> Result<()> {
+        let wanted: Vec<_> =
+            self.block(name).into_iter().map(|column| (column, Some(ColumnKind::Number))).collect();
+        if wanted.is_empty() {
+            refuse!("{} has no list column {}, which `embeddings` names", self.file, quoted(name));
+        }
+        let numbers = |Inferred { column, .. }| {
+            if let Values::Numbers(numbers) = column.values { numbers } else { Vec::new() }
+        };
+        let block: Vec<_> = self.infer(&wanted, rows, reading)?.into_iter().map(numbers).collect();
+        let (mut altered, mut places) =
+            (vec![Cells::default(); block.len()], rows.iter().enumerate().peekable());
+        for row in 0..self.rows() {
+            let place = places.next_if(|&(_, &next)| next == row).map(|(place, _)| place);
+            let mut vector: Vec<_> =
+                block.iter().map(|numbers| place.map_or(f64::NAN, |place| numbers[place])).collect();
+            match vector.iter().position(|value| value.is_nan()) {
+                None => alter(row, &mut vector),
+                Some(_) if vector.iter().all(|value| value.is_nan()) => {}
+                Some(gap) => {
+                    return Err(self.error_at(
+                        row,
+                        wanted[gap].0,
+                        "a vector cannot be clipped with a value missing".into(),
+                    ));
+                }
+            }
+            if !altered.iter_mut().zip(vector).all(|(cells, value)| cells.push(Cell::Number(value))) {
+                refuse!("{} is past the limit of 4 GiB of text a column", quoted(name));
+            }
+        }
+        wanted.iter().zip(altered).for_each(|(&(column, _), cells)| self.columns[column] = cells);
+        Ok(())
+    }
+
+    fn block(&self, name: &str) -> Vec<usize> {
+        (0..)
+            .map(|index| format!("{name}[{index}]"))
+            .map_while(|wanted| self.names.iter().position(|known| *known == wanted))
+            .collect()
+    }
+}

@@ -1,0 +1,98 @@
+//! The messages that open and close a job.
+//!
+//! ```text
+//! each ⇄ each           version   the wire format, alone so that every release can read it
+//! each ⇄ each           terms     the command, the model's id and the agreement
+//! coordinator → others  run       a random name for this run
+//!    …
+//! others → coordinator  done      my outputs are on disk, under temporary names
+//! coordinator → others  done      so are everyone's, and mine have their real names
+//! each ⇄ coordinator    done      so have mine, and so have everyone's
+//! ```
+
+use verfed_core::format::printable;
+use verfed_core::{Error, PartyId, Result, refuse};
+use verfed_crypto::Prg;
+
+use crate::frame::Frame;
+use crate::link::Link;
+use crate::message::Message;
+use crate::terms::Terms;
+
+const WIRE_FORMAT: u32 = 2;
+
+const VERSION: Message<u32> = Message::new("version");
+const TERMS: Message<Terms> = Message::new("terms");
+const RUN: Message<RunId> = Message::new("run");
+const DONE: Message<()> = Message::new("done");
+
+pub type RunId = [u8; 16];
+
+/// Proof that a link has closed, so that nothing done now can reach a peer.
+pub struct Closed(pub(crate) ());
+
+/// Checks that every peer means to do the same thing.
+pub fn handshake(link: &mut Link, terms: &Terms, rng: &mut Prg) -> Result<RunId> {
+    for peer in link.peers() {
+        link.send(peer, VERSION, &WIRE_FORMAT)?;
+        link.send(peer, TERMS, terms)?;
+    }
+    for peer in link.peers() {
+        let name = link.roster().name(peer).to_owned();
+        let theirs = link.early_terms.take().map_or_else(|| receive_terms(link, peer), Ok)?;
+        match terms.first_difference(&theirs).map(|difference| difference.map(printable)) {
+            Some([key, here, there]) if key == "model" => {
+                refuse!("the model's parts come from different training runs: {here} here, {there} at {name}")
+            }
+            Some([key, here, there]) => {
+                refuse!("the parties disagree on `{key}`: {here} here, {there} at {name}")
+            }
+            None => {}
+        }
+    }
+    if !link.is_coordinator() {
+        return link.receive(link.coordinator(), RUN);
+    }
+    let run = rng.bytes();
+    link.peers().into_iter().try_for_each(|peer| link.send(peer, RUN, &run)).map(|()| run)
+}
+
+/// The run of the model that the coordinator holds, for a feature party that has yet to [`handshake`] it.
+pub fn model_at_coordinator(link: &mut Link) -> Result<Option<&str>> {
+    let terms = receive_terms(link, link.coordinator())?;
+    Ok(link.early_terms.insert(terms).get("model"))
+}
+
+/// Runs `commit` once every party has its outputs ready, so that none keeps half of a failed job,
+/// and closes once every party has committed. The coordinator commits first, so wherever the link is cut,
+/// its files say whether the job counts.
+pub fn close(link: &mut Link, commit: impl FnOnce() -> Result<()>) -> Result<Closed> {
+    after_all(link, commit)?;
+    after_all(link, || Ok(()))?;
+    link.shared.close(Frame::Bye, link.shared.timeout);
+    Ok(Closed(()))
+}
+
+fn receive_terms(link: &mut Link, peer: PartyId) -> Result<Terms> {
+    match link.receive(peer, VERSION)? {
+        WIRE_FORMAT => link.receive(peer, TERMS),
+        version => Err(Error::peer(format!(
+            "{} speaks wire format {version} and this release speaks {WIRE_FORMAT}; use the same release",
+            link.roster().name(peer)
+        ))),
+    }
+}
+
+/// Takes a step once every party has come this far. The others take it only after the coordinator has.
+fn after_all(link: &mut Link, step: impl FnOnce() -> Result<()>) -> Result<()> {
+    let peers = link.peers();
+    if link.is_coordinator() {
+        peers.iter().try_for_each(|&peer| link.receive(peer, DONE))?;
+        step()?;
+        peers.iter().try_for_each(|&peer| link.send(peer, DONE, &()))
+    } else {
+        link.send(peers[0], DONE, &())?;
+        link.receive(peers[0], DONE)?;
+        step()
+    }
+}

@@ -1,0 +1,100 @@
+//! The two threads that move frames between a connection and its queues.
+
+use std::io::{ErrorKind, Read, Write};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use cpu_time::ThreadTime;
+use verfed_core::{Error, PartyId};
+
+use crate::frame::Frame;
+use crate::queues::Shared;
+
+pub(super) struct Connection {
+    /// Fails with `TimedOut` after the link's timeout of silence.
+    pub reader: Box<dyn Read + Send>,
+    pub writer: Box<dyn Write + Send>,
+    /// Ends a read or a write that is still waiting.
+    pub hang_up: Box<dyn FnOnce() + Send>,
+}
+
+pub(super) fn start(shared: &Arc<Shared>, peer: PartyId, connection: Connection) {
+    let Connection { mut reader, mut writer, hang_up } = connection;
+    shared.threads_started(hang_up);
+    let (for_reader, for_writer) = (shared.clone(), shared.clone());
+    thread::spawn(move || {
+        let failure = read(&for_reader, peer, &mut reader);
+        failure.map(|(party, error)| for_reader.fail(party, error));
+        for_reader.end(peer);
+        for_reader.thread_stopped();
+    });
+    thread::spawn(move || {
+        write(&for_writer, peer, &mut writer);
+        for_writer.thread_stopped();
+    });
+}
+
+/// Reads to the end of the connection, and returns who failed and how, if anyone did.
+fn read(shared: &Shared, peer: PartyId, reader: &mut dyn Read) -> Option<(PartyId, Error)> {
+    let name = shared.roster.name(peer);
+    let mut clock = ThreadTime::now();
+    loop {
+        let error = match Frame::read(reader) {
+            Ok(Some(Frame::Bye)) => return None,
+            Ok(Some(Frame::Heartbeat)) => None,
+            Ok(Some(Frame::Credit(bytes))) => {
+                shared.credit(peer, bytes as usize);
+                None
+            }
+            Ok(Some(Frame::Abort(index))) => return Some(aborted(shared, peer, index)),
+            Ok(Some(frame)) => {
+                (!shared.deliver(peer, frame)).then(|| shared.violation(peer, "more than it had room for"))
+            }
+            Ok(None) => Some(shared.violation(peer, "bytes that are not Verfed's")),
+            Err(cause) => Some(Error::network(match cause.kind() {
+                ErrorKind::TimedOut | ErrorKind::WouldBlock => {
+                    format!(
+                        "{name} has been silent for {} s, so it or the network is down",
+                        shared.timeout.as_secs_f64()
+                    )
+                }
+                ErrorKind::UnexpectedEof => format!("{name} closed the connection before the job was done"),
+                _ => format!("the connection to {name} broke: {cause}"),
+            })),
+        };
+        if let Some(error) = error {
+            return Some((peer, error));
+        }
+        charge(shared, &mut clock);
+    }
+}
+
+fn aborted(shared: &Shared, peer: PartyId, culprit: u8) -> (PartyId, Error) {
+    let culprit = shared.roster.ids().nth(culprit.into()).unwrap_or(peer);
+    let name = shared.roster.name(peer);
+    let message = match shared.roster.name(culprit) {
+        _ if culprit == peer => format!("{name} stopped on an error; its own log says why"),
+        other => format!("{name} stopped the job because of {other}"),
+    };
+    (culprit, Error::peer(message))
+}
+
+/// A failed write is not reported: the reader sees the same break, after any last words.
+fn write(shared: &Shared, peer: PartyId, writer: &mut dyn Write) {
+    let interval = (shared.timeout / 4).min(Duration::from_secs(1));
+    let mut clock = ThreadTime::now();
+    loop {
+        let frame = shared.next_to_write(peer, interval);
+        let written = frame.write(writer).and_then(|()| writer.flush());
+        if written.is_err() || matches!(frame, Frame::Abort(_) | Frame::Bye) {
+            return;
+        }
+        charge(shared, &mut clock);
+    }
+}
+
+fn charge(shared: &Shared, clock: &mut ThreadTime) {
+    let before = std::mem::replace(clock, ThreadTime::now());
+    shared.lock().cpu_time += clock.duration_since(before);
+}

@@ -1,0 +1,236 @@
+//! The queues between a party and its pumps, and the rules for waiting on them.
+//!
+//! A sender may be at most one window ahead of what its receiver has taken. So the reading pump
+//! never waits for room, always sees heartbeats and aborts, and a peer cannot fill the memory.
+//! One failure, on any connection, ends every wait.
+
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use verfed_core::{Error, PartyId, Result, Roster};
+
+use crate::frame::Frame;
+
+/// Messages that a party may send before it must receive, if its peer is doing the same.
+pub const LOOKAHEAD: usize = 3;
+
+pub(super) const WINDOW: usize = 16 << 20;
+
+pub(super) struct Shared {
+    pub roster: Roster,
+    pub timeout: Duration,
+    state: Mutex<State>,
+    /// Wakes the party's own thread.
+    for_party: Condvar,
+    /// Wakes the writing pumps.
+    for_writers: Condvar,
+}
+
+pub(super) struct State {
+    peers: Vec<Queues>,
+    pub failure: Option<Failure>,
+    /// The frame that ends every connection, once the party has chosen it.
+    closing_frame: Option<Frame>,
+    pub cpu_time: Duration,
+    pub stop: Arc<AtomicBool>,
+    running_threads: usize,
+    hang_ups: Vec<Box<dyn FnOnce() + Send>>,
+}
+
+pub(super) struct Failure {
+    pub party: PartyId,
+    pub error: Error,
+}
+
+#[derive(Default)]
+struct Queues {
+    outbox: VecDeque<Frame>,
+    unstarted_messages: usize,
+    /// Sent, and not yet credited back.
+    in_flight: usize,
+    inbox: VecDeque<Frame>,
+    /// Received, and not yet credited back; and the part of that which the party has taken.
+    unsettled: usize,
+    taken: usize,
+    ended: bool,
+}
+
+impl Shared {
+    pub fn new(roster: Roster, timeout: Duration) -> Self {
+        let peers = roster.ids().map(|_| Queues::default()).collect();
+        let state = State {
+            peers,
+            failure: None,
+            closing_frame: None,
+            cpu_time: Duration::ZERO,
+            stop: Arc::default(),
+            running_threads: 0,
+            hang_ups: Vec::new(),
+        };
+        Self {
+            roster,
+            timeout,
+            state: Mutex::new(state),
+            for_party: Condvar::new(),
+            for_writers: Condvar::new(),
+        }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn violation(&self, party: PartyId, what: impl Display) -> Error {
+        Error::peer(format!("{} sent {what}", self.roster.name(party)))
+    }
+
+    /// Records the first failure, and hands the error back.
+    pub fn fail(&self, party: PartyId, error: Error) -> Error {
+        self.lock().failure.get_or_insert_with(|| Failure { party, error: error.clone() });
+        self.for_party.notify_all();
+        error
+    }
+
+    pub fn enqueue(&self, to: PartyId, message: Vec<Frame>) -> Result<()> {
+        let mut state = self.lock();
+        loop {
+            self.check_alive(&state, to)?;
+            let queues = &mut state.peers[to.index()];
+            if queues.unstarted_messages <= LOOKAHEAD {
+                queues.unstarted_messages += 1;
+                queues.outbox.extend(message);
+                self.for_writers.notify_all();
+                return Ok(());
+            }
+            state = self.for_party.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+
+    /// What arrived before a failure is still delivered: it may be the reason for that failure.
+    pub fn dequeue(&self, from: PartyId) -> Result<Frame> {
+        let mut state = self.lock();
+        loop {
+            let queues = &mut state.peers[from.index()];
+            if let Some(frame) = queues.inbox.pop_front() {
+                queues.taken += frame.cost();
+                if queues.owes_credit() {
+                    self.for_writers.notify_all();
+                }
+                return Ok(frame);
+            }
+            self.check_alive(&state, from)?;
+            state = self.for_party.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+
+    /// Sends what is queued and then `last_word`, and hangs up once the peers have answered it.
+    pub fn close(&self, closing_frame: Frame, patience: Duration) {
+        let mut state = self.lock();
+        state.closing_frame.get_or_insert(closing_frame);
+        self.for_writers.notify_all();
+        let waited = self.for_party.wait_timeout_while(state, patience, |state| state.is_open());
+        let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
+        state.hang_ups.drain(..).for_each(|hang_up| hang_up());
+    }
+
+    pub fn threads_started(&self, hang_up: Box<dyn FnOnce() + Send>) {
+        let mut state = self.lock();
+        state.running_threads += 2;
+        state.hang_ups.push(hang_up);
+    }
+
+    pub fn thread_stopped(&self) {
+        self.lock().running_threads -= 1;
+        self.for_party.notify_all();
+    }
+
+    /// The next frame for the writing pump; a heartbeat if `interval` passes without another.
+    pub fn next_to_write(&self, to: PartyId, interval: Duration) -> Frame {
+        let deadline = Instant::now() + interval;
+        let mut state = self.lock();
+        loop {
+            let closing_frame = state.closing_frame.clone();
+            let queues = &mut state.peers[to.index()];
+            if queues.ended {
+                return closing_frame.unwrap_or(Frame::Bye);
+            }
+            if queues.owes_credit() {
+                queues.unsettled -= queues.taken;
+                return Frame::Credit(std::mem::take(&mut queues.taken) as u32);
+            }
+            if queues.outbox.front().is_some_and(|frame| queues.in_flight + frame.cost() <= WINDOW) {
+                let frame = queues.outbox.pop_front().expect("the front was just seen");
+                queues.in_flight += frame.cost();
+                if matches!(frame, Frame::Start { .. }) {
+                    queues.unstarted_messages -= 1;
+                    self.for_party.notify_all();
+                }
+                return frame;
+            }
+            match closing_frame {
+                Some(Frame::Bye) if !queues.outbox.is_empty() => {}
+                Some(closing_frame) => return closing_frame,
+                None => {}
+            }
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+                // Nothing else would wake a party that waits on a busy peer and is asked to stop.
+                self.for_party.notify_all();
+                return Frame::Heartbeat;
+            };
+            state = self.for_writers.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+
+    /// Queues a message's frame. False if the peer has overrun its window.
+    pub fn deliver(&self, from: PartyId, frame: Frame) -> bool {
+        let queues = &mut self.lock().peers[from.index()];
+        queues.unsettled += frame.cost();
+        queues.inbox.push_back(frame);
+        self.for_party.notify_all();
+        queues.unsettled <= WINDOW
+    }
+
+    pub fn credit(&self, from: PartyId, bytes: usize) {
+        let queues = &mut self.lock().peers[from.index()];
+        queues.in_flight = queues.in_flight.saturating_sub(bytes);
+        self.for_writers.notify_all();
+    }
+
+    /// Nothing more will come from this peer.
+    pub fn end(&self, from: PartyId) {
+        self.lock().peers[from.index()].ended = true;
+        self.for_party.notify_all();
+        self.for_writers.notify_all();
+    }
+
+    pub fn check_alive(&self, state: &State, peer: PartyId) -> Result<()> {
+        state.check()?;
+        match state.peers[peer.index()].ended {
+            true => Err(Error::peer(format!("{} left before the job was done", self.roster.name(peer)))),
+            false => Ok(()),
+        }
+    }
+}
+
+impl State {
+    pub fn check(&self) -> Result<()> {
+        match &self.failure {
+            _ if self.stop.load(Ordering::Relaxed) => Err(Error::own("stopped on request")),
+            Some(failure) => Err(failure.error.clone()),
+            None => Ok(()),
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        self.running_threads > 0 && !self.hang_ups.is_empty()
+    }
+}
+
+impl Queues {
+    fn owes_credit(&self) -> bool {
+        self.taken >= WINDOW / 8
+    }
+}

@@ -1,0 +1,33 @@
+//! A record of the messages that one party received.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::link::Link;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Transcript(pub Vec<(&'static str, Vec<u8>)>);
+
+/// Fills a transcript for as long as it is the link's tap.
+pub struct Recorder(Arc<Mutex<Transcript>>);
+
+impl Recorder {
+    pub fn attach(link: &mut Link) -> Self {
+        let transcript = Arc::new(Mutex::new(Transcript::default()));
+        let shared = transcript.clone();
+        link.tap = Some(Box::new(move |_, name, bytes| {
+            
+                shared.lock().unwrap_or_else(PoisonError::into_inner).0.push((name, bytes.to_vec()));
+        }));
+        Self(transcript)
+    }
+
+    pub fn take(&self) -> Transcript {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Transcript {
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().filter(move |message| message.0 == name).map(|message| &message.1[..])
+    }
+}

@@ -1,0 +1,38 @@
+//! What alignment and a count disclose.
+
+use verfed_core::Roster;
+
+use super::COUNT_DELTA;
+use crate::align::AlignSettings;
+use crate::disclosure::Learner::{Holders, LabelParty};
+use crate::disclosure::{Disclosure, Subject};
+
+pub fn disclosures(roster: &Roster) -> Vec<Disclosure> {
+    let mut all = vec![
+        Disclosure::new(Holders, Subject::Ids, "learns which ids are common, and how many the other has"),
+        padding_disclosure(),
+    ];
+    if roster.feature_parties().len() > 1 {
+        let predicate = "also learns which of its ids each feature party has";
+        all.push(Disclosure::new(LabelParty, Subject::Ids, predicate));
+    }
+    all
+}
+
+pub fn padding_disclosure() -> Disclosure {
+    Disclosure::new(
+        Holders,
+        Subject::Ids,
+        "learns the length of a partner's ids, if they are padded with zeros",
+    )
+}
+
+/// Of `--count-only`, or of the count that `min_overlap` takes first.
+pub fn count_disclosure(settings: &AlignSettings) -> Disclosure {
+    let noise = settings
+        .count_epsilon
+        .map_or(String::new(), |epsilon| format!(" plus noise (ε = {}, δ = {COUNT_DELTA:e})", epsilon.get()));
+    let predicate =
+        format!("learns from a count the number of common ids{noise}, and how many the other has, but no id");
+    Disclosure::new(Holders, Subject::Ids, predicate)
+}

@@ -1,0 +1,168 @@
+//! What the parties settle before any bucket.
+//!
+//! ```text
+//! label ⇄ features   set size      how many ids it has, how many it can take in one bucket, and
+//!                                  whether they are on a cluster
+//! label → features   bucket plan   the number of buckets, and the keys of the order and the pseudonyms
+//! ```
+
+use serde::{Deserialize, Serialize};
+use verfed_core::{PartyId, Result, Roster, refuse};
+use verfed_crypto::{Id, Permutation, Secret};
+use verfed_data::table::MAX_ROWS;
+use verfed_net::{Link, Message, RunId};
+
+use crate::align::{AlignHash, AlignProtocol, AlignSettings};
+use crate::context::Context;
+
+const SET_SIZE: Message<Size> = Message::new("set size");
+const BUCKET_PLAN: Message<(usize, Keys)> = Message::new("bucket plan");
+
+/// Larger buckets save little on their base transfers, and lose more in the processor's caches.
+const MAX_BUCKET: usize = 1 << 18;
+const MIN_BUCKET: usize = 1 << 10;
+/// Each is a task, and some files.
+const MAX_BUCKETS_IN_TURNS: usize = 1 << 13;
+/// A bucket takes up to about 400 bytes an id, and may have a quarter of the memory.
+const MEMORY_PER_ID: usize = 1600;
+
+/// All that a party needs to align any one bucket. It is plain data, for handing to a worker.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Plan {
+    pub buckets: usize,
+    /// Whether the buckets go in turns, through `relay`.
+    pub in_turns: bool,
+    pub(super) protocol: AlignProtocol,
+    pub(super) hash: AlignHash,
+    pub(super) run: RunId,
+    pub(super) own_ids: usize,
+    /// For each of this party's [`counterparts`].
+    pub(super) their_ids: Vec<usize>,
+    keys: Keys,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub struct Size {
+    pub(super) ids: usize,
+    /// The most ids that a bucket should have on average.
+    per_bucket: usize,
+    /// Whether its ids are on a cluster.
+    pub in_turns: bool,
+}
+
+/// Gives a common id its place and its name, the same at every party.
+pub struct Naming {
+    order: Permutation,
+    pseudonyms: Permutation,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+struct Keys {
+    /// The same in every run of these parties, so that a rerun trains on the same order.
+    order: [u8; 32],
+    pseudonyms: [u8; 32],
+}
+
+/// Each bucket is a range of hashes, so ids that are sorted come bucket by bucket.
+pub fn bucket_of(id: &Id, buckets: usize) -> usize {
+    (((u128::from_be_bytes(*id) >> 64) * buckets as u128) >> 64) as usize
+}
+
+impl Plan {
+    pub fn agree(
+        context: &mut Context,
+        settings: &AlignSettings,
+        own: Size,
+        secret: &Secret,
+        run: RunId,
+    ) -> Result<Self> {
+        let link = &mut context.link;
+        let (peers, coordinator) = (counterparts(link.roster(), link.me()), link.coordinator());
+        let theirs: Vec<_> = peers.iter().map(|&peer| own.swap(link, peer)).collect::<Result<_>>()?;
+        let ids = theirs.iter().fold(own.ids, |most, size| most.max(size.ids));
+        let per_bucket = theirs.iter().fold(own.per_bucket, |least, size| least.min(size.per_bucket));
+        let needed = ids.div_ceil(per_bucket).max(1);
+        let (buckets, keys) = if link.me() == coordinator {
+            let plan = (
+                needed,
+                Keys {
+                    order: secret.derive("order").hash(link.roster().holder_names().join(" ").as_bytes()),
+                    pseudonyms: context.rng.bytes(),
+                },
+            );
+            peers.iter().try_for_each(|&peer| link.send(peer, BUCKET_PLAN, &plan)).map(|()| plan)?
+        } else {
+            link.receive(coordinator, BUCKET_PLAN)?
+        };
+        if !(needed..=MAX_ROWS.div_ceil(MIN_BUCKET)).contains(&buckets) {
+            return Err(link.violation(coordinator, "a number of buckets that does not fit the sets"));
+        }
+        let (AlignSettings { protocol, hash, .. }, their_ids) =
+            (settings, theirs.iter().map(|size| size.ids).collect());
+        let in_turns = own.in_turns || theirs.iter().any(|size| size.in_turns);
+        if in_turns && buckets > MAX_BUCKETS_IN_TURNS {
+            refuse!("with Spark, lists this long need a larger `memory` at both parties");
+        }
+        Ok(Self {
+            buckets,
+            in_turns,
+            protocol: *protocol,
+            hash: *hash,
+            run,
+            own_ids: own.ids,
+            their_ids,
+            keys,
+        })
+    }
+
+    pub fn naming(&self) -> Naming {
+        Naming {
+            order: Permutation::new(&self.keys.order),
+            pseudonyms: Permutation::new(&self.keys.pseudonyms),
+        }
+    }
+
+    /// What each bucket of a set of this size is padded to.
+    ///
+    /// By Bernstein's inequality a bucket exceeds its mean `μ` by `√(2μL) + L` with probability under
+    /// `e^−L`. With this `L`, that is under 2^−40 for all the buckets of 32 parties together.
+    pub(super) fn capacity(&self, ids: usize) -> usize {
+        let (mean, exponent) = (ids.div_ceil(self.buckets), 33 + self.buckets.ilog2() as usize);
+        ids.min(mean + (2 * mean * exponent).isqrt() + 1 + exponent)
+    }
+}
+
+impl Size {
+    pub fn new(ids: usize, memory: usize) -> Self {
+        Self { ids, per_bucket: (memory / MEMORY_PER_ID).clamp(MIN_BUCKET, MAX_BUCKET), in_turns: false }
+    }
+
+    pub(super) fn swap(self, link: &mut Link, peer: PartyId) -> Result<Self> {
+        link.send(peer, SET_SIZE, &self)?;
+        let theirs = link.receive(peer, SET_SIZE)?;
+        if theirs.ids > MAX_ROWS || theirs.per_bucket < MIN_BUCKET {
+            return Err(link.violation(peer, "a set size past the limit"));
+        }
+        Ok(theirs)
+    }
+}
+
+impl Naming {
+    /// The common rows are sorted by this. It says nothing of the order of anyone's file.
+    pub fn rank(&self, id: &Id) -> u128 {
+        self.order.apply(u128::from_be_bytes(*id))
+    }
+
+    /// A row's name in this run, in hexadecimal. Its key is forgotten when the run ends.
+    pub fn pseudonym(&self, rank: u128) -> [u8; 32] {
+        let mut name = [0; 32];
+        hex::encode_to_slice(self.pseudonyms.apply(rank).to_be_bytes(), &mut name)
+            .expect("two digits a byte");
+        name
+    }
+}
+
+/// The parties that `me` aligns with.
+pub(super) fn counterparts(roster: &Roster, me: PartyId) -> Vec<PartyId> {
+    if me == roster.coordinator() { roster.feature_parties() } else { vec![roster.coordinator()] }
+}

@@ -1,0 +1,89 @@
+//! The `[align]` table.
+
+use serde::de::Error;
+use serde::de::value::StrDeserializer;
+use serde::{Deserialize, Deserializer, Serialize};
+use verfed_core::{Epsilon, Result, Roster, ranges, refuse};
+use verfed_crypto::Hash;
+use verfed_data::table::{Country, IdRules, Normalise};
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AlignSettings {
+    pub protocol: AlignProtocol,
+    pub hash: AlignHash,
+    #[serde(deserialize_with = "rules")]
+    pub normalise: Vec<Normalise>,
+    pub country: Option<Country>,
+    #[serde(deserialize_with = "ranges::count")]
+    pub min_overlap: Option<usize>,
+    pub count_epsilon: Option<Epsilon>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AlignProtocol {
+    #[default]
+    Ot,
+    Ecdh,
+    Rsa,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AlignHash {
+    #[default]
+    Sha256,
+    Sm3,
+}
+
+impl AlignSettings {
+    pub fn id_rules(&self) -> IdRules<'_> {
+        IdRules { hash: self.hash.function(), normalise: &self.normalise, country: self.country }
+    }
+
+    pub fn check(&self, roster: &Roster) -> Result<()> {
+        if roster.feature_parties().len() > 1 && (self.min_overlap.is_some() || self.count_epsilon.is_some())
+        {
+            refuse!("`min_overlap` and `count_epsilon` need a count, which only two parties can make");
+        }
+        if self.country.is_some() && !self.normalise.contains(&Normalise::Phone) {
+            refuse!("`country` is for phone numbers, and needs normalise = \"phone\"");
+        }
+        Ok(())
+    }
+}
+
+impl AlignHash {
+    pub fn function(self) -> Hash {
+        match self {
+            Self::Sha256 => Hash::Sha256,
+            Self::Sm3 => Hash::Sm3,
+        }
+    }
+}
+
+/// Reads one rule, or a list of them.
+fn rules<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Normalise>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Names {
+        One(String),
+        List(Vec<String>),
+    }
+    let rule = |name: String| Normalise::deserialize(StrDeserializer::<D::Error>::new(name.trim()));
+    let rules = Names::deserialize(input).and_then(|names| {
+        match names {
+            Names::One(name) => vec![name],
+            Names::List(names) => names,
+        }
+        .into_iter()
+        .map(rule)
+        .collect()
+    });
+    rules.map_err(|_| {
+        D::Error::custom(
+            "this is \"lowercase\", \"digits\", \"phone\" or \"none\", or a list with one for each id column",
+        )
+    })
+}

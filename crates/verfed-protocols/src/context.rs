@@ -1,0 +1,123 @@
+//! What a protocol is given to run with.
+
+use std::time::{Duration, Instant};
+
+use cpu_time::ThreadTime;
+use serde::Serialize;
+use verfed_core::{Progress, Result, Role};
+use verfed_crypto::Prg;
+use verfed_net::Link;
+
+use crate::journal::{Journal, StepResult};
+use crate::pairwise_masks::PairwiseMasks;
+use crate::view::View;
+
+/// One party's link, randomness and records, for one run.
+pub struct Context {
+    pub link: Link,
+    pub rng: Prg,
+    pub pairs: PairwiseMasks,
+    pub progress: Progress,
+    pub journal: Journal,
+    /// What this party has seen, while an audit watches it.
+    pub view: Option<View>,
+    crypto_time: Duration,
+    stages: Vec<Stage>,
+    in_stage: bool,
+}
+
+/// What one stage of a run cost, as `run.json` lists it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Stage {
+    pub name: &'static str,
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+    pub bytes_sent: u64,
+}
+
+impl Context {
+    pub fn new(link: Link, rng: Prg, progress: Progress) -> Self {
+        Self {
+            link,
+            rng,
+            pairs: PairwiseMasks::default(),
+            progress,
+            journal: Journal::default(),
+            view: None,
+            crypto_time: Duration::ZERO,
+            stages: Vec::new(),
+            in_stage: false,
+        }
+    }
+
+    /// This party's name.
+    pub fn name(&self) -> String {
+        self.link.roster().name(self.link.me()).into()
+    }
+
+    pub fn role(&self) -> Role {
+        self.link.roster().role(self.link.me())
+    }
+
+    /// Does work that counts as cryptography in `run.json`.
+    pub fn crypto<T>(&mut self, work: impl FnOnce(&mut Prg) -> T) -> T {
+        let start = Instant::now();
+        let result = work(&mut self.rng);
+        self.crypto_time += start.elapsed();
+        result
+    }
+
+    pub fn crypto_time(&self) -> Duration {
+        self.crypto_time
+    }
+
+    /// Lets the audit record something that this party has just learnt. Without an audit it does nothing.
+    pub fn observe(&mut self, record: impl FnOnce(&mut View)) {
+        if let Some(view) = &mut self.view {
+            record(view);
+        }
+    }
+
+    /// Runs and measures one stage. One that is inside another counts as part of that.
+    pub fn stage<T>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.in_stage {
+            return work(self);
+        }
+        self.progress.stage(name);
+        let (start, cpu, traffic) = (Instant::now(), self.cpu_time(), self.link.traffic());
+        self.in_stage = true;
+        let result = work(self)?;
+        self.in_stage = false;
+        self.stages.push(Stage {
+            name,
+            seconds: start.elapsed().as_secs_f64(),
+            cpu_seconds: (self.cpu_time() - cpu).as_secs_f64(),
+            bytes_sent: self.link.traffic().sent - traffic.sent,
+        });
+        Ok(result)
+    }
+
+    pub fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    /// The processor time of all this party's threads. It runs inside a thread pool of its own.
+    fn cpu_time(&self) -> Duration {
+        let threads = rayon::broadcast(|_| ThreadTime::now().as_duration());
+        threads.into_iter().sum::<Duration>() + self.link.cpu_time()
+    }
+}
+
+/// Takes one joint step of a fit: from the checkpoint if every party holds it, and otherwise by `run`, whose
+/// result is then saved. `protocol` is whatever holds the context.
+pub(crate) fn checkpointed<P: AsMut<Context>, T: StepResult>(
+    protocol: &mut P,
+    run: impl FnOnce(&mut P) -> Result<T>,
+) -> Result<T> {
+    if let Some(saved) = protocol.as_mut().journal.replay().and_then(T::from_step) {
+        return Ok(saved);
+    }
+    let result = run(protocol)?;
+    protocol.as_mut().journal.record(|| result.to_step())?;
+    Ok(result)
+}

@@ -1,0 +1,70 @@
+//! Products of one encrypted column with plain columns over all rows, and then over some of them.
+//!
+//! ```text
+//! A → B   ciphertexts      for all rows; for a subset only if they cannot be picked from those
+//! B → A   encrypted sums
+//! ```
+//!
+//! A Paillier ciphertext holds one row and is dear, so it is sent once. A lattice ciphertext holds
+//! many rows and is cheap, while a row outside the subset costs as much to multiply as any other.
+
+use verfed_core::{PartyId, Result};
+
+use super::{CrossProduct, ENCRYPTED_SUMS, Factor, Shape};
+use crate::context::Context;
+
+/// What the side of `B` holds from the product over all rows.
+pub struct Kept(Vec<u8>);
+
+impl CrossProduct {
+    /// The side of `A` for a subset of the rows of its last [`ask`](Self::ask) of this peer.
+    pub fn ask_again(&mut self, context: &mut Context, peer: PartyId, a: Factor) -> Result<Vec<i64>> {
+        let Some(key) = self.key.as_ref().filter(|_| self.backend.encrypts_by_row() && a.shape.outputs() > 0)
+        else {
+            return self.ask(context, peer, a);
+        };
+        let reply = context.link.receive_array(peer, ENCRYPTED_SUMS, self.sizes(&a.shape)?.reply_bytes)?;
+        key.decrypt(context, &a, &reply)
+    }
+
+    /// The bytes of such a product, both ways together.
+    pub fn traffic_again(&self, shape: &Shape) -> Result<u64> {
+        if self.backend.encrypts_by_row() {
+            Ok(self.sizes(shape)?.reply_bytes as u64)
+        } else {
+            self.traffic(shape)
+        }
+    }
+
+    /// [`answer`](Self::answer), where subsets may follow.
+    pub fn answer_and_keep(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<Kept> {
+        self.keeping = self.backend.encrypts_by_row().then(Vec::new);
+        let answered = self.answer(context, peer, b);
+        let kept = Kept(self.keeping.take().unwrap_or_default());
+        answered.map(|()| kept)
+    }
+
+    /// The side of `B`, whose rows are these of the first product's.
+    pub fn answer_again(
+        &mut self,
+        context: &mut Context,
+        peer: PartyId,
+        b: Factor,
+        kept: &Kept,
+        subset: &[u32],
+    ) -> Result<()> {
+        let Some(key) = self.peer_keys.get(&peer).filter(|_| !kept.0.is_empty()) else {
+            return self.answer(context, peer, b);
+        };
+        let sizes = self.sizes(&b.shape)?;
+        let reply = context.crypto(|rng| {
+            let (mut sums, size) = (key.sums(&b.shape), sizes.block_bytes);
+            for (first, rows) in (0..).step_by(sizes.chunk_rows()).zip(subset.chunks(sizes.chunk_rows())) {
+                let picked: Vec<_> = rows.iter().map(|&row| &kept.0[row as usize * size..][..size]).collect();
+                sums.add(&picked.concat(), &b.columns, first..first + rows.len());
+            }
+            sums.reply(false, rng)
+        });
+        context.link.send_array(peer, ENCRYPTED_SUMS, &reply.bytes)
+    }
+}

@@ -1,0 +1,115 @@
+use proptest::prelude::*;
+use rand::RngExt;
+use verfed_testing::{generator, roster, seeded};
+
+use super::*;
+use crate::testing::world;
+
+type Matrix = Vec<Vec<i64>>;
+
+const CIPHERS: [Cipher; 3] = [Cipher::Lattice, Cipher::Paillier { key_bits: 1024 }, Cipher::Plain];
+
+fn random(seed: usize, rows: usize, columns: usize, bits: u32) -> Matrix {
+    let mut rng = generator(seed);
+    (0..columns).map(|_| (0..rows).map(|_| rng.random::<i64>() >> (64 - bits)).collect()).collect()
+}
+
+fn shape(a: &Matrix, b: &Matrix) -> Shape {
+    let side = |matrix: &Matrix| {
+        let norm =
+            |column: &Vec<i64>| column.iter().map(|&x| (x as f64).powi(2)).sum::<f64>().sqrt() * (1.0 + 1e-9);
+        Operand { columns: matrix.len(), norm: matrix.iter().map(norm).fold(0.0, f64::max) }
+    };
+    Shape { rows: a[0].len(), encrypted: side(a), plain: side(b) }
+}
+
+fn factor(shape: Shape, matrix: &Matrix) -> Factor<'_> {
+    Factor { shape, columns: Columns::by_entry(move |row, column| matrix[column][row]) }
+}
+
+fn pooled(a: &Matrix, b: &Matrix) -> Vec<i64> {
+    a.iter().flat_map(|a| b.iter().map(move |b| a.iter().zip(b).map(|(a, b)| a * b).sum())).collect()
+}
+
+/// What the owner of `b` learns.
+fn product(cipher: Cipher, a: &Matrix, b: &Matrix) -> Result<Vec<i64>> {
+    let mut results = world(&roster(1), |context| {
+        let (mut cross, peer) = (CrossProduct::new(cipher), context.link.peers()[0]);
+        match context.link.me().index() {
+            0 => cross.encrypt_for(context, peer, factor(shape(a, b), a)).map(|()| Vec::new()),
+            _ => cross.multiply_with(context, peer, factor(shape(a, b), b)),
+        }
+    });
+    results.remove(1)
+}
+
+proptest! {
+    #![proptest_config(seeded(16))]
+
+    #[test]
+    fn every_back_end_gives_the_pooled_integers(
+        seed in 0..100usize, rows in 1..1500usize, encrypted in 1..4usize, plain in 1..40usize, a_bits in 1..30u32, b_bits in 1..22u32,
+    ) {
+        let (a, b) = (random(seed, rows, encrypted, a_bits), random(seed + 100, rows, plain, b_bits));
+        for cipher in CIPHERS {
+            prop_assert_eq!(product(cipher, &a, &b).unwrap(), pooled(&a, &b), "{:?}", cipher);
+        }
+    }
+}
+
+#[test]
+fn sums_at_the_edge_of_the_budget_are_exact_and_beyond_it_are_refused() {
+    let b = vec![vec![(1 << 40) - (1 << 20); 64], vec![(1 << 20) - (1 << 40); 64]];
+    for cipher in CIPHERS {
+        let a = vec![vec![1 << 17; 64]];
+        assert_eq!(product(cipher, &a, &b).unwrap(), [i64::MAX - (1 << 43) + 1, i64::MIN + (1 << 43)]);
+        let error = product(cipher, &vec![vec![1 << 18; 64]], &b).unwrap_err();
+        assert!(error.to_string().contains("too large for the cipher"), "{error}");
+    }
+}
+
+#[test]
+fn thousands_of_columns_and_rows_around_a_chunk_are_exact() {
+    for (rows, columns) in [(100, 32_000), (65_535, 1), (65_536, 1), (65_537, 1)] {
+        let (a, b) = (random(1, rows, 1, 16), random(2, rows, columns, 2));
+        assert!(product(Cipher::Lattice, &a, &b).unwrap() == pooled(&a, &b), "{rows} × {columns}");
+    }
+}
+
+#[test]
+fn an_exchange_of_unequal_products_gives_each_party_its_own() {
+    let a = [random(1, 200_000, 1, 16), random(2, 10, 2, 16)];
+    let b = [random(3, 10, 3, 16), random(4, 200_000, 1, 16)];
+    let results = world(&roster(1), |context| {
+        let (me, peer) = (context.link.me().index(), context.link.peers()[0]);
+        let (lent, own) = (shape(&a[me], &b[1 - me]), shape(&a[1 - me], &b[me]));
+        CrossProduct::new(Cipher::Lattice)
+            .exchange(context, peer, factor(lent, &a[me]), factor(own, &b[me]))
+            .unwrap()
+    });
+    assert_eq!(results, [pooled(&a[1], &b[0]), pooled(&a[0], &b[1])]);
+}
+
+#[test]
+fn the_key_holder_decrypts_only_masked_sums() {
+    let (a, b) = (random(1, 50, 1, 8), random(2, 50, 20, 8));
+    let transcripts = world(&roster(1), |context| {
+        let (transcript, peer) =
+            (verfed_net::Recorder::attach(&mut context.link, |_| true), context.link.peers()[0]);
+        match context.link.me().index() {
+            0 => CrossProduct::new(Cipher::Lattice)
+                .encrypt_for(context, peer, factor(shape(&a, &b), &a))
+                .unwrap(),
+            _ => drop(
+                CrossProduct::new(Cipher::Lattice)
+                    .multiply_with(context, peer, factor(shape(&a, &b), &b))
+                    .unwrap(),
+            ),
+        }
+        transcript
+    });
+    let (name, bytes) = transcripts[1].take().0.pop().unwrap();
+    let decrypted: Vec<i64> = bytemuck::pod_collect_to_vec(&bytes);
+    assert_eq!((name, decrypted.len()), (MASKED_SUMS.name, 20));
+    assert!(decrypted.iter().all(|sum| sum.unsigned_abs() > 1 << 40));
+}

@@ -1,0 +1,115 @@
+//! What a protocol tells whom, as data. The notice, the report, `check` and the guards all read it.
+//!
+//! Each protocol returns its own from a function named `disclosures`. `docs/security.md` has the full account.
+
+use verfed_core::{PrivacySettings, Roster};
+
+/// One thing that a party learns.
+#[derive(Clone, Debug)]
+pub struct Disclosure {
+    pub learner: Learner,
+    pub subject: Subject,
+    /// The exact sums over the training rows that it consists of, if any.
+    pub sums: Option<Sums>,
+    /// The rest of a sentence that starts with the learner.
+    predicate: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Learner {
+    LabelParty,
+    FeatureParties,
+    /// The label party and the feature parties.
+    Holders,
+    Arbiter,
+}
+
+/// Whose data a disclosure speaks about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Ids,
+    Labels,
+    /// Labels after randomised response, which need no guard.
+    FlippedLabels,
+    /// Those of the parties other than the learner.
+    Columns,
+    /// Totals that speak about no row.
+    Totals,
+}
+
+/// How many sums a learner gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sums {
+    Bins,
+    /// For each of its columns, with each of another party's.
+    CorrelatedColumns,
+    Columns,
+    ColumnsEachPass,
+}
+
+/// What a learner brings to the step that is about to run. What plays no part in it is zero.
+#[derive(Clone, Copy, Default)]
+pub struct Sizes {
+    pub bins: usize,
+    pub correlated_columns: usize,
+    pub columns: usize,
+    pub passes: usize,
+}
+
+impl Disclosure {
+    pub fn new(learner: Learner, subject: Subject, predicate: impl Into<String>) -> Self {
+        Self { learner, subject, sums: None, predicate: predicate.into() }
+    }
+
+    pub fn with_sums(self, sums: Option<Sums>) -> Self {
+        Self { sums, ..self }
+    }
+
+    /// The sentence that a run prints and records.
+    pub fn statement(&self, roster: &Roster) -> String {
+        format!("{} {}", self.learner.name(roster), self.predicate)
+    }
+}
+
+impl Learner {
+    /// As the subject of a singular verb.
+    pub fn name(self, roster: &Roster) -> &str {
+        match (self, &roster.feature_parties()[..], roster.arbiter()) {
+            (Self::LabelParty, ..) => roster.name(roster.label_party()),
+            (Self::FeatureParties, &[partner], _) => roster.name(partner),
+            (Self::FeatureParties, ..) => "each feature party",
+            (Self::Holders, _, None) => "each party",
+            (Self::Holders, ..) => "each party with a table",
+            (Self::Arbiter, _, arbiter) => arbiter.map_or("an arbiter", |arbiter| roster.name(arbiter)),
+        }
+    }
+}
+
+impl Subject {
+    /// The labels that a protocol is given under these settings, and the words for them.
+    pub fn labels(privacy: &PrivacySettings) -> (Self, &'static str) {
+        match privacy.label_epsilon {
+            Some(_) => (Self::FlippedLabels, "the flipped labels"),
+            None => (Self::Labels, "the labels"),
+        }
+    }
+}
+
+/// How many sums over `subject` these disclosures give a learner of these sizes.
+pub fn count_sums(disclosures: &[Disclosure], learner: Learner, subject: Subject, sizes: Sizes) -> usize {
+    let applies = |disclosure: &&Disclosure| {
+        disclosure.subject == subject && [learner, Learner::Holders].contains(&disclosure.learner)
+    };
+    let count = |sums| match sums {
+        Sums::Bins => sizes.bins,
+        Sums::CorrelatedColumns => sizes.correlated_columns,
+        Sums::Columns => sizes.columns,
+        Sums::ColumnsEachPass => sizes.columns * sizes.passes,
+    };
+    disclosures.iter().filter(applies).filter_map(|disclosure| disclosure.sums).map(count).sum()
+}
+
+/// The feature parties, as the owners of a summed part: `shop + telco`.
+pub fn summed_partners(roster: &Roster) -> String {
+    roster.holder_names()[1..].join(" + ")
+}

@@ -1,0 +1,26 @@
+//! Whether something holds at any party, so that all can act on it together.
+//!
+//! ```text
+//! features → coordinator   flag       whether it holds there
+//! label → features   any flag   whether it holds anywhere
+//! ```
+
+use verfed_core::Result;
+use verfed_net::{Link, Message};
+
+const FLAG: Message<bool> = Message::new("flag");
+const ANY_FLAG: Message<bool> = Message::new("any flag");
+
+pub fn any(link: &mut Link, own: bool) -> Result<bool> {
+    let coordinator = link.coordinator();
+    link.begin_round();
+    if link.me() != coordinator {
+        link.send(coordinator, FLAG, &own)?;
+        return Ok(link.receive(coordinator, ANY_FLAG)? || own);
+    }
+    let mut any = own;
+    for partner in link.roster().feature_parties() {
+        any |= link.receive(partner, FLAG)?;
+    }
+    link.announce(ANY_FLAG, &any).map(|()| any)
+}

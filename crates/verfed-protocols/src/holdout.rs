@@ -1,0 +1,100 @@
+//! Which common rows are held out of training.
+//!
+//! ```text
+//! label → features   held out   a byte for each common row
+//! ```
+//!
+//! Whoever could replay a stratified draw could read the labels off it. So the label party draws
+//! from its own secret, the same way in every run, and sends only the result.
+//!
+//! Other rows or other labels get a fresh draw. Under one ranking each class's cut-off would shift, and the
+//! rows that entered and those that left would be the two classes.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use verfed_core::{Result, ranges};
+use verfed_crypto::Secret;
+use verfed_net::{Array, Link};
+
+use crate::labels::Labels;
+
+const HELD_OUT: Array<u8> = Array::new("held out");
+
+/// The `[split]` table.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SplitSettings {
+    #[serde(deserialize_with = "ranges::share_below_one")]
+    pub test: f64,
+    pub score_train: bool,
+}
+
+impl Default for SplitSettings {
+    fn default() -> Self {
+        Self { test: 0.3, score_train: false }
+    }
+}
+
+/// The secret for draws among exactly these rows.
+pub fn secret_for(ids: &[&str], secret: &Secret) -> Secret {
+    let absorb =
+        |hash: Sha256, id: &&str| hash.chain_update((id.len() as u64).to_le_bytes()).chain_update(id);
+    secret.derive("population").derive(ids.iter().fold(Sha256::new(), absorb).finalize())
+}
+
+/// Holds out `share` of each class, to the nearest row, but never the whole of one.
+pub fn stratified(ids: &[&str], labels: &Labels, share: f64, secret: &Secret) -> Vec<bool> {
+    let labels = labels.classes();
+    let secret = secret.derive("split").derive(share.to_le_bytes()).derive(bytemuck::cast_slice(labels));
+    let mut held_out = vec![false; ids.len()];
+    for class in [false, true] {
+        let mut rows: Vec<_> = (0..ids.len()).filter(|&row| labels[row] == class).collect();
+        rows.par_sort_by_cached_key(|&row| secret.number(ids[row].as_bytes()));
+        let wanted = ((share * rows.len() as f64).round() as usize).min(rows.len().saturating_sub(1));
+        rows[..wanted].iter().for_each(|&row| held_out[row] = true);
+    }
+    held_out
+}
+
+pub fn announce(link: &mut Link, held_out: &[bool]) -> Result<()> {
+    let marks: Vec<_> = held_out.iter().map(|&held| u8::from(held)).collect();
+    link.announce_array(HELD_OUT, &marks)
+}
+
+pub fn receive(link: &mut Link, rows: usize) -> Result<Vec<bool>> {
+    let label = link.roster().label_party();
+    let held_out: Vec<_> =
+        link.receive_array(label, HELD_OUT, rows)?.into_iter().map(|mark| mark != 0).collect();
+    if held_out.contains(&false) {
+        Ok(held_out)
+    } else {
+        Err(link.violation(label, "a split with no training row"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_class_gives_its_share_and_only_the_secret_repeats_the_draw() {
+        let names: Vec<_> = (0..1000).map(|row| row.to_string()).collect();
+        let ids: Vec<_> = names.iter().map(String::as_str).collect();
+        let labels =
+            crate::testing::released((0..1000).map(|row| row % 10 == 0).collect(), &Default::default());
+        let draw = |secret: &[u8]| stratified(&ids, &labels, 0.3, &Secret::new(secret));
+        let held = |class| {
+            draw(b"a").iter().zip(labels.classes()).filter(|&(&held, &label)| held && label == class).count()
+        };
+        assert_eq!((held(true), held(false)), (30, 270));
+        assert_eq!(draw(b"a"), draw(b"a"));
+        assert_ne!(draw(b"a"), draw(b"b"));
+
+        let among = |rows: usize| {
+            stratified(&ids[..rows], &labels, 0.3, &secret_for(&ids[..rows], &Secret::new(b"a")))
+        };
+        let changed = among(999).iter().zip(among(1000)).filter(|&(&before, after)| before != after).count();
+        assert!((360..480).contains(&changed), "independent draws differ in 42% of rows, not {changed}");
+    }
+}

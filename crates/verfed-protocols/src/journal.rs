@@ -1,0 +1,105 @@
+//! The result of each joint step of a fit, in order.
+//!
+//! The rest of a fit follows from its data, its job and its secret. So a rerun goes through the same
+//! code, and takes the steps that every party holds from here and not from its peers.
+
+use std::collections::VecDeque;
+
+use verfed_core::Result;
+use verfed_data::forest::{GrownTree, Tree};
+
+/// The saved steps of a fit, and where new ones go. The default one replays nothing and keeps nothing.
+#[derive(Default)]
+pub struct Journal {
+    saved: VecDeque<Step>,
+    keep: Option<Keep>,
+}
+
+type Keep = Box<dyn FnMut(&Step) -> Result<()> + Send + Sync>;
+
+/// The result of one joint step, at one party.
+pub enum Step {
+    SealedPass(SealedPass),
+    Pass(Pass),
+    Epoch(Epoch),
+    /// A tree at the label party.
+    GrownTree(GrownTree),
+    /// A tree at a feature party.
+    Tree(Tree),
+}
+
+/// A pass of the sealed protocol, with the state that the next one needs.
+#[derive(Clone)]
+pub struct SealedPass {
+    pub pass: Pass,
+    /// `Xᵀ(1/2 − y)` for this party's columns.
+    pub constant: Option<Vec<f64>>,
+    /// The bound that this party announced.
+    pub bound: f64,
+}
+
+/// This party's weights after an epoch of SGD, and the epoch's loss.
+#[derive(Clone)]
+pub struct Epoch {
+    pub weights: Vec<f64>,
+    pub loss: f64,
+}
+
+/// What going over some rows gives one party.
+#[derive(Clone)]
+pub struct Pass {
+    /// `Xᵀ·residuals` for its own columns.
+    pub gradient: Vec<f64>,
+    /// Its share of the summed log loss.
+    pub loss: f64,
+}
+
+impl Journal {
+    /// Replays `saved`, and hands each later step to `keep`.
+    pub fn new(saved: Vec<Step>, keep: impl FnMut(&Step) -> Result<()> + Send + Sync + 'static) -> Self {
+        Self { saved: saved.into(), keep: Some(Box::new(keep)) }
+    }
+
+    /// The next step's result, if every party holds it. Otherwise the step must be run and recorded.
+    pub(crate) fn replay(&mut self) -> Option<Step> {
+        self.saved.pop_front()
+    }
+
+    /// Saves a step, if there is a checkpoint to save it in.
+    pub fn record(&mut self, step: impl FnOnce() -> Option<Step>) -> Result<()> {
+        let Some(keep) = &mut self.keep else { return Ok(()) };
+        step().map_or(Ok(()), |step| keep(&step))
+    }
+}
+
+/// A value that the journal can keep as a [`Step`].
+pub(crate) trait StepResult: Sized {
+    fn to_step(&self) -> Option<Step>;
+    fn from_step(step: Step) -> Option<Self>;
+}
+
+macro_rules! step_results {
+    ($($name:ident),*) => {$(
+        impl StepResult for $name {
+            fn to_step(&self) -> Option<Step> {
+                Some(Step::$name(self.clone()))
+            }
+
+            fn from_step(step: Step) -> Option<Self> {
+                if let Step::$name(result) = step { Some(result) } else { None }
+            }
+        }
+    )*};
+}
+step_results!(SealedPass, Pass, Epoch, GrownTree, Tree);
+
+/// A step that may find that the fit is over, which is not saved.
+impl<T: StepResult> StepResult for Option<T> {
+    fn to_step(&self) -> Option<Step> {
+        self.as_ref()?.to_step()
+    }
+
+    fn from_step(step: Step) -> Option<Self> {
+        T::from_step(step).map(Some)
+    }
+}

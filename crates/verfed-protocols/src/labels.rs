@@ -1,0 +1,242 @@
+//! Label differential privacy, by randomised response.
+//!
+//! Two types keep true labels out of messages. Protocols take only [`Labels`], and [`TrueLabels`]
+//! give those only under the ε that they were read with, unless shown that the run is [`Simulated`].
+//! The true values come out only for a [`Closed`], which exists once the link can carry nothing more.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+use verfed_core::{Epsilon, PrivacySettings};
+use verfed_crypto::Secret;
+use verfed_data::table::Values;
+use verfed_data::target::Target;
+use verfed_net::{Closed, Simulated};
+
+/// A column with more values than this is a predictor, however well it separates the classes.
+const MAX_COPY_VALUES: usize = 10;
+
+/// The labels as the label party's file has them.
+pub struct TrueLabels {
+    target: Target,
+    epsilon: Option<Epsilon>,
+    /// The party's `label_version`.
+    version: String,
+    /// The rows whose coin was first flipped under another spelling of their id, and that spelling.
+    earlier_names: HashMap<usize, String>,
+}
+
+/// Labels that other parties' messages may depend on, with the ε at which they were flipped.
+pub struct Labels {
+    target: Target,
+    epsilon: Option<Epsilon>,
+}
+
+/// A party's role in a step, with what only a label holder brings to it.
+#[derive(Clone, Copy)]
+pub enum Holder<T> {
+    Label(T),
+    Features,
+}
+
+impl TrueLabels {
+    pub fn new(target: Target, settings: &PrivacySettings, version: &str) -> Self {
+        Self {
+            target,
+            epsilon: settings.label_epsilon,
+            version: version.into(),
+            earlier_names: HashMap::new(),
+        }
+    }
+
+    /// Has the labels flipped with the coins of a ledger that was started on purpose.
+    pub fn flip_since(&mut self, restart: &str) {
+        self.version += &format!(" (ledger {restart})");
+    }
+
+    /// Has these rows flipped as they were before, under the names that the ledger found.
+    pub fn keep_names(&mut self, names: HashMap<usize, String>) {
+        self.earlier_names = names;
+    }
+
+    /// Flips each label with probability `1/(1 + e^ε)`, if the job has an ε.
+    ///
+    /// The coin is a keyed hash of the id and the label, so a rerun flips the same rows and tells a
+    /// partner nothing new.
+    pub fn release(&self, ids: &[&str], secret: &Secret) -> Labels {
+        let Some(epsilon) = self.epsilon else {
+            return Labels { target: self.target.clone(), epsilon: None };
+        };
+        let coins = [b"0", b"1"].map(|label| self.coin(epsilon, secret).derive(label));
+        let threshold = (epsilon.flip_rate() * 2f64.powi(128)) as u128;
+        let respond = |(row, (&label, id)): (usize, (&bool, &&str))| {
+            label ^ (coins[usize::from(label)].number(self.name(row, id).as_bytes()) < threshold)
+        };
+        Labels {
+            target: Target::Binary(
+                self.target.classes().par_iter().zip(ids).enumerate().map(respond).collect(),
+            ),
+            epsilon: Some(epsilon),
+        }
+    }
+
+    /// Whether there is only one class, which is a fault in the label column.
+    pub fn are_all_alike(&self) -> bool {
+        self.target.classes().windows(2).all(|pair| pair[0] == pair[1])
+    }
+
+    /// Whether a column of the same rows spells out the labels: each of its few values has one class, or it
+    /// is missing for exactly one class. It takes 20 rows of each class to tell.
+    pub fn are_copied_by(&self, column: &Values) -> bool {
+        let spell_out = |value: &dyn Fn(usize) -> Option<u64>| {
+            let (mut seen, mut rows) = (Vec::new(), [0; 2]);
+            for (value, label) in self
+                .target
+                .classes()
+                .iter()
+                .enumerate()
+                .filter_map(|(row, &label)| Some((value(row)?, label)))
+            {
+                if seen.contains(&(value, !label)) || seen.len() > MAX_COPY_VALUES {
+                    return false;
+                }
+                seen.extend(Some((value, label)).filter(|pair| !seen.contains(pair)));
+                rows[usize::from(label)] += 1;
+            }
+            rows.iter().all(|&rows| rows >= 20)
+        };
+        let value = |row: usize| match column {
+            _ if column.is_missing(row) => None,
+            Values::Numbers(numbers) => Some(numbers[row].to_bits()),
+            Values::Categories { codes, .. } => Some(codes[row].into()),
+        };
+        spell_out(&value) || spell_out(&|row| Some(column.is_missing(row).into()))
+    }
+
+    /// The same labels under other settings, for a rehearsal that compares them.
+    pub fn under(&self, settings: &PrivacySettings, _: Simulated) -> Self {
+        Self {
+            earlier_names: self.earlier_names.clone(),
+            ..Self::new(self.target.clone(), settings, &self.version)
+        }
+    }
+
+    /// For the label party's own evaluation.
+    pub fn open(&self, _: &Closed) -> &Target {
+        &self.target
+    }
+
+    /// What a row's coin is flipped for.
+    pub fn name<'a>(&'a self, row: usize, id: &'a str) -> &'a str {
+        self.earlier_names.get(&row).map_or(id, String::as_str)
+    }
+
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// A name for the coin of this ε, which says nothing of it. The ledger knows a draw by it.
+    pub fn coin_name(&self, epsilon: Epsilon, secret: &Secret) -> String {
+        hex::encode(&self.coin(epsilon, secret).hash(b"name")[..16])
+    }
+
+    /// Gives a row's label under a one-time pad for its name, by which the ledger notices that a label has changed.
+    pub fn padded(&self, epsilon: Epsilon, secret: &Secret) -> impl Fn(usize, &str) -> bool + Sync {
+        let pad = self.coin(epsilon, secret).derive("ledger pad");
+        move |row, name| (pad.number(name.as_bytes()) & 1 == 1) ^ self.target.classes()[row]
+    }
+
+    /// Each ε and version has its own coin. With a shared one, wherever two releases differed, a
+    /// partner would know the truth.
+    fn coin(&self, epsilon: Epsilon, secret: &Secret) -> Secret {
+        secret.derive("label coin").derive(epsilon.get().to_le_bytes()).derive(&self.version)
+    }
+}
+
+impl Labels {
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Whether each row is positive.
+    #[inline]
+    pub fn classes(&self) -> &[bool] {
+        self.target.classes()
+    }
+
+    pub fn epsilon(&self) -> Option<Epsilon> {
+        self.epsilon
+    }
+
+    /// The labels of these rows, in their order.
+    pub fn pick(&self, rows: &[usize]) -> Self {
+        Self { target: self.target.pick(rows), epsilon: self.epsilon }
+    }
+}
+
+impl<T> Holder<T> {
+    pub fn as_ref(&self) -> Holder<&T> {
+        match self {
+            Self::Label(labels) => Holder::Label(labels),
+            Self::Features => Holder::Features,
+        }
+    }
+
+    /// The labels, for a step that is otherwise the same in both roles.
+    pub fn labels(self) -> Option<T> {
+        match self {
+            Self::Label(labels) => Some(labels),
+            Self::Features => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use verfed_testing::private;
+
+    use super::*;
+
+    const ROWS: usize = 40_000;
+
+    /// Which rows are flipped.
+    fn flips(label: bool, epsilon: f64, version: &str, secret: &[u8]) -> Vec<bool> {
+        let names: Vec<_> = (0..ROWS).map(|row| row.to_string()).collect();
+        let ids: Vec<_> = names.iter().map(String::as_str).collect();
+        let released = TrueLabels::new(Target::Binary(vec![label; ROWS]), &private(epsilon), version)
+            .release(&ids, &Secret::new(secret));
+        released.classes().iter().map(|&released| released != label).collect()
+    }
+
+    /// Within 3.3 standard errors, which a fair coin misses once in a thousand.
+    fn assert_rate(events: impl Iterator<Item = bool>, expected: f64) {
+        let rate = events.filter(|&event| event).count() as f64 / ROWS as f64;
+        assert!(
+            (rate - expected).abs() < 3.3 * (expected * (1.0 - expected) / ROWS as f64).sqrt(),
+            "{rate} for {expected}"
+        );
+    }
+
+    #[test]
+    fn both_classes_flip_at_the_published_rates() {
+        for (epsilon, rate) in [(0.1, 0.475), (0.5, 0.378), (1.0, 0.269), (2.0, 0.119)] {
+            for label in [false, true] {
+                assert_rate(flips(label, epsilon, "y", b"secret").into_iter(), rate);
+            }
+        }
+    }
+
+    #[test]
+    fn a_rerun_flips_the_same_rows_and_anything_else_flips_independently() {
+        let first = flips(true, 1.0, "y", b"secret");
+        assert!(first == flips(true, 1.0, "y", b"secret"));
+        for other in [
+            flips(false, 1.0, "y", b"secret"),
+            flips(true, 1.0001, "y", b"secret"),
+            flips(true, 1.0, "z", b"secret"),
+            flips(true, 1.0, "y", b"other"),
+        ] {
+            assert_rate(first.iter().zip(other).map(|(&first, other)| first && other), 0.269 * 0.269);
+        }
+    }
+}

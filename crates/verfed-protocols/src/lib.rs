@@ -1,0 +1,25 @@
+//! The protocols that parties run with each other. Nothing here opens a file or reads a job.
+//!
+//! A protocol is one module: its message flow at the top, a function for each role, its settings, and a function
+//! `disclosures` that says who learns what. Each runs over a [`Context`](context::Context).
+
+pub mod align;
+pub mod context;
+pub mod cross_product;
+pub mod disclosure;
+pub mod features;
+mod fixed_point;
+pub mod flags;
+pub mod holdout;
+pub mod interaction;
+pub mod journal;
+pub mod labels;
+pub mod linear;
+pub mod pairwise_masks;
+pub mod scoring;
+mod series;
+#[cfg(test)]
+mod testing;
+pub mod trees;
+pub mod view;
+pub mod widths;

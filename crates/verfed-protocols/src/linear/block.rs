@@ -1,0 +1,128 @@
+//! One party's block of the problem: its columns, its penalty, and its whitening.
+
+use faer::Mat;
+use verfed_data::objective::Objective;
+
+use super::task::Fit;
+use super::whitening::Whitening;
+use crate::journal::Pass;
+
+pub(super) struct Block<'a> {
+    columns: &'a Mat<f64>,
+    /// A last column of ones, if this party has the intercept.
+    ones: Option<Vec<f64>>,
+    /// How many weights of crossed features follow those of the columns and the intercept.
+    crossed: usize,
+    l2: f64,
+    pub objective: Objective,
+}
+
+/// Keeps the whitening finite for columns that are collinear, or all but, under a tiny penalty.
+const MIN_RIDGE: f64 = 1e-6;
+
+impl<'a> Block<'a> {
+    pub fn new(columns: &'a Mat<f64>, intercept: bool, l2: Option<f64>, objective: Objective) -> Self {
+        let rows = columns.nrows();
+        Self {
+            columns,
+            ones: intercept.then(|| vec![1.0; rows]),
+            crossed: 0,
+            l2: l2.unwrap_or(default_penalty(rows, objective)),
+            objective,
+        }
+    }
+
+    pub fn with_crossed(self, crossed: usize) -> Self {
+        Self { crossed, ..self }
+    }
+
+    pub fn is_penalised(&self) -> bool {
+        self.l2 > 0.0
+    }
+
+    /// The number of weights.
+    pub fn dimension(&self) -> usize {
+        self.width() + self.crossed
+    }
+
+    pub fn rows(&self) -> usize {
+        self.columns.nrows()
+    }
+
+    /// With the intercept.
+    pub fn width(&self) -> usize {
+        self.columns.ncols() + usize::from(self.ones.is_some())
+    }
+
+    pub fn column(&self, index: usize) -> &[f64] {
+        match &self.ones {
+            Some(ones) if index == self.columns.ncols() => ones,
+            _ => self.columns.col_as_slice(index),
+        }
+    }
+
+    pub fn columns(&self) -> Vec<&[f64]> {
+        (0..self.width()).map(|index| self.column(index)).collect()
+    }
+
+    pub fn all_rows(&self) -> Vec<usize> {
+        (0..self.rows()).collect()
+    }
+
+    /// This party's part of these rows' scores.
+    pub fn parts(&self, weights: &[f64], rows: &[usize]) -> Vec<f64> {
+        let mut parts = vec![0.0; rows.len()];
+        for (index, weight) in weights[..self.width()].iter().enumerate() {
+            let column = self.column(index);
+            parts.iter_mut().zip(rows).for_each(|(part, &row)| *part += weight * column[row]);
+        }
+        parts
+    }
+
+    /// This party's part of every row's score under a fit, crosses aside.
+    pub fn fitted_parts(&self, fit: &Fit) -> Vec<f64> {
+        self.parts(&[&fit.weights[..], &[fit.intercept]].concat(), &self.all_rows())
+    }
+
+    /// `Xᵀ·residuals` over these rows.
+    pub fn gradient(&self, residuals: &[f64], rows: &[usize]) -> Vec<f64> {
+        let sum =
+            |column: &[f64]| rows.iter().zip(residuals).map(|(&row, residual)| column[row] * residual).sum();
+        (0..self.width()).map(|index| sum(self.column(index))).collect()
+    }
+
+    /// From sums over that many rows to the objective: their mean, plus the penalty.
+    pub fn penalised_mean(&self, mut pass: Pass, weights: &[f64], rows: usize) -> Pass {
+        let intercept = self.columns.ncols()..self.width();
+        pass.loss /= rows as f64;
+        for (index, (slope, weight)) in pass.gradient.iter_mut().zip(weights).enumerate() {
+            let l2 = if intercept.contains(&index) { 0.0 } else { self.l2 };
+            *slope = *slope / rows as f64 + l2 * weight;
+            pass.loss += l2 / 2.0 * weight * weight;
+        }
+        pass
+    }
+
+    pub fn whitening(&self) -> Whitening {
+        let (gram, rows) = (self.columns.transpose() * self.columns, self.rows() as f64);
+        let weight = self.objective.initial_curvature();
+        // The columns are centred, so the intercept is orthogonal to them. A product of two is taken to be.
+        let curvature =
+            Mat::from_fn(self.dimension(), self.dimension(), |i, j| match i.max(j) < gram.ncols() {
+                true => weight * gram[(i, j)] / rows + f64::from(i == j) * self.l2.max(weight * MIN_RIDGE),
+                false => f64::from(i == j) * (weight + f64::from(i >= self.width()) * self.l2),
+            });
+        Whitening::new(&curvature)
+    }
+
+    pub fn fit(&self, mut weights: Vec<f64>, losses: Vec<f64>, converged: Option<bool>) -> Fit {
+        let crossed = weights.split_off(self.width());
+        let intercept = self.ones.as_ref().and_then(|_| weights.pop()).unwrap_or(0.0);
+        Fit { weights, intercept, crossed, losses, converged, first_gradient: Vec::new() }
+    }
+}
+
+/// scikit-learn's `C = 1`, for as many true labels as these are worth.
+pub fn default_penalty(rows: usize, objective: Objective) -> f64 {
+    1.0 / (rows as f64 * objective.information())
+}

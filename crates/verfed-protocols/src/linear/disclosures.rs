@@ -1,0 +1,95 @@
+//! What fitting a logistic model discloses.
+
+use verfed_core::{PrivacySettings, Roster};
+use verfed_data::encoding::{Encode, PrepareSettings};
+
+use super::settings::{Optimizer, Protocol, Settings};
+use crate::disclosure::Learner::{Arbiter, FeatureParties, Holders, LabelParty};
+use crate::disclosure::Subject::{Columns, Totals};
+use crate::disclosure::{Disclosure, Subject, Sums, summed_partners};
+
+pub fn disclosures(
+    roster: &Roster,
+    model: &Settings,
+    prepare: &PrepareSettings,
+    privacy: &PrivacySettings,
+) -> Vec<Disclosure> {
+    let (subject, labels) = Subject::labels(privacy);
+    let (sealed, sgd) = (model.protocol == Protocol::Sealed, matches!(model.optimizer, Optimizer::Sgd(_)));
+    let gradients = match (sealed, sgd) {
+        (_, true) => "learns its own gradients, the loss, and the others' column counts",
+        (true, _) => {
+            "learns its own gradient, the loss, and the others' column counts, bounds and inner products"
+        }
+        _ => "learns its own gradient, the loss, and the others' column counts and inner products",
+    };
+    // Under WOE the first gradient follows from the WOE values, whose sums have been counted.
+    let label_sums = (prepare.encode != Encode::Woe).then_some(Sums::Columns);
+    let mut all = vec![
+        Disclosure::new(Holders, Columns, gradients).with_sums(Some(Sums::ColumnsEachPass)),
+        Disclosure::new(
+            FeatureParties,
+            subject,
+            format!("learns a sum over {labels} for each of its columns"),
+        )
+        .with_sums(label_sums),
+    ];
+    let mut add = |applies: bool, learner, subject, predicate: &str| {
+        all.extend(applies.then(|| Disclosure::new(learner, subject, predicate)));
+    };
+    add(
+        !prepare.crosses.is_empty(),
+        Holders,
+        Totals,
+        "learns the weight of a crossed feature that it has a factor of, and neither the other factor nor the product",
+    );
+    add(
+        !sealed,
+        LabelParty,
+        Columns,
+        &format!(
+            "sees the part that {} adds to every training row's score in every pass, which discloses those features",
+            summed_partners(roster)
+        ),
+    );
+    add(
+        model.protocol == Protocol::Open,
+        FeatureParties,
+        subject,
+        &format!("sees every residual, whose signs disclose {labels}"),
+    );
+    add(
+        matches!(model.protocol, Protocol::NoisyResiduals { .. }),
+        FeatureParties,
+        subject,
+        &format!("sees every residual plus Laplace noise, which averages out and discloses {labels}"),
+    );
+    add(
+        sgd,
+        FeatureParties,
+        subject,
+        &format!("can solve its mini-batch gradients for the residuals, so SGD discloses {labels}"),
+    );
+    add(
+        sgd || model.protocol == Protocol::Open,
+        FeatureParties,
+        Columns,
+        "learns the others' parts of the scores, and so their features, as far as it learns residuals",
+    );
+    add(
+        roster.arbiter().is_some(),
+        Arbiter,
+        Totals,
+        "decrypts masked sums only, and must collude with no one",
+    );
+    add(
+        roster.feature_parties().len() > 1,
+        LabelParty,
+        Columns,
+        "must not collude with feature parties: together they learn the others' parts",
+    );
+    if matches!(model.protocol, Protocol::Sealed | Protocol::EncryptedResiduals) {
+        all.extend(model.cipher.disclosure(privacy));
+    }
+    all
+}

@@ -1,0 +1,210 @@
+//! L-BFGS over vectors that are cut into one block a party.
+//!
+//! The two-loop recursion needs only inner products, so it runs on their totals and gives the
+//! direction as coefficients, which each party applies to its own block (the vector-free L-BFGS of
+//! Chen, Wang and Zhou, NIPS 2014). One exchange a pass carries those products and the loss.
+
+use verfed_core::{Error, Result};
+use verfed_data::algebra::dot;
+
+use super::whitening::Whitening;
+use crate::journal::Pass;
+
+/// Pairs of a step and its change of gradient that are remembered. Passes cost far more than these.
+const MEMORY: usize = 30;
+
+/// One party's side of the function that is minimised.
+pub(super) trait Oracle {
+    /// This party's block of the gradient at its weights, and its share of the loss. Each row's prediction may
+    /// be off by about `roughness`.
+    fn evaluate(&mut self, weights: &[f64], roughness: f64) -> Result<Pass>;
+
+    /// Adds these numbers up over the parties.
+    fn total(&mut self, shares: Vec<f64>) -> Result<Vec<f64>>;
+
+    /// Reports how far along the fit is, from 0 to 1.
+    fn advance(&self, share: f64);
+}
+
+/// How exact each evaluation must be, and when to stop.
+#[derive(Clone, Copy)]
+pub(super) struct Criteria {
+    /// The fit has converged when a full step promises less than this.
+    pub tolerance: f64,
+    /// While a step promises more than this, an evaluation may be `rough`. After that it is `finest`.
+    pub far: f64,
+    pub rough: f64,
+    pub finest: f64,
+    /// The error in the loss for each unit of roughness.
+    pub loss_error: f64,
+    /// A loss below this shows that there is no minimum.
+    pub floor: Option<f64>,
+    pub max_passes: usize,
+}
+
+/// Where the optimiser stopped.
+pub(super) struct Minimum {
+    pub weights: Vec<f64>,
+    /// The loss after each evaluation.
+    pub losses: Vec<f64>,
+    /// The gradient at zero weights.
+    pub first_gradient: Vec<f64>,
+    pub stop: Stop,
+}
+
+/// Why the optimiser stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stop {
+    Converged,
+    MaxPasses,
+    BelowFloor,
+}
+
+/// A position, and what is known there.
+struct Point {
+    position: Vec<f64>,
+    loss: f64,
+    /// How far off each row's probability may have been.
+    roughness: f64,
+    /// This party's block of `s₁, y₁, …, sₘ, yₘ, g`: the steps, their changes of gradient, and the gradient.
+    basis: Vec<Vec<f64>>,
+    /// The inner products of the whole vectors, as a lower triangle.
+    gram: Vec<f64>,
+}
+
+/// Minimises the oracle's function from zero, in the variables that `whitening` gives.
+pub(super) fn minimise(
+    oracle: &mut dyn Oracle,
+    whitening: &Whitening,
+    criteria: Criteria,
+) -> Result<Minimum> {
+    let Criteria { tolerance, far, rough, finest, loss_error, floor, max_passes } = criteria;
+    let mut problem = Problem { oracle, whitening };
+    let mut current = problem.evaluate(vec![0.0; whitening.dimension()], None, finest)?;
+    let mut losses = vec![current.loss];
+    let first_gradient = whitening.plain_gradient(&current.basis[0]);
+    let stop_at = |position: &[f64], losses, stop| Minimum {
+        weights: whitening.weights(position),
+        losses,
+        first_gradient,
+        stop,
+    };
+    let mut roughness = rough;
+    let (first_promise, mut done, mut step) = (current.direction().1, 0.0f64, 1.0);
+    loop {
+        let (direction, promise) = current.direction();
+        let advanced = |step: f64| {
+            current.position.iter().zip(&direction).map(|(x, d)| x + step * d).collect::<Vec<_>>()
+        };
+        if !(-tolerance..f64::INFINITY).contains(&promise) {
+            return Err(Error::peer("another party sent inner products that no vectors have"));
+        }
+        if floor.is_some_and(|floor| current.loss < floor) && current.roughness == finest {
+            return Ok(stop_at(&current.position, losses, Stop::BelowFloor));
+        }
+        if promise < tolerance && current.roughness == finest {
+            // The last step needs no pass to check it.
+            return Ok(stop_at(&advanced(1.0), losses, Stop::Converged));
+        }
+        if losses.len() >= max_passes {
+            return Ok(stop_at(&current.position, losses, Stop::MaxPasses));
+        }
+        // The promise falls about geometrically, so its logarithm measures the way to go.
+        done = done.max((promise / first_promise).ln() / (tolerance / first_promise).ln());
+        problem.oracle.advance(done.max(losses.len() as f64 / max_passes as f64));
+
+        if promise <= far || step < 1.0 {
+            roughness = finest;
+        }
+        let trial = problem.evaluate(advanced(step), Some(&current), roughness)?;
+        // A loss is only this exact, so below it the slopes decide (the approximate Wolfe conditions
+        // of Hager and Zhang, SIAM Journal on Optimization 2005).
+        let noise = current.roughness.max(roughness) * loss_error;
+        let (rise, end_slope) = (trial.loss - current.loss, trial.slope_along_last_step() / step);
+        if rise <= -1e-4 * step * promise || rise <= noise && end_slope <= 0.8 * promise {
+            (current, step) = (trial, 1.0);
+        } else if current.roughness > roughness && losses.len() + 1 < max_passes {
+            // The rough gradient may be what misled the step, so it is replaced.
+            let again = problem.evaluate(current.position.clone(), Some(&current), roughness)?;
+            losses.push(current.loss);
+            (current, step) = (again, 1.0);
+        } else {
+            // Where the slope would be zero if it rose in a straight line.
+            step *= if end_slope > 0.0 { (promise / (promise + end_slope)).clamp(0.1, 0.7) } else { 0.5 };
+        }
+        losses.push(current.loss);
+    }
+}
+
+struct Problem<'a> {
+    oracle: &'a mut dyn Oracle,
+    whitening: &'a Whitening,
+}
+
+impl Problem<'_> {
+    fn evaluate(&mut self, position: Vec<f64>, from: Option<&Point>, roughness: f64) -> Result<Point> {
+        let weights = self.whitening.weights(&position);
+        let pass = self.oracle.evaluate(&weights, roughness)?;
+        let gradient = self.whitening.gradient(pass.gradient);
+
+        let mut basis = Vec::new();
+        if let Some((from, (old_gradient, pairs))) =
+            from.and_then(|from| Some((from, from.basis.split_last()?)))
+        {
+            let difference = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a - b).collect();
+            basis.extend_from_slice(&pairs[pairs.len().saturating_sub(2 * (MEMORY - 1))..]);
+            basis.extend([difference(&position, &from.position), difference(&gradient, old_gradient)]);
+        }
+        basis.push(gradient);
+        let products = (0..basis.len())
+            .flat_map(|i| (0..=i).map(move |j| (i, j)))
+            .map(|(i, j)| dot(&basis[i], &basis[j]));
+        let mut gram = self.oracle.total(products.chain([pass.loss]).collect())?;
+        let loss = gram.pop().expect("the loss was sent last");
+        Ok(Point { position, loss, roughness, basis, gram })
+    }
+}
+
+impl Point {
+    /// This party's block of the quasi-Newton direction `d`, and the promised decrease `−g·d`.
+    fn direction(&self) -> (Vec<f64>, f64) {
+        let gradient = self.basis.len() - 1;
+        let along = |coefficients: &[f64], vector| -> f64 {
+            coefficients
+                .iter()
+                .enumerate()
+                .map(|(i, coefficient)| coefficient * self.product(i, vector))
+                .sum()
+        };
+        // A pair that shows no upward curvature would spoil the direction.
+        let curved = |&s: &usize| self.product(s, s + 1) > 1e-8 * self.product(s, s);
+        let steps: Vec<_> = (0..gradient).step_by(2).filter(curved).collect();
+
+        let mut coefficients = vec![0.0; self.basis.len()];
+        coefficients[gradient] = -1.0;
+        let mut alphas = Vec::new();
+        for &s in steps.iter().rev() {
+            let alpha = along(&coefficients, s) / self.product(s, s + 1);
+            coefficients[s + 1] -= alpha;
+            alphas.push(alpha);
+        }
+        let scale = steps.last().map_or(1.0, |&s| self.product(s, s + 1) / self.product(s + 1, s + 1));
+        coefficients.iter_mut().for_each(|coefficient| *coefficient *= scale);
+        for (&s, alpha) in steps.iter().zip(alphas.iter().rev()) {
+            coefficients[s] += alpha - along(&coefficients, s + 1) / self.product(s, s + 1);
+        }
+
+        let entry =
+            |index: usize| self.basis.iter().zip(&coefficients).map(|(vector, c)| c * vector[index]).sum();
+        ((0..self.position.len()).map(entry).collect(), -along(&coefficients, gradient))
+    }
+
+    fn slope_along_last_step(&self) -> f64 {
+        self.product(self.basis.len() - 3, self.basis.len() - 1)
+    }
+
+    fn product(&self, i: usize, j: usize) -> f64 {
+        let (row, column) = (i.max(j), i.min(j));
+        self.gram[row * (row + 1) / 2 + column]
+    }
+}

@@ -1,0 +1,134 @@
+//! Logistic regression over columns that several parties hold.
+//!
+//! A row's score is the sum of the parties' parts. The objective is the mean log loss plus
+//! `l2/2·‖w‖²`, with the intercept free. Each party keeps its own weights throughout.
+
+mod block;
+mod disclosures;
+mod identification;
+mod lbfgs;
+mod local;
+mod optimise;
+mod parts;
+mod rarity;
+mod score_bound;
+mod sealed;
+mod settings;
+mod sgd;
+mod task;
+mod terms;
+#[cfg(test)]
+mod tests;
+mod textbook;
+mod totals;
+mod whitening;
+
+use block::Block;
+pub use block::default_penalty;
+pub use disclosures::disclosures;
+pub use identification::{check_collinearity, copies_of_label};
+pub use local::{fit_alone, scores_from_sums};
+use optimise::{Passes, optimise};
+pub use rarity::{Rarity, rarer_rate};
+use sealed::Sealed;
+pub use settings::{Optimizer, Protocol, Settings, SgdSettings};
+pub use task::{Fit, Task};
+use textbook::Textbook;
+use verfed_core::{Error, Result};
+use verfed_net::Link;
+
+use crate::context::Context;
+use crate::cross_product::{Cipher, CrossProduct};
+use crate::labels::{Holder, Labels};
+
+/// Ordinary fits take 10 to 40 passes.
+const DEFAULT_MAX_PASSES: usize = 100;
+
+/// Starts the cross product for a fit and its refits. An arbiter serves until it is [finished](Cross::finish).
+pub fn start(link: &mut Link, settings: &Settings) -> Result<CrossProduct> {
+    let mut cross = CrossProduct::new(settings.cipher);
+    if let Some(arbiter) = link.roster().arbiter()
+        && let Cipher::Paillier { key_bits } = settings.cipher
+        && link.me() == link.roster().label_party()
+    {
+        cross.use_arbiter(link, arbiter, key_bits)?;
+    }
+    Ok(cross)
+}
+
+/// The label party's side of the joint fit. Its block has the intercept and the weights of crossed features.
+pub fn label_party(
+    context: &mut Context,
+    cross: &mut CrossProduct,
+    task: Task,
+    labels: &Labels,
+) -> Result<Fit> {
+    let block = Block::new(task.columns, task.settings.intercept, task.settings.l2, task.objective);
+    fit(context, cross, task, &block.with_crossed(task.crossed.len()), Holder::Label(labels))
+}
+
+/// A feature party's side of the joint fit.
+pub fn feature_party(context: &mut Context, cross: &mut CrossProduct, task: Task) -> Result<Fit> {
+    let block = Block::new(task.columns, false, task.settings.l2, task.objective);
+    fit(context, cross, task, &block, Holder::Features)
+}
+
+/// The bytes of one pass or epoch with one feature party, both ways, if both have `width` columns.
+pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
+    match settings.protocol {
+        Protocol::Sealed => sealed::traffic(settings, rows, width.max(1)),
+        _ => textbook::traffic(settings, rows, width.max(1)),
+    }
+}
+
+/// Runs the optimiser, whose steps all parties take alike. A fit is returned unconverged only under a
+/// `max_passes` that the user has set.
+fn fit(
+    context: &mut Context,
+    cross: &mut CrossProduct,
+    task: Task,
+    block: &Block,
+    holder: Holder<&Labels>,
+) -> Result<Fit> {
+    let given_passes = match task.settings.optimizer {
+        Optimizer::Lbfgs { max_passes } => max_passes,
+        Optimizer::Sgd(settings) => {
+            let mut protocol = Textbook::start(context, cross, task, block, holder, Rarity::ORDINARY)?;
+            let fit = sgd::descend(&mut protocol, block, settings, task.secret)?;
+            return protocol.finish(&fit).map(|()| fit);
+        }
+    };
+    let rarity = match holder {
+        Holder::Label(labels) => Rarity::announce(&mut context.link, labels)?,
+        Holder::Features => Rarity::receive(&mut context.link)?,
+    };
+    let max_passes = given_passes.unwrap_or(DEFAULT_MAX_PASSES);
+    let mut minimise = |context: &mut Context, rarity| {
+        if task.settings.protocol == Protocol::Sealed {
+            let mut sealed = Sealed::new(context, cross, task, block, holder, rarity);
+            let fit = optimise(&mut sealed, block, Passes::Series, rarity, max_passes)?;
+            return Ok(Fit { crossed: sealed.crossed_weights(&fit.crossed)?, ..fit });
+        }
+        let mut protocol = Textbook::start(context, cross, task, block, holder, rarity)?;
+        let fit = optimise(&mut protocol, block, Passes::Exact, rarity, max_passes)?;
+        protocol.finish(&fit).map(|()| fit)
+    };
+
+    let mut fit = minimise(context, rarity)?;
+    if !block.is_penalised()
+        && fit.converged == Some(true)
+        && identification::may_separate(&mut context.link, task, &fit)?
+    {
+        let finer = minimise(context, rarity.finer())?;
+        identification::check_separation(&mut context.link, task, &fit, &finer)?;
+        fit = finer;
+    }
+    if fit.converged == Some(false) && given_passes.is_none() {
+        return Err(Error::cannot_fit(format!(
+            "training has not converged after {DEFAULT_MAX_PASSES} passes, so no model is saved. The cause is usually \
+             columns that are nearly collinear across parties, or that separate the labels; raise `l2`, \
+             or set a higher `max_passes` and run again, which carries on from the checkpoint"
+        )));
+    }
+    Ok(fit)
+}

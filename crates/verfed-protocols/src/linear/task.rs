@@ -1,0 +1,47 @@
+//! What a party brings to a linear fit, and what it gets from it.
+
+use faer::Mat;
+use verfed_core::{Progress, Result};
+use verfed_crypto::Secret;
+use verfed_data::objective::Objective;
+
+use super::settings::Settings;
+use crate::interaction::Interaction;
+use crate::widths::Widths;
+
+/// What one party brings to training.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub settings: &'a Settings,
+    /// It must be the one for the ε of the labels.
+    pub objective: Objective,
+    pub widths: &'a Widths,
+    /// Centred, and of norm `√rows`.
+    pub columns: &'a Mat<f64>,
+    /// The feature that each column belongs to, for errors.
+    pub names: &'a [&'a str],
+    /// The crossed features that this party has a factor of. Their weights are in the label party's block.
+    pub crossed: &'a [Interaction],
+    /// Whether the job has any, at any party.
+    pub has_crosses: bool,
+
+    /// The source of the batches and of the noise on residuals.
+    pub secret: &'a Secret,
+    /// Called before each pass of L-BFGS, so that a guard can stop the fit.
+    pub before_pass: &'a dyn Fn(&mut Progress) -> Result<()>,
+}
+
+/// One party's part of a fitted model.
+pub struct Fit {
+    pub weights: Vec<f64>,
+    /// Zero but at the label party.
+    pub intercept: f64,
+    /// The weight of each of the task's crossed features.
+    pub crossed: Vec<f64>,
+    /// The objective after each pass of L-BFGS, or over each epoch of SGD.
+    pub losses: Vec<f64>,
+    /// `None` for SGD, which runs its epochs without a test.
+    pub converged: Option<bool>,
+    /// The mean gradient at zero weights. Empty for SGD.
+    pub first_gradient: Vec<f64>,
+}

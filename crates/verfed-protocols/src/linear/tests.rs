@@ -1,0 +1,296 @@
+use faer::prelude::*;
+use rand::RngExt;
+use verfed_core::PrivacySettings;
+use verfed_crypto::Secret;
+use verfed_data::objective::{Objective, sigmoid};
+use verfed_testing::{TIMEOUT, generator, private, roster};
+
+use super::Protocol::{EncryptedResiduals, Open, Sealed};
+use super::*;
+use crate::testing::{released, world};
+use crate::widths::Widths;
+
+/// Each party's z-scored columns, the label party's first, and labels that depend on all of them.
+struct Data {
+    blocks: Vec<Mat<f64>>,
+    labels: Vec<bool>,
+    privacy: PrivacySettings,
+}
+
+impl Data {
+    fn new(rows: usize, widths: &[usize], alter: impl Fn(&mut [Mat<f64>])) -> Self {
+        let mut rng = generator(9);
+        let mut blocks: Vec<_> = widths
+            .iter()
+            .map(|&width| Mat::from_fn(rows, width, |_, _| rng.random_range(-1.0..1.0)))
+            .collect();
+        let score = |row: usize| blocks.iter().map(|block| block.row(row).sum()).sum::<f64>() * 1.5 - 1.0;
+        let labels = (0..rows).map(|row| rng.random_bool(sigmoid(score(row)))).collect();
+        alter(&mut blocks);
+        for mut column in blocks.iter_mut().flat_map(|block| block.col_iter_mut()) {
+            let mean = column.sum() / rows as f64;
+            column.as_mut().iter_mut().for_each(|value| *value -= mean);
+            column *= (rows as f64).sqrt() / column.norm_l2();
+        }
+        Self { blocks, labels, privacy: PrivacySettings::default() }
+    }
+
+    fn joint(&self, settings: &Settings) -> Vec<Fit> {
+        self.try_joint(settings).into_iter().map(Result::unwrap).collect()
+    }
+
+    fn try_joint(&self, settings: &Settings) -> Vec<Result<Fit>> {
+        world(&roster(self.blocks.len() - 1), |context| self.fit(context, settings))
+    }
+
+    /// Runs one party's side.
+    fn fit(&self, context: &mut Context, settings: &Settings) -> Result<Fit> {
+        let (columns, cross) =
+            (&self.blocks[context.link.me().index()], &mut CrossProduct::new(settings.cipher));
+        let task = Task {
+            before_pass: &|_| Ok(()),
+            settings,
+            objective: Objective::logistic(&self.privacy),
+            widths: &Widths::exchange(&mut context.link, columns.ncols())?,
+            columns,
+            crossed: &[],
+            names: &vec!["x"; columns.ncols()],
+            has_crosses: false,
+            secret: &Secret::new(b"secret"),
+        };
+        if context.link.me() == context.link.roster().label_party() {
+            label_party(context, cross, task, &released(self.labels.clone(), &self.privacy))
+        } else {
+            feature_party(context, cross, task)
+        }
+    }
+
+    fn mean_gap(&self, settings: &Settings) -> f64 {
+        let (joint, pooled) = (self.probabilities(&self.joint(settings)), self.pooled(settings));
+        joint.iter().zip(pooled).map(|(a, b)| (a - b).abs()).sum::<f64>() / joint.len() as f64
+    }
+
+    fn probabilities(&self, fits: &[Fit]) -> Vec<f64> {
+        let part = |row, (block, fit): (&Mat<f64>, &Fit)| {
+            block.row(row) * ColRef::from_slice(&fit.weights) + fit.intercept
+        };
+        (0..self.labels.len())
+            .map(|row| sigmoid(self.blocks.iter().zip(fits).map(|party| part(row, party)).sum()))
+            .collect()
+    }
+
+    /// Fisher scoring on the pooled table, which shares no step with the code under test.
+    fn pooled(&self, settings: &Settings) -> Vec<f64> {
+        let rows = self.labels.len();
+        let columns: Vec<_> = self.blocks.iter().flat_map(|block| block.col_iter()).collect();
+        let width = columns.len() + usize::from(settings.intercept);
+        let x = Mat::from_fn(rows, width, |row, j| columns.get(j).map_or(1.0, |column| column[row]));
+        let labels = released(self.labels.clone(), &self.privacy);
+        let flip = self.privacy.label_epsilon.map_or(0.0, |epsilon| 1.0 / (1.0 + epsilon.get().exp()));
+        let ridge = settings.l2.map_or((1.0 - 2.0 * flip).powi(-2), |l2| l2 * rows as f64);
+        let penalty =
+            Mat::from_fn(width, width, |i, j| if i == j && i < columns.len() { ridge } else { 0.0 });
+        let (mut weights, mut p) = (Col::<f64>::zeros(width), Vec::new());
+        for _ in 0..40 {
+            p = (&x * &weights).iter().map(|z| 1.0 / (1.0 + (-z).exp())).collect();
+            // The chance of a released 1, its slope in the score, and that slope over the label's variance.
+            let q = |row: usize| flip + (1.0 - 2.0 * flip) * p[row];
+            let slope = |row: usize| (1.0 - 2.0 * flip) * p[row] * (1.0 - p[row]);
+            let gain = |row| if flip == 0.0 { 1.0 } else { slope(row) / (q(row) * (1.0 - q(row))) };
+            let residuals = Col::from_fn(rows, |row| gain(row) * (q(row) - f64::from(labels.classes()[row])));
+            let weighted = Mat::from_fn(rows, width, |row, j| x[(row, j)] * gain(row) * slope(row));
+            let hessian = x.transpose() * weighted + &penalty;
+            weights -= hessian.partial_piv_lu().solve(x.transpose() * residuals + &penalty * &weights);
+        }
+        p
+    }
+
+    fn assert_reaches_the_pooled_model(&self, settings: &Settings) {
+        let fits = self.joint(settings);
+        let gaps: Vec<_> =
+            self.probabilities(&fits).iter().zip(self.pooled(settings)).map(|(a, b)| (a - b).abs()).collect();
+        let (mean, worst) =
+            (gaps.iter().sum::<f64>() / gaps.len() as f64, gaps.iter().fold(0.0, |a, &b| b.max(a)));
+        // Flipping shrinks the gradient faster than it shrinks the error of the sealed series.
+        let allowed =
+            if self.privacy.label_epsilon.is_some() && settings.protocol == Sealed { 4e-3 } else { 5e-4 };
+        assert!(
+            fits[0].converged == Some(true) && mean < allowed && worst < 5e-3,
+            "mean {mean}, worst {worst}, {} passes",
+            fits[0].losses.len()
+        );
+    }
+}
+
+fn plain() -> Settings {
+    Settings { cipher: Cipher::Plain, ..Default::default() }
+}
+
+fn sgd(protocol: Protocol, settings: SgdSettings) -> Settings {
+    Settings { protocol, optimizer: Optimizer::Sgd(settings), ..plain() }
+}
+
+fn noisy(laplace_scale: f64) -> Protocol {
+    Protocol::NoisyResiduals { laplace_scale, key_bits: 1024 }
+}
+
+fn three_passes() -> Settings {
+    Settings { optimizer: Optimizer::Lbfgs { max_passes: Some(3) }, ..plain() }
+}
+
+#[test]
+fn sealed_training_reaches_the_pooled_model() {
+    let data = Data::new(1500, &[3, 4], |_| {});
+    data.assert_reaches_the_pooled_model(&Settings::default());
+    data.assert_reaches_the_pooled_model(&Settings { intercept: false, l2: Some(0.1), ..plain() });
+    data.assert_reaches_the_pooled_model(&Settings { l2: Some(0.0), ..plain() });
+}
+
+#[test]
+fn every_cipher_gives_the_same_bits() {
+    let data = Data::new(70, &[2, 3], |_| {});
+    for settings in [
+        three_passes(),
+        Settings { protocol: EncryptedResiduals, ..three_passes() },
+        sgd(noisy(0.05), SgdSettings { epochs: 2, ..Default::default() }),
+    ] {
+        let bits = |cipher| {
+            let fits = data.joint(&Settings { cipher, ..settings });
+            fits.into_iter().map(|fit| (fit.weights, fit.losses)).collect::<Vec<_>>()
+        };
+        assert_eq!(bits(Cipher::Lattice), bits(Cipher::Plain));
+        assert_eq!(bits(Cipher::Paillier { key_bits: 1024 }), bits(Cipher::Plain));
+    }
+}
+
+#[test]
+fn every_full_batch_protocol_reaches_the_pooled_model_with_two_to_four_parties() {
+    for widths in [&[2, 3][..], &[2, 1, 2], &[0, 2, 0, 2], &[1, 0, 2]] {
+        for protocol in [Sealed, EncryptedResiduals, Open] {
+            Data::new(600, widths, |_| {}).assert_reaches_the_pooled_model(&Settings { protocol, ..plain() });
+        }
+    }
+}
+
+#[test]
+fn sgd_comes_close_to_the_pooled_model_in_every_variant() {
+    let data = Data::new(1000, &[2, 2, 1], |_| {});
+    for protocol in [EncryptedResiduals, noisy(0.05), Open] {
+        for (is_stale, precision_bits) in [(false, None), (true, None), (true, Some(6))] {
+            let gap = data.mean_gap(&Settings {
+                precision_bits,
+                ..sgd(protocol, SgdSettings { is_stale, ..Default::default() })
+            });
+            assert!(gap < 0.012, "{protocol:?} {is_stale} {precision_bits:?}: {gap}");
+        }
+    }
+}
+
+#[test]
+fn one_step_of_sgd_is_the_textbook_step() {
+    let data = Data::new(50, &[1, 1], |_| {});
+    let fits = data
+        .joint(&sgd(Open, SgdSettings { epochs: 1, batch_size: 100, learning_rate: 0.5, is_stale: false }));
+    let slope: f64 = (0..50).map(|row| data.blocks[1][(row, 0)] * (0.5 - f64::from(data.labels[row]))).sum();
+    assert!((fits[1].weights[0] + 0.5 * slope / 50.0).abs() < 1e-12);
+    assert!((fits[1].losses[0] - 2f64.ln()).abs() < 1e-12);
+}
+
+#[test]
+fn sgd_that_diverges_stops_on_every_side() {
+    let data = Data::new(300, &[2, 2], |_| {});
+    for (learning_rate, l2) in [(50.0, None), (1e9, None), (1.0, Some(5.0))] {
+        for result in data.try_joint(&Settings {
+            l2,
+            ..sgd(EncryptedResiduals, SgdSettings { learning_rate, ..Default::default() })
+        }) {
+            assert!(result.err().unwrap().to_string().contains("SGD diverged"));
+        }
+    }
+}
+
+#[test]
+fn the_loss_is_the_pooled_objective() {
+    let data = Data::new(1000, &[2, 2], |_| {});
+    let settings = Settings { l2: Some(0.0), ..plain() };
+    let losses = data
+        .pooled(&settings)
+        .into_iter()
+        .zip(&data.labels)
+        .map(|(p, &label)| -(if label { p } else { 1.0 - p }).ln());
+    assert!((data.joint(&settings)[1].losses.last().unwrap() - losses.sum::<f64>() / 1000.0).abs() < 1e-3);
+}
+
+#[test]
+fn a_party_without_columns_takes_part() {
+    Data::new(500, &[0, 3], |_| {}).assert_reaches_the_pooled_model(&plain());
+    Data::new(500, &[3, 0], |_| {}).assert_reaches_the_pooled_model(&plain());
+    Data::new(500, &[0, 0], |_| {}).assert_reaches_the_pooled_model(&plain());
+}
+
+#[test]
+fn a_value_three_hundred_deviations_out_changes_nothing() {
+    for outlier in [175.0, -175.0] {
+        Data::new(8000, &[1, 2], |blocks| blocks[1][(0, 0)] = outlier)
+            .assert_reaches_the_pooled_model(&plain());
+    }
+}
+
+#[test]
+fn a_column_that_both_parties_hold_is_no_obstacle() {
+    let copy = |blocks: &mut [Mat<f64>]| {
+        let shared = blocks[0].col(0).to_owned();
+        blocks[1].col_mut(0).copy_from(shared);
+    };
+    Data::new(1000, &[2, 2], copy).assert_reaches_the_pooled_model(&plain());
+}
+
+#[test]
+fn training_stops_at_max_passes_and_says_so() {
+    let fits = Data::new(300, &[2, 2], |_| {}).joint(&three_passes());
+    assert!(fits.iter().all(|fit| fit.converged == Some(false) && fit.losses.len() == 3));
+}
+
+#[test]
+fn every_protocol_and_optimiser_fits_the_flipped_likelihood() {
+    for (epsilon, widths) in [(0.3, &[2, 2][..]), (1.0, &[2, 1, 1]), (4.0, &[0, 3])] {
+        let data = Data { privacy: private(epsilon), ..Data::new(2000, widths, |_| {}) };
+        data.assert_reaches_the_pooled_model(&Settings::default());
+        let final_loss = |protocol| {
+            data.assert_reaches_the_pooled_model(&Settings { protocol, ..plain() });
+            *data.joint(&Settings { protocol, ..plain() })[0].losses.last().unwrap()
+        };
+        assert!((final_loss(Sealed) - final_loss(EncryptedResiduals)).abs() < 1e-3);
+        // Flipping flattens the loss, so steps must be longer, and batches larger to steady them.
+        let learning_rate = 0.5 / (epsilon / 2.0f64).tanh().powi(2);
+        let settings =
+            sgd(noisy(0.01), SgdSettings { learning_rate, batch_size: 2000, epochs: 100, is_stale: false });
+        assert!(data.mean_gap(&settings) < 0.02, "{epsilon}");
+    }
+}
+
+#[test]
+fn with_staleness_the_next_parts_arrive_while_a_gradient_is_on_its_way() {
+    let data = Data::new(64, &[1, 1], |_| {});
+
+    for protocol in [EncryptedResiduals, Open] {
+        let (arrivals, arrived) = std::sync::mpsc::channel();
+        let arrived = std::sync::Mutex::new(Some(arrived));
+        let settings = &sgd(protocol, SgdSettings { is_stale: true, epochs: 1, ..Default::default() });
+        let fits = world(&roster(1), |context| {
+            let me = context.link.me().index();
+            let (arrivals, mut arrived) = (arrivals.clone(), arrived.lock().unwrap().take_if(|_| me == 1));
+            // The shop's first gradient is held back until the bank has the parts of two batches.
+            context.link.tap = Some(Box::new(move |_, name, _| match name {
+                "parts" => arrivals.send(()).unwrap_or_default(),
+                "masked sums" | "residuals" => arrived
+                    .take()
+                    .iter()
+                    .for_each(|arrived| (0..2).for_each(|_| arrived.recv_timeout(TIMEOUT).unwrap())),
+                _ => {}
+            }));
+            data.fit(context, settings)
+        });
+        assert!(fits.iter().all(Result::is_ok));
+    }
+}

@@ -1,0 +1,125 @@
+//! Random streams that two feature parties share and the label party, who relays, cannot read.
+//!
+//! ```text
+//! features → coordinator   key share    a fresh Diffie–Hellman share, signed with its pinned key
+//! label → features   key shares   everyone's
+//! ```
+//!
+//! With one feature party there is no pair, and nothing is sent.
+
+use std::collections::BTreeMap;
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+use verfed_core::{PartyId, Result};
+use verfed_crypto::ecdh::{Blinder, Point};
+use verfed_crypto::{Prg, Secret};
+use verfed_net::{Fingerprint, Key, Link, Message, RunId, Signature};
+use zeroize::Zeroizing;
+
+const KEY_SHARE: Message<Share> = Message::new("key share");
+const KEY_SHARES: Message<Vec<Share>> = Message::new("key shares");
+
+/// This party's stream with each other feature party. Both ends must draw the same amounts in the
+/// same order, and then every mask is used once.
+#[derive(Default)]
+pub struct PairwiseMasks {
+    /// Whether this party adds or subtracts, and the stream.
+    streams: BTreeMap<PartyId, (i64, Prg)>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+struct Share {
+    point: Point,
+    signature: Signature,
+}
+
+impl PairwiseMasks {
+    /// `pins` holds every party's fingerprint, in the roster's order.
+    pub fn agree(
+        link: &mut Link,
+        key: &Key,
+        pins: &[Fingerprint],
+        run: RunId,
+        rng: &mut Prg,
+    ) -> Result<Self> {
+        let (me, coordinator, partners) = (link.me(), link.coordinator(), link.roster().feature_parties());
+        if partners.len() > 1 && me == coordinator {
+            let shares =
+                partners.iter().map(|&partner| link.receive(partner, KEY_SHARE)).collect::<Result<_>>()?;
+            link.announce(KEY_SHARES, &shares)?;
+        }
+        if partners.len() == 1 || !partners.contains(&me) {
+            return Ok(Self::default());
+        }
+
+        let blinder = Blinder::generate(rng);
+        let point = blinder.blind_ids(verfed_crypto::Hash::Sha256, &[b"verfed pair generator"])[0];
+        let signed = |point: Point| [&b"verfed key share\0"[..], &run, &point].concat();
+        link.send(coordinator, KEY_SHARE, &Share { point, signature: key.sign(&signed(point)) })?;
+        let shares = link.receive(coordinator, KEY_SHARES)?;
+        let stream = |(place, &other): (usize, &PartyId)| {
+            let share = shares
+                .get(place)
+                .filter(|share| share.signature.is_by(pins[other.index()], &signed(share.point)))?;
+            let common = Zeroizing::new(blinder.blind_points(&[share.point])?);
+            let points = if me < other { [point, share.point] } else { [share.point, point] };
+            let seed = Secret::new(&common[0]).derive(points.concat()).derive(run);
+            Some((other, (if me < other { 1 } else { -1 }, seed.generator())))
+        };
+        let streams =
+            partners.iter().enumerate().filter(|&(_, &other)| other != me).map(stream).collect::<Option<_>>();
+        Ok(Self {
+            streams: streams
+                .ok_or_else(|| link.violation(coordinator, "a key share that its owner did not sign"))?,
+        })
+    }
+
+    /// Adds masks that cancel in the sum over all feature parties.
+    pub fn mask_for_sum(&mut self, values: &mut [i64]) {
+        for (sign, stream) in self.streams.values_mut() {
+            values
+                .iter_mut()
+                .for_each(|value| *value = value.wrapping_add(sign.wrapping_mul(stream.random())));
+        }
+    }
+
+    /// The next masks of the stream with `other`.
+    pub fn masks(&mut self, other: PartyId) -> impl Iterator<Item = u64> {
+        let (_, stream) = self.streams.get_mut(&other).expect("feature parties pair up when they connect");
+        stream.random_iter()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use verfed_testing::roster;
+
+    use super::*;
+    use crate::testing::{keys, world};
+
+    #[test]
+    fn masks_hide_each_party_and_cancel_in_the_sum() {
+        let masked = world(&roster(3), |context| {
+            let mut values = [context.link.me().index() as i64; 2];
+            context.pairs.mask_for_sum(&mut values);
+            values
+        });
+        assert!(
+            masked[1..].iter().all(|values| values[0].unsigned_abs() > 1 << 40 && values[0] != values[1])
+        );
+        assert_eq!(masked.iter().fold(0i64, |sum, values| sum.wrapping_add(values[1])), 1 + 2 + 3);
+    }
+
+    #[test]
+    fn a_relay_cannot_pass_off_a_share_of_its_own() {
+        let (roster, keys) = (roster(2), keys(&roster(2)));
+        let pins: Vec<_> = keys.iter().map(Key::fingerprint).collect();
+        let results = world(&roster, |context| {
+            // The second shop's share is signed with the bank's key.
+            let key = &keys[context.link.me().index() % 2];
+            PairwiseMasks::agree(&mut context.link, key, &pins, [0; 16], &mut context.rng).err()
+        });
+        assert!(results[1].as_ref().unwrap().to_string().contains("its owner did not sign"));
+    }
+}

@@ -1,0 +1,26 @@
+//! Which scored rows a partner has a doubt about.
+//!
+//! ```text
+//! features → label   doubts   a bit for each scored row, with no column and no value
+//! ```
+
+use verfed_core::Result;
+use verfed_net::{Array, Link};
+
+const DOUBTS: Array<u8> = Array::new("doubts");
+
+pub fn send(link: &mut Link, doubtful: &[bool]) -> Result<()> {
+    link.send_bits(link.roster().label_party(), DOUBTS, doubtful)
+}
+
+/// Adds the partners' doubts to the label party's own warning for each row.
+pub fn receive(link: &mut Link, warnings: &mut [String]) -> Result<()> {
+    for partner in link.roster().feature_parties() {
+        let doubtful = link.receive_bits(partner, DOUBTS, warnings.len())?;
+        for (warning, _) in warnings.iter_mut().zip(doubtful).filter(|row| row.1) {
+            let (separator, name) = (if warning.is_empty() { "" } else { "; " }, link.roster().name(partner));
+            *warning += &format!("{separator}{name} has a value unlike those in training");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! Scoring rows jointly with a logistic model.
+//!
+//! ```text
+//! label ⇄ features   …             shares of each crossed feature; see `interaction`
+//! features → label   score parts   its part of each row's score, rounded to its `score_step`; with
+//!                                  several feature parties, masked so that only their sum shows
+//! ```
+//!
+//! An exact part is an equation that gives a row's discrete values away; a rounded one seldom does.
+//! Under a scorecard a part is the party's whole points, which are about as coarse.
+
+use verfed_core::{MAX_PARTIES, Result};
+use verfed_data::encoding;
+use verfed_data::model::Linear;
+use verfed_data::scorecard::RowPoints;
+use verfed_net::Array;
+
+use super::{Batch, Rounding};
+use crate::context::Context;
+use crate::cross_product::CrossProduct;
+use crate::fixed_point::{FixedPoint, accumulate};
+use crate::interaction::Interaction;
+
+const SCORE_PARTS: Array<i64> = Array::new("score parts");
+
+const FRACTION_BITS: u32 = 44;
+
+/// Each row's log odds and, under a scorecard, its card.
+pub(super) fn label_party(
+    context: &mut Context,
+    cross: &mut CrossProduct,
+    linear: &Linear,
+    batch: Batch,
+) -> Result<(Vec<f64>, Option<Vec<RowPoints>>)> {
+    let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
+    let mut parts = vec![crossed_shares(context, cross, linear, batch)?];
+    for partner in context.link.roster().feature_parties() {
+        parts.push(context.link.receive_array(partner, SCORE_PARTS, rows.len())?);
+    }
+    let others = summed(parts);
+    context.observe(|view| view.scored_parts.extend(&others));
+    let cards = linear.scorecard.as_ref().map(|scorecard| scorecard.cards(features, columns, rows, &others));
+    Ok((
+        linear.parts(features, columns, rows).iter().zip(others).map(|(own, others)| own + others).collect(),
+        cards,
+    ))
+}
+
+pub(super) fn feature_party(
+    context: &mut Context,
+    cross: &mut CrossProduct,
+    linear: &Linear,
+    batch: Batch,
+    rounding: Rounding,
+) -> Result<()> {
+    let (step, mut parts) = rounded_parts(linear, batch, rounding.step);
+    if !linear.crosses.is_empty() {
+        // A share cannot be rounded, so the sum also gets noise of the same size.
+        parts
+            .iter_mut()
+            .zip(dither(linear, batch, &rounding))
+            .for_each(|(part, noise)| *part += step * noise);
+    }
+    let mut integers = crossed_shares(context, cross, linear, batch)?;
+    accumulate(&mut integers, format().quantise(&parts));
+    context.pairs.mask_for_sum(&mut integers);
+    context.link.send_array(context.link.roster().label_party(), SCORE_PARTS, &integers)
+}
+
+/// A feature party's parts as it sends them, crosses aside, after the step that they are multiples of.
+pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>) {
+    let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
+    if let Some(scorecard) = &linear.scorecard {
+        let cards = scorecard.cards(features, columns, rows, &vec![0.0; rows.len()]);
+        return (
+            1.0 / scorecard.factor,
+            cards.iter().map(|card| -card.points as f64 / scorecard.factor).collect(),
+        );
+    }
+    let step = step.max(1.0 / format().scale());
+    (
+        step,
+        linear.parts(features, columns, rows).into_iter().map(|part| (part / step).round() * step).collect(),
+    )
+}
+
+/// Uniform in ±1/2. It repeats for the same id, weights and factors, so that it cannot be averaged away,
+/// and is fresh for any others, so that it does not cancel in a difference.
+fn dither(linear: &Linear, batch: Batch, rounding: &Rounding) -> Vec<f64> {
+    let secret = linear.crosses.iter().fold(rounding.secret.derive("score dither"), |secret, term| {
+        secret.derive(term.weight.to_le_bytes())
+    });
+    let factors: Vec<_> = factors(linear, batch).collect();
+    let draw = |(place, id): (usize, &&str)| {
+        let values = factors.iter().flat_map(|factor| factor[place].to_le_bytes());
+        secret.number(&values.chain(id.bytes()).collect::<Vec<_>>()) as i128 as f64 / 2f64.powi(128)
+    };
+    rounding.ids.iter().enumerate().map(draw).collect()
+}
+
+/// This party's z-scored factor of each cross.
+fn factors(linear: &Linear, batch: Batch) -> impl Iterator<Item = Vec<f64>> {
+    linear.crosses.iter().zip(&batch.columns[batch.predictor.features.len()..]).map(move |(term, &column)| {
+        encoding::weighted_sums(std::slice::from_ref(&term.factor), &[column], &[1.0], batch.rows)
+    })
+}
+
+/// This party's share of all its crossed terms together.
+fn crossed_shares(
+    context: &mut Context,
+    cross: &mut CrossProduct,
+    linear: &Linear,
+    batch: Batch,
+) -> Result<Vec<i64>> {
+    let mut totals = vec![0i64; batch.rows.len()];
+    for (term, values) in linear.crosses.iter().zip(factors(linear, batch)) {
+        let crossed =
+            Interaction::share(context, cross, context.link.roster().find(&term.partner)?, &values)?;
+        let shares = crossed.weighted(term.weight, FRACTION_BITS as i32);
+        accumulate(&mut totals, shares.into_iter().map(|share| share as i64));
+    }
+    Ok(totals)
+}
+
+fn summed(from_each: Vec<Vec<i64>>) -> Vec<f64> {
+    let (format, rows) = (format(), from_each.first().map_or(0, Vec::len));
+    (0..rows)
+        .map(|row| format.real(from_each.iter().map(|parts| parts[row]).fold(0, i64::wrapping_add)))
+        .collect()
+}
+
+fn format() -> FixedPoint {
+    FixedPoint::new(FRACTION_BITS, 8191.0, MAX_PARTIES)
+}

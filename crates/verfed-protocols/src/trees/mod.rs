@@ -1,0 +1,157 @@
+//! Gradient-boosted trees over columns that several parties hold, after SecureBoost (Cheng et al.,
+//! IEEE Intelligent Systems 2021).
+//!
+//! The label party grows every tree, from histograms of bins that it knows only by number. A split's
+//! owner keeps its threshold, and says which way each row goes. `protocol` has the messages.
+
+mod disclosures;
+mod feature;
+mod gradients;
+mod grow;
+mod protocol;
+mod sample;
+mod settings;
+mod split;
+mod task;
+#[cfg(test)]
+mod tests;
+
+pub use disclosures::disclosures;
+pub use feature::TreeFeature;
+use gradients::Gradients;
+use grow::TreeBuilder;
+pub use protocol::traffic;
+use protocol::{FeatureParty, Partners};
+use sample::Sampler;
+pub use settings::{EarlyStopping, Settings};
+pub use task::{Task, TreeStatistics};
+
+use verfed_core::format::grouped;
+use verfed_core::{PartyId, Result, refuse};
+use verfed_data::forest::{Forest, GrownTree, Tree};
+use verfed_data::objective::Objective;
+use verfed_data::target::Target;
+
+use crate::context::Context;
+use crate::labels::Labels;
+
+/// With more, a gradient would keep too few of the bits that its sums leave.
+const MAX_ROWS: usize = 1 << 25;
+
+/// The label party's side of the joint fit. `objective` must be the one for the ε of these labels.
+pub fn label_party(
+    context: &mut Context,
+    task: Task,
+    labels: &Labels,
+    objective: Objective,
+) -> Result<(Forest, TreeStatistics)> {
+    check_rows(task)?;
+    let seed = sampling_seed(task);
+    boost(task, labels.target(), objective, &seed, Some(&mut Partners::start(context, task, &seed)?))
+}
+
+/// A feature party's side of the joint fit.
+pub fn feature_party(context: &mut Context, task: Task) -> Result<(Forest, TreeStatistics)> {
+    check_rows(task)?;
+    FeatureParty::start(context, task)?.follow_forest()
+}
+
+/// Fits the same kind of model on the label party's columns alone.
+pub fn fit_alone(task: Task, target: &Target, objective: Objective) -> Result<Forest> {
+    Ok(boost(task, target, objective, &sampling_seed(task), None)?.0)
+}
+
+fn check_rows(task: Task) -> Result<()> {
+    if task.rows > MAX_ROWS {
+        refuse!("trees take at most {} training rows", grouped(MAX_ROWS));
+    }
+    Ok(())
+}
+
+fn boost(
+    task: Task,
+    target: &Target,
+    objective: Objective,
+    seed: &[u8; 32],
+    mut partners: Option<&mut Partners>,
+) -> Result<(Forest, TreeStatistics)> {
+    let (settings, sampler) = (task.settings, Sampler::new(task.settings, task.rows, seed)?);
+    let mean = sampler.growing.iter().map(|&row| target.value(row as usize)).sum::<f64>()
+        / sampler.growing.len() as f64;
+    let base = if settings.intercept { objective.base_score(mean, sampler.growing.len()) } else { 0.0 };
+    let (mut scores, mut statistics) = (vec![base; task.rows], TreeStatistics::default());
+    let (mut trees, mut gains) = (Vec::new(), Vec::new());
+    let mean_loss = |scores: &[f64], rows: &[u32]| {
+        rows.iter().map(|&row| objective.loss(scores[row as usize], target.value(row as usize))).sum::<f64>()
+            / rows.len() as f64
+    };
+    let mut kept = 0;
+    for number in 0..settings.trees {
+        let grow = |partners: Option<&mut Partners>| {
+            let sample = sampler.draw(number);
+            let gradients = Gradients::new(&scores, target, &sample.rows, objective);
+            TreeBuilder::new(task, &sample, &gradients, partners.filter(|_| number >= settings.local_trees))
+                .grow()
+        };
+        let grown = match &mut partners {
+            Some(partners) => partners.tree(number, |partners| grow(Some(partners)))?,
+            None => grow(None)?,
+        };
+        scores
+            .iter_mut()
+            .zip(&grown.leaf_of)
+            .for_each(|(score, &leaf)| *score += grown.values[usize::from(leaf)]);
+        gains.push(grown.branches.iter().map(|branch| (branch.column, branch.gain)).collect::<Vec<_>>());
+        trees.push(own_part(task, grown));
+        statistics.losses.push(mean_loss(&scores, &sampler.growing));
+
+        let Some(EarlyStopping { patience, .. }) = settings.early_stopping else {
+            kept += 1;
+            continue;
+        };
+        statistics.validation_losses.push(mean_loss(&scores, &sampler.validating));
+        // Local trees only lead up to the joint ones, so they do not use up the patience.
+        if number <= settings.local_trees
+            || statistics.validation_losses[number] < statistics.validation_losses[kept - 1]
+        {
+            kept = number + 1;
+        } else if number + 1 - kept >= patience {
+            break;
+        }
+    }
+    trees.truncate(kept);
+
+    let gains_of = |owner: Option<PartyId>, width: usize| {
+        let mut by_column = vec![0.0; width];
+        let theirs = gains[..kept].iter().flatten().filter(|(column, _)| column.owner == owner);
+        theirs.for_each(|(column, gain)| by_column[column.index] += gain);
+        by_column
+    };
+    let own = gains_of(None, task.features.len());
+    (statistics.gains, statistics.importance) = (vec![(None, own.iter().sum())], shares(own));
+    if let Some(partners) = partners {
+        for (partner, width) in partners.widths() {
+            let theirs = gains_of(Some(partner), width);
+            statistics.gains.push((Some(partner), theirs.iter().sum()));
+            partners.finish(partner, kept, &shares(theirs))?;
+        }
+    }
+    Ok((task.forest(base, trees), statistics))
+}
+
+fn own_part(task: Task, grown: GrownTree) -> Tree {
+    let own = grown.branches.iter().filter(|branch| branch.column.owner.is_none());
+    let splits = own.map(|branch| {
+        task.features[branch.column.index].split(branch.column.index, &branch.left, branch.span)
+    });
+    Tree { leaves: grown.values.len(), splits: splits.collect(), values: grown.values }
+}
+
+fn shares(gains: Vec<f64>) -> Vec<f64> {
+    let total = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    gains.into_iter().map(|gain| gain / total).collect()
+}
+
+fn sampling_seed(task: Task) -> [u8; 32] {
+    task.secret.hash(b"tree samples")
+}

@@ -1,0 +1,39 @@
+//! What a party brings to growing trees, and what it learns besides them.
+
+use verfed_core::PartyId;
+use verfed_crypto::Secret;
+use verfed_data::forest::{Forest, Tree};
+
+use super::feature::TreeFeature;
+use super::settings::Settings;
+
+/// What one party brings to training.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub settings: &'a Settings,
+    pub features: &'a [TreeFeature],
+    pub rows: usize,
+    /// The source of the samples.
+    pub secret: &'a Secret,
+}
+
+/// What a party knows of a fit, besides its part of the forest.
+#[derive(Default)]
+pub struct TreeStatistics {
+    /// Each own feature's share of the gain of this party's splits.
+    pub importance: Vec<f64>,
+    /// At the label party: the gain of each party's splits, with `None` for its own.
+    pub gains: Vec<(Option<PartyId>, f64)>,
+    /// At the label party: the mean loss after each tree, on the rows that grew it.
+    pub losses: Vec<f64>,
+    /// The same on the rows that decide when to stop.
+    pub validation_losses: Vec<f64>,
+}
+
+impl Task<'_> {
+    pub(super) fn forest(&self, base: f64, trees: Vec<Tree>) -> Forest {
+        let (bins, sizes) =
+            self.features.iter().map(|feature| (feature.bins.clone(), feature.sizes.clone())).unzip();
+        Forest { bins, sizes, base, trees }
+    }
+}

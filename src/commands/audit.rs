@@ -1,0 +1,25 @@
+//! `verfed audit`: trains under the job's protocol and the others, and scores what each party could infer.
+
+use verfed_core::Result;
+
+use super::opening;
+use super::results::Results;
+use super::setup::Setup;
+use crate::output::Folder;
+use crate::session::Session;
+use crate::simulate::audit::AuditLog;
+use crate::stages::Purpose;
+
+pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder, log: &AuditLog) -> Result<Results> {
+    let (data, common) = opening::rehearse(setup, session)?;
+    let rows = log.record(&mut session.context, &data, &common, &setup.plan(Purpose::Audit))?;
+
+    let closed = session.close(folder)?;
+    let mut results = Results { rows, ..Results::default() };
+    if let Some(labels) = &data.input.labels {
+        let findings =
+            log.conclude(&mut session.context, folder, &setup.job.agreement, labels.open(&closed))?;
+        results.add_audit(findings, log.known_rows);
+    }
+    Ok(results)
+}

@@ -1,0 +1,78 @@
+//! The steps that the commands on labelled rows share, from reading a table to spending the budget.
+
+use verfed_core::{Progress, Result, Role};
+use verfed_net::RunId;
+use verfed_protocols::context::Context;
+
+use super::setup::Setup;
+use crate::outcome::Privacy;
+use crate::output::Folder;
+use crate::policy::limits;
+use crate::session::Session;
+use crate::stages::read::{self, Labelling, TableSpec, TrainingData};
+use crate::stages::{Plan, Purpose, preflight, save};
+
+/// Refuses to replace a finished model, unless the user forces that. `unfinished` is the run that may be resumed.
+pub(super) fn protect_model(setup: &Setup, folder: &Folder, unfinished: Option<RunId>) -> Result<()> {
+    if setup.force { Ok(()) } else { save::protect_model(folder.path(), setup.is_simulated(), unfinished) }
+}
+
+/// Reads the table, and makes every refusal that needs no peer.
+pub(super) fn read(
+    setup: &Setup,
+    context: &mut Context,
+    plan: &Plan,
+    spelt_ids: bool,
+) -> Result<TrainingData> {
+    let trains = plan.purpose != Purpose::Features;
+    if trains {
+        check_protocol(setup, &mut context.progress)?;
+        warn_of_idle_settings(setup, &mut context.progress);
+    }
+    let mut data =
+        TrainingData::read(context, &TableSpec { spelt_ids, ..setup.table(Labelling::ForTraining)? })?;
+    if trains {
+        read::check_rules_are_used(&plan.agreement, &data.candidates, &data.rules)?;
+        preflight::check_single_column(context, &data, plan)?;
+    }
+    preflight::check_own_rows(setup.role(), &data, plan)?;
+    data.input.check_budget(&setup.budget(), &mut context.progress)?;
+    Ok(data)
+}
+
+/// Spends the privacy budget, once the common rows are known to be worth it. No message so far depends on a label.
+pub(super) fn spend_budget(
+    setup: &Setup,
+    context: &mut Context,
+    data: &TrainingData,
+    common: &[usize],
+) -> Result<Option<Privacy>> {
+    preflight::check_common_rows(context, data, common, &setup.job.agreement)?;
+    data.input.spend_budget(&setup.budget(), &mut context.progress)
+}
+
+/// Reads and aligns without a ledger, for a command that only a simulation runs. Returns the common rows too.
+pub(super) fn rehearse(setup: &Setup, session: &mut Session) -> Result<(TrainingData, Vec<usize>)> {
+    if setup.role() == Role::Label {
+        session.context.progress.warn(format!(
+            "`{}` reads true labels many times and keeps no ledger, so its results are not private; use \
+             rehearsal data",
+            setup.command
+        ));
+    }
+    check_protocol(setup, &mut session.context.progress)?;
+    let data = TrainingData::read(&mut session.context, &setup.table(Labelling::ForTraining)?)?;
+    let run = session.open_silently(None)?;
+    let common = setup.aligner(run).training_rows(&mut session.context, &data.input)?;
+    Ok((data, common))
+}
+
+pub(super) fn check_protocol(setup: &Setup, progress: &mut Progress) -> Result<()> {
+    limits::check_protocol(setup.job, setup.role(), setup.key.simulation(), progress)
+}
+
+pub(super) fn warn_of_idle_settings(setup: &Setup, progress: &mut Progress) {
+    for key in setup.job.agreement.idle_keys() {
+        progress.warn(format!("`{key}` has no effect on training with the job's other settings"));
+    }
+}

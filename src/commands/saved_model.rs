@@ -1,0 +1,112 @@
+//! The steps that the commands on a saved model share: load it, read new rows for it, align and score.
+
+use std::path::{Path, PathBuf};
+
+use verfed_core::format::some_of;
+use verfed_core::{Result, Role, refuse};
+use verfed_data::model::Model;
+use verfed_protocols::context::Context;
+use verfed_protocols::disclosure::Disclosure;
+
+use super::setup::Setup;
+use crate::policy::notice;
+use crate::session::Session;
+use crate::stages::Purpose;
+use crate::stages::read::{Labelling, ScoringData, TableSpec};
+use crate::stages::score::{self, Scores};
+use crate::store;
+
+/// Loads this party's part of the model that a `train` wrote to `folder`, and checks that it is of this job.
+pub(super) fn load(setup: &Setup, session: &mut Session, folder: &Path) -> Result<Model> {
+    let path = model_file(setup, session, &folder.join(setup.name()))?;
+    if !path.exists() {
+        refuse!("there is no {}; --model names the --out folder of an earlier `train`", path.display());
+    }
+    let model = store::model::load(&path)?;
+    if model.simulated && !setup.is_simulated() {
+        refuse!(
+            "{} was trained in a simulation, so it runs only with --simulate; run `train` with --as, or name another --model",
+            path.display()
+        );
+    }
+    if model.party != setup.name() {
+        refuse!("{} is the part of {}, not of {}", path.display(), some_of([&model.party]), setup.name());
+    }
+    if model.parties != setup.job.roster.holder_names() {
+        refuse!(
+            "{} was trained by {}, and this job has other parties or roles",
+            path.display(),
+            some_of(&model.parties)
+        );
+    }
+    if model.embeddings != setup.private.table.embeddings {
+        refuse!(
+            "{} was trained with other `embeddings` settings than this job has; the file lists them",
+            path.display()
+        );
+    }
+    if model.converged == Some(false) {
+        session
+            .context
+            .progress
+            .warn("the model's training stopped at `max_passes`, before it had converged");
+    }
+
+    Ok(model)
+}
+
+/// Runs the `read` stage for a model.
+pub(super) fn read(
+    setup: &Setup,
+    context: &mut Context,
+    model: &Model,
+    labelling: Labelling,
+) -> Result<ScoringData> {
+    context.stage("read", |context| {
+        let spec = TableSpec { spelt_ids: model.spelt_ids, ..setup.table(labelling)? };
+        let data = ScoringData::read(&spec, &model.predictor, &mut context.progress)?;
+        setup.plan(Purpose::Model).score_guard().check_saved(
+            context,
+            &model.predictor,
+            &data.columns,
+            data.input.rows.len(),
+        )?;
+        Ok(data)
+    })
+}
+
+/// Opens the link, aligns and scores. Returns the common rows and, at the label party, their scores.
+pub(super) fn score(
+    setup: &Setup,
+    session: &mut Session,
+    model: &Model,
+    data: &ScoringData,
+    more_disclosures: &[Disclosure],
+) -> Result<(Vec<usize>, Option<Scores>)> {
+    let disclosures = notice::of_prediction(&setup.job.roster, model.predictor.part.kind());
+    let run = session.open(&[&disclosures, more_disclosures].concat(), Some(&model.run))?;
+    let (context, plan) = (&mut session.context, setup.plan(Purpose::Model));
+    let common = setup.aligner(run).common_rows(context, &data.input)?;
+    let scores = score::later_rows(context, &model.predictor, data, &common, &plan)?;
+    Ok((common, scores))
+}
+
+/// The file of this party's part. After a `train` that was cut as it closed, a feature party may hold
+/// several, and then it connects to the label party first, to hear which model counts.
+fn model_file(setup: &Setup, session: &mut Session, folder: &Path) -> Result<PathBuf> {
+    let pending = store::model::pending_runs(folder);
+    if setup.role() != Role::Features || pending.is_empty() {
+        return Ok(folder.join(store::model::FILE));
+    }
+    let wanted = session.model_at_coordinator()?;
+    let Some(run) = pending.iter().find(|run| Some(run.as_str()) == wanted) else {
+        return Ok(folder.join(store::model::FILE));
+    };
+    let path = folder.join(store::model::pending_file(run));
+    session.context.progress.note(format!(
+        "{} uses {}, since the label party has that run's model; run that `train` again to get its tables",
+        setup.name(),
+        path.display()
+    ));
+    Ok(path)
+}

@@ -1,0 +1,97 @@
+//! What a party is started with, and the settings that it gives each stage.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use verfed_core::{PartyId, Result, Role};
+use verfed_net::{Key, RunId};
+
+use crate::job::{Command, Job, Private};
+use crate::policy::budget::Budget;
+use crate::policy::guard::Guard;
+use crate::policy::notice;
+use crate::stages::align::Aligner;
+use crate::stages::read::{Labelling, TableSpec};
+use crate::stages::{Plan, Purpose};
+
+/// A party's job, private settings and key, for one command. No stage sees it.
+pub struct Setup<'a> {
+    pub job: &'a Job,
+    pub me: PartyId,
+    pub command: Command,
+    pub private: Private,
+    pub key: Arc<Key>,
+    /// Whether a finished model or an earlier alignment may be replaced.
+    pub force: bool,
+    /// Set when the caller wants the command to stop.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Setup<'_> {
+    pub fn name(&self) -> &str {
+        self.job.roster.name(self.me)
+    }
+
+    pub fn role(&self) -> Role {
+        self.job.roster.role(self.me)
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.key.simulation().is_some()
+    }
+
+    /// Says which table to read and how, or which key the private table lacks for that.
+    pub fn table(&self, labelling: Labelling) -> Result<TableSpec<'_>> {
+        let (name, private) = (self.name(), &self.private);
+        if labelling.is_required() && private.label().is_some_and(|settings| settings.label.is_none()) {
+            return Err(self
+                .job
+                .error(format!("for `{}`, {name} needs `label` in its private table", self.command)));
+        }
+        let no_data = || self.job.error(format!("{name} needs `data` in its private table, or --data"));
+        let source = private.table.data.as_ref().ok_or_else(no_data)?;
+        Ok(TableSpec {
+            source,
+            private,
+            agreement: &self.job.agreement,
+            secret: self.key.secret(),
+            labelling,
+            spelt_ids: false,
+        })
+    }
+
+    pub fn aligner(&self, run: RunId) -> Aligner<'_> {
+        Aligner {
+            settings: &self.job.agreement.align,
+            table: &self.private.table,
+            secret: self.key.secret(),
+            run,
+        }
+    }
+
+    /// The job's own plan.
+    pub fn plan(&self, purpose: Purpose) -> Plan {
+        let (roster, agreement) = (&self.job.roster, &self.job.agreement);
+        let disclosures = match purpose {
+            Purpose::Features => notice::of_features(roster, agreement),
+            Purpose::Model | Purpose::Audit => notice::of_training(roster, agreement),
+        };
+        Plan {
+            purpose,
+            agreement: agreement.clone(),
+            disclosures,
+            guard: self.guard(),
+            sharing: self.private.sharing(),
+            max_scored_rows: self.private.max_scored_rows,
+            secret: self.key.secret(),
+        }
+    }
+
+    pub fn budget(&self) -> Budget<'_> {
+        Budget::new(self.job, &self.private, &self.key, self.guard())
+    }
+
+    pub fn guard(&self) -> Guard {
+        Guard::new(self.name(), &self.private.accept, self.key.simulation())
+    }
+}

@@ -1,0 +1,59 @@
+//! `verfed train`: read → align → split → fit → save → evaluate.
+
+use verfed_core::{Result, Role};
+use verfed_protocols::cross_product;
+
+use super::opening;
+use super::results::Results;
+use super::resume::{self, Start};
+use super::setup::Setup;
+use crate::checkpoint::Checkpoint;
+use crate::output::Folder;
+use crate::session::Session;
+use crate::stages::evaluate::FinishedTraining;
+use crate::stages::{Purpose, fit_model, save, split};
+
+pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder) -> Result<Results> {
+    if setup.role() == Role::Arbiter {
+        return arbitrate(setup, session);
+    }
+    match resume::start(setup, session, folder)? {
+        Start::Training(checkpoint) => train(setup, session, folder, checkpoint),
+        Start::Evaluation(checkpoint, closed) => {
+            resume::finish_alone(setup, session, folder, checkpoint, &closed)
+        }
+    }
+}
+
+fn train(
+    setup: &Setup,
+    session: &mut Session,
+    folder: &mut Folder,
+    saved: Option<Checkpoint>,
+) -> Result<Results> {
+    let plan = &setup.plan(Purpose::Model);
+    let data = opening::read(setup, &mut session.context, plan, resume::spelt_ids(&saved))?;
+
+    let run = session.open(&plan.disclosures, None)?;
+    let context = &mut session.context;
+    let (data, mut checkpointer) = resume::align(setup, context, folder, data, saved, run)?;
+    let privacy = opening::spend_budget(setup, context, &data, &checkpointer.common)?;
+    let split = split::run(context, &data, &checkpointer.common, plan)?;
+    let fitted = fit_model(context, &data, &split, plan, Some(&mut checkpointer))?;
+    let (mut model, pending) = save::training(context, folder, &fitted, checkpointer.origin)?;
+
+    let closed = &session.close(folder)?;
+    checkpointer.finish(&mut session.context, folder, &data, &pending, closed)?;
+    let finished =
+        FinishedTraining { data: &data, common: &checkpointer.common, plan, pending: &pending, closed };
+    let evaluation = finished.evaluate(&mut session.context, folder, &mut model)?;
+    Ok(Results::of_training(&finished, &model, evaluation, privacy))
+}
+
+/// The arbiter's part, which is to decrypt masked sums for the label party.
+fn arbitrate(setup: &Setup, session: &mut Session) -> Result<Results> {
+    let key_bits = setup.job.agreement.model.paillier_bits().expect("a job with an arbiter uses Paillier");
+    session.open(&setup.plan(Purpose::Model).disclosures, None)?;
+    session.context.stage("train", |context| cross_product::arbitrate(context, key_bits))?;
+    Ok(Results::default())
+}

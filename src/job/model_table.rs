@@ -1,0 +1,337 @@
+//! The `[model]` table as a job writes it, and which of its keys go together.
+
+use serde::{Deserialize, Serialize};
+use verfed_core::format::grouped;
+use verfed_core::{Result, ranges, refuse};
+use verfed_data::forest::MAX_LEAVES;
+use verfed_data::model::ModelKind;
+use verfed_net::Terms;
+use verfed_protocols::cross_product::Cipher;
+use verfed_protocols::linear::{self, Optimizer, Protocol, SgdSettings};
+use verfed_protocols::trees::{self, EarlyStopping};
+
+use super::model::ModelSettings;
+
+const MAX_DEPTH: usize = 12;
+/// It leaves room in a byte for special and missing values.
+const MAX_TREE_BINS: usize = 200;
+
+/// The keys that a logistic model refuses.
+const TREE_KEYS: [&str; 9] = [
+    "trees",
+    "depth",
+    "bins",
+    "min_gain",
+    "min_child_weight",
+    "row_sample",
+    "column_sample",
+    "early_stopping",
+    "local_trees",
+];
+
+/// Every key of `[model]`. The handshake and checkpoints compare these; a run reads [`ModelSettings`].
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelTable {
+    pub kind: ModelKind,
+    pub intercept: bool,
+    #[serde(deserialize_with = "ranges::non_negative")]
+    pub l2: Option<f64>,
+
+    pub cipher: CipherName,
+    #[serde(deserialize_with = "ranges::key_bits")]
+    pub key_bits: usize,
+    /// As the job names it, if it does.
+    #[serde(rename = "protocol", skip_serializing)]
+    pub named_protocol: Option<ProtocolName>,
+    #[serde(skip_deserializing)]
+    pub protocol: ProtocolName,
+    #[serde(deserialize_with = "ranges::noise_scale")]
+    pub laplace_scale: f64,
+    #[serde(deserialize_with = "ranges::precision")]
+    pub precision_bits: Option<u32>,
+
+    pub optimizer: OptimizerName,
+    #[serde(deserialize_with = "ranges::repetitions")]
+    pub max_passes: Option<usize>,
+    #[serde(deserialize_with = "ranges::positive")]
+    pub learning_rate: Option<f64>,
+    #[serde(deserialize_with = "ranges::repetitions")]
+    pub epochs: usize,
+    #[serde(deserialize_with = "ranges::count")]
+    pub batch_size: usize,
+    #[serde(deserialize_with = "ranges::zero_or_one")]
+    pub staleness: usize,
+
+    #[serde(deserialize_with = "ranges::repetitions")]
+    pub trees: usize,
+    #[serde(deserialize_with = "ranges::count")]
+    pub depth: usize,
+    #[serde(deserialize_with = "ranges::count")]
+    pub bins: usize,
+    #[serde(deserialize_with = "ranges::non_negative")]
+    pub min_gain: f64,
+    #[serde(deserialize_with = "ranges::non_negative")]
+    pub min_child_weight: f64,
+    #[serde(deserialize_with = "ranges::share")]
+    pub row_sample: f64,
+    #[serde(deserialize_with = "ranges::share")]
+    pub column_sample: f64,
+    #[serde(deserialize_with = "ranges::repetitions")]
+    pub early_stopping: Option<usize>,
+    #[serde(deserialize_with = "ranges::share_below_one")]
+    pub validation: f64,
+    pub local_trees: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CipherName {
+    Lattice,
+    Paillier,
+    Plain,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProtocolName {
+    Sealed,
+    EncryptedResiduals,
+    NoisyResiduals,
+    Open,
+    /// Trees from histograms that the label party sees.
+    Secureboost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OptimizerName {
+    Lbfgs,
+    Sgd,
+}
+
+impl ModelTable {
+    /// The settings of the kind of model that the table names. It must have passed [`check`](Self::check).
+    pub(super) fn settings(&self) -> ModelSettings {
+        match self.kind {
+            ModelKind::Logistic => ModelSettings::Logistic(self.linear_settings()),
+            ModelKind::Boost => ModelSettings::Boost(self.tree_settings()),
+        }
+    }
+
+    /// The keys that were set and that these choices do not use.
+    pub(super) fn idle_keys(&self) -> Vec<&'static str> {
+        let (sgd, boost) = (self.optimizer == OptimizerName::Sgd, self.kind == ModelKind::Boost);
+        let unused = [
+            ("cipher", self.cipher == CipherName::Paillier && self.protocol == ProtocolName::Open),
+            ("key_bits", self.settings().paillier_bits().is_none()),
+            ("laplace_scale", self.protocol != ProtocolName::NoisyResiduals),
+            ("max_passes", sgd || boost),
+            ("learning_rate", !sgd && !boost),
+            ("epochs", !sgd),
+            ("batch_size", !sgd),
+            ("validation", self.early_stopping.is_none()),
+        ];
+        unused
+            .into_iter()
+            .filter(|&(key, is_unused)| is_unused && self.is_set(key))
+            .map(|(key, _)| key)
+            .collect()
+    }
+
+    /// Fills in the protocol, whose default depends on the kind.
+    pub(super) fn resolve_protocol(&mut self) {
+        let default =
+            if self.kind == ModelKind::Boost { ProtocolName::Secureboost } else { ProtocolName::Sealed };
+        self.protocol = self.named_protocol.unwrap_or(default);
+    }
+
+    /// Why a deployment may not train this model. Saved trees score whatever the job says.
+    pub fn unnamed_protocol(&self) -> Option<&'static str> {
+        (self.kind == ModelKind::Boost && self.named_protocol.is_none()).then_some(
+            "these trees are grown from open histograms, which show the label party many rows' bins and a partner \
+             which rows share a node, so they run only by name; add protocol = \"secureboost\" under [model]",
+        )
+    }
+
+    /// Refuses a protocol that this release cannot train with.
+    pub(super) fn check_training(&self) -> Result<()> {
+        if (self.kind, self.protocol) == (ModelKind::Boost, ProtocolName::Sealed) {
+            refuse!(
+                "there are no sealed trees yet; use kind = \"logistic\", which is sealed, or accept open histograms \
+                 with protocol = \"secureboost\""
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses what cannot work.
+    pub(super) fn check(&self, has_arbiter: bool) -> Result<()> {
+        if self.kind == ModelKind::Boost {
+            return self.check_trees(has_arbiter);
+        }
+        if let Some(key) = TREE_KEYS.into_iter().find(|key| self.is_set(key)) {
+            refuse!("`{key}` is a setting of trees, so it needs kind = \"boost\"");
+        }
+        if self.protocol == ProtocolName::Secureboost {
+            refuse!("protocol = \"secureboost\" grows trees, so it needs kind = \"boost\"");
+        }
+        let (sealed, sgd) = (self.protocol == ProtocolName::Sealed, self.optimizer == OptimizerName::Sgd);
+        if sealed && sgd {
+            refuse!(
+                "optimizer = \"sgd\" cannot go with protocol = \"sealed\": mini-batch gradients disclose labels \
+                 however they are encrypted; use \"lbfgs\", or a textbook protocol such as \"encrypted-residuals\""
+            );
+        }
+        if self.protocol == ProtocolName::NoisyResiduals && !sgd {
+            refuse!(
+                "protocol = \"noisy-residuals\" needs optimizer = \"sgd\": L-BFGS cannot converge on noisy gradients"
+            );
+        }
+        if self.staleness > 0 && !sgd {
+            refuse!("`staleness` needs optimizer = \"sgd\": each L-BFGS pass depends on the one before");
+        }
+        if sealed && self.precision_bits.is_some() {
+            refuse!(
+                "`precision_bits` cannot go with protocol = \"sealed\", which sends no scores or residuals to quantise"
+            );
+        }
+        if has_arbiter
+            && (self.protocol, self.cipher) != (ProtocolName::EncryptedResiduals, CipherName::Paillier)
+        {
+            refuse!(
+                "an arbiter holds the Paillier key for the residuals, so it needs protocol = \"encrypted-residuals\" \
+                 and cipher = \"paillier\"; the other protocols need no third party"
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether a key has another value than its default. A job may spell out the default of a key that it does not use.
+    fn is_set(&self, key: &str) -> bool {
+        Terms::of(self).get(key) != Terms::of(&Self::default()).get(key)
+    }
+
+    fn linear_settings(&self) -> linear::Settings {
+        let Self {
+            intercept,
+            l2,
+            precision_bits,
+            max_passes,
+            laplace_scale,
+            key_bits,
+            epochs,
+            batch_size,
+            ..
+        } = *self;
+        let protocol = match self.protocol {
+            ProtocolName::Sealed => Protocol::Sealed,
+            ProtocolName::EncryptedResiduals => Protocol::EncryptedResiduals,
+            ProtocolName::NoisyResiduals => Protocol::NoisyResiduals { laplace_scale, key_bits },
+            ProtocolName::Open => Protocol::Open,
+            ProtocolName::Secureboost => unreachable!("refused when the job was read"),
+        };
+        let learning_rate = self.learning_rate.unwrap_or(SgdSettings::default().learning_rate);
+        let optimizer = match self.optimizer {
+            OptimizerName::Lbfgs => Optimizer::Lbfgs { max_passes },
+            OptimizerName::Sgd => Optimizer::Sgd(SgdSettings {
+                learning_rate,
+                epochs,
+                batch_size,
+                is_stale: self.staleness > 0,
+            }),
+        };
+        linear::Settings { cipher: self.cipher(), intercept, l2, protocol, precision_bits, optimizer }
+    }
+
+    fn tree_settings(&self) -> trees::Settings {
+        let default = trees::Settings::default();
+        trees::Settings {
+            cipher: self.cipher(),
+            intercept: self.intercept,
+            l2: self.l2.unwrap_or(default.l2),
+            learning_rate: self.learning_rate.unwrap_or(default.learning_rate),
+            trees: self.trees,
+            depth: self.depth,
+            bins: self.bins,
+            min_gain: self.min_gain,
+            min_child_weight: self.min_child_weight,
+            row_sample: self.row_sample,
+            column_sample: self.column_sample,
+            early_stopping: self
+                .early_stopping
+                .map(|patience| EarlyStopping { patience, validation: self.validation }),
+            local_trees: self.local_trees,
+        }
+    }
+
+    fn cipher(&self) -> Cipher {
+        match self.cipher {
+            CipherName::Lattice => Cipher::Lattice,
+            CipherName::Paillier => Cipher::Paillier { key_bits: self.key_bits },
+            CipherName::Plain => Cipher::Plain,
+        }
+    }
+
+    fn check_trees(&self, has_arbiter: bool) -> Result<()> {
+        let logistic = [
+            ("this `protocol`", ![ProtocolName::Sealed, ProtocolName::Secureboost].contains(&self.protocol)),
+            ("`optimizer`", self.optimizer != OptimizerName::Lbfgs),
+            ("`staleness`", self.staleness > 0),
+            ("`precision_bits`", self.precision_bits.is_some()),
+            ("an arbiter", has_arbiter),
+        ];
+        if let Some((what, _)) = logistic.iter().find(|setting| setting.1) {
+            refuse!("{what} belongs to logistic regression, and cannot go with kind = \"boost\"");
+        }
+        if self.depth > MAX_DEPTH || self.trees << self.depth > MAX_LEAVES {
+            refuse!(
+                "`depth` is at most {MAX_DEPTH}, and `trees` × 2^`depth` at most {}",
+                grouped(MAX_LEAVES)
+            );
+        }
+        if !(2..=MAX_TREE_BINS).contains(&self.bins) {
+            refuse!("`model.bins` must be from 2 to {MAX_TREE_BINS}");
+        }
+        if [self.row_sample, self.column_sample, self.validation].contains(&0.0) {
+            refuse!("`row_sample`, `column_sample` and `validation` must be above 0");
+        }
+        if self.local_trees >= self.trees {
+            refuse!("`local_trees` counts towards `trees`, so it must be smaller");
+        }
+        Ok(())
+    }
+}
+
+impl Default for ModelTable {
+    fn default() -> Self {
+        let (sgd, trees) = (SgdSettings::default(), trees::Settings::default());
+        Self {
+            kind: ModelKind::Logistic,
+            intercept: true,
+            l2: None,
+            cipher: CipherName::Lattice,
+            key_bits: 2048,
+            named_protocol: None,
+            protocol: ProtocolName::Sealed,
+            laplace_scale: 0.05,
+            precision_bits: None,
+            optimizer: OptimizerName::Lbfgs,
+            max_passes: None,
+            learning_rate: None,
+            epochs: sgd.epochs,
+            batch_size: sgd.batch_size,
+            staleness: 0,
+            trees: trees.trees,
+            depth: trees.depth,
+            bins: trees.bins,
+            min_gain: trees.min_gain,
+            min_child_weight: trees.min_child_weight,
+            row_sample: trees.row_sample,
+            column_sample: trees.column_sample,
+            early_stopping: None,
+            validation: 0.1,
+            local_trees: trees.local_trees,
+        }
+    }
+}

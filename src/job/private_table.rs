@@ -1,0 +1,220 @@
+//! A party's `private` table as a job writes it, and which keys each role may set.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use verfed_core::format::keyword;
+use verfed_core::{Role, ranges};
+use verfed_data::bins::Trend;
+use verfed_data::embedding::Protection;
+use verfed_data::table::{Decimal, Duplicates};
+use verfed_readers::{Charset, Delimiter, Dialect, Source};
+
+use super::accept::Risk;
+use super::command::Command;
+use super::private::{
+    ColumnSettings, Cuts, FeatureSettings, LabelSettings, Levels, Private, RoleSettings, Sharing,
+    TableSettings,
+};
+use super::values;
+
+/// Every key of a `private` table, in any role.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PrivateTable {
+    key: Option<PathBuf>,
+    #[serde(default, deserialize_with = "values::address")]
+    listen: Option<String>,
+
+    data: Option<PathBuf>,
+    #[serde(default, deserialize_with = "values::cell")]
+    sheet: Option<String>,
+    #[serde(default = "default_memory", deserialize_with = "memory")]
+    memory: usize,
+    encoding: Option<Charset>,
+    delimiter: Option<Delimiter>,
+    decimal: Option<Decimal>,
+    #[serde(default, deserialize_with = "values::names")]
+    missing: Vec<String>,
+
+    #[serde(default, deserialize_with = "values::names")]
+    id: Vec<String>,
+    #[serde(default)]
+    duplicates: Duplicates,
+    consent: Option<String>,
+
+    label: Option<String>,
+    #[serde(default, deserialize_with = "values::cell")]
+    positive: Option<String>,
+    #[serde(default, deserialize_with = "values::names")]
+    negative: Vec<String>,
+    test_column: Option<String>,
+    ledger: Option<PathBuf>,
+    #[serde(default, deserialize_with = "values::cell")]
+    label_version: Option<String>,
+
+    #[serde(default, deserialize_with = "values::names")]
+    drop: Vec<String>,
+    #[serde(default, deserialize_with = "values::names")]
+    categorical: Vec<String>,
+    #[serde(default, deserialize_with = "values::names")]
+    keep: Vec<String>,
+    #[serde(default)]
+    special: BTreeMap<String, Levels>,
+    #[serde(default)]
+    cuts: BTreeMap<String, Cuts>,
+    #[serde(default)]
+    groups: BTreeMap<String, Vec<Levels>>,
+    #[serde(default)]
+    trend: BTreeMap<String, Trend>,
+    #[serde(default)]
+    embeddings: BTreeMap<String, Protection>,
+
+    #[serde(default)]
+    share_names: bool,
+    #[serde(default)]
+    share_bins: bool,
+    #[serde(default)]
+    accept: Vec<Risk>,
+
+    #[serde(default, deserialize_with = "ranges::step")]
+    score_step: Option<f64>,
+    allow: Option<Vec<Command>>,
+    max_scored_rows: Option<usize>,
+
+    #[serde(default, deserialize_with = "ranges::at_least_one")]
+    rate_limit: Option<f64>,
+    max_scored_rows_a_day: Option<usize>,
+    quota_file: Option<PathBuf>,
+    query_log: Option<PathBuf>,
+    #[serde(default = "default_max_shrink")]
+    max_shrink: f64,
+    token_file: Option<PathBuf>,
+    tls_certificate: Option<PathBuf>,
+    tls_key: Option<PathBuf>,
+}
+
+impl PrivateTable {
+    /// Checks the keys against the party's role, and makes paths relative to the job's folder.
+    pub(super) fn resolve(self, role: Role, folder: &Path) -> Result<Private, String> {
+        self.check(role)?;
+        let path = |path: Option<PathBuf>| path.map(|path| folder.join(path));
+        let role = match role {
+            Role::Label => RoleSettings::Label(LabelSettings {
+                label: self.label,
+                positive: self.positive,
+                negative: self.negative,
+                test_column: self.test_column,
+                ledger: path(self.ledger),
+                label_version: self.label_version.unwrap_or_default(),
+                token_file: path(self.token_file),
+                tls: path(self.tls_certificate).zip(path(self.tls_key)),
+            }),
+            Role::Features => RoleSettings::Features(FeatureSettings {
+                sharing: Sharing {
+                    names: self.share_names,
+                    bins: self.share_bins,
+                    score_step: self.score_step,
+                },
+                rate_limit: self.rate_limit,
+                max_scored_rows_a_day: self.max_scored_rows_a_day,
+                quota_file: path(self.quota_file),
+                query_log: path(self.query_log),
+            }),
+            Role::Arbiter => RoleSettings::Arbiter,
+        };
+        Ok(Private {
+            key: path(self.key),
+            listen: self.listen,
+            allow: self.allow,
+            accept: self.accept,
+            max_scored_rows: self.max_scored_rows,
+            table: TableSettings {
+                data: path(self.data).map(Source::File),
+                sheet: self.sheet,
+                dialect: Dialect { encoding: self.encoding, delimiter: self.delimiter },
+                decimal: self.decimal,
+                missing: self.missing,
+                id: self.id,
+                duplicates: self.duplicates,
+                consent: self.consent,
+                drop: self.drop,
+                embeddings: self.embeddings,
+                memory: self.memory,
+                max_shrink: self.max_shrink,
+            },
+            columns: ColumnSettings {
+                categorical: self.categorical,
+                keep: self.keep,
+                special: self.special,
+                cuts: self.cuts,
+                groups: self.groups,
+                trend: self.trend,
+            },
+            role,
+        })
+    }
+
+    fn check(&self, role: Role) -> Result<(), String> {
+        let only_for = |owner: Role, whose: &str, keys: &[(&str, bool)]| match keys.iter().find(|key| key.1) {
+            Some((key, _)) if role != owner => Err(format!("sets `{key}`, which belongs to {whose}")),
+            _ => Ok(()),
+        };
+        let label_keys = [
+            ("label", self.label.is_some()),
+            ("positive", self.positive.is_some()),
+            ("negative", !self.negative.is_empty()),
+            ("test_column", self.test_column.is_some()),
+            ("ledger", self.ledger.is_some()),
+            ("label_version", self.label_version.is_some()),
+            ("token_file", self.token_file.is_some()),
+            ("tls_certificate", self.tls_certificate.is_some()),
+        ];
+        only_for(Role::Label, "the party with role = \"label\"", &label_keys)?;
+        if let Some(risk) = self.accept.iter().find(|risk| !risk.concerns(role)) {
+            return Err(format!("accepts `{}`, which only the party at risk can accept", keyword(risk)));
+        }
+        if role == Role::Arbiter && self.data.is_some() {
+            return Err("is an arbiter, which holds a key and no `data`".into());
+        }
+        if role != Role::Arbiter && self.id.is_empty() {
+            return Err("needs `id` in its private table: the column that identifies a row".into());
+        }
+        for (name, protection) in &self.embeddings {
+            protection.check().map_err(|cause| format!("has a fault in `embeddings.{name}`: {cause}"))?;
+        }
+        if self.tls_certificate.is_some() != self.tls_key.is_some() {
+            return Err("needs both `tls_certificate` and `tls_key`, or neither".into());
+        }
+        let feature_keys = [
+            ("rate_limit", self.rate_limit.is_some()),
+            ("max_scored_rows_a_day", self.max_scored_rows_a_day.is_some()),
+            ("quota_file", self.quota_file.is_some()),
+            ("query_log", self.query_log.is_some()),
+        ];
+        only_for(Role::Features, "a party with role = \"features\"", &feature_keys)?;
+        if !(0.0..=1.0).contains(&self.max_shrink) {
+            return Err(
+                "needs a `max_shrink` from 0 to 1: the share of its ids by which a table may shrink".into()
+            );
+        }
+        Ok(())
+    }
+}
+
+fn default_max_shrink() -> f64 {
+    0.5
+}
+
+fn default_memory() -> usize {
+    2_000_000_000
+}
+
+fn memory<'de, D: serde::Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
+    let bytes = bytesize::ByteSize::deserialize(input).ok().filter(|size| size.0 >= 1_000_000);
+    let bytes = bytes.map(|size| usize::try_from(size.0).unwrap_or(usize::MAX));
+    bytes.ok_or_else(|| {
+        serde::de::Error::custom("this is a size of at least 1 MB, such as \"800 MB\" or \"4 GB\"")
+    })
+}

@@ -1,0 +1,153 @@
+//! What an audit finds, and the words for it.
+
+use std::fmt::{self, Display};
+
+use serde::Serialize;
+use verfed_core::Epsilon;
+use verfed_core::format::keyword;
+use verfed_data::model::ModelKind;
+
+use crate::job::{OptimizerName, ProtocolName};
+
+/// One inference, by one party, under one protocol.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    #[serde(flatten)]
+    pub scenario: Scenario,
+    pub observer: String,
+    pub inference: Inference,
+    pub status: Status,
+    /// How many rows were guessed at.
+    pub rows: usize,
+    /// The share that the inference finds: of the rarer labels, among as many rows as have one; of the variance of
+    /// columns; or of rows.
+    pub found: Option<f64>,
+    /// The same from the observer's final model alone.
+    pub anyway: Option<f64>,
+    /// The share of labels that are right, or of rows with every value right.
+    pub recovered: Option<f64>,
+    /// The same for a guess without the record.
+    pub baseline: f64,
+    /// Of a ranking of labels; one half is chance.
+    pub auc: Option<f64>,
+    /// The share of the columns' variance that the guess explains.
+    pub explained: Option<f64>,
+    /// The most that residual signs can be right under label privacy: `e^ε/(1 + e^ε)`.
+    pub bound: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Scenario {
+    pub kind: ModelKind,
+    /// Of a logistic model.
+    pub protocol: ProtocolName,
+    pub optimizer: OptimizerName,
+    pub epsilon: Option<Epsilon>,
+    pub this_job: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Inference {
+    LabelsFromResidualSigns,
+    LabelsFromBatchGradients,
+    LabelsFromSums,
+    LabelsFromWoe,
+    LabelsFromOwnScores,
+    ColumnsFromGradients,
+    FeaturesFromTrainingScores,
+    FeaturesFromHeldOutScores,
+    LabelsFromNodes,
+    BinsFromHistograms,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Measured,
+    /// The record does not hold what the inference needs.
+    NotOffered,
+    /// It does, in a form that the audit has no inference for.
+    NotTried,
+}
+
+impl Finding {
+    pub fn new(scenario: Scenario, observer: &str, inference: Inference, rows: usize, baseline: f64) -> Self {
+        let (observer, status) = (observer.into(), Status::NotOffered);
+        Self {
+            scenario,
+            observer,
+            inference,
+            status,
+            rows,
+            found: None,
+            anyway: None,
+            recovered: None,
+            baseline,
+            auc: None,
+            explained: None,
+            bound: None,
+        }
+    }
+
+    pub fn is_exposed(&self) -> bool {
+        self.status != Status::NotOffered
+    }
+
+    /// What the protocol adds to what the final model gives.
+    pub fn excess(&self) -> Option<f64> {
+        Some(self.found? - self.anyway?)
+    }
+
+    /// False for the inference that the others are compared with, and for what another protocol does not offer.
+    pub fn is_shown(&self) -> bool {
+        self.inference != Inference::LabelsFromOwnScores && (self.scenario.this_job || self.is_exposed())
+    }
+
+    /// The excess, in a few words.
+    pub fn verdict(&self) -> String {
+        match (self.excess(), self.status) {
+            (Some(excess), _) => format!("{:+.1} points", 100.0 * excess),
+            (_, Status::NotTried) => "exposed; not tried".into(),
+            _ => "never sent".into(),
+        }
+    }
+}
+
+impl Status {
+    pub fn of(offered: bool, tried: bool) -> Self {
+        match (offered, tried) {
+            (false, _) => Self::NotOffered,
+            (true, false) => Self::NotTried,
+            (true, true) => Self::Measured,
+        }
+    }
+}
+
+impl Inference {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::LabelsFromResidualSigns => "labels from residual signs",
+            Self::LabelsFromBatchGradients => "labels from mini-batch gradients",
+            Self::LabelsFromSums => "labels from sums over rows",
+            Self::LabelsFromWoe => "labels from the WOE of its bins",
+            Self::ColumnsFromGradients => "a column from its gradients",
+            Self::LabelsFromOwnScores => "labels from its own scores",
+            Self::FeaturesFromTrainingScores => "features from training scores",
+            Self::FeaturesFromHeldOutScores => "listed rows from held-out scores",
+            Self::LabelsFromNodes => "labels from shared nodes",
+            Self::BinsFromHistograms => "bins from histograms",
+        }
+    }
+}
+
+impl Display for Scenario {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            ModelKind::Logistic => write!(f, "{}, {}", keyword(&self.protocol), keyword(&self.optimizer))?,
+            ModelKind::Boost => write!(f, "trees")?,
+        }
+        self.epsilon.iter().try_for_each(|epsilon| write!(f, ", ε = {}", epsilon.get()))?;
+        if self.this_job { write!(f, " (this job)") } else { Ok(()) }
+    }
+}

@@ -1,0 +1,81 @@
+//! A party's answer when a result would spell out its data.
+
+use verfed_core::format::keyword;
+use verfed_core::{Progress, Result, refuse};
+use verfed_net::Simulated;
+
+use crate::job::Risk;
+
+/// What the next message would show, and what can be done about it besides accepting.
+pub struct Exposure {
+    pub risk: Risk,
+    pub shown: String,
+    pub ways_out: String,
+}
+
+/// Refuses each exposure of a party's data that its `accept` does not name.
+#[derive(Clone)]
+pub struct Guard {
+    party: String,
+    accepted: Vec<Risk>,
+    mode: Mode,
+}
+
+/// What a guard does with an exposure. Only the proof of a simulation relaxes it.
+#[derive(Clone, Copy)]
+enum Mode {
+    Refuse,
+    Warn(Simulated),
+    Ignore(Simulated),
+}
+
+impl Guard {
+    pub fn new(party: &str, accepted: &[Risk], simulation: Option<Simulated>) -> Self {
+        Self {
+            party: party.into(),
+            accepted: accepted.into(),
+            mode: simulation.map_or(Mode::Refuse, Mode::Warn),
+        }
+    }
+
+    /// The same guard without a voice, for the protocols that an audit only compares the job with.
+    pub fn muted(&self, proof: Simulated) -> Self {
+        Self { mode: Mode::Ignore(proof), ..self.clone() }
+    }
+
+    pub fn is_muted(&self) -> bool {
+        matches!(self.mode, Mode::Ignore(_))
+    }
+
+    pub fn accepts(&self, risk: Risk) -> bool {
+        self.accepted.contains(&risk)
+    }
+
+    /// The proof that this run is a simulation, if it is one.
+    pub fn simulation(&self) -> Option<Simulated> {
+        match self.mode {
+            Mode::Refuse => None,
+            Mode::Warn(proof) | Mode::Ignore(proof) => Some(proof),
+        }
+    }
+
+    /// Refuses, unless the party's `accept` names the risk. A simulation runs on, and says that a deployment would not.
+    pub fn check(&self, progress: &mut Progress, exposure: Option<Exposure>) -> Result<()> {
+        let Some(Exposure { risk, shown, ways_out }) = exposure.filter(|_| !self.is_muted()) else {
+            return Ok(());
+        };
+        let (party, name) = (&self.party, keyword(&risk));
+        if self.accepts(risk) {
+            progress.note(format!("{shown}; {party} accepts that as `{name}`"));
+            return Ok(());
+        }
+        let refusal = format!(
+            "{shown}. {ways_out}, or agree to it with accept = [\"{name}\"] in [parties.{party}.private]"
+        );
+        if self.simulation().is_none() {
+            refuse!("{refusal}");
+        }
+        progress.warn(format!("a deployment would be refused: {refusal}"));
+        Ok(())
+    }
+}

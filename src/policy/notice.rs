@@ -1,0 +1,121 @@
+//! The disclosures of each command, which are those of its protocols, and the notice that prints them.
+
+use verfed_core::{Progress, Roster};
+use verfed_data::encoding::Encode;
+use verfed_data::model::ModelKind;
+use verfed_data::table::MIN_LEVEL_ROWS;
+use verfed_protocols::disclosure::Learner::{FeatureParties, Holders, LabelParty};
+use verfed_protocols::disclosure::{Disclosure, Subject};
+use verfed_protocols::{align, features, scoring};
+
+use crate::job::{Agreement, Private, Sharing};
+
+/// Below this, a rounded part is all but exact.
+const FINE_SCORE_STEP: f64 = 1.0 / 1024.0;
+
+/// What a run tells its user that it discloses. `run.json` and the report repeat it.
+pub struct Notice {
+    roster: Roster,
+    /// Whether it prints the command's disclosures. In a simulation every party would print the same.
+    prints_shared: bool,
+    shared: Vec<String>,
+    /// What this party's private table discloses or protects.
+    own: Vec<String>,
+}
+
+impl Notice {
+    pub fn new(roster: &Roster, prints_shared: bool, own: Vec<String>) -> Self {
+        Self { roster: roster.clone(), prints_shared, shared: Vec::new(), own }
+    }
+
+    /// Records the command's disclosures without printing them.
+    pub fn record(&mut self, disclosures: &[Disclosure]) {
+        self.shared.extend(disclosures.iter().map(|disclosure| disclosure.statement(&self.roster)));
+    }
+
+    /// Records the command's disclosures, and prints them before anything is disclosed.
+    pub fn announce(&mut self, disclosures: &[Disclosure], progress: &Progress) {
+        self.record(disclosures);
+        for statement in self.shared.iter().filter(|_| self.prints_shared).chain(&self.own) {
+            progress.note(statement);
+        }
+    }
+
+    pub fn statements(&self) -> Vec<String> {
+        [&self.shared[..], &self.own].concat()
+    }
+}
+
+/// What a party's private table discloses or protects, where its columns are used.
+pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<String> {
+    let Sharing { names, bins, score_step } = private.sharing();
+    let chosen = [
+        (names, format!("learns the names of the columns of {name} that are binned (`share_names`)")),
+        (bins, format!("learns the edges, levels and points of the bins of {name} (`share_bins`)")),
+        (
+            score_step.is_some_and(|step| step < FINE_SCORE_STEP),
+            format!(
+                "gets parts of scores from {name} so exact that one can give its row's values away (`score_step`)"
+            ),
+        ),
+    ];
+    let chosen = chosen
+        .into_iter()
+        .filter(|(is_set, _)| *is_set)
+        .map(|(_, predicate)| Disclosure::new(LabelParty, Subject::Columns, predicate).statement(roster));
+    let guarantees = private.table.embeddings.iter().filter_map(|(column, protection)| {
+        Some(format!("each vector of {name}.{column} is {}", protection.guarantee()?))
+    });
+    chosen.chain(guarantees).collect()
+}
+
+/// The disclosures of `align`, with those of the count that `min_overlap` takes first.
+pub fn of_alignment(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
+    let count = agreement.align.min_overlap.map(|_| align::count_disclosure(&agreement.align));
+    count.into_iter().chain(align::disclosures(roster)).collect()
+}
+
+pub fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
+    let (model, mut all) = (&agreement.model, of_alignment(roster, agreement));
+    if agreement.needs_bins() {
+        all.extend(features::disclosures(
+            &agreement.select,
+            &agreement.privacy,
+            agreement.prepare.encode == Encode::Woe,
+        ));
+    }
+    all.extend(model.disclosures(roster, &agreement.prepare, &agreement.privacy));
+    if agreement.prepare.min_level.is_some() {
+        let predicate = format!(
+            "learns about single rows from a column or level of under {MIN_LEVEL_ROWS} rows, where `min_level` keeps one"
+        );
+        all.push(Disclosure::new(Holders, Subject::Columns, predicate));
+    }
+    all.extend(of_privacy(agreement));
+    let scored = if agreement.split.score_train { "every common row" } else { "each held-out row" };
+    all.push(scoring::disclosure(roster, model.kind(), scored));
+    all
+}
+
+pub fn of_features(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
+    let sends_woe = agreement.prepare.encode == Encode::Woe && agreement.select.needs_correlations();
+    let binned = features::disclosures(&agreement.select, &agreement.privacy, sends_woe);
+    of_alignment(roster, agreement).into_iter().chain(binned).chain(of_privacy(agreement)).collect()
+}
+
+pub fn of_prediction(roster: &Roster, kind: ModelKind) -> Vec<Disclosure> {
+    let scored = [scoring::disclosure(roster, kind, "each common row"), scoring::doubts_disclosure()];
+    align::disclosures(roster).into_iter().chain(scored).collect()
+}
+
+pub fn of_serving(roster: &Roster, kind: ModelKind) -> Vec<Disclosure> {
+    let scored = [scoring::disclosure(roster, kind, "each such row"), scoring::doubts_disclosure()];
+    scoring::lookup_disclosures(roster).into_iter().chain(scored).collect()
+}
+
+fn of_privacy(agreement: &Agreement) -> Option<Disclosure> {
+    let epsilon = agreement.privacy.label_epsilon?.get();
+    let predicate =
+        format!("learns of the labels in this run only through ones that are flipped at ε = {epsilon}");
+    Some(Disclosure::new(FeatureParties, Subject::FlippedLabels, predicate))
+}

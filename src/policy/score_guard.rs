@@ -1,0 +1,111 @@
+//! Applies the rule on scores, at a feature party: before training, after a fit, and before a saved model scores.
+
+use rand::RngExt;
+use verfed_core::{Result, Role};
+use verfed_crypto::Prg;
+use verfed_data::model::{Part, PartsTest, Predictor};
+use verfed_data::table::Column;
+use verfed_protocols::context::Context;
+use verfed_protocols::disclosure::Learner;
+use verfed_protocols::scoring::{self, Batch};
+
+use super::guard::Guard;
+use super::score_rules::{self, MAX_ROWS};
+
+/// Stops a feature party whose part of a linear score spells out one of its columns.
+#[derive(Clone, Copy)]
+pub struct ScoreGuard<'a> {
+    pub guard: &'a Guard,
+    /// The party's own `score_step`.
+    pub score_step: Option<f64>,
+}
+
+impl ScoreGuard<'_> {
+    /// Refuses a sole partner's single column, which is its part of every score whatever the fit gives.
+    /// `usable` names the columns that the model could have.
+    pub fn check_single_column(
+        self,
+        context: &mut Context,
+        usable: impl Iterator<Item = String>,
+    ) -> Result<()> {
+        if !is_sole_partner(context) {
+            return Ok(());
+        }
+        match &usable.take(2).collect::<Vec<_>>()[..] {
+            [only] => self.check(context, Some(only), 1),
+            _ => Ok(()),
+        }
+    }
+
+    /// Tests a new model on its training rows, before any is scored. A feature party's model keeps the result.
+    pub fn check_fitted(self, context: &mut Context, training: Batch) -> Result<Option<PartsTest>> {
+        let Part::Logistic(linear) = &training.predictor.part else { return Ok(None) };
+        if context.role() == Role::Label {
+            return scoring::others_spread(&mut context.link, &[]).map(|_| None);
+        }
+        let step = training.predictor.score_step(self.score_step);
+        let batch = Batch { rows: &training.rows[..training.rows.len().min(MAX_ROWS)], ..training };
+        let (rounding, parts) = scoring::rounded_parts(linear, batch, step);
+        let spread = scoring::others_spread(&mut context.link, &parts)?;
+        let spelt_out = test(batch, &parts, rounding, spread);
+        self.check(context, spelt_out.as_deref(), batch.predictor.features.len())?;
+        Ok(Some(PartsTest { step, spelt_out }))
+    }
+
+    /// Checks a saved model. Training's result stands, unless the model has none or `score_step` has moved
+    /// against it. A sole partner then tests the first of its `rows` rows.
+    pub fn check_saved(
+        self,
+        context: &mut Context,
+        predictor: &Predictor,
+        columns: &[Column],
+        rows: usize,
+    ) -> Result<()> {
+        let (Part::Logistic(linear), Role::Features) = (&predictor.part, context.role()) else {
+            return Ok(());
+        };
+        let step = predictor.score_step(self.score_step);
+        let stands = |test: &&PartsTest| {
+            let moved = if test.spelt_out.is_some() { step > test.step } else { step < test.step };
+            !moved || linear.scorecard.is_some() || !is_sole_partner(context)
+        };
+        let spelt_out = match linear.parts_test.as_ref().filter(stands) {
+            Some(test) => test.spelt_out.clone(),
+            None if is_sole_partner(context) => {
+                let (columns, rows) = (&Vec::from_iter(columns), &Vec::from_iter(0..rows.min(MAX_ROWS)));
+                let batch = Batch { predictor, columns, rows };
+                let (rounding, parts) = scoring::rounded_parts(linear, batch, step);
+                test(batch, &parts, rounding, 0.0)
+            }
+            None => None,
+        };
+        self.check(context, spelt_out.as_deref(), predictor.features.len())
+    }
+
+    fn check(self, context: &mut Context, spelt_out: Option<&str>, features: usize) -> Result<()> {
+        let learner = Learner::LabelParty.name(context.link.roster());
+        let exposure = spelt_out.map(|column| score_rules::exposure(learner, column, features == 1));
+        self.guard.check(&mut context.progress, exposure)
+    }
+}
+
+/// The column that these parts spell out, if any. They are multiples of `step`. The other partners' parts
+/// have this `spread`, and uniform noise stands in for them.
+fn test(batch: Batch, parts: &[f64], step: f64, spread: f64) -> Option<String> {
+    let features = &batch.predictor.features;
+    if let ([only], 0.0) = (&features[..], spread) {
+        return Some(only.name.clone());
+    }
+    let mut rng = Prg::from_seed(&[0; 32]);
+    let blurred = |part: &f64| ((part + 2.0 * spread * rng.random_range(-1.0..1.0)) / step).round() as i64;
+    score_rules::spelt_out(
+        features,
+        batch.columns,
+        batch.rows,
+        &parts.iter().map(blurred).collect::<Vec<_>>(),
+    )
+}
+
+fn is_sole_partner(context: &Context) -> bool {
+    context.link.roster().feature_parties() == [context.link.me()]
+}

@@ -1,0 +1,103 @@
+//! When a feature party's rounded part of a score spells out one of its columns.
+
+use std::collections::HashMap;
+
+use faer::Col;
+use rayon::prelude::*;
+use verfed_core::format::quoted;
+use verfed_data::encoding::Feature;
+use verfed_data::table::{Column, Values};
+
+use super::guard::Exposure;
+use crate::job::Risk;
+
+/// Rows that the test looks at. A label party seldom knows more.
+pub const MAX_ROWS: usize = 20_000;
+/// A column is spelt out if the parts remove this share of the errors of guessing its commonest bin, or explain
+/// this share of the variance of its ranks.
+const MAX_SHARE: f64 = 0.98;
+
+/// The name of the feature that these rounded parts predict best, if they spell it out.
+pub fn spelt_out(features: &[Feature], columns: &[&Column], rows: &[usize], parts: &[i64]) -> Option<String> {
+    let share = |(feature, column): (&Feature, &&Column)| {
+        let of_ranks = match &column.values {
+            Values::Numbers(numbers) => rank_share(parts, rows.iter().map(|&row| numbers[row])),
+            Values::Categories { .. } => 0.0,
+        };
+        (of_ranks.max(lambda(parts, &feature.bins.assign(&column.values, rows))), feature.name.clone())
+    };
+    let best = features.par_iter().zip(columns).map(share).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.filter(|best| best.0 >= MAX_SHARE).map(|best| best.1)
+}
+
+/// No rounding helps a party whose only column it is.
+pub fn exposure(learner: &str, column: &str, is_only: bool) -> Exposure {
+    Exposure {
+        risk: Risk::ColumnsFromScores,
+        shown: format!(
+            "this party's part of a score spells out {}, so {learner} would learn it for every person who is scored",
+            quoted(column)
+        ),
+        ways_out: if is_only { "Add columns" } else { "Add columns, set a coarser `score_step`" }.into(),
+    }
+}
+
+/// Goodman and Kruskal's λ, with each row's bin guessed from the other rows that have its part.
+/// A tie counts as wrong.
+fn lambda(parts: &[i64], bins: &[u8]) -> f64 {
+    let (mut cells, mut totals) = (HashMap::new(), [0usize; 256]);
+    for (&part, &bin) in parts.iter().zip(bins) {
+        *cells.entry((part, bin)).or_insert(0usize) += 1;
+        totals[usize::from(bin)] += 1;
+    }
+    let mut largest_two = HashMap::new();
+    for ((part, _), size) in cells {
+        let [first, second] = largest_two.entry(part).or_insert([0, 0]);
+        (*first, *second) = (size.max(*first), size.min(*first).max(*second));
+    }
+    let right: usize =
+        largest_two.into_values().filter(|[first, second]| first - 1 > *second).map(|sizes| sizes[0]).sum();
+    let commonest = totals.into_iter().max().unwrap_or(0);
+    right.saturating_sub(commonest) as f64 / (bins.len() - commonest).max(1) as f64
+}
+
+/// The square of Spearman's correlation, over the rows that have a value.
+fn rank_share(parts: &[i64], values: impl Iterator<Item = f64>) -> f64 {
+    let pairs = parts.iter().map(|&part| part as f64).zip(values).filter(|pair| !pair.1.is_nan());
+    let (parts, values): (Vec<_>, Vec<_>) = pairs.unzip();
+    let [parts, values] = [parts, values].map(centred_ranks);
+    (parts.transpose() * &values).powi(2) / (parts.squared_norm_l2() * values.squared_norm_l2()).max(1.0)
+}
+
+/// Twice each value's mean rank, less that of the middle.
+fn centred_ranks(values: Vec<f64>) -> Col<f64> {
+    let mut sorted = values.clone();
+    sorted.sort_unstable_by(f64::total_cmp);
+    let twice = |value| {
+        sorted.partition_point(|&other| other < value) + sorted.partition_point(|&other| other <= value)
+    };
+    values.into_iter().map(|value| twice(value) as f64 - sorted.len() as f64).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{lambda, rank_share};
+
+    #[test]
+    fn the_share_of_ranks_is_spearmans_correlation_squared() {
+        // One swap among five rows: 1 − 6·2/(5·24).
+        let share = rank_share(&[1, 2, 3, 4, 50, 0], [0.1, 0.3, 0.2, 7.0, 8.0, f64::NAN].into_iter());
+        assert!((share - 0.81).abs() < 1e-12);
+        assert_eq!(rank_share(&[3, 3, 3], [1.0, 2.0, 3.0].into_iter()), 0.0);
+    }
+
+    #[test]
+    fn lambda_is_the_share_of_errors_that_the_other_rows_remove() {
+        let bins = [0, 0, 0, 0, 0, 0, 1, 1, 1, 1];
+        assert_eq!(lambda(&[5, 5, 5, 5, 5, 5, 9, 9, 9, 9], &bins), 1.0);
+        // One of the four errors stays.
+        assert_eq!(lambda(&[5, 5, 5, 5, 5, 5, 5, 9, 9, 9], &bins), 0.75);
+        // A part that occurs once says nothing of another row.
+        assert_eq!(lambda(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9], &bins), 0.0);
+    }
+}

@@ -1,0 +1,171 @@
+//! Applies the rules on sums before each step of a fit that discloses some.
+
+use std::cell::Cell;
+
+use faer::Mat;
+use verfed_core::{Progress, Result, Role, Roster};
+use verfed_protocols::context::Context;
+use verfed_protocols::disclosure::{Disclosure, Learner, Sizes, Subject, count_sums};
+use verfed_protocols::features::ColumnStatistics;
+use verfed_protocols::flags;
+use verfed_protocols::labels::Labels;
+use verfed_protocols::widths::Widths;
+
+use super::guard::Guard;
+use super::sum_rules::{self, Classes, MIN_CLASS_ROWS, Unknowns};
+
+/// Counts the exact sums that the steps of one fit would give another party.
+pub struct SumGuard {
+    guard: Guard,
+    /// Those of the command.
+    disclosures: Vec<Disclosure>,
+    rows: usize,
+    /// At the label party.
+    classes: Option<Classes>,
+    /// Whether this party holds labels that are flipped.
+    has_flips: bool,
+}
+
+/// Counts the passes of a fit and its refits, and stops before the one that would show this party's columns.
+pub struct PassGuard {
+    guard: Guard,
+    learner: String,
+    unknowns: Unknowns,
+    sums_a_pass: usize,
+    /// So far. `None` once the guard has spoken.
+    passes: Cell<Option<usize>>,
+}
+
+impl SumGuard {
+    /// Guards a fit on `rows` training rows. `labels` are theirs, at a party that holds them.
+    pub fn new(guard: Guard, disclosures: Vec<Disclosure>, rows: usize, labels: Option<&Labels>) -> Self {
+        Self {
+            guard,
+            disclosures,
+            rows,
+            classes: labels.map(|labels| Classes::of(labels.classes())),
+            has_flips: labels.is_some_and(|labels| labels.epsilon().is_some()),
+        }
+    }
+
+    /// Before labels are counted in bins. The label party tells the others whether a class is too small.
+    pub fn check_counts(&self, context: &mut Context) -> Result<()> {
+        let roster = &context.link.roster().clone();
+        let shows_labels = self.disclosures.iter().any(|disclosure| disclosure.subject == Subject::Labels);
+        let classes = self.classes.filter(|_| shows_labels);
+        self.guard.check(
+            &mut context.progress,
+            classes.and_then(|classes| sum_rules::labels_in_bins(partners(roster), classes)),
+        )?;
+        let is_small = self.classes.is_some_and(|classes| classes.rarer() < MIN_CLASS_ROWS);
+        let is_exposed = flags::any(&mut context.link, is_small)?;
+        let learner = Learner::LabelParty.name(roster);
+        self.guard.check(
+            &mut context.progress,
+            (is_exposed && self.classes.is_none()).then(|| sum_rules::columns_in_bins(learner)),
+        )
+    }
+
+    /// Before the WOE of the columns that are left goes to their owners.
+    pub fn check_woe(&self, context: &mut Context, evidence: &[ColumnStatistics]) -> Result<()> {
+        let me = context.link.me();
+        let sent = evidence.iter().filter(|column| column.party != me && column.dropped.is_none());
+        let bins = sent.flat_map(|column| &column.tally.rows).filter(|&&rows| rows > 0.0).count();
+        self.check_labels(context, Sizes { bins, ..Sizes::default() })
+    }
+
+    pub fn check_correlations(&self, context: &mut Context, widths: &Widths, own: &Mat<f64>) -> Result<()> {
+        let roster = &context.link.roster().clone();
+        let sizes = Sizes { correlated_columns: widths.of(roster.label_party()), ..Sizes::default() };
+        let count = count_sums(&self.disclosures, Learner::LabelParty, Subject::Columns, sizes);
+        if context.role() == Role::Label {
+            return Ok(());
+        }
+        self.guard.check(
+            &mut context.progress,
+            sum_rules::correlations(Learner::LabelParty.name(roster), own, count),
+        )
+    }
+
+    pub fn check_trees(&self, context: &mut Context, widths: &Widths) -> Result<()> {
+        let unknowns = Unknowns::of_rows(self.rows, widths.of(context.link.me()));
+        self.check_first_pass(context, widths, unknowns)?.check(&mut context.progress)
+    }
+
+    /// Before a logistic fit on this party's `own` columns.
+    pub fn check_fit(&self, context: &mut Context, widths: &Widths, own: &Mat<f64>) -> Result<PassGuard> {
+        let unknowns = Unknowns::of(own.as_ref());
+        self.check_first_pass(
+            context,
+            widths,
+            if self.has_flips { unknowns.behind_flips() } else { unknowns },
+        )
+    }
+
+    fn check_first_pass(
+        &self,
+        context: &mut Context,
+        widths: &Widths,
+        unknowns: Unknowns,
+    ) -> Result<PassGuard> {
+        let (roster, me) = (&context.link.roster().clone(), context.link.me());
+        let columns = roster.feature_parties().into_iter().map(|party| widths.of(party)).sum();
+        self.check_labels(context, Sizes { columns, ..Sizes::default() })?;
+
+        // The widest other party learns most.
+        let others = roster.holders().into_iter().filter(|&other| other != me);
+        let widest = others.max_by_key(|&other| widths.of(other)).expect("a job has two parties with tables");
+        let learner =
+            if widest == roster.label_party() { Learner::LabelParty } else { Learner::FeatureParties };
+        let sizes = Sizes { columns: widths.of(widest), passes: 1, ..Sizes::default() };
+        let guard = PassGuard {
+            guard: self.guard.clone(),
+            learner: roster.name(widest).into(),
+            unknowns,
+            sums_a_pass: count_sums(&self.disclosures, learner, Subject::Columns, sizes),
+            passes: Cell::new(Some(0)),
+        };
+        guard.check_passes(&mut context.progress, 0).map(|()| guard)
+    }
+
+    /// The feature parties count together, since they may pool what they learn.
+    fn check_labels(&self, context: &mut Context, sizes: Sizes) -> Result<()> {
+        let Some(classes) = self.classes else { return Ok(()) };
+        let count = |sizes| count_sums(&self.disclosures, Learner::FeatureParties, Subject::Labels, sizes);
+        let [columns, bins] = [Sizes { bins: 0, ..sizes }, Sizes { columns: 0, ..sizes }].map(count);
+        self.guard.check(
+            &mut context.progress,
+            sum_rules::labels(partners(context.link.roster()), classes, columns, bins),
+        )
+    }
+}
+
+impl PassGuard {
+    /// Before each pass.
+    pub fn check(&self, progress: &mut Progress) -> Result<()> {
+        self.passes.get().map_or(Ok(()), |passes| self.check_passes(progress, passes + 1))
+    }
+
+    fn check_passes(&self, progress: &mut Progress, passes: usize) -> Result<()> {
+        let exposure =
+            sum_rules::columns(&self.learner, self.unknowns, self.sums_a_pass, passes * self.sums_a_pass);
+        self.passes.set(exposure.is_none().then_some(passes));
+        self.guard.check(progress, exposure)
+    }
+}
+
+/// Refuses, for `check`, true labels that no partner's table, however narrow, could be trained with.
+pub fn forecast(context: &mut Context, guard: &Guard, labels: &Labels, training_rows: usize) -> Result<()> {
+    let classes = Classes::of(labels.classes()).scaled_to(training_rows);
+    guard.check(
+        &mut context.progress,
+        sum_rules::labels_with_one_column(partners(context.link.roster()), classes),
+    )
+}
+
+fn partners(roster: &Roster) -> &str {
+    match roster.feature_parties()[..] {
+        [partner] => roster.name(partner),
+        _ => "the feature parties together",
+    }
+}

@@ -1,0 +1,87 @@
+//! Which folder each party of a run writes to, and what must be true of it before the work begins.
+
+use std::path::Path;
+
+use verfed_core::{Result, Role, refuse};
+use verfed_data::encoding::Encode;
+use verfed_data::model::ModelKind;
+
+use crate::commands::Setup;
+use crate::job::Command;
+use crate::output::{Folder, resolved};
+use crate::serve::QueryLog;
+use crate::store::{checkpoint, model};
+
+/// Locks each party's folder under `out`. They are taken in turn, so that of two simulations one gets them all.
+pub(super) fn lock(out: Option<&Path>, parties: &[&Setup]) -> Result<Vec<Folder>> {
+    let (job, command) = (parties[0].job, parties[0].command.subcommand());
+    let out = out.map_or_else(|| Path::new("out").join(command.to_string()), Path::to_owned);
+    // A job that was given in memory has a name, and no file.
+    let mut inputs = Vec::from_iter(Some(job.path()).filter(|path| path.is_file()));
+    for Setup { private, .. } in parties {
+        inputs.extend(private.input_files());
+        inputs.extend(private.features().and_then(|settings| settings.query_log.as_deref()));
+    }
+    parties.iter().map(|setup| Folder::lock(out.join(setup.name()), inputs.iter().copied())).collect()
+}
+
+/// Refuses a folder that is another command's, or in which a file of the user's would be lost.
+pub(super) fn claim(setup: &Setup, folder: &mut Folder) -> Result<()> {
+    folder.claim(&setup.command.subcommand().to_string(), &expected_files(setup))?;
+    protect_checkpoint(setup, folder)?;
+    if setup.command == Command::Serve { check_query_log(setup, folder) } else { Ok(()) }
+}
+
+/// Refuses to simulate over an unfinished deployment. A simulation has other keys, so it would start afresh, and
+/// that run would be lost at every party.
+fn protect_checkpoint(setup: &Setup, folder: &mut Folder) -> Result<()> {
+    let path = folder.path().join(checkpoint::FILE);
+    let was_deployed = folder.set_deployed(!setup.is_simulated());
+    if was_deployed && setup.is_simulated() && !setup.force && path.exists() {
+        refuse!(
+            "{} is of an unfinished run with --as, which a simulation would discard; use another --out, or --force",
+            path.display()
+        );
+    }
+    Ok(())
+}
+
+/// The files that the run is sure to write. Any other is checked when it is staged.
+fn expected_files(setup: &Setup) -> Vec<&'static str> {
+    use Command::{Audit, Demo, Drift, Features, Predict, Sweep, Train};
+    let (agreement, is_label) = (&setup.job.agreement, setup.role() == Role::Label);
+    let is = |commands: &[Command]| setup.role() != Role::Arbiter && commands.contains(&setup.command);
+    let (trains, is_boost) = (is(&[Train, Demo]), agreement.model.kind() == ModelKind::Boost);
+    let is_woe = agreement.prepare.encode == Encode::Woe;
+    let files = [
+        ("run.json", true),
+        ("report.html", setup.command.has_report()),
+        (model::FILE, trains),
+        (checkpoint::FILE, is(&[Train])),
+        ("features.csv", trains || is(&[Features])),
+        ("bins.csv", trains && is_woe || is(&[Features])),
+        (if is_boost { "importance.csv" } else { "coefficients.csv" }, trains),
+        ("scorecard.csv", trains && is_woe && !is_boost),
+        ("scores.csv", is_label && (trains || is(&[Predict]))),
+        ("drift.csv", is(&[Drift])),
+        ("drift_bins.csv", is(&[Drift])),
+        ("sweep.csv", is_label && is(&[Sweep, Demo])),
+        ("audit.csv", is_label && is(&[Audit, Demo])),
+    ];
+    files.into_iter().filter_map(|(name, is_written)| is_written.then_some(name)).collect()
+}
+
+/// Refuses a feature party's query log that is neither a log nor empty, since it is added to and not replaced.
+fn check_query_log(setup: &Setup, folder: &Folder) -> Result<()> {
+    let Some(settings) = setup.private.features() else { return Ok(()) };
+    let log = QueryLog::path(settings, folder.path());
+    let is_read =
+        setup.private.input_files().into_iter().any(|input| resolved(&log).starts_with(resolved(input)));
+    if is_read || !QueryLog::can_extend(&log) {
+        refuse!(
+            "{} is not a query log, and `serve` would write to it; set another `query_log`",
+            log.display()
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,263 @@
+//! Plays a recorded run back to one party, with one message or its model file altered. Whatever the
+//! change, the party must finish or stop with an error. The tests below and `fuzz/` both drive it.
+
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use rand::RngExt;
+use tempfile::TempDir;
+use verfed_core::{PartyId, Result, Role};
+use verfed_crypto::Prg;
+use verfed_net::{Key, Link, Recorder, Replay, Transcript};
+use verfed_protocols::scoring::lookup::{self, IdStatus, TableState};
+
+use super::builder::Run;
+use super::launch::PartyStart;
+use crate::commands::{Results, Setup, align, drift, train};
+use crate::job::{Command, Job};
+use crate::output::Folder;
+use crate::session::Session;
+
+const ROWS: usize = 120;
+
+const WOE: &str = "model = { cipher = 'plain', l2 = 1 }\nprepare.encode = 'woe'\nselect.max_vif = 5";
+const CROSSED: &str =
+    "model = { cipher = 'plain', max_passes = 2 }\nprepare.crosses = [['bank.x', 'shop.x']]";
+const TREES: &str = "model = { cipher = 'plain', kind = 'boost', trees = 2, depth = 2, bins = 4 }";
+
+/// A command, the number of feature parties, and the settings. Together they send every message.
+const CASES: [(Command, usize, &str); 14] = [
+    (Command::Align, 1, "align = { protocol = 'ecdh', min_overlap = 1 }"),
+    (Command::Align, 1, "align.protocol = 'rsa'"),
+    (Command::Align, 2, "align.protocol = 'ot'"),
+    (Command::Train, 2, WOE),
+    (Command::Train, 1, CROSSED),
+    (Command::Train, 1, TREES),
+    (Command::Train, 2, TREES),
+    (Command::Train, 1, "model.max_passes = 1"),
+    (
+        Command::Train,
+        1,
+        "model = { protocol = 'noisy-residuals', optimizer = 'sgd', epochs = 1, batch_size = 99, key_bits = 1024 }",
+    ),
+    (
+        Command::Train,
+        1,
+        "model = { protocol = 'encrypted-residuals', cipher = 'paillier', key_bits = 1024, max_passes = 1 }\nparties.trust.role = 'arbiter'",
+    ),
+    (Command::Drift, 1, WOE),
+    (Command::Drift, 1, CROSSED),
+    (Command::Drift, 1, TREES),
+    (Command::Serve, 2, ""),
+];
+
+struct Recording {
+    command: Command,
+    folder: TempDir,
+    job: Job,
+    keys: Vec<Arc<Key>>,
+    received: Vec<Transcript>,
+}
+
+/// The input is a case, a party, a kind of change, two bytes for the message or line, two for the
+/// place in it, and the new bytes.
+pub fn survive(input: &[u8]) {
+    let [case, party, change, a, b, c, d, new @ ..] = input else { return };
+    let recording = Recording::of(usize::from(*case));
+    let party =
+        recording.job.roster.ids().nth(usize::from(*party) % recording.received.len()).expect("a party");
+    let (which, place) =
+        (usize::from(u16::from_le_bytes([*a, *b])), usize::from(u16::from_le_bytes([*c, *d])));
+    recording.replay(party, *change % 5, which, place, new).ok();
+}
+
+impl Recording {
+    fn of(case: usize) -> &'static Self {
+        static ALL: [OnceLock<Recording>; CASES.len()] = [const { OnceLock::new() }; CASES.len()];
+        ALL[case % CASES.len()]
+            .get_or_init(|| Self::record(CASES[case % CASES.len()]).expect("an honest run"))
+    }
+
+    fn record((command, partners, settings): (Command, usize, &str)) -> Result<Self> {
+        let folder = tempfile::tempdir().expect("a folder");
+        let job = write_job(folder.path(), partners, settings)?;
+        if command == Command::Drift {
+            Run::simulate(&job, 0).out(folder.path()).train()?;
+        }
+        let run = Run::simulate(&job, 0).out(folder.path().join("honest"));
+        let mut live = run.simulated_parties(command, 0, |keys| {
+            verfed_net::loopback(&job.roster, keys, Duration::from_secs(60))
+        })?;
+        let (keys, mut recorders) = (live.iter().map(|party| party.setup.key.clone()).collect(), Vec::new());
+        for party in &mut live {
+            party.rng = generator(party.link.me());
+            recorders.push(Recorder::attach(&mut party.link));
+        }
+        run.run_parties(live, &|setup, session, out| perform(setup, session, out, folder.path()))?;
+        Ok(Self { command, folder, job, keys, received: recorders.iter().map(Recorder::take).collect() })
+    }
+
+    fn replay(&self, party: PartyId, change: u8, which: usize, place: usize, new: &[u8]) -> Result<()> {
+        let (messages, mut replay) = (&self.received[party.index()].0, Vec::new());
+        for (index, (name, bytes)) in messages.iter().enumerate() {
+            let mut bytes = bytes.clone();
+            let from = place % bytes.len().max(1);
+            match Some(change).filter(|_| index == which % messages.len()) {
+                Some(0) => bytes[from..].iter_mut().zip(new).for_each(|(old, new)| *old = *new),
+                Some(1) => {
+                    bytes[from..].iter_mut().zip(new.iter().cycle()).for_each(|(old, new)| *old = *new)
+                }
+                Some(2) => drop(bytes.splice(from..bytes.len().min(from + 1), new.iter().copied())),
+                Some(3) => replay.extend(new),
+                _ => {}
+            }
+            Replay::write(name, &bytes, &mut replay);
+        }
+
+        let (out, name) = (tempfile::tempdir().expect("a folder"), self.job.roster.name(party));
+        let model = out.path().join("model");
+        if let Ok(text) = fs::read_to_string(self.folder.path().join(name).join("model.json")) {
+            let text = if change == 4 { with_value(&text, which, new) } else { text };
+            fs::create_dir_all(model.join(name))
+                .and_then(|()| fs::write(model.join(name).join("model.json"), text))
+                .expect("a file");
+        }
+        let run = Run::simulate(&self.job, 0).out(out.path());
+        let start = PartyStart {
+            setup: run.setup(self.command, party, run.private(party)?, self.keys[party.index()].clone()),
+            pins: self.keys.iter().map(|key| key.fingerprint()).collect(),
+            link: Link::replaying(self.job.roster.clone(), party, replay),
+            connector: None,
+            rng: generator(party),
+        };
+        run.run_parties(vec![start], &|setup, session, folder| perform(setup, session, folder, &model))
+            .map(drop)
+    }
+}
+
+fn perform(setup: &Setup, session: &mut Session, folder: &mut Folder, model: &Path) -> Result<Results> {
+    match setup.command {
+        Command::Align => align::run(setup, session, folder),
+        Command::Train => train::run(setup, session, folder),
+        Command::Drift => drift::run(setup, session, folder, model),
+        _ => {
+            session.open_silently(None)?;
+            look_up(setup.role(), &mut session.context.link).map(|()| Results::default())
+        }
+    }
+}
+
+/// One round of online scoring, up to the choice of ids.
+fn look_up(role: Role, link: &mut Link) -> Result<()> {
+    if role == Role::Label {
+        return lookup::ask(link, &vec![[1; 16]; 3]).map(drop);
+    }
+    let ids = lookup::receive_ids(link)?;
+    lookup::reply(link, TableState::Current, vec![IdStatus::Known; ids.len()]).map(drop)
+}
+
+fn write_job(folder: &Path, partners: usize, settings: &str) -> Result<Job> {
+    // Unless a case is about alignment, it takes the protocol that starts most quickly.
+    let mut job = format!(
+        "{settings}\n{}\n",
+        if settings.starts_with("align") { "" } else { "align.protocol = 'ecdh'" }
+    );
+    let mut rng = Prg::from_seed(&[0; 32]);
+    for name in &["bank", "shop", "telco"][..=partners] {
+        let mut row = |row: usize| {
+            format!(
+                "{row},{},{},level {}\n",
+                row % 2,
+                rng.random_range(0..9) + 3 * (row % 2),
+                rng.random_range(0..3)
+            )
+        };
+        fs::write(
+            folder.join(format!("{name}.csv")),
+            format!("id,y,x,kind\n{}", (0..ROWS).map(&mut row).collect::<String>()),
+        )
+        .expect("a file");
+        let (role, own) = if *name == "bank" {
+            ("label", "label = 'y'")
+        } else {
+            ("features", "drop = 'y', share_names = true, share_bins = true")
+        };
+        job += &format!(
+            "parties.{name} = {{ role = '{role}', private = {{ data = '{name}.csv', id = 'id', {own} }} }}\n"
+        );
+    }
+    crate::job::parse_job(&folder.join("job.toml"), job)
+}
+
+fn generator(party: PartyId) -> Prg {
+    Prg::from_seed(&[party.index() as u8; 32])
+}
+
+/// A model file has a value a line. With no new value, the line is left out. The checksum is made to fit.
+fn with_value(model: &str, line: usize, new: &[u8]) -> String {
+    let mut lines: Vec<_> = model.lines().map(String::from).collect();
+    let count = lines.len();
+    let line = &mut lines[line % count];
+    let (key, comma) =
+        (&line[..line.find("\": ").map_or(0, |at| at + 3)], if line.ends_with(',') { "," } else { "" });
+    *line =
+        if new.is_empty() { String::new() } else { format!("{key}{}{comma}", String::from_utf8_lossy(new)) };
+    crate::store::model::with_renewed_checksum(&lines.join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+    use verfed_testing::seeded;
+
+    use super::*;
+
+    #[test]
+    fn every_kind_of_message_is_documented_and_survives_being_altered() {
+        let (mut seen, mut refused, mut rng) = (BTreeSet::new(), 0, Prg::from_seed(&[9; 32]));
+        for recording in (0..CASES.len()).map(Recording::of) {
+            for party in recording.job.roster.ids() {
+                let messages = recording.received[party.index()].0.iter().enumerate();
+                let role = recording.job.roster.role(party) as u8;
+                let fresh: Vec<_> = messages
+                    .filter(|(_, (name, bytes))| seen.insert((*name, role, bytes.len() > 8)))
+                    .collect();
+                recording.replay(party, 3, 0, 0, &[]).expect("an unaltered script plays to its end");
+                for (which, (name, _)) in fresh {
+                    assert!(include_str!("../../docs/security.md").contains(&format!("`{name}`")), "{name}");
+                    let (noise, huge) = (rng.bytes::<7>(), [&[0xff; 8][..], &[0x7f]].concat());
+                    for (change, place, new) in [
+                        (1, 0, &[0][..]),
+                        (1, 0, &[0x7f]),
+                        (0, rng.random_range(0..9999), &noise),
+                        (2, rng.random_range(0..3), &huge),
+                    ] {
+                        if let Err(error) = recording.replay(party, change, which, place, new) {
+                            if error.fault() != verfed_core::Fault::Peer {
+                                eprintln!("KIND {name} {change} {:?} {error}", error.fault());
+                            }
+                            refused += 1;
+                        }
+                    }
+                }
+            }
+        }
+        assert!(refused > 2 * seen.len(), "{refused} refusals of {} kinds", seen.len());
+    }
+
+    proptest! {
+        #![proptest_config(seeded(100))]
+
+        #[test]
+        fn a_model_with_any_value_changed_is_used_or_refused(
+            case in 10..13u8, party: u8, line: [u8; 2],
+            new in prop::sample::select(vec!["", "0", "-1", "3", "300", "1e308", "-1e308", "18446744073709551615", "null", "\"\""]),
+        ) {
+            survive(&[&[case, party, 4, line[0], line[1], 0, 0], new.as_bytes()].concat());
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The label party's side of online scoring: from queued requests to rounds with the partners.
+
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use verfed_core::Result;
+use verfed_data::model::Predictor;
+use verfed_data::table::Value;
+use verfed_net::Link;
+use verfed_protocols::context::Context;
+use verfed_protocols::cross_product::CrossProduct;
+use verfed_protocols::scoring::lookup::{self, IdStatus, Lookup, MAX_IDS, TableState};
+use verfed_protocols::scoring::{self, doubts};
+
+use super::liveness::Liveness;
+use super::query::{QueryReader, Row};
+use super::session::Scorer;
+use super::table::{self, SharedTable};
+use crate::serve::http::{Answer, Refusal, RequestQueue, Score, ScoreRequest};
+
+/// How soon an idle party notices that a partner has gone.
+const IDLE_POLL: Duration = Duration::from_millis(50);
+/// How often an idle party asks for no id, to learn the state of its partners' tables.
+const PROBE: Duration = Duration::from_millis(500);
+
+/// Answers the HTTP service's requests with the partners' help.
+pub struct LabelScorer {
+    pub predictor: Arc<Predictor>,
+    pub table: SharedTable,
+    pub reader: QueryReader,
+    /// What each of a scorecard's reasons stands for.
+    pub reasons: Vec<String>,
+    pub queue: RequestQueue,
+    pub liveness: Liveness,
+    pub scored: usize,
+}
+
+impl Scorer for LabelScorer {
+    fn session(&mut self, context: &mut Context, cross: &mut CrossProduct) -> Result<()> {
+        let ended = self.rounds(context, cross, self.queue.open());
+        self.liveness.clear();
+        ended
+    }
+
+    fn rows_scored(&self) -> usize {
+        self.scored
+    }
+}
+
+impl LabelScorer {
+    /// Scores until the link fails. All that has queued up during one round goes into the next.
+    fn rounds(
+        &mut self,
+        context: &mut Context,
+        cross: &mut CrossProduct,
+        queue: Receiver<ScoreRequest>,
+    ) -> Result<()> {
+        self.look_up(&mut context.link, &[])?;
+        context.progress.note("ready to score");
+        let mut probed = Instant::now();
+        loop {
+            context.link.check()?;
+            let first = queue.recv_timeout(IDLE_POLL).ok();
+            let requests: Vec<_> =
+                first.into_iter().chain(queue.try_iter()).filter(|request| !request.is_abandoned()).collect();
+            if probed.elapsed() >= PROBE || !(requests.is_empty() || self.partners_have_tables()) {
+                self.look_up(&mut context.link, &[])?;
+                probed = Instant::now();
+            }
+            let answers = self.answer(context, cross, &requests)?;
+            let mut answers = answers.map(Vec::into_iter);
+            for request in requests {
+                let own = answers.as_mut().map(|all| all.take(request.queries.len()).collect());
+                request.respond(own.map_err(|refusal| refusal.clone()));
+            }
+        }
+    }
+
+    /// An answer for each query of these requests, or one refusal for them all if a party has no table.
+    fn answer(
+        &mut self,
+        context: &mut Context,
+        cross: &mut CrossProduct,
+        requests: &[ScoreRequest],
+    ) -> Result<Result<Vec<Answer>, Refusal>> {
+        let (_, Some(table)) = self.table.get() else { return Ok(Err(Refusal::no_table("the label party"))) };
+        // No partner is told of an id that another is known to be unable to score.
+        if !self.partners_have_tables() {
+            return Ok(Err(Refusal::no_table("a partner")));
+        }
+        let queries = requests.iter().flat_map(|request| &request.queries);
+        let rows: Vec<_> = queries.map(|query| self.reader.row(&table, query)).collect();
+        let mut answers = Vec::new();
+        for rows in rows.iter().flatten().collect::<Vec<_>>().chunks(MAX_IDS) {
+            let statuses = self.look_up(&mut context.link, rows)?;
+            if !self.partners_have_tables() {
+                return Ok(Err(Refusal::no_table("a partner")));
+            }
+            let known = rows.iter().zip(&statuses).filter(|(_, status)| **status == IdStatus::Known);
+            let known: Vec<_> = known.map(|(row, _)| row.1.clone()).collect();
+            let mut scores = self.score(context, cross, &known)?.into_iter();
+            answers.extend(statuses.into_iter().map(|status| {
+                check_standing(status).map(|()| scores.next().expect("each known id has a score"))
+            }));
+        }
+        let mut answers = answers.into_iter();
+        let answer =
+            |row: Result<Row, Refusal>| row.and_then(|_| answers.next().expect("each row has an answer"));
+        Ok(Ok(rows.into_iter().map(answer).collect()))
+    }
+
+    /// Asks the partners for these rows' ids, and records the state of their tables.
+    fn look_up(&self, link: &mut Link, rows: &[&Row]) -> Result<Vec<IdStatus>> {
+        let Lookup { tables, statuses } = lookup::ask(link, &rows.iter().map(|row| row.0).collect())?;
+        self.liveness.record(tables);
+        Ok(statuses)
+    }
+
+    fn partners_have_tables(&self) -> bool {
+        self.liveness.health(TableState::Current).unavailable_tables == 0
+    }
+
+    /// Scores the rows that every partner has agreed to.
+    fn score(
+        &mut self,
+        context: &mut Context,
+        cross: &mut CrossProduct,
+        rows: &[Vec<Value>],
+    ) -> Result<Vec<Score>> {
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let (probabilities, cards) =
+            table::with_batch(&self.predictor, rows, |batch| scoring::label_party(context, cross, batch))?;
+        let mut warnings: Vec<_> = rows.iter().map(|row| table::warning(&self.predictor, row)).collect();
+        doubts::receive(&mut context.link, &mut warnings)?;
+        self.scored += rows.len();
+
+        let score = |(place, (probability, warning))| {
+            let card = cards.as_ref().and_then(|cards| cards.get::<usize>(place));
+            let reasons =
+                card.map(|card| card.reasons.iter().map(|&reason| self.reasons[reason].clone()).collect());
+            Score { probability, points: card.map(|card| card.points), reasons, warning }
+        };
+        Ok(probabilities.into_iter().zip(warnings).enumerate().map(score).collect())
+    }
+}
+
+/// Refuses an id that a partner will not score.
+fn check_standing(status: IdStatus) -> Result<(), Refusal> {
+    match status {
+        IdStatus::Known => Ok(()),
+        IdStatus::Unknown => Err(Refusal::new(404, "a partner does not have this id")),
+        IdStatus::RateLimited => {
+            Err(Refusal::new(429, "a partner's `rate_limit` has been reached").retry_after(1))
+        }
+        IdStatus::DailyQuotaSpent { seconds_left } => {
+            Err(Refusal::new(429, "a partner's `max_scored_rows_a_day` has been reached")
+                .retry_after(seconds_left))
+        }
+        IdStatus::TotalQuotaSpent => Err(Refusal::new(
+            429,
+            "a partner's `max_scored_rows` has been reached, and only it can raise that",
+        )),
+    }
+}

@@ -1,0 +1,167 @@
+//! A feature party's limits on online scoring: `rate_limit`, `max_scored_rows_a_day` and `max_scored_rows`.
+
+use std::time::Instant;
+
+use chrono::Utc;
+use verfed_core::format::grouped;
+use verfed_core::{Progress, Result};
+use verfed_protocols::scoring::lookup::IdStatus;
+
+use crate::job::FeatureSettings;
+use crate::store::quota::{QuotaFile, Usage};
+
+/// Unless it is set, the daily quota is one row in so many of the table's, and at least `MIN_DAILY_QUOTA`.
+const ROWS_PER_DAILY_QUOTA: usize = 10;
+const MIN_DAILY_QUOTA: usize = 1000;
+const SECONDS_A_DAY: i64 = 86_400;
+
+/// Decides which of the ids that are asked for get an answer.
+pub struct Limits {
+    rate: Option<TokenBucket>,
+    daily: Option<usize>,
+    total: Option<usize>,
+    usage: QuotaFile,
+}
+
+impl Limits {
+    pub fn new(settings: &FeatureSettings, total: Option<usize>, usage: QuotaFile) -> Self {
+        Self {
+            rate: settings.rate_limit.map(|rate| TokenBucket { rate, left: rate, as_of: Instant::now() }),
+            daily: settings.max_scored_rows_a_day,
+            total,
+            usage,
+        }
+    }
+
+    /// The most rows that are scored in a day, while the table has `table_rows`.
+    pub fn daily_quota(&self, table_rows: usize) -> usize {
+        self.daily.unwrap_or((table_rows / ROWS_PER_DAILY_QUOTA).max(MIN_DAILY_QUOTA))
+    }
+
+    /// The standing of each id of a round, given whether the table has it. Each that is `Known` is counted
+    /// in the quota's file, even if another partner then lacks it, since that answer alone discloses a customer.
+    pub fn admit(
+        &mut self,
+        known: impl Iterator<Item = bool>,
+        table_rows: usize,
+        progress: &mut Progress,
+    ) -> Result<Vec<IdStatus>> {
+        let (daily, now) = (self.daily_quota(table_rows), Utc::now());
+        let statuses = self.admit_at(known, daily, now.timestamp())?;
+        match statuses.last() {
+            Some(IdStatus::DailyQuotaSpent { .. }) => progress.warn(format!(
+                "`max_scored_rows_a_day` is {} and has been reached, so nothing more is scored on {} (UTC)",
+                grouped(daily),
+                now.date_naive()
+            )),
+            Some(IdStatus::TotalQuotaSpent) => {
+                progress
+                    .warn("`max_scored_rows` has been reached, so nothing more is scored until it is raised");
+            }
+            _ => {}
+        }
+        Ok(statuses)
+    }
+
+    fn admit_at(
+        &mut self,
+        known: impl Iterator<Item = bool>,
+        daily: usize,
+        unix_time: i64,
+    ) -> Result<Vec<IdStatus>> {
+        let (rate, total, now) = (&mut self.rate, self.total, Instant::now());
+        self.usage.update(|usage| {
+            // A clock that is set back over midnight starts no new day. A count from further ahead comes from a
+            // clock that was wrong, and would hold the quota until that date.
+            let today = unix_time / SECONDS_A_DAY;
+            if !(today..=today + 1).contains(&usage.day) {
+                *usage = Usage { day: today, rows_that_day: 0, ..*usage };
+            }
+            let day_end = (usage.day + 1) * SECONDS_A_DAY;
+            let seconds_left = (day_end - unix_time) as u32;
+            // The limits come first, or past them the label party could still test who is a customer.
+            let status = |is_known: bool| {
+                if total.is_some_and(|total| usage.rows_in_all >= total) {
+                    IdStatus::TotalQuotaSpent
+                } else if usage.rows_that_day >= daily {
+                    IdStatus::DailyQuotaSpent { seconds_left }
+                } else if rate.as_mut().is_some_and(|rate| !rate.take(now)) {
+                    IdStatus::RateLimited
+                } else if is_known {
+                    usage.rows_that_day += 1;
+                    usage.rows_in_all += 1;
+                    IdStatus::Known
+                } else {
+                    IdStatus::Unknown
+                }
+            };
+            known.map(status).collect()
+        })
+    }
+}
+
+/// A token bucket that holds one second's worth. The rate is at least 1, so a token is never further off.
+struct TokenBucket {
+    rate: f64,
+    left: f64,
+    as_of: Instant,
+}
+
+impl TokenBucket {
+    fn take(&mut self, now: Instant) -> bool {
+        self.left = (self.left + self.rate * (now - self.as_of).as_secs_f64()).min(self.rate);
+        self.as_of = now;
+        let allowed = self.left >= 1.0;
+        self.left -= f64::from(allowed);
+        allowed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_token_bucket_refills_at_its_rate_and_saves_up_one_second_at_most() {
+        let start = Instant::now();
+        let mut bucket = TokenBucket { rate: 4.0, left: 4.0, as_of: start };
+        let mut taken =
+            |millis| (0..100).filter(|_| bucket.take(start + Duration::from_millis(millis))).count();
+        assert_eq!([taken(0), taken(100), taken(600), taken(60_000)], [4, 0, 2, 4]);
+    }
+
+    #[test]
+    fn two_services_share_a_quota_that_returns_when_the_wait_is_over() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut services = [(); 2].map(|()| {
+            let usage = QuotaFile::open(&folder.path().join("quota")).unwrap();
+            Limits { rate: None, daily: None, total: Some(3), usage }
+        });
+        assert_eq!([570, 21_620].map(|rows| services[0].daily_quota(rows)), [1000, 2162]);
+        let mut ask =
+            |service: usize, time| services[service].admit_at([true].into_iter(), 2, time).unwrap()[0];
+        // 2024-01-01 00:00:00 UTC.
+        let midnight = 1_704_067_200;
+        let wait = |seconds_left| IdStatus::DailyQuotaSpent { seconds_left };
+        assert_eq!([ask(0, midnight - 90), ask(1, midnight - 80)], [IdStatus::Known; 2]);
+        assert_eq!([ask(0, midnight - 70), ask(1, midnight - 1)], [wait(70), wait(1)]);
+        assert_eq!(ask(0, midnight - 100_000), wait(100_000));
+        assert_eq!([ask(0, midnight), ask(1, midnight)], [IdStatus::Known, IdStatus::TotalQuotaSpent]);
+    }
+
+    #[test]
+    fn a_clock_that_was_years_ahead_does_not_hold_the_quota_until_then() {
+        let folder = tempfile::tempdir().unwrap();
+        let usage = QuotaFile::open(&folder.path().join("quota")).unwrap();
+        let mut limits = Limits { rate: None, daily: None, total: None, usage };
+        let mut ask = |time| limits.admit_at([true].into_iter(), 1, time).unwrap()[0];
+        // Noon on the first days of 2100 and of 2024.
+        let answers = [4_102_488_000, 1_704_110_400, 1_704_110_400].map(&mut ask);
+        assert_eq!(
+            answers,
+            [IdStatus::Known, IdStatus::Known, IdStatus::DailyQuotaSpent { seconds_left: 43_200 }]
+        );
+    }
+}

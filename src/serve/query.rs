@@ -1,0 +1,100 @@
+//! Turning a client's query into a row of the label party's values.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use verfed_core::format::{count, quoted, suggestion};
+use verfed_crypto::Id;
+use verfed_data::model::Predictor;
+use verfed_data::table::{Column, Decimal, ParseOptions, Schema, Value, truth};
+use verfed_protocols::align::AlignSettings;
+
+use super::table::ServedTable;
+use crate::job::TableSettings;
+use crate::serve::http::{self, Query, Refusal};
+
+const NO_STORED_ROW: &str = "must be given, since this id has no stored row";
+
+/// An id, and the values of the model's inputs.
+pub type Row = (Id, Vec<Value>);
+
+/// Reads queries by the rules that the party's file is read by.
+pub struct QueryReader {
+    predictor: Arc<Predictor>,
+    missing: Vec<String>,
+    decimal: Option<Decimal>,
+    align: AlignSettings,
+    id_parts: usize,
+    /// The inputs that a request cannot replace, and why.
+    fixed: HashMap<String, &'static str>,
+}
+
+impl QueryReader {
+    pub fn new(predictor: &Arc<Predictor>, table: &TableSettings, align: &AlignSettings) -> Self {
+        let crossed = predictor.part.crosses().iter().map(|cross| &cross.factor.name);
+        let crossed = crossed.map(|name| {
+            (name.clone(), "is crossed with a partner's column, which two of its values would give away")
+        });
+        let is_protected =
+            |name: &&String| table.embeddings.keys().any(|list| name.starts_with(&format!("{list}[")));
+        let protected = predictor.inputs().map(|input| &input.name).filter(is_protected);
+        Self {
+            predictor: predictor.clone(),
+            missing: table.missing.clone(),
+            decimal: table.decimal,
+            align: align.clone(),
+            id_parts: table.id.len(),
+            fixed: crossed
+                .chain(protected.map(|name| (name.clone(), "is clipped under `embeddings`")))
+                .collect(),
+        }
+    }
+
+    /// The query's values, with the stored ones for those that it leaves out. An id that is refused here is
+    /// never sent to a partner.
+    pub fn row(&self, table: &ServedTable, Query { id, cells }: &Query) -> Result<Row, Refusal> {
+        let hash = self.align.id_rules().hash(id).map_err(|why| Refusal::new(400, why))?;
+        let Some(id) = hash.filter(|_| id.len() == self.id_parts) else {
+            return Err(Refusal::new(400, format!("an id has {}, none empty", count(self.id_parts, "part"))));
+        };
+        let stored = match table.rows.get(&id) {
+            Some((_, None)) => return Err(no_consent()),
+            None if cells.is_empty() => {
+                return Err(Refusal::new(404, "the label party does not have this id"));
+            }
+            stored => stored.and_then(|&(_, place)| place),
+        };
+        let unusable = |name: &str, why: &str| Refusal::new(422, format!("{} {why}", quoted(name)));
+        if let Some(name) = cells.keys().find(|name| !table.names.contains(*name)) {
+            return Err(unusable(
+                name,
+                &format!("is not a column; {}", suggestion(name, &Vec::from_iter(&table.names))),
+            ));
+        }
+        // A request can withhold consent, but cannot give it in the place of a stored row that withholds it.
+        if let Some(name) = &table.consent {
+            match cells.get(name).map(|mark| truth(&http::cell(mark).text())) {
+                None if stored.is_none() => return Err(unusable(name, NO_STORED_ROW)),
+                None | Some(Some(true)) => {}
+                Some(_) => return Err(no_consent()),
+            }
+        }
+        let value = |(input, column): (&Schema, &Column)| match cells.get(&column.name) {
+            Some(_) if self.fixed.contains_key(&input.name) => Err(unusable(
+                &column.name,
+                &format!("cannot be given in a request: it {}", self.fixed[&input.name]),
+            )),
+            Some(cell) => input
+                .value(http::cell(cell), ParseOptions { missing: &self.missing, decimal: self.decimal })
+                .map_err(|why| unusable(&column.name, &why)),
+            None => {
+                stored.map(|row| column.values.get(row)).ok_or_else(|| unusable(&column.name, NO_STORED_ROW))
+            }
+        };
+        Ok((id, self.predictor.schema.iter().zip(&table.columns).map(value).collect::<Result<_, _>>()?))
+    }
+}
+
+fn no_consent() -> Refusal {
+    Refusal::new(404, "this id has no consent")
+}

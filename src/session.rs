@@ -1,0 +1,167 @@
+//! One party's connection for one command: connecting, the handshake, and closing or aborting.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use verfed_core::{Fault, Progress, Result};
+use verfed_net::{Closed, Connector, Fingerprint, Key, Link, RunId, Terms};
+use verfed_protocols::context::Context;
+use verfed_protocols::disclosure::Disclosure;
+use verfed_protocols::pairwise_masks::PairwiseMasks;
+
+use crate::job::Command;
+use crate::output::Folder;
+use crate::policy::notice::Notice;
+
+/// How long a party that cannot start looks for peers that are waiting, to spare them the wait.
+const ABORT_WAIT: Duration = Duration::from_secs(3);
+
+/// A party's link to its peers, from before it connects until it closes.
+pub struct Session {
+    /// What the stages and protocols run over.
+    pub context: Context,
+    pub notice: Notice,
+    pub handshake: Handshake,
+    /// It is absent in a simulation, whose links start connected, and for a command that must not connect.
+    connector: Option<Connector>,
+    /// How long the peers may take to start.
+    wait: Duration,
+    state: State,
+    run: Option<RunId>,
+    time_connecting: Duration,
+}
+
+/// What a party shows its peers when a link opens.
+#[derive(Clone)]
+pub struct Handshake {
+    pub key: Arc<Key>,
+    /// Every party's fingerprint, in the roster's order.
+    pub pins: Vec<Fingerprint>,
+    pub agreement: Terms,
+    pub command: Command,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    New,
+    Connected,
+    Open,
+    Closed,
+}
+
+impl Session {
+    pub fn new(
+        context: Context,
+        notice: Notice,
+        handshake: Handshake,
+        connector: Option<Connector>,
+        wait: Duration,
+    ) -> Self {
+        Self {
+            context,
+            notice,
+            handshake,
+            connector,
+            wait,
+            state: State::New,
+            run: None,
+            time_connecting: Duration::ZERO,
+        }
+    }
+
+    /// Prints what the command discloses, and then opens the link. Returns the id of the run.
+    pub fn open(&mut self, disclosures: &[Disclosure], model: Option<&str>) -> Result<RunId> {
+        self.announce(disclosures);
+        self.open_silently(model)
+    }
+
+    /// Connects, and checks that the peers mean the same job, command and `model`.
+    pub fn open_silently(&mut self, model: Option<&str>) -> Result<RunId> {
+        let Self { context, handshake, connector, wait, state, time_connecting, .. } = self;
+        let run = context.stage("connect", |context| {
+            if let Some(connector) = connector.as_ref().filter(|_| *state == State::New) {
+                *state = State::Connected;
+                *time_connecting = wait_for_peers(connector, context, *wait)?;
+            }
+            handshake.run(context, model)
+        })?;
+        (self.state, self.run) = (State::Open, Some(run));
+        Ok(run)
+    }
+
+    /// Prints and records what the command discloses.
+    pub fn announce(&mut self, disclosures: &[Disclosure]) {
+        self.notice.announce(disclosures, &self.context.progress);
+    }
+
+    /// Connects ahead of the handshake, and hears which model the coordinator holds. A service waits without limit.
+    pub fn model_at_coordinator(&mut self) -> Result<Option<&str>> {
+        if let Some(connector) = &self.connector {
+            let wait = if self.handshake.command == Command::Serve { Duration::MAX } else { self.wait };
+            self.state = State::Connected;
+            self.time_connecting = wait_for_peers(connector, &mut self.context, wait)?;
+        }
+        verfed_net::model_at_coordinator(&mut self.context.link)
+    }
+
+    /// Waits for the others to have their files too, and only then gives this party's their names.
+    pub fn close(&mut self, folder: &mut Folder) -> Result<Closed> {
+        self.state = State::Closed;
+        verfed_net::close(&mut self.context.link, || folder.commit())
+    }
+
+    /// Gives up connecting, for a party that can finish alone. A simulation is connected already, and cannot.
+    pub fn abandon(&mut self) -> Option<Closed> {
+        self.connector.take().map(Connector::abandon)
+    }
+
+    /// Hands the link over to a service, which connects again whenever it fails.
+    pub fn take_link(&mut self) -> (Link, Option<Connector>) {
+        let unconnected = self.context.link.unconnected_copy();
+        (std::mem::replace(&mut self.context.link, unconnected), self.connector.take())
+    }
+
+    /// Tells the peers that this party has failed, even those that are still waiting for it.
+    pub fn abort(&mut self, fault: Fault) {
+        if let Some(connector) = self.connector.as_ref().filter(|_| self.state == State::New) {
+            connector.connect(&mut self.context.link, ABORT_WAIT.min(self.wait), &Progress::silent()).ok();
+        }
+        self.context.link.abort(fault);
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state == State::Open
+    }
+
+    /// The id of the run, once the link has opened.
+    pub fn run(&self) -> Option<RunId> {
+        self.run
+    }
+
+    /// The time spent waiting for peers to connect or to send.
+    pub fn time_waiting(&self) -> Duration {
+        self.context.link.traffic().waited + self.time_connecting
+    }
+}
+
+impl Handshake {
+    /// Checks that the peers mean the same job, command and `model`, and agrees on the masks of each pair.
+    pub fn run(&self, Context { link, rng, pairs, .. }: &mut Context, model: Option<&str>) -> Result<RunId> {
+        let terms = self.agreement.clone().with("model", model.unwrap_or("none"));
+        let run = verfed_net::handshake(link, &terms.with("command", &self.command.to_string()), rng)?;
+        *pairs = PairwiseMasks::agree(link, &self.key, &self.pins, run, rng)?;
+        Ok(run)
+    }
+}
+
+/// Connects to every peer, and returns how long that took.
+pub fn wait_for_peers(
+    connector: &Connector,
+    Context { link, progress, .. }: &mut Context,
+    wait: Duration,
+) -> Result<Duration> {
+    let names: Vec<_> = link.peers().into_iter().map(|peer| link.roster().name(peer)).collect();
+    progress.note(format!("waiting for {}", names.join(", ")));
+    let start = Instant::now();
+    connector.connect(link, wait, progress).map(|()| start.elapsed())
+}

@@ -1,0 +1,271 @@
+//! Training under each scenario, keeping every party's view, and drawing the findings from them.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use faer::{Col, Mat};
+use verfed_core::format::keyword;
+use verfed_core::{Epsilon, PartyId, Result, Roster};
+use verfed_data::encoding;
+use verfed_data::model::{ModelKind, Part};
+use verfed_data::objective::{Objective, shift};
+use verfed_data::target::{Target, pick};
+use verfed_protocols::context::Context;
+use verfed_protocols::view::View;
+
+use super::findings::{self, FeatureSide, LabelSide};
+use super::gradients::Block;
+use super::labels::WoeColumn;
+use super::scenario::{Scope, scenarios};
+use crate::job::{Agreement, ProtocolName};
+use crate::outcome::{Finding, Rows, Scenario};
+use crate::output::{Folder, number};
+use crate::stages::read::TrainingData;
+use crate::stages::{FittedModel, Plan, fit_model, split};
+
+/// Where the parties of a simulation pool their views. Nothing like it exists in a deployment.
+pub struct AuditLog {
+    scope: Scope,
+    /// For how many rows the label party is taken to know its partners' values.
+    pub known_rows: usize,
+    /// Each party's view of each scenario.
+    views: Mutex<BTreeMap<PartyId, Vec<PartyView>>>,
+}
+
+/// What one party learnt in one scenario, with its own data.
+struct PartyView {
+    view: View,
+    /// Its columns, for the training rows and for the held-out ones.
+    columns: [Mat<f64>; 2],
+    weights: Vec<f64>,
+    woe: Vec<WoeColumn>,
+    /// How far each training label shifts a flipped likelihood.
+    shifts: Col<f64>,
+    score_step: f64,
+    train: Vec<usize>,
+    /// The share of positives among the labels that were trained on, at the label party.
+    base_rate: Option<f64>,
+}
+
+/// Every party's view of one scenario.
+struct Views<'a> {
+    scenario: Scenario,
+    roster: &'a Roster,
+    by_party: BTreeMap<PartyId, &'a PartyView>,
+    known_rows: usize,
+}
+
+impl AuditLog {
+    pub fn new(scope: Scope, known_rows: usize) -> Self {
+        Self { scope, known_rows, views: Mutex::default() }
+    }
+
+    /// Trains under each scenario, and keeps this party's views. Returns the sizes of the job's own split.
+    pub fn record(
+        &self,
+        context: &mut Context,
+        data: &TrainingData,
+        common: &[usize],
+        job: &Plan,
+    ) -> Result<Rows> {
+        let proof = job.guard.simulation().expect("only a simulation is audited");
+        if !job.agreement.prepare.crosses.is_empty() {
+            context.progress.warn("the audit has no inference for `crosses`, and trains without them");
+        }
+        context.stage("audit", |context| {
+            let (scenarios, mut views, mut rows) = (scenarios(&job.agreement, self.scope), Vec::new(), None);
+            let count = scenarios.len();
+            for (scenario, model, privacy) in scenarios {
+                context.progress.part(views.len(), count);
+                let mut plan = job.varied(context.link.roster(), model, privacy);
+                if !scenario.this_job {
+                    plan.guard = plan.guard.muted(proof);
+                }
+                let split = split::run(context, data, common, &plan)?;
+                rows.get_or_insert(split.sizes(data));
+                context.view = Some(View::default());
+                let fitted = fit_model(context, data, &split, &plan, None)?;
+                views.push(PartyView::new(context.view.take().unwrap_or_default(), &fitted));
+            }
+            self.views.lock().unwrap_or_else(PoisonError::into_inner).insert(context.link.me(), views);
+            Ok(rows.unwrap_or_default())
+        })
+    }
+
+    /// Scores every party's inferences against the true labels, and stages `audit.csv`. Each party has recorded
+    /// its views by now, since it does so before it lets the link close.
+    pub fn conclude(
+        &self,
+        context: &mut Context,
+        folder: &mut Folder,
+        agreement: &Agreement,
+        truth: &Target,
+    ) -> Result<Vec<Finding>> {
+        let findings = context.stage("infer", |context| {
+            let (all, mut findings) = (self.views.lock().unwrap_or_else(PoisonError::into_inner), Vec::new());
+            for (index, (scenario, ..)) in scenarios(agreement, self.scope).into_iter().enumerate() {
+                let by_party = all.iter().map(|(&party, views)| (party, &views[index])).collect();
+                let views =
+                    Views { scenario, roster: context.link.roster(), by_party, known_rows: self.known_rows };
+                let labels = pick(truth.classes(), &views.label_party().train);
+                findings.extend(match scenario.kind {
+                    ModelKind::Logistic => views.of_linear_fit(&labels)?,
+                    ModelKind::Boost => views.of_trees(&labels),
+                });
+            }
+            Ok(findings)
+        })?;
+        save(folder, &findings).map(|()| findings)
+    }
+}
+
+impl PartyView {
+    fn new(view: View, FittedModel { split, plan, selected, predictor, .. }: &FittedModel) -> Self {
+        let woe = selected.features.iter().zip(&selected.columns).filter_map(|(feature, column)| {
+            let (woe, bins) = (feature.woe()?, feature.bins.assign(&column.values, &split.train));
+            Some(bins.into_iter().map(|bin| woe[usize::from(bin)]).collect())
+        });
+        let labels = split.labels().map(|labels| labels.classes());
+        let shifts = Col::from_fn(split.train.len(), |row| match (labels, plan.objective()) {
+            (Some(labels), Objective::FlippedLogistic(epsilon)) => shift(epsilon, labels[row]),
+            _ => 0.0,
+        });
+        Self {
+            view,
+            columns: [&split.train, &split.test]
+                .map(|rows| encoding::matrix(&selected.features, &selected.columns, rows)),
+            weights: if let Part::Logistic(linear) = &predictor.part {
+                linear.weights.clone()
+            } else {
+                Vec::new()
+            },
+            woe: woe.collect(),
+            shifts,
+            score_step: predictor.score_step(plan.sharing.score_step),
+            train: split.train.clone(),
+            base_rate: labels
+                .map(|labels| labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64),
+        }
+    }
+}
+
+impl Views<'_> {
+    /// The findings on trees. `labels` are the true ones of the training rows.
+    fn of_trees(&self, labels: &[bool]) -> Vec<Finding> {
+        let Self { scenario, roster, known_rows, .. } = *self;
+        let partners =
+            roster.feature_parties().into_iter().map(|partner| (partner, &self.by_party[&partner].view));
+        let of_nodes =
+            |(partner, view)| findings::of_nodes(scenario, roster.name(partner), view, labels, known_rows);
+        let slots: Vec<_> = partners.clone().map(|(partner, view)| (partner, &view.slots[..])).collect();
+        let of_histograms = findings::of_histograms(
+            scenario,
+            roster.name(roster.label_party()),
+            &self.label_party().view,
+            &slots,
+        );
+        partners.map(of_nodes).chain([of_histograms]).collect()
+    }
+
+    /// The findings on a linear model. `labels` are the true ones of the training rows.
+    fn of_linear_fit(&self, labels: &[bool]) -> Result<Vec<Finding>> {
+        let Self { scenario, roster, known_rows, .. } = *self;
+        let (own, mut all) = (self.label_party(), Vec::new());
+        let partners: Vec<_> =
+            roster.feature_parties().into_iter().map(|id| (roster.name(id), self.by_party[&id])).collect();
+        for &(name, PartyView { view, columns, weights, woe, .. }) in &partners {
+            let side = FeatureSide { name, view, columns: &columns[0], weights, woe };
+            all.extend(findings::of_feature_party(scenario, &side, labels, own.base_rate.unwrap_or(0.5))?);
+        }
+
+        let side_by_side = |rows: usize| {
+            let columns: Vec<_> =
+                partners.iter().flat_map(|(_, partner)| partner.columns[rows].col_iter()).collect();
+            Mat::from_fn(own.columns[rows].nrows(), columns.len(), |row, column| columns[column][row])
+        };
+        let side = LabelSide {
+            name: roster.name(roster.label_party()),
+            view: &own.view,
+            step: partners.iter().map(|(_, partner)| partner.score_step).sum(),
+            known_rows,
+            truth: [0, 1].map(side_by_side),
+        };
+        all.extend(findings::of_label_party(scenario, &side));
+
+        for observer in roster.holders().into_iter().filter(|_| scenario.protocol == ProtocolName::Sealed) {
+            let others = roster.holders().into_iter().filter(|&other| other != observer);
+            let (own, others) =
+                (self.by_party[&observer], Vec::from_iter(others.map(|other| self.by_party[&other])));
+            let (name, passes) = (roster.name(observer), &own.view.series_sums);
+            all.push(findings::of_gradients(scenario, name, &block(&[own]), &block(&others), passes));
+        }
+        Ok(all)
+    }
+
+    fn label_party(&self) -> &PartyView {
+        self.by_party[&self.roster.label_party()]
+    }
+}
+
+/// These parties' sides of a sealed fit, side by side.
+fn block(parties: &[&PartyView]) -> Block {
+    let (rows, passes) = (parties[0].train.len(), parties[0].view.series_sums.len());
+    let width = |party: &PartyView| party.view.series_sums.first().map_or(0, |pass| pass.weights.len());
+    let places: Vec<_> =
+        parties.iter().flat_map(|&party| (0..width(party)).map(move |index| (party, index))).collect();
+    Block {
+        columns: Mat::from_fn(rows, places.len(), |row, place| {
+            let (PartyView { columns: [columns, _], .. }, index) = places[place];
+            if index < columns.ncols() { columns[(row, index)] } else { 1.0 }
+        }),
+        weights: Mat::from_fn(places.len(), passes, |place, pass| {
+            places[place].0.view.series_sums[pass].weights[places[place].1]
+        }),
+        shifts: Col::from_fn(rows, |row| parties.iter().map(|party| party.shifts[row]).sum()),
+    }
+}
+
+fn save(folder: &mut Folder, findings: &[Finding]) -> Result<()> {
+    let header = [
+        "kind",
+        "protocol",
+        "optimizer",
+        "epsilon",
+        "this_job",
+        "observer",
+        "inference",
+        "status",
+        "rows",
+        "recovered",
+        "baseline",
+        "auc",
+        "explained",
+        "bound",
+        "found",
+        "anyway",
+        "excess",
+    ];
+    let row = |finding: &Finding| {
+        let scenario = finding.scenario;
+        [
+            keyword(&scenario.kind),
+            if scenario.kind == ModelKind::Logistic { keyword(&scenario.protocol) } else { String::new() },
+            if scenario.kind == ModelKind::Logistic { keyword(&scenario.optimizer) } else { String::new() },
+            number(scenario.epsilon.map(Epsilon::get)),
+            scenario.this_job.to_string(),
+            finding.observer.clone(),
+            keyword(&finding.inference),
+            keyword(&finding.status),
+            finding.rows.to_string(),
+            number(finding.recovered),
+            finding.baseline.to_string(),
+            number(finding.auc),
+            number(finding.explained),
+            number(finding.bound),
+            number(finding.found),
+            number(finding.anyway),
+            number(finding.excess()),
+        ]
+    };
+    folder.stage_sheet("audit.csv", header, findings.iter().map(row))
+}

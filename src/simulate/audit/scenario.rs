@@ -1,0 +1,53 @@
+//! The protocols that an audit trains under.
+
+use verfed_core::{Epsilon, PrivacySettings};
+use verfed_data::model::ModelKind;
+
+use crate::job::{Agreement, CipherName, ModelTable, OptimizerName, ProtocolName};
+use crate::outcome::Scenario;
+
+/// Which protocols an audit covers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Job,
+    AllProtocols,
+}
+
+/// Lists the job's own settings; the logistic protocols; and, if the job has no ε, the worst of each kind with one.
+pub(super) fn scenarios(agreement: &Agreement, scope: Scope) -> Vec<(Scenario, ModelTable, PrivacySettings)> {
+    let (own, epsilon) = (agreement.model_table(), agreement.privacy.label_epsilon);
+    let mut choices = vec![(own.kind, own.protocol, own.optimizer, epsilon)];
+    if own.kind == ModelKind::Boost && epsilon.is_none() {
+        choices.push((own.kind, own.protocol, own.optimizer, Some(Epsilon::ONE)));
+    }
+    for (protocol, optimizer, epsilon) in [
+        (ProtocolName::Sealed, OptimizerName::Lbfgs, epsilon),
+        (ProtocolName::EncryptedResiduals, OptimizerName::Lbfgs, epsilon),
+        (ProtocolName::EncryptedResiduals, OptimizerName::Sgd, epsilon),
+        (ProtocolName::NoisyResiduals, OptimizerName::Sgd, epsilon),
+        (ProtocolName::Open, OptimizerName::Lbfgs, epsilon),
+        (ProtocolName::Open, OptimizerName::Lbfgs, epsilon.or(Some(Epsilon::ONE))),
+    ] {
+        if !choices.contains(&(ModelKind::Logistic, protocol, optimizer, epsilon)) {
+            choices.push((ModelKind::Logistic, protocol, optimizer, epsilon));
+        }
+    }
+    if scope == Scope::Job {
+        choices.truncate(1);
+    }
+    let scenario = |(index, (kind, protocol, optimizer, epsilon))| {
+        let this_job = index == 0;
+        let base = if this_job || kind == ModelKind::Boost {
+            own.clone()
+        } else {
+            ModelTable { intercept: own.intercept, ..Default::default() }
+        };
+        let model = ModelTable { cipher: CipherName::Plain, protocol, optimizer, ..base };
+        (
+            Scenario { kind, protocol, optimizer, epsilon, this_job },
+            model,
+            PrivacySettings { label_epsilon: epsilon, ..agreement.privacy },
+        )
+    };
+    choices.into_iter().enumerate().map(scenario).collect()
+}

@@ -1,0 +1,118 @@
+//! The `align` stage: the rows that all parties have, in the order that they agree on.
+
+mod bucket_file;
+
+use std::path::Path;
+
+use bucket_file::BucketFile;
+use verfed_core::format::{count, grouped};
+use verfed_core::{Error, Result, refuse};
+use verfed_crypto::{Id, Secret};
+use verfed_data::table::IdStatistics;
+use verfed_net::RunId;
+use verfed_protocols::align::{self, AlignSettings, Naming, Plan, Size};
+use verfed_protocols::context::Context;
+use verfed_readers::spill::{Sorted, Sorter};
+
+use super::read::Input;
+use super::read::sorted_ids::{self, SortedIds};
+use crate::job::TableSettings;
+
+pub const NOTHING_IN_COMMON: &str = "the parties have no id in common; compare how each writes its ids \
+    (leading zeros, letter case, prefixes, country codes), and see `normalise`";
+
+/// One party's settings for the alignment of one run.
+pub struct Aligner<'a> {
+    pub settings: &'a AlignSettings,
+    pub table: &'a TableSettings,
+    pub secret: Secret,
+    pub run: RunId,
+}
+
+impl Aligner<'_> {
+    /// The common rows, as indices into `input.rows`. There may be none.
+    pub fn common_rows(&self, context: &mut Context, input: &Input) -> Result<Vec<usize>> {
+        context.stage("align", |context| {
+            let plan = self.plan(context, self.size(input.rows.len()), &input.ids.id_statistics)?;
+            align::align(context, &plan, &input.id_hashes())
+        })
+    }
+
+    /// The common rows for training, which needs some, and at least `min_overlap`.
+    pub fn training_rows(&self, context: &mut Context, input: &Input) -> Result<Vec<usize>> {
+        self.require_overlap(context, || Ok(input.id_hashes()))?;
+        let common = self.common_rows(context, input)?;
+        if common.is_empty() { Err(Error::own(NOTHING_IN_COMMON)) } else { Ok(common) }
+    }
+
+    /// The common rows of a table that is not in memory. Files that it needs go in `folder`.
+    pub fn sorted_rows(
+        &self,
+        context: &mut Context,
+        sorted: &SortedIds,
+        folder: &Path,
+    ) -> Result<SortedRows> {
+        self.require_overlap(context, || sorted.ids())?;
+        context.stage("align", |context| {
+            let plan = self.plan(context, self.size(sorted.len), &sorted.id_statistics)?;
+            let (naming, mut rows, mut len) =
+                (plan.naming(), Sorter::new(folder, sorted_ids::share(self.table.memory)), 0);
+            let mut bucket_file =
+                plan.in_turns.then(|| BucketFile::relayed(context, &plan, sorted, folder)).transpose()?;
+            // One reader gathers a bucket's ids, and the other follows it with their rows.
+            let mut behind = sorted.members();
+            for (bucket, ids) in sorted.buckets(plan.buckets).enumerate() {
+                let ids = ids?;
+                let found = match &mut bucket_file {
+                    Some(bucket_file) => bucket_file.common(bucket)?,
+                    None => align::align_bucket(context, &plan, bucket, &ids)?,
+                };
+                for (id, is_common) in ids.iter().zip(found) {
+                    behind.advance()?;
+                    if is_common {
+                        rows.push(naming.rank(id), 0, behind.row())?;
+                        len += 1;
+                    }
+                }
+            }
+            Ok(SortedRows { rows: rows.finish()?, len, naming })
+        })
+    }
+
+    /// The number of common ids, with noise under `count_epsilon`.
+    pub fn count(&self, context: &mut Context, ids: Vec<Id>) -> Result<usize> {
+        context.stage("count", |context| align::count(context, self.settings, ids, &self.secret))
+    }
+
+    /// Compares the parties' padding, and agrees on the buckets.
+    pub fn plan(&self, context: &mut Context, size: Size, statistics: &IdStatistics) -> Result<Plan> {
+        align::compare_padding(&mut context.link, statistics, &self.table.id)?;
+        Plan::agree(context, self.settings, size, &self.secret, self.run)
+    }
+
+    pub fn size(&self, ids: usize) -> Size {
+        Size::new(ids, self.table.memory)
+    }
+
+    /// Counts first under `min_overlap`, and stops every party before an id is disclosed.
+    fn require_overlap(&self, context: &mut Context, ids: impl FnOnce() -> Result<Vec<Id>>) -> Result<()> {
+        let Some(least) = self.settings.min_overlap else { return Ok(()) };
+        let common = self.count(context, ids()?)?;
+        if common < least {
+            refuse!(
+                "the parties have {}{} in common, and `min_overlap` is {}; no id was disclosed",
+                if self.settings.count_epsilon.is_some() { "about " } else { "" },
+                count(common, "id"),
+                grouped(least)
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The common rows with their cells, under their ranks in the agreed order.
+pub struct SortedRows {
+    pub rows: Sorted,
+    pub len: usize,
+    pub naming: Naming,
+}

@@ -1,0 +1,48 @@
+//! The `train` stage: fitting each kind of model, jointly or on the label party's columns alone.
+
+mod linear;
+mod problem;
+mod trees;
+
+use verfed_core::{PrivacySettings, Result};
+use verfed_crypto::Secret;
+use verfed_data::encoding::Feature;
+use verfed_data::model::Part;
+use verfed_data::target::Target;
+use verfed_protocols::context::Context;
+use verfed_protocols::trees::{Task, fit_alone};
+
+use super::read::TrainingData;
+use super::select::Selected;
+use crate::job::{Agreement, ModelSettings};
+
+pub use problem::{Fit, Problem};
+
+/// Fits the joint model on the selected features. A linear fit may drop some of them.
+pub fn joint<'a>(context: &mut Context, problem: Problem, selected: Selected<'a>) -> Result<Fit<'a>> {
+    context.stage("train", |context| match problem.plan.agreement.model {
+        ModelSettings::Logistic(settings) => linear::joint(context, problem, &settings, selected),
+        ModelSettings::Boost(settings) => trees::joint(context, problem, &settings, selected),
+    })
+}
+
+/// Fits the same kind of model on the label party's features, from the true labels of these rows.
+/// `secret` is the source of its samples.
+pub fn alone(
+    data: &TrainingData,
+    agreement: &Agreement,
+    features: &[Feature],
+    rows: &[usize],
+    target: &Target,
+    secret: &Secret,
+) -> Result<Part> {
+    match &agreement.model {
+        ModelSettings::Logistic(settings) => linear::alone(settings, data, features, rows, target),
+        ModelSettings::Boost(settings) => {
+            let features = &trees::tree_features(data, &agreement.prepare, settings, features, rows);
+            let objective = agreement.model.objective(&PrivacySettings::default());
+            let task = Task { settings, features, rows: rows.len(), secret };
+            Ok(Part::Boost(fit_alone(task, target, objective)?))
+        }
+    }
+}

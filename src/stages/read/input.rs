@@ -1,0 +1,105 @@
+//! A party's table in memory, with its ids and labels.
+
+use verfed_core::{Progress, Result};
+use verfed_crypto::Id;
+use verfed_data::table::{Classes, Ids, SkipReason, Table};
+use verfed_data::target::Target;
+use verfed_protocols::labels::TrueLabels;
+
+use super::rows::{self, Labelling, SKIP_REASONS, TableSpec};
+use crate::outcome::Privacy;
+use crate::policy::budget::{Budget, People};
+
+/// A party's table, and the rows of it that take part.
+pub struct Input {
+    pub table: Table,
+    pub ids: Ids,
+    /// For each row of the file, why it takes no part, if it does not.
+    pub skipped: Vec<Option<SkipReason>>,
+    /// The rows that take part. Labels, marks and columns are indexed like this list.
+    pub rows: Vec<usize>,
+    pub labels: Option<TrueLabels>,
+    /// Whether each row has a label. One that has none counts as negative in `labels`.
+    pub labelled: Vec<bool>,
+}
+
+impl Input {
+    /// Reads the table. Its embeddings are clipped and get their noise before anything else reads them.
+    pub fn read(spec: &TableSpec, progress: &mut Progress) -> Result<Self> {
+        let settings = &spec.private.table;
+        let table = spec.source.read(&spec.layout(), settings.format_options(), progress)?;
+        let mut ids = rows::ids(&table, settings, spec.id_rules())?;
+        if spec.spelt_ids {
+            ids.name_as_spelt();
+        }
+        spec.check_ids(table.file(), &ids.id_statistics)?;
+        let mut skipped = ids.skipped(&table, settings.duplicates)?;
+        let count = |reason| skipped.iter().filter(|&&other| other == Some(reason)).count();
+        rows::warn_of_skipped(table.file(), SKIP_REASONS.map(count), progress);
+
+        let labels = read_labels(&table, spec)?;
+        if let Some(labels) = labels.as_ref().filter(|_| spec.labelling.is_required()) {
+            let unlabelled: Vec<_> =
+                (0..table.rows()).filter(|&row| skipped[row].is_none() && labels[row].is_none()).collect();
+            SkipReason::NoLabel.warn(table.file(), unlabelled.len(), progress);
+            for row in unlabelled {
+                skipped[row] = Some(SkipReason::NoLabel);
+            }
+        }
+        let rows: Vec<_> = (0..skipped.len()).filter(|&row| skipped[row].is_none()).collect();
+        let labelled =
+            rows.iter().map(|&row| labels.as_ref().is_some_and(|labels| labels[row].is_some())).collect();
+        let mut input = Self { table, ids, skipped, rows, labels: None, labelled };
+        if let Some((labels, settings)) = labels.zip(spec.private.label()) {
+            let target = Target::Binary(input.rows.iter().map(|&row| labels[row] == Some(true)).collect());
+            input.labels = Some(TrueLabels::new(target, &spec.agreement.privacy, &settings.label_version));
+            // From here on, only `TrueLabels` has them.
+            input.table.erase(settings.label.as_deref().unwrap_or_default());
+        }
+        input.protect_embeddings(spec).map(|()| input)
+    }
+
+    /// The [name](Ids::name) of each row that takes part.
+    pub fn id_list(&self) -> Vec<&str> {
+        self.rows.iter().map(|&row| self.ids.name(row)).collect()
+    }
+
+    /// The id of each row that takes part, as alignment compares it.
+    pub fn id_hashes(&self) -> Vec<Id> {
+        self.rows.iter().map(|&row| self.ids.hash(row).expect("a row without an id takes no part")).collect()
+    }
+
+    /// Makes the ledger's refusals for these rows, and spends nothing.
+    pub fn check_budget(&mut self, budget: &Budget, progress: &mut Progress) -> Result<Option<Privacy>> {
+        budget.check(self.labels.as_mut(), People { ids: &self.ids, rows: &self.rows }, progress)
+    }
+
+    /// Charges this run to these rows in the ledger.
+    pub fn spend_budget(&self, budget: &Budget, progress: &mut Progress) -> Result<Option<Privacy>> {
+        budget.spend(self.labels.as_ref(), People { ids: &self.ids, rows: &self.rows }, progress)
+    }
+
+    fn protect_embeddings(&mut self, spec: &TableSpec) -> Result<()> {
+        for (name, protection) in &spec.private.table.embeddings {
+            let secret = spec.secret.derive("embedding noise").derive(name);
+            let protect = |row, vector: &mut [f64]| protection.apply(vector, self.ids.name(row), &secret);
+            self.table.alter_vectors(name, &self.rows, spec.private.table.parse_options(), protect)?;
+        }
+        Ok(())
+    }
+}
+
+/// Each row's label, if this party has labels and the command wants them.
+fn read_labels(table: &Table, spec: &TableSpec) -> Result<Option<Vec<Option<bool>>>> {
+    let Some(settings) = spec.private.label() else { return Ok(None) };
+    let Some(name) = &settings.label else { return Ok(None) };
+    let has_values = |column| (0..table.rows()).any(|row| !table.cell(row, column).is_empty());
+    let read = match spec.labelling {
+        Labelling::ForTraining => Table::labels,
+        Labelling::ForEvaluation => Table::later_labels,
+        Labelling::WherePresent if table.position(name).is_some_and(has_values) => Table::later_labels,
+        Labelling::WherePresent | Labelling::Ignored => return Ok(None),
+    };
+    let classes = Classes { positive: settings.positive.as_deref(), negative: &settings.negative };
+    read(table, table.find(name, "`label`")?, classes, spec.private.table.parse_options()).map(Some)
+}

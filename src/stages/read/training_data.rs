@@ -1,0 +1,238 @@
+//! A party's data for training: its candidate columns, with their schemas and rules.
+
+use std::collections::BTreeMap;
+
+use verfed_core::format::quoted;
+use verfed_core::{Epsilon, PartyId, Result, Role, refuse};
+use verfed_crypto::Secret;
+use verfed_data::bins::ColumnRules;
+use verfed_data::embedding::Protection;
+use verfed_data::encoding::Feature;
+use verfed_data::model::{Part, Predictor};
+use verfed_data::table::{Column, ColumnKind, Content, Inferred, Schema, Table, Values};
+use verfed_data::target::pick;
+use verfed_protocols::context::Context;
+use verfed_protocols::holdout;
+use verfed_protocols::labels::Labels;
+
+use super::column_rules;
+use super::input::Input;
+use super::rows::TableSpec;
+use crate::checkpoint;
+use crate::job::{Agreement, Private};
+use crate::store::checkpoint::v1;
+
+/// A party's data for training. Its columns and marks have a value for each row that takes part.
+pub struct TrainingData {
+    pub input: Input,
+    /// The columns that may become features.
+    pub candidates: Vec<Column>,
+    /// The rules for each candidate.
+    pub rules: Vec<ColumnRules>,
+    schemas: Vec<Schema>,
+    /// This party's columns in the job's `crosses`.
+    pub factors: Vec<Factor>,
+    /// The marks of `test_column`, if the party has one.
+    pub test_marks: Option<Vec<bool>>,
+    /// What was done to each embedding.
+    pub embeddings: BTreeMap<String, Protection>,
+}
+
+/// This party's column in one crossed feature.
+pub struct Factor {
+    /// The crossed feature's name.
+    pub name: String,
+    pub partner: PartyId,
+    /// The column's place among the candidates.
+    pub candidate: usize,
+}
+
+impl TrainingData {
+    /// Runs the `read` stage, and refuses a table with no row to train on.
+    pub fn read(context: &mut Context, spec: &TableSpec) -> Result<Self> {
+        context.stage("read", |context| {
+            let data = Self::read_any(context, spec)?;
+            if data.input.rows.is_empty() {
+                refuse!("{} has no row to train on", data.input.table.file());
+            }
+            Ok(data)
+        })
+    }
+
+    /// Reads a table that may have no rows.
+    pub fn read_any(context: &mut Context, spec: &TableSpec) -> Result<Self> {
+        let (input, private) = (Input::read(spec, &mut context.progress)?, spec.private);
+        let (table, options) = (&input.table, private.table.parse_options());
+        let test_marks = match private.label().and_then(|settings| settings.test_column.as_ref()) {
+            Some(name) => Some(pick(&table.marks(table.find(name, "`test_column`")?, options)?, &input.rows)),
+            None => None,
+        };
+        let inferred = table.infer(&candidate_columns(table, private)?, &input.rows, options)?;
+        let rules = column_rules::resolve(table, &inferred, &private.columns)?;
+        for (Inferred { schema, column, .. }, rules) in inferred.iter().zip(&rules) {
+            if !rules.keep && input.labels.as_ref().is_some_and(|labels| labels.are_copied_by(&column.values))
+            {
+                return Err(column_rules::copy_of_label(&column.name));
+            }
+            if let Content::Levels(levels) = &schema.content
+                && let Some([one, other]) = levels.lookalikes().filter(|_| rules.groups.is_none())
+            {
+                let [name, one, other] = [&column.name, one, other].map(quoted);
+                context.progress.warn(format!(
+                    "{name} has many rows of both {one} and {other}, which count as two levels; \
+                     if they are one, write it one way"
+                ));
+            }
+        }
+        let (schemas, candidates): (_, Vec<_>) =
+            inferred.into_iter().map(|inferred| (inferred.schema, inferred.column)).unzip();
+        let factors = factors(context, spec.agreement, table, &candidates)?;
+        Ok(Self {
+            input,
+            candidates,
+            rules,
+            schemas,
+            factors,
+            test_marks,
+            embeddings: private.table.embeddings.clone(),
+        })
+    }
+
+    /// Each candidate with its rules.
+    pub fn with_rules(&self) -> impl Iterator<Item = (&Column, &ColumnRules)> {
+        self.candidates.iter().zip(&self.rules)
+    }
+
+    /// A feature's place among the candidates.
+    pub fn position(&self, name: &str) -> usize {
+        self.candidates.iter().position(|column| column.name == name).expect("a feature is a candidate")
+    }
+
+    /// The values of these features.
+    pub fn columns<'a>(&self, features: impl IntoIterator<Item = &'a Feature>) -> Vec<&Column> {
+        features.into_iter().map(|feature| &self.candidates[self.position(&feature.name)]).collect()
+    }
+
+    /// A fitted part, with the schemas of its inputs as the `train` rows had them.
+    pub fn predictor(
+        &self,
+        features: Vec<Feature>,
+        calibration: Option<Epsilon>,
+        part: Part,
+        train: &[usize],
+    ) -> Predictor {
+        let mut predictor = Predictor { schema: Vec::new(), features, calibration, part };
+        let schema = |index: usize| self.schemas[index].trained_on(&self.candidates[index].values, train);
+        predictor.schema = predictor.inputs().map(|input| schema(self.position(&input.name))).collect();
+        predictor
+    }
+
+    /// About how many of these rows a split that holds out `share` leaves to train on.
+    pub fn expected_training_rows(&self, rows: &[usize], share: f64) -> usize {
+        match &self.test_marks {
+            Some(marks) => rows.iter().filter(|&&row| !marks[row]).count(),
+            None => (rows.len() as f64 * (1.0 - share)).ceil() as usize,
+        }
+    }
+
+    /// Every row, common or not, that is neither in `test` nor marked to be held out.
+    pub fn rows_besides(&self, test: &[usize]) -> Vec<usize> {
+        let mut held_out = self.test_marks.clone().unwrap_or_else(|| vec![false; self.input.rows.len()]);
+        for &row in test {
+            held_out[row] = true;
+        }
+        (0..held_out.len()).filter(|&row| !held_out[row]).collect()
+    }
+
+    /// The secret for draws among these common rows, which comes from this party's `own`.
+    pub fn secret_for(&self, common: &[usize], own: &Secret) -> Secret {
+        holdout::secret_for(&pick(&self.input.id_list(), common), own)
+    }
+
+    /// The digest of all at this party that fixes the common rows and their split.
+    pub fn rows_digest(&self, secret: &Secret) -> [u8; 32] {
+        let ids = self.input.id_list();
+        let labels = self.input.labels.as_ref().map(|labels| labels.release(&ids, secret));
+        let marks = [labels.as_ref().map(Labels::classes), self.test_marks.as_deref()];
+        let marks = marks.map(|marks| bytemuck::cast_slice(marks.unwrap_or_default()));
+        checkpoint::digest(marks.into_iter().chain(ids.iter().map(|id| id.as_bytes())))
+    }
+
+    /// The digest of the candidates' names and values.
+    pub fn columns_digest(&self) -> [u8; 32] {
+        let parts = self.candidates.iter().flat_map(|column| {
+            let (values, levels) = match &column.values {
+                Values::Numbers(numbers) => (bytemuck::cast_slice(numbers), &[][..]),
+                Values::Categories { levels, codes } => (bytemuck::cast_slice(codes), &levels[..]),
+            };
+            [column.name.as_bytes(), values].into_iter().chain(levels.iter().map(String::as_bytes))
+        });
+        checkpoint::digest(parts)
+    }
+
+    /// The digest by which a checkpoint of format 1 knows both the rows and the columns.
+    pub fn format_1_digest(&self, private: &Private, secret: &Secret) -> Result<[u8; 32]> {
+        let Input { table, rows, .. } = &self.input;
+        let columns = table.read_as_format_1(
+            &candidate_columns(table, private)?,
+            rows,
+            private.table.parse_options(),
+        )?;
+        let ids = self.input.id_list();
+        let labels = self.input.labels.as_ref().map(|labels| labels.release(&ids, secret));
+        Ok(v1::data_digest(
+            &ids,
+            labels.as_ref().map(Labels::classes),
+            self.test_marks.as_deref(),
+            &columns,
+            &self.rules,
+        ))
+    }
+}
+
+/// Every column that has no other purpose and is not dropped, with its kind if the party gives one.
+fn candidate_columns(table: &Table, private: &Private) -> Result<Vec<(usize, Option<ColumnKind>)>> {
+    let dropped = table.find_all(&private.table.drop, "`drop`")?;
+    let mut categorical = table.find_all(&private.columns.categorical, "`categorical`")?;
+    categorical
+        .extend(table.find_all(&private.columns.groups.keys().cloned().collect::<Vec<_>>(), "`groups`")?);
+    let mut reserved = Vec::new();
+    for name in private.table.id.iter().chain(private.marker_columns()) {
+        let Some(column) = table.position(name) else { continue };
+        if reserved.contains(&column) {
+            refuse!("the column {} is given two of `id`, `label`, `test_column` and `consent`", quoted(name));
+        }
+        reserved.push(column);
+    }
+    let columns =
+        (0..table.names().len()).filter(|column| !reserved.contains(column) && !dropped.contains(column));
+    Ok(columns
+        .map(|column| (column, categorical.contains(&column).then_some(ColumnKind::Category)))
+        .collect())
+}
+
+/// Finds this party's factors among the candidates, in the job's order.
+fn factors(
+    context: &Context,
+    agreement: &Agreement,
+    table: &Table,
+    candidates: &[Column],
+) -> Result<Vec<Factor>> {
+    let (roster, mut factors) = (context.link.roster(), Vec::new());
+    for pair in agreement.prepare.crossed_pairs(roster)? {
+        let own = match context.role() {
+            Role::Label => &pair.label_column,
+            _ if pair.partner == context.link.me() => &pair.partner_column,
+            _ => continue,
+        };
+        let name = &table.names()[table.find(own, "`crosses`")?];
+        let is_factor = |column: &Column| column.name == *name && matches!(column.values, Values::Numbers(_));
+        let Some(candidate) = candidates.iter().position(is_factor) else {
+            refuse!("{} is in `crosses`, so it must be a numeric column that is not dropped", quoted(own));
+        };
+        let (label, partner) = (roster.name(roster.label_party()), roster.name(pair.partner));
+        let name = format!("{label}.{} × {partner}.{}", pair.label_column, pair.partner_column);
+        factors.push(Factor { name, partner: pair.partner, candidate });
+    }
+    Ok(factors)
+}

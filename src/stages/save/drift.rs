@@ -1,0 +1,73 @@
+//! `drift.csv` and `drift_bins.csv`.
+
+use verfed_core::Result;
+use verfed_data::bins::BinCounts;
+use verfed_data::stability::{self, Stability};
+
+use crate::output::{Folder, number};
+use crate::stages::drift::Drift;
+
+/// Stages both tables, for the party of this name.
+pub fn drift(
+    folder: &mut Folder,
+    party: &str,
+    Drift { stabilities, partners, recounted }: &Drift,
+) -> Result<()> {
+    let find = |name: &str| {
+        (
+            stabilities.iter().find(|moved| moved.name == name),
+            recounted.iter().find(|column| column.name == name),
+        )
+    };
+    let others = recounted.iter().map(|column| &column.name).filter(|name| find(name).0.is_none());
+    let (mut features, mut bins) = (Vec::new(), Vec::new());
+    for name in stabilities.iter().map(|moved| &moved.name).chain(others) {
+        let (moved, counted) = find(name);
+        let owner = name.split_once('.').map_or(party, |(owner, _)| owner);
+        let tallies = [counted.and_then(|column| column.then.as_ref()), counted.map(|column| &column.now)];
+        let [then, now] = tallies.map(|tally| number(tally.map(BinCounts::information_value)));
+        features.push([
+            owner.into(),
+            name.clone(),
+            number(moved.map(Stability::index)),
+            moved.map_or("", |moved| stability::band(moved.index())).into(),
+            then,
+            now,
+        ]);
+
+        let (shares, evidence) =
+            (moved.map(Stability::shares), tallies.map(|tally| tally.map(BinCounts::evidence)));
+        for bin in 0..moved
+            .map(|moved| moved.bin_names.len())
+            .or(tallies[1].map(|tally| tally.rows.len()))
+            .unwrap_or(0)
+        {
+            let share = |when: usize| number(shares.as_ref().map(|shares| shares[when][bin]));
+            let woe =
+                |when: usize| number(evidence[when].as_ref().and_then(|evidence| Some(evidence.get(bin)?.0)));
+            let values = moved.map(|moved| moved.bin_names[bin].clone()).unwrap_or_default();
+            bins.push([
+                owner.into(),
+                name.clone(),
+                (bin + 1).to_string(),
+                values,
+                share(0),
+                share(1),
+                woe(0),
+                woe(1),
+            ]);
+        }
+    }
+    features.extend(partners.iter().map(|partner| {
+        let (index, band) = (partner.index.to_string(), stability::band(partner.index).into());
+        [partner.party.clone(), partner.name(), index, band, String::new(), String::new()]
+    }));
+    folder.stage_sheet(
+        "drift.csv",
+        ["party", "feature", "stability_index", "band", "iv_training", "iv_now"],
+        features,
+    )?;
+    let header =
+        ["party", "feature", "bin", "values", "share_training", "share_now", "woe_training", "woe_now"];
+    folder.stage_sheet("drift_bins.csv", header, bins)
+}

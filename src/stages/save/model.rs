@@ -1,0 +1,76 @@
+//! `model.json`, and the refusal to replace a finished one.
+
+use std::path::Path;
+
+use verfed_core::{Result, Role, refuse};
+use verfed_data::bins::{Bins, quantile_cuts};
+use verfed_data::model::{Model, Reference};
+use verfed_data::table::Values;
+use verfed_net::RunId;
+use verfed_protocols::context::Context;
+
+use crate::checkpoint::Origin;
+use crate::output::Folder;
+use crate::stages::checkpointer::is_of_run;
+use crate::stages::fitted_model::FittedModel;
+use crate::store;
+
+/// Refuses to go on where the folder holds a finished model.
+///
+/// A model of the `unfinished` run is not one, since some party may lack its part. A simulation's gives way to a real one.
+pub fn protect_model(folder: &Path, is_simulated: bool, unfinished: Option<RunId>) -> Result<()> {
+    let existing = folder.join(store::model::FILE);
+    let gives_way = |model: Model| {
+        model.simulated && !is_simulated || unfinished.is_some_and(|run| is_of_run(&model, run))
+    };
+    if existing.exists() && !store::model::load(&existing).is_ok_and(gives_way) {
+        refuse!("{} is a finished model; use --force to replace it, or another --out", existing.display());
+    }
+    Ok(())
+}
+
+/// Stages the model so that, wherever the closing is cut, every party holds a part of the label party's.
+pub(super) fn save(
+    context: &Context,
+    folder: &mut Folder,
+    fitted: &FittedModel,
+    origin: Origin,
+) -> Result<Model> {
+    let model = Model {
+        run: hex::encode(origin.run),
+        party: context.name(),
+        parties: context.link.roster().holder_names(),
+        simulated: fitted.plan.guard.simulation().is_some(),
+        converged: fitted.training.converged,
+        embeddings: fitted.data.embeddings.clone(),
+        spelt_ids: origin.spelt_ids,
+        predictor: fitted.predictor.clone(),
+        reference: reference(fitted),
+    };
+    if context.role() == Role::Features && folder.path().join(store::model::FILE).exists() {
+        store::model::save_pending(&model, folder)?;
+    }
+    for run in store::model::pending_runs(folder.path()) {
+        folder.supersede(&[&store::model::pending_file(&run)]);
+    }
+    store::model::stage(&model, folder).map(|()| model)
+}
+
+/// What `drift` will compare new rows with, at the label party.
+fn reference(FittedModel { selected, scores, .. }: &FittedModel) -> Option<Reference> {
+    let probabilities = &scores.as_ref()?.probabilities;
+    let bins = Bins::Ranges { cuts: quantile_cuts(probabilities.clone(), 10), special: Vec::new() };
+    let sizes = bins.sizes(
+        &bins.assign(&Values::Numbers(probabilities.clone()), &(0..probabilities.len()).collect::<Vec<_>>()),
+    );
+    let kept = selected
+        .analysis
+        .iter()
+        .flat_map(|analysis| &analysis.evidence)
+        .filter(|column| column.dropped.is_none());
+    Some(Reference {
+        scores: (!probabilities.is_empty()).then_some((bins, sizes)),
+        tallies: kept.map(|column| (column.name.clone(), column.tally.clone())).collect(),
+        ..Reference::default()
+    })
+}

@@ -1,0 +1,99 @@
+//! The `score` stage. Only the label party gets the scores.
+
+use verfed_core::format::count;
+use verfed_core::{Result, Role, Roster, refuse};
+use verfed_data::model::Predictor;
+use verfed_data::scorecard::RowPoints;
+use verfed_data::target::pick;
+use verfed_protocols::context::Context;
+use verfed_protocols::cross_product::CrossProduct;
+use verfed_protocols::disclosure::summed_partners;
+use verfed_protocols::scoring::{self, Batch, Rounding, doubts};
+
+use super::align::NOTHING_IN_COMMON;
+use super::plan::Plan;
+use super::read::{Input, ScoringData};
+use crate::policy::limits;
+
+/// In fewer rows, a partner may well know nobody.
+const LONG_FILE: usize = 100;
+
+/// The scores of some rows, at the label party.
+pub struct Scores {
+    pub probabilities: Vec<f64>,
+    /// Each row's points and reasons, under a scorecard.
+    pub cards: Option<Vec<RowPoints>>,
+    /// What each of a row's reasons stands for.
+    pub reasons: Vec<String>,
+    /// What was doubtful in each row of a later file, if anything.
+    pub warnings: Option<Vec<String>>,
+}
+
+/// Scores a batch of `input`'s rows jointly.
+pub fn run(context: &mut Context, batch: Batch, input: &Input, plan: &Plan) -> Result<Option<Scores>> {
+    context.stage("score", |context| {
+        let cross = &mut CrossProduct::new(plan.agreement.model.cipher());
+        if context.role() == Role::Label {
+            let (probabilities, cards) = scoring::label_party(context, cross, batch)?;
+            return Ok(Some(Scores {
+                probabilities,
+                cards,
+                reasons: reasons(context.link.roster(), batch.predictor),
+                warnings: None,
+            }));
+        }
+        let step = batch.predictor.score_step(plan.sharing.score_step);
+        let rounding = Rounding { step, ids: &pick(&input.id_list(), batch.rows), secret: &plan.secret };
+        scoring::feature_party(context, cross, batch, rounding).map(|()| None)
+    })
+}
+
+/// Scores the common rows of a later file, and tells the label party which of them any party has a doubt about.
+pub fn later_rows(
+    context: &mut Context,
+    predictor: &Predictor,
+    data: &ScoringData,
+    common: &[usize],
+    plan: &Plan,
+) -> Result<Option<Scores>> {
+    limits::check_scored_rows(plan.max_scored_rows, common.len())?;
+    let scores =
+        run(context, Batch { predictor, columns: &data.columns(), rows: common }, &data.input, plan)?;
+    let mut warnings = data.warnings(predictor, common, &mut context.progress);
+    let Some(scores) = scores else {
+        doubts::send(
+            &mut context.link,
+            &warnings.iter().map(|warning| !warning.is_empty()).collect::<Vec<_>>(),
+        )?;
+        if common.is_empty() {
+            context.progress.warn(NOTHING_IN_COMMON);
+        }
+        return Ok(None);
+    };
+
+    doubts::receive(&mut context.link, &mut warnings)?;
+    let doubtful = warnings.iter().filter(|warning| !warning.is_empty()).count();
+    if doubtful > 0 {
+        context.progress.warn(format!("{} scored with a doubt about a value", count(doubtful, "row")));
+    }
+    match data.input.rows.len() - common.len() {
+        _ if common.is_empty() && data.input.table.rows() >= LONG_FILE => refuse!("{NOTHING_IN_COMMON}"),
+        _ if common.is_empty() => context.progress.warn(NOTHING_IN_COMMON),
+        0 => {}
+        unknown => {
+            context.progress.warn(format!("{} not scored: a partner lacks the id", count(unknown, "row")))
+        }
+    }
+    Ok(Some(Scores { warnings: Some(warnings), ..scores }))
+}
+
+/// What each of a scorecard's reasons stands for: the label party's features, and then its partners together.
+pub fn reasons(roster: &Roster, predictor: &Predictor) -> Vec<String> {
+    let party = roster.name(roster.label_party());
+    predictor
+        .features
+        .iter()
+        .map(|feature| format!("{party}.{}", feature.name))
+        .chain([summed_partners(roster)])
+        .collect()
+}
