@@ -7,16 +7,18 @@ use rand::distr::OpenClosed01;
 use serde::Deserialize;
 use verfed_crypto::Secret;
 
-/// One entry of the `embeddings` table.
+/// The clipping and noise for one embedding: an entry of the `embeddings` table.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Protection {
+    /// The largest norm that a vector keeps.
     pub clip: f64,
     pub epsilon: Option<f64>,
     pub delta: Option<f64>,
 }
 
 impl Protection {
+    /// Checks that the settings are in range, and that `epsilon` and `delta` come together.
     pub fn check(&self) -> Result<(), &'static str> {
         match (self.epsilon, self.delta) {
             _ if !(1e-9..=1e9).contains(&self.clip) => Err("`clip` is a norm, from 1e-9 to 1e9"),
@@ -28,7 +30,7 @@ impl Protection {
         }
     }
 
-    /// The guarantee for one row's vector, if there is noise.
+    /// Describes the privacy guarantee for one row's vector, if there is noise.
     pub fn guarantee(&self) -> Option<String> {
         let (epsilon, delta) = self.epsilon.zip(self.delta)?;
         Some(format!(
@@ -38,7 +40,8 @@ impl Protection {
         ))
     }
 
-    /// The noise is a keyed hash of the id and the vector, so a rerun or a second score repeats it.
+    /// Clips a vector and adds noise to it. The noise is a keyed hash of the id and the vector, so a rerun or
+    /// a second score repeats it.
     pub fn apply(&self, vector: &mut [f64], id: &str, secret: &Secret) {
         let settings = [self.clip, self.deviation()];
         let mut rng = secret
@@ -54,8 +57,10 @@ impl Protection {
         }
     }
 
-    /// Two clipped vectors are at most `Δ = 2·clip` apart. Noise of deviation `σ` then gives
-    /// `ρ = Δ²/2σ²` in zero-concentrated privacy, and so `ε = ρ + 2√(ρ·ln(1/δ))` (Bun and Steinke, 2016).
+    /// Returns the noise's standard deviation `σ`.
+    ///
+    /// Two clipped vectors are at most `Δ = 2·clip` apart. The noise then gives `ρ = Δ²/2σ²` in
+    /// zero-concentrated privacy, and so `ε = ρ + 2√(ρ·ln(1/δ))` (Bun and Steinke, 2016).
     fn deviation(&self) -> f64 {
         self.epsilon.zip(self.delta).map_or(0.0, |(epsilon, delta)| {
             let root_rho = (epsilon - delta.ln()).sqrt() - (-delta.ln()).sqrt();

@@ -13,25 +13,28 @@ use crate::table::Column;
 /// The most leaves in a whole forest.
 pub const MAX_LEAVES: usize = 1 << 20;
 
+/// One party's part of every tree, with the bins that its splits use.
 #[derive(Clone, Default)]
 pub struct Forest {
     /// Each feature's bins, which the splits name.
     pub bins: Vec<Bins>,
-    /// The training rows in each of those. A level that counts as average takes the side with more of them.
+    /// The training rows in each bin. A level that counts as average takes the side with more of them.
     pub sizes: Vec<Vec<usize>>,
-    /// The log odds before the first tree. Zero but at the label party.
+    /// The log odds before the first tree. It is zero at a feature party.
     pub base: f64,
     pub trees: Vec<Tree>,
 }
 
+/// One party's part of a tree: its own splits, and at the label party the leaves' values.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tree {
     pub leaves: usize,
     pub splits: Vec<Split>,
-    /// What each leaf adds to the log odds. Empty but at the label party.
+    /// What each leaf adds to the log odds. It is empty at a feature party.
     pub values: Vec<f64>,
 }
 
+/// A split on one of this party's features.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Split {
     pub feature: usize,
@@ -43,13 +46,15 @@ pub struct Split {
 /// A tree as the label party knows it while training, with every party's splits.
 #[derive(Clone)]
 pub struct GrownTree {
-    /// In the order in which they were made.
+    /// The splits, in the order in which they were made.
     pub branches: Vec<Branch>,
+    /// What each leaf adds to the log odds.
     pub values: Vec<f64>,
-    /// For every training row, sampled or not.
+    /// The leaf of every training row, sampled or not.
     pub leaf_of: Vec<u16>,
 }
 
+/// A split on any party's column, as the label party knows it.
 #[derive(Clone)]
 pub struct Branch {
     pub column: ColumnId,
@@ -59,22 +64,24 @@ pub struct Branch {
     pub span: Span,
 }
 
+/// A column of any party, by its owner and its place among the owner's columns.
 #[derive(Clone, Copy)]
 pub struct ColumnId {
-    /// `None` is the label party.
+    /// The feature party that owns the column, or `None` for the label party.
     pub owner: Option<PartyId>,
     pub index: usize,
 }
 
-/// The first leaf on the left, the first on the right, and the first past both.
+/// The leaves under a split: the first on the left, the first on the right, and the first past both.
 pub type Span = [usize; 3];
 
 impl Forest {
+    /// Counts the leaves of all the trees.
     pub fn leaves(&self) -> usize {
         self.trees.iter().map(|tree| tree.leaves).sum()
     }
 
-    /// For each row in turn, whether this party's splits close each leaf of each tree.
+    /// Marks, for each row in turn, the leaves of each tree that this party's splits close.
     pub fn closed(&self, columns: &[&Column], rows: &[usize]) -> Vec<bool> {
         let codes: Vec<_> =
             self.bins.iter().zip(columns).map(|(bins, column)| bins.place(&column.values, rows)).collect();
@@ -93,7 +100,8 @@ impl Forest {
         closed
     }
 
-    /// The log odds of each row, from the leaves that any party closes. `None` unless that leaves one a tree.
+    /// Computes each row's log odds from the leaves that any party closes. Returns `None` unless exactly one
+    /// leaf of each tree is open.
     pub fn log_odds(&self, closed: &[bool]) -> Option<Vec<f64>> {
         let row = |mut rest: &[bool]| {
             self.trees.iter().try_fold(self.base, |sum, tree| {
@@ -104,12 +112,12 @@ impl Forest {
         closed.chunks(self.leaves()).map(row).collect()
     }
 
-    /// Few enough rows that their marks take a few megabytes.
+    /// Returns how many rows to score in one batch, so that their marks take a few megabytes.
     pub fn rows_at_once(&self) -> usize {
         MAX_LEAVES / self.leaves()
     }
 
-    /// Whether a stored forest is one that could have been grown on these features.
+    /// Checks that a stored forest could have been grown on these features.
     pub fn fits(&self, features: &[Feature]) -> bool {
         let sound = |tree: &Tree| {
             (1..=MAX_LEAVES).contains(&tree.leaves)
@@ -126,13 +134,14 @@ impl Forest {
             && (1..=MAX_LEAVES).contains(&self.leaves())
     }
 
-    /// Whether these bins of a feature hold most of the training rows.
+    /// Tells whether these bins of a feature hold most of the training rows.
     fn is_larger(&self, feature: usize, bins: &[u8]) -> bool {
         let sign = |bin: usize| if bins.contains(&(bin as u8)) { 1.0 } else { -1.0 };
         self.sizes[feature].iter().enumerate().map(|(bin, &size)| sign(bin) * size as f64).sum::<f64>() > 0.0
     }
 }
 
+/// Checks that a span has a leaf on each side, and fits a tree with so many leaves.
 pub fn is_within([first, middle, end]: Span, leaves: usize) -> bool {
     first < middle && middle < end && end <= leaves
 }

@@ -19,7 +19,8 @@ pub struct Gain {
 }
 
 impl Gain {
-    /// Both classes must be present. With a single row of one, the interval is all that a gain can be.
+    /// Compares two models' scores of the same rows. Both classes must be present. With a single row of
+    /// either, the interval is the whole range from −1 to 1.
     #[doc(hidden)]
     pub fn of(joint: &[f64], alone: &[f64], labels: &[bool]) -> Self {
         let [(_, negative_variance), (auc, positive_variance)] = [false, true].map(|class| {
@@ -31,17 +32,19 @@ impl Gain {
         Self { auc, low: (auc - margin).max(-1.0), high: (auc + margin).min(1.0) }
     }
 
-    /// Whether the difference is more than chance.
+    /// Tells whether the difference is more than chance.
     pub fn excludes_zero(&self) -> bool {
         self.low > 0.0 || self.high < 0.0
     }
 
     #[doc(hidden)]
-pub fn verdict(&self) -> &'static str {
-        match self.excludes_zero() {
-            false => "no gain",
-            true if self.auc > 0.0 => "a gain",
-            true => "a loss",
+    pub fn verdict(&self) -> &'static str {
+        if !self.excludes_zero() {
+            "no gain"
+        } else if self.auc > 0.0 {
+            "a gain"
+        } else {
+            "a loss"
         }
     }
 }
@@ -53,7 +56,7 @@ impl Display for Gain {
     }
 }
 
-/// For each row of the class, the share of the other class that scores below it. Ties count half.
+/// Returns, for each row of the class, the share of the other class that scores below it. Ties count half.
 fn placements(scores: &[f64], labels: &[bool], class: bool) -> Vec<f64> {
     let of = |class| scores.iter().zip(labels).filter(move |row| *row.1 == class).map(|row| *row.0);
     let mut others: Vec<_> = of(!class).collect();

@@ -17,7 +17,7 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    /// `None` unless both classes are present.
+    /// Measures probabilities against labels. Returns `None` unless both classes are present.
     #[doc(hidden)]
     pub fn of(probabilities: &[f64], labels: &[bool]) -> Option<Self> {
         let curve = roc(probabilities, labels)?;
@@ -40,7 +40,7 @@ impl Metrics {
     }
 }
 
-/// Rows whose probabilities are next to each other.
+/// A score band: rows whose probabilities are next to each other.
 pub struct Band {
     /// The lowest probability in it.
     pub cut_off: f64,
@@ -50,12 +50,13 @@ pub struct Band {
 }
 
 impl Band {
+    /// Returns the share of its rows that are positive.
     pub fn rate(&self) -> f64 {
         self.positives as f64 / self.rows as f64
     }
 }
 
-/// At most `count` bands of about equal size, from the highest down. Ties share a band.
+/// Divides the rows into at most `count` bands of about equal size, from the highest down. Ties share a band.
 pub fn bands(probabilities: &[f64], labels: &[bool], count: usize) -> Vec<Band> {
     let (ranked, mut start, mut bands) = (ranked(probabilities, labels), 0, Vec::new());
     for band in 1..=count {
@@ -74,7 +75,8 @@ pub fn bands(probabilities: &[f64], labels: &[bool], count: usize) -> Vec<Band> 
     bands
 }
 
-/// The false and true positive rates at each distinct score, from the highest down.
+/// Computes the false and true positive rates at each distinct score, from the highest down. Returns `None`
+/// unless both classes are present.
 pub fn roc(scores: &[f64], labels: &[bool]) -> Option<Vec<(f64, f64)>> {
     let positives = labels.iter().filter(|&&label| label).count();
     let negatives = labels.len() - positives;

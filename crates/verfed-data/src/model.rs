@@ -13,6 +13,7 @@ use crate::objective::{Objective, calibrated};
 use crate::scorecard::Scorecard;
 use crate::table::{Column, Schema};
 
+/// One party's saved model: its predictor, and the facts of the run that trained it.
 pub struct Model {
     /// The training run. Parts of different runs do not fit together.
     pub run: String,
@@ -28,10 +29,11 @@ pub struct Model {
     /// Whether its noise is drawn for ids as they are spelt, as in format 1, and not for normalised ones.
     pub spelt_ids: bool,
     pub predictor: Predictor,
-    /// At the label party.
+    /// What later rows are compared with. Only the label party has it.
     pub reference: Option<Reference>,
 }
 
+/// Everything that a party needs to compute its part of a row's score.
 #[derive(Clone)]
 pub struct Predictor {
     /// How the column of each of its inputs is read.
@@ -57,38 +59,42 @@ pub enum Part {
     Boost(Forest),
 }
 
+/// One party's part of a linear model.
 #[derive(Clone, Default)]
 pub struct Linear {
     pub intercept: f64,
-    /// For each encoded column of each feature, in order.
+    /// The weight of each encoded column of each feature, in order.
     pub weights: Vec<f64>,
     /// The crossed features that this party has a factor of.
     pub crosses: Vec<InteractionTerm>,
     pub scorecard: Option<Scorecard>,
-    /// At a feature party: what it rounds its parts to, unless it sets `score_step`.
+    /// The step that a feature party rounds its parts to, unless it sets `score_step`.
     pub score_step: Option<f64>,
-    /// At a feature party: whether its parts spelt out a column in training.
+    /// The result of a feature party's test, in training, of whether its parts reveal a column.
     pub parts_test: Option<PartsTest>,
 }
 
-/// The result of the guard on scores.
+/// The result of the guard on scores, which tests whether a party's parts reveal one of its columns.
 #[derive(Clone)]
 pub struct PartsTest {
     /// What the parts were rounded to.
     pub step: f64,
+    /// The column that the parts reveal, if there is one.
     pub spelt_out: Option<String>,
 }
 
+/// One party's side of a crossed feature, which is the product of two parties' columns.
 #[derive(Clone)]
 pub struct InteractionTerm {
-    /// As `bank.age × shop.spend`.
+    /// The term's name, such as `bank.age × shop.spend`.
     pub name: String,
     pub partner: String,
+    /// This party's column in the product.
     pub factor: Feature,
     pub weight: f64,
 }
 
-/// What `evaluate` and `drift` compare new rows with.
+/// The training results that `evaluate` and `drift` compare new rows with.
 #[derive(Default)]
 pub struct Reference {
     /// The label party's model without its partners.
@@ -102,7 +108,7 @@ pub struct Reference {
 }
 
 impl Model {
-    /// Whether a stored model is one that training could have made.
+    /// Checks that a stored model is one that training could have made.
     pub fn is_sound(&self) -> bool {
         let reference = self.reference.as_ref().is_none_or(|Reference { alone, scores, tallies, .. }| {
             let deciles = |(bins, sizes): &(Bins, Vec<usize>)| {
@@ -110,7 +116,7 @@ impl Model {
             };
             alone.iter().all(|alone| alone.is_sound() && alone.part.crosses().is_empty())
                 && scores.iter().all(deciles)
-                && tallies.iter().all(|tally| tally.1.is_sound())
+                && tallies.iter().all(|(_, counts)| counts.is_sound())
         });
 
         let is_partner =
@@ -120,23 +126,24 @@ impl Model {
 }
 
 impl Predictor {
-    /// The columns that scoring reads: the features, and then the factors of crosses.
+    /// Lists the columns that scoring reads: the features, and then the factors of crosses.
     pub fn inputs(&self) -> impl Iterator<Item = &Feature> {
         self.features.iter().chain(self.part.crosses().iter().map(|cross| &cross.factor))
     }
 
+    /// Turns log odds into a probability, corrected for flipped labels if the fit needs that.
     pub fn probability(&self, log_odds: f64) -> f64 {
         let probability = self.part.objective().inverse_link(log_odds);
         self.calibration.map_or(probability, |epsilon| calibrated(probability, epsilon))
     }
 
-    /// What a feature party rounds its parts to, given its own `score_step`.
+    /// Returns the step that a feature party rounds its parts to, given its own `score_step`.
     pub fn score_step(&self, setting: Option<f64>) -> f64 {
         let default = if let Part::Logistic(linear) = &self.part { linear.score_step } else { None };
         setting.or(default).unwrap_or(0.0)
     }
 
-    /// The probabilities of a model that is all at one party.
+    /// Computes the probabilities of a model that is all at one party.
     pub fn local_probabilities(&self, columns: &[&Column], rows: &[usize]) -> Result<Vec<f64>> {
         let log_odds = match &self.part {
             Part::Logistic(linear) => linear.parts(&self.features, columns, rows),
@@ -167,7 +174,7 @@ impl Part {
         }
     }
 
-    /// The objective whose link turns this model's scores into predictions.
+    /// Returns the objective whose link turns this model's scores into predictions.
     pub fn objective(&self) -> Objective {
         match self {
             Self::Logistic(_) | Self::Boost(_) => Objective::Logistic,
@@ -191,7 +198,8 @@ impl Part {
 }
 
 impl Linear {
-    /// This party's part of the given rows' scores, crosses aside. `columns` holds each feature's values.
+    /// Computes this party's part of the given rows' scores, without crosses. `columns` holds each feature's
+    /// values.
     pub fn parts(&self, features: &[Feature], columns: &[&Column], rows: &[usize]) -> Vec<f64> {
         encoding::weighted_sums(features, columns, &self.weights, rows)
             .into_iter()
@@ -199,7 +207,7 @@ impl Linear {
             .collect()
     }
 
-    /// Each encoded column's feature, level, scaling and weight.
+    /// Lists each encoded column's feature, level, scaling and weight.
     pub fn coefficients<'a>(
         &'a self,
         features: &'a [Feature],

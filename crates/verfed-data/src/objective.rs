@@ -7,12 +7,13 @@ use verfed_core::{Correction, Epsilon, PrivacySettings};
 
 use crate::target::Target;
 
-/// What a fit minimises.
+/// The loss that a fit minimises.
 #[derive(Clone, Copy)]
 pub enum Objective {
     /// The log loss of labels that are taken as true.
     Logistic,
-    /// The log loss of labels that were flipped at this ε, which leaves `σ(z)` the probability of the true label.
+    /// The log loss of labels that were flipped at this ε, which leaves `σ(z)` the probability of the
+    /// true label.
     ///
     /// A flipped label is 1 with probability `p + (1 − 2p)·σ(z)`. With `s = ±1` for the label, minus the
     /// logarithm of that is `softplus(z) − softplus(z + sε)` and a constant.
@@ -20,7 +21,7 @@ pub enum Objective {
 }
 
 impl Objective {
-    /// The objective for binary labels that are released under these settings.
+    /// Chooses the objective for binary labels that are released under these settings.
     pub fn logistic(privacy: &PrivacySettings) -> Self {
         privacy.corrected_by(Correction::Likelihood).map_or(Self::Logistic, Self::FlippedLogistic)
     }
@@ -36,7 +37,7 @@ impl Objective {
         }
     }
 
-    /// The slope of the loss in the score, which is also called the residual.
+    /// Returns the slope of the loss in the score, which is also called the residual.
     #[inline]
     pub fn gradient(self, score: f64, outcome: f64) -> f64 {
         match self {
@@ -45,8 +46,8 @@ impl Objective {
         }
     }
 
-    /// The expected second derivative of the loss, or Fisher information. Unlike the second derivative of
-    /// the flipped loss, it is never negative.
+    /// Returns the expected second derivative of the loss, or Fisher information. Unlike the second
+    /// derivative of the flipped loss, it is never negative.
     #[inline]
     pub fn curvature(self, score: f64) -> f64 {
         let slope = sigmoid(score) * sigmoid(-score);
@@ -59,14 +60,14 @@ impl Objective {
         }
     }
 
-    /// The curvature at a score of zero, in closed form. A linear fit starts there.
+    /// Returns the curvature at a score of zero, in closed form. A linear fit starts there.
     pub fn initial_curvature(self) -> f64 {
         match self {
             Self::Logistic | Self::FlippedLogistic(_) => self.information() / 4.0,
         }
     }
 
-    /// The prediction for a score.
+    /// Turns a score into a prediction.
     #[inline]
     pub fn inverse_link(self, score: f64) -> f64 {
         match self {
@@ -74,7 +75,7 @@ impl Objective {
         }
     }
 
-    /// The one score that best fits so many rows with this mean outcome. Trees start from it.
+    /// Returns the one score that best fits so many rows with this mean outcome. Trees start from it.
     pub fn base_score(self, mean: f64, rows: usize) -> f64 {
         // A rate is unsure by this much, and a start further out would hardly move.
         let margin = match self {
@@ -86,7 +87,7 @@ impl Objective {
         (rate / (1.0 - rate)).ln()
     }
 
-    /// The share of a difference in outcome that survives label privacy.
+    /// Returns the share of a difference in outcome that survives label privacy.
     pub fn signal(self) -> f64 {
         match self {
             Self::Logistic => 1.0,
@@ -94,12 +95,13 @@ impl Objective {
         }
     }
 
-    /// How many true outcomes one row is worth, at a score of zero.
+    /// Returns how many true outcomes one row is worth, at a score of zero.
     pub fn information(self) -> f64 {
         self.signal().powi(2)
     }
 
-    /// The gradient at each of these rows, and the sum of their losses. `scores` has one for each of `rows`.
+    /// Computes the gradient at each of these rows, and their total loss. `scores` has one for each of
+    /// `rows`.
     pub fn residuals(self, scores: &[f64], target: &Target, rows: &[usize]) -> (Vec<f64>, f64) {
         let pairs = scores.iter().zip(rows).map(|(&score, &row)| (score, target.value(row)));
         let residuals = pairs.clone().map(|(score, outcome)| self.gradient(score, outcome)).collect();
@@ -114,13 +116,13 @@ pub fn calibrated(probability: f64, epsilon: Epsilon) -> f64 {
     ((probability - epsilon.flip_rate()) / epsilon.signal()).clamp(MARGIN, 1.0 - MARGIN)
 }
 
-/// How far a flipped label shifts the score in its loss: `sε`.
+/// Returns how far a flipped label shifts the score in its loss: `sε`.
 #[inline]
 pub fn shift(epsilon: Epsilon, label: bool) -> f64 {
     if label { epsilon.get() } else { -epsilon.get() }
 }
 
-/// The constant in a flipped label's loss: `−ln p` for a 1, and `−ln(1 − p)` for a 0.
+/// Returns the constant in a flipped label's loss: `−ln p` for a 1, and `−ln(1 − p)` for a 0.
 pub fn offset(epsilon: Epsilon, label: bool) -> f64 {
     softplus(shift(epsilon, label))
 }
@@ -130,6 +132,7 @@ pub fn sigmoid(score: f64) -> f64 {
     1.0 / (1.0 + (-score).exp())
 }
 
+/// Computes `ln(1 + exp(score))` without overflow.
 #[inline]
 pub fn softplus(score: f64) -> f64 {
     score.max(0.0) + (-score.abs()).exp().ln_1p()
@@ -153,21 +156,26 @@ mod tests {
         #![proptest_config(seeded(256))]
 
         #[test]
-        fn the_flipped_loss_is_the_log_of_the_chance_of_the_label(score in -9.0..9.0f64, epsilon in 0.1..5.0f64, label: bool) {
+        fn the_flipped_loss_is_the_log_of_the_chance_of_the_label(
+            score in -9.0..9.0f64,
+            epsilon in 0.1..5.0f64,
+            label: bool,
+        ) {
             let p = 1.0 / (1.0 + epsilon.exp());
             let loss = |score: f64| {
                 let one = p + (1.0 - 2.0 * p) / (1.0 + (-score).exp());
                 -(if label { one } else { 1.0 - one }).ln()
             };
-            let (residuals, got) = Objective::FlippedLogistic(epsilon.try_into().unwrap()).residuals(&[score], &Target::Binary(vec![label]), &[0]);
+            let objective = Objective::FlippedLogistic(epsilon.try_into().unwrap());
+            let (residuals, got) = objective.residuals(&[score], &Target::Binary(vec![label]), &[0]);
             prop_assert!((got - loss(score)).abs() < 1e-9);
             prop_assert!((residuals[0] - (loss(score + 1e-5) - loss(score - 1e-5)) / 2e-5).abs() < 1e-7);
 
             // The information is the variance of the slope.
             let chance = (-got).exp();
-            let other = Objective::FlippedLogistic(epsilon.try_into().unwrap()).gradient(score, (!label).into());
+            let other = objective.gradient(score, (!label).into());
             let variance = chance * residuals[0].powi(2) + (1.0 - chance) * other.powi(2);
-            prop_assert!((Objective::FlippedLogistic(epsilon.try_into().unwrap()).curvature(score) - variance).abs() < 1e-9);
+            prop_assert!((objective.curvature(score) - variance).abs() < 1e-9);
         }
     }
 }

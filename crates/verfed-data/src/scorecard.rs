@@ -10,6 +10,7 @@ use verfed_core::ranges;
 use crate::encoding::Feature;
 use crate::table::Column;
 
+/// The most reasons that are given for one row's points.
 pub const REASONS: usize = 4;
 
 /// The `[scorecard]` table: so many `points` at these `odds`, and `double` more for twice the odds.
@@ -24,25 +25,27 @@ pub struct ScorecardSettings {
     pub double: f64,
 }
 
-/// One party's part of the table.
+/// One party's part of the table of points.
 #[derive(Clone)]
 pub struct Scorecard {
     /// Points for one unit of log odds.
     pub factor: f64,
-    /// What every row starts from. Zero but at the label party.
+    /// The points that every row starts from. It is zero at a feature party.
     pub base: i64,
-    /// For each feature, the points of each bin.
+    /// The points of each bin of each feature.
     pub points: Vec<Vec<i64>>,
 }
 
+/// One row's total points, and the reasons that they are not higher.
 pub struct RowPoints {
     pub points: i64,
-    /// What cost the row most, worst first, as indices into the features; one past them is the partners.
+    /// The features that cost the row most, worst first. The index one past the features is the partners.
     pub reasons: Vec<usize>,
 }
 
 impl Scorecard {
-    /// A feature party's points are multiples of its `score_step`, since their sum is what it sends.
+    /// Converts a party's weights to points. A feature party's points are multiples of its `score_step`,
+    /// since their sum is what it sends.
     pub fn new(
         settings: &ScorecardSettings,
         features: &[Feature],
@@ -64,7 +67,7 @@ impl Scorecard {
         Self { factor, base: base.round() as i64, points: features.iter().zip(weights).map(table).collect() }
     }
 
-    /// Each row's card, given what the other parties' parts of its log odds add up to.
+    /// Computes each row's points and reasons, given the sum of the other parties' parts of its log odds.
     pub fn cards(
         &self,
         features: &[Feature],
@@ -77,7 +80,7 @@ impl Scorecard {
             .zip(columns)
             .map(|(feature, column)| feature.bins.place(&column.values, rows))
             .collect();
-        let card = |(row, others): (usize, &f64)| {
+        let row_points = |(row, others): (usize, &f64)| {
             let own = self
                 .points
                 .iter()
@@ -91,9 +94,10 @@ impl Scorecard {
                 reasons,
             }
         };
-        others.iter().enumerate().map(card).collect()
+        others.iter().enumerate().map(row_points).collect()
     }
 
+    /// Checks that a stored scorecard has a positive factor, and points for every bin of these features.
     pub fn fits(&self, features: &[Feature]) -> bool {
         self.factor > 0.0
             && self.points.iter().map(Vec::len).eq(features.iter().map(|feature| feature.bins.count()))

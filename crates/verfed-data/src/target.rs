@@ -1,6 +1,7 @@
 //! The outcome that a model is fitted to predict.
 
-/// Each row's outcome. A new kind of outcome is a variant here, with its own [`Objective`](crate::objective::Objective).
+/// Each row's outcome. A new kind of outcome is a variant here, with its own
+/// [`Objective`](crate::objective::Objective).
 #[derive(Clone)]
 pub enum Target {
     /// Whether each row is positive.
@@ -14,7 +15,7 @@ impl Target {
         }
     }
 
-    /// One row's outcome, as an objective takes it.
+    /// Returns one row's outcome, as an objective takes it.
     #[inline]
     pub fn value(&self, row: usize) -> f64 {
         match self {
@@ -22,7 +23,8 @@ impl Target {
         }
     }
 
-    /// Whether each row is positive, for the steps that need two classes: flipping, WOE, stratifying and AUC.
+    /// Tells whether each row is positive, for the steps that need two classes: flipping, WOE, stratifying
+    /// and AUC.
     #[inline]
     pub fn classes(&self) -> &[bool] {
         match self {
@@ -30,7 +32,7 @@ impl Target {
         }
     }
 
-    /// The outcomes of these rows, in their order.
+    /// Selects the outcomes of these rows, in their order.
     pub fn pick(&self, rows: &[usize]) -> Self {
         match self {
             Self::Binary(classes) => Self::Binary(pick(classes, rows)),
@@ -38,7 +40,7 @@ impl Target {
     }
 }
 
-/// The values at these rows, in their order.
+/// Selects the values at these rows, in their order.
 pub fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&row| values[row]).collect()
 }

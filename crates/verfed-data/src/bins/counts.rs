@@ -2,24 +2,24 @@
 
 use verfed_core::Epsilon;
 
-/// A bin's WOE tells its owner the count of its positives, so a bin below these shares another's.
+/// The fewest rows of a bin with its own WOE, which tells the bin's owner the count of its positives.
 pub(super) const MIN_DISCLOSED_ROWS: f64 = 20.0;
+/// The fewest rows of each class in a bin that is not nearly pure.
 const MIN_OF_A_CLASS: f64 = 3.0;
-/// A nearly pure bin of this many rows has its value capped, since pooling would spoil its neighbour's.
+/// The rows from which a nearly pure bin has its value capped, since pooling would spoil its neighbour's.
 const MIN_CAPPED_ROWS: f64 = 50.0;
 
 /// Each bin's rows and positives. Counts of flipped labels are de-biased, and so not whole.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BinCounts {
     pub rows: Vec<f64>,
-    /// Estimates may lie outside `0..=rows`, so that they stay unbiased when bins merge.
+    /// Each bin's positives. Estimates may lie outside `0..=rows`, so that they stay unbiased when bins
+    /// merge.
     pub positives: Vec<f64>,
 }
 
-/// One bin's negatives and positives.
-pub(super) type Classes = [f64; 2];
-
 impl BinCounts {
+    /// Takes each bin's rows and positives, and de-biases the positives if labels were `flipped` at some ε.
     pub fn new(rows: &[i64], positives: &[i64], flipped: Option<Epsilon>) -> Self {
         let (flip, signal) = flipped.map_or((0.0, 1.0), |epsilon| (epsilon.flip_rate(), epsilon.signal()));
         let positives =
@@ -27,7 +27,7 @@ impl BinCounts {
         Self { rows: rows.iter().map(|&rows| rows as f64).collect(), positives: positives.collect() }
     }
 
-    /// The negatives and positives of some bins together.
+    /// Adds up the negatives and the positives of some bins.
     pub fn classes(&self, bins: impl IntoIterator<Item = usize>) -> Classes {
         let (rows, positives) = bins
             .into_iter()
@@ -35,30 +35,33 @@ impl BinCounts {
         bounded(rows, positives)
     }
 
-    /// Each bin's `ln(share of positives / share of negatives)`, and its part of the information value.
+    /// Computes each bin's WOE, `ln(share of positives / share of negatives)`, and its part of the
+    /// information value.
     pub fn evidence(&self) -> Vec<(f64, f64)> {
         let totals = self.totals();
-        (0..self.rows.len()).map(|bin| evidence(self.classes([bin]), totals)).collect()
+        (0..self.rows.len()).map(|bin| woe_and_iv(self.classes([bin]), totals)).collect()
     }
 
     pub fn information_value(&self) -> f64 {
         self.evidence().iter().map(|(_, value)| value).sum()
     }
 
-    /// With ordinary bin `i` added to bin `targets[i]`.
+    /// Adds the counts of each ordinary bin `i` into bin `targets[i]`.
     pub fn merged(&self, targets: &[u8]) -> Self {
         let ordinary = targets.iter().max().map_or(0, |&last| usize::from(last) + 1);
         let merge = |counts: &[f64]| {
             let mut merged = vec![0.0; ordinary];
-            targets.iter().zip(counts).for_each(|(&target, count)| merged[usize::from(target)] += count);
+            for (&target, count) in targets.iter().zip(counts) {
+                merged[usize::from(target)] += count;
+            }
             [&merged, &counts[targets.len()..]].concat()
         };
         Self { rows: merge(&self.rows), positives: merge(&self.positives) }
     }
 
-    /// Each bin's WOE, where a bin that is not [`disclosed`] has been pooled with another.
-    /// Blanking its value would not do: its owner could subtract the other bins from the total.
-    /// The first `ranges` bins are in order, and pool with a neighbour.
+    /// Computes each bin's WOE, after pooling every bin that is not [`disclosed`] with another. Blanking its
+    /// value would not do: its owner could subtract the other bins from the total. The first `ranges` bins
+    /// are in order, and pool with a neighbour.
     pub fn guarded_woe(&self, ranges: usize) -> Vec<f64> {
         let mut pools: Vec<_> =
             (0..self.rows.len()).filter(|&bin| self.rows[bin] > 0.0).map(|bin| vec![bin]).collect();
@@ -88,11 +91,14 @@ impl BinCounts {
         let totals = [0, 1].map(|class| counts.iter().map(|counts| counts[class]).sum());
         let mut woe = vec![0.0; self.rows.len()];
         for (pool, &counts) in pools.iter().zip(&counts) {
-            pool.iter().for_each(|&bin| woe[bin] = evidence(counts, totals).0);
+            for &bin in pool {
+                woe[bin] = woe_and_iv(counts, totals).0;
+            }
         }
         woe
     }
 
+    /// Checks that stored counts have rows and positives for the same bins.
     pub fn is_sound(&self) -> bool {
         self.rows.len() == self.positives.len()
     }
@@ -101,7 +107,7 @@ impl BinCounts {
         self.classes(0..self.rows.len()).map(|total| total.max(0.5))
     }
 
-    /// The running sums of rows and positives, from zero, over bins in this order.
+    /// Returns the running sums of rows and positives, from zero, over bins in this order.
     pub(super) fn cumulative(&self, order: &[usize]) -> Vec<(f64, f64)> {
         let mut sums = vec![(0.0, 0.0)];
         for (index, &bin) in order.iter().enumerate() {
@@ -111,7 +117,7 @@ impl BinCounts {
     }
 }
 
-/// The usual bands of information value.
+/// Names the usual band that an information value is in.
 pub fn strength(information_value: f64) -> &'static str {
     match information_value {
         ..0.02 => "none",
@@ -122,7 +128,10 @@ pub fn strength(information_value: f64) -> &'static str {
     }
 }
 
-/// The counts that a bin's owner may learn of it, or `None` if the bin cannot stand alone.
+/// One bin's negatives and positives.
+pub(super) type Classes = [f64; 2];
+
+/// Returns the counts that a bin's owner may learn of it, or `None` if the bin cannot stand alone.
 ///
 /// A large, nearly pure bin is shown with the least number of its rarer class, as long as that leaves
 /// it on its own side of the column's rate.
@@ -151,8 +160,9 @@ pub(super) fn bounded(rows: f64, positives: f64) -> Classes {
     [rows - positives, positives]
 }
 
-/// A bin of one class gets half a row more of each, which keeps its WOE finite. An empty one has none.
-pub(super) fn evidence(classes: Classes, totals: Classes) -> (f64, f64) {
+/// Computes one bin's WOE and its part of the information value. A bin of one class gets half a row more of
+/// each, which keeps its WOE finite. An empty bin gives zeros.
+pub(super) fn woe_and_iv(classes: Classes, totals: Classes) -> (f64, f64) {
     if classes == [0.0; 2] {
         return (0.0, 0.0);
     }

@@ -1,14 +1,18 @@
 //! Where to cut a numeric column, from its values alone.
 
 use super::gap;
-use super::start::{MAX_PRE_BINS, MIN_PRE_BIN_ROWS};
 
+/// The most pre-bins of a numeric column. They are the small bins that merging starts from.
+pub const MAX_PRE_BINS: usize = 100;
+/// The fewest rows of a pre-bin. A count of labels among fewer is mostly noise, and whether it merges speaks
+/// about those rows.
+pub(super) const MIN_PRE_BIN_ROWS: usize = 20;
 /// The rows that make a column's lowest or highest value common enough for a bin of its own in a tree.
 const MIN_END_ROWS_IN_TREES: usize = 10;
-/// With fewer bins than this, the ends would leave too few for the rest.
+/// The fewest bins at which the ends get their own. With fewer, they would leave too few for the rest.
 const MIN_BINS_FOR_ENDS: usize = 8;
 
-/// Cuts for at most `count` bins of about equal size.
+/// Finds the cuts for at most `count` bins of about equal size.
 pub fn quantile_cuts(values: Vec<f64>, count: usize) -> Vec<f64> {
     Distinct::new(values).quantile_cuts(count)
 }
@@ -16,14 +20,6 @@ pub fn quantile_cuts(values: Vec<f64>, count: usize) -> Vec<f64> {
 /// A column's distinct values in rising order, each with its number of rows.
 pub(super) struct Distinct {
     values: Vec<(f64, usize)>,
-    rows: usize,
-}
-
-/// A run of distinct values.
-#[derive(Clone, Copy)]
-struct Bin {
-    /// The index of its first value.
-    first: usize,
     rows: usize,
 }
 
@@ -45,13 +41,13 @@ impl Distinct {
         self.cuts(&self.with_common_ends(self.quantiles(count), MIN_END_ROWS_IN_TREES, count))
     }
 
-    /// For the many small bins that merging starts from.
+    /// Finds the cuts for the many small bins that merging starts from.
     pub fn pre_bin_cuts(&self) -> Vec<f64> {
         let quantiles = self.quantiles((self.rows / MIN_PRE_BIN_ROWS).clamp(1, MAX_PRE_BINS));
         self.cuts(&without_small_bins(self.with_common_ends(quantiles, MIN_PRE_BIN_ROWS, MAX_PRE_BINS)))
     }
 
-    /// Cuts at equal widths. One that falls on a fractional value moves a little way below it.
+    /// Finds cuts at equal widths. One that falls on a fractional value moves a little way below it.
     pub fn width_cuts(&self, count: usize) -> Vec<f64> {
         let [(low, _), .., (high, _)] = self.values[..] else { return Vec::new() };
         let width = high / count as f64 - low / count as f64;
@@ -70,7 +66,7 @@ impl Distinct {
         cuts
     }
 
-    /// A cut in the gap before each bin but the first.
+    /// Places a cut in the gap before each bin but the first.
     fn cuts(&self, bins: &[Bin]) -> Vec<f64> {
         let decimals = gap::decimals(self.values.iter().map(|value| value.0));
         let cut =
@@ -78,7 +74,7 @@ impl Distinct {
         bins.iter().skip(1).map(cut).collect()
     }
 
-    /// At most `count` bins of about equal size.
+    /// Divides the values into at most `count` bins of about equal size.
     ///
     /// A value that fills a bin by itself gets one, and the other values share out the remaining bins.
     /// Plain quantiles would spend most of theirs on it.
@@ -127,6 +123,14 @@ impl Distinct {
     }
 }
 
+/// A run of distinct values.
+#[derive(Clone, Copy)]
+struct Bin {
+    /// The index of its first value.
+    first: usize,
+    rows: usize,
+}
+
 /// Joins the smallest neighbours until there are `count` bins. `spared` is for the first bin and the last.
 fn join_smallest(bins: &mut Vec<Bin>, count: usize, spared: [bool; 2]) {
     while bins.len() > count {
@@ -136,8 +140,8 @@ fn join_smallest(bins: &mut Vec<Bin>, count: usize, spared: [bool; 2]) {
     }
 }
 
-/// Values between two heavy ones can make a bin of a row or two, which joins the next. The last bin
-/// joins the one before.
+/// Joins each small bin to the next, or the last to the one before. Values between two heavy ones can make a
+/// bin of a row or two.
 fn without_small_bins(bins: Vec<Bin>) -> Vec<Bin> {
     let (mut kept, mut left) = (Vec::<Bin>::new(), bins.iter().map(|bin| bin.rows).sum::<usize>());
     for bin in bins {

@@ -7,7 +7,7 @@
 pub(super) const FLOAT_ERROR: f64 = f32::EPSILON as f64;
 const MAX_DECIMALS: usize = 6;
 
-/// The shortest decimal number in the middle half of the gap, or `high` if the gap has room for none.
+/// Finds the shortest decimal number in the middle half of the gap, or `high` if the gap has room for none.
 ///
 /// If the column is written with so many `decimals`, a later row could have that very number. Unless a
 /// FLOAT holds it exactly, the cut then goes half a last digit lower.
@@ -24,7 +24,7 @@ pub(super) fn cut_between(low: f64, high: f64, decimals: Option<usize>) -> f64 {
     lower.filter(|&lower| low < lower).unwrap_or(cut)
 }
 
-/// The number of decimals that all these values are written with, if it is small.
+/// Finds the number of decimals that all these values are written with, if it is small.
 pub(super) fn decimals(values: impl Iterator<Item = f64> + Clone) -> Option<usize> {
     (0..=MAX_DECIMALS).find(|&decimals| values.clone().all(|value| has_decimals(value, decimals)))
 }
@@ -34,7 +34,7 @@ fn has_decimals(value: f64, decimals: usize) -> bool {
     (scaled - scaled.round()).abs() <= (FLOAT_ERROR * scaled.abs()).min(0.01)
 }
 
-/// Going through text gives the number that prints as that text.
+/// Parses a printed number, which gives the number that prints as that text.
 fn parsed(text: String) -> f64 {
     text.parse().expect("it is a printed number")
 }

@@ -1,49 +1,41 @@
 //! Merging pre-bins by their counts, which is all that the label party knows of them.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 use verfed_core::Epsilon;
 
 use super::contrast::Contrast;
-use super::counts::{Classes, bounded, rate};
+use super::counts::{Classes, rate};
+use super::pre_bins::PreBins;
 use super::settings::{BinSettings, Method, Trend};
 use super::{BinCounts, optimal};
 
 /// The 95% point of χ² with one degree of freedom.
 const SIGNIFICANT: f64 = 3.841;
 
-/// Which of a column's ordinary bins may be merged.
+/// The rule for which of a column's ordinary bins may be merged.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Merging {
-    /// Neighbours.
+    /// Neighbouring ranges may merge, to follow this trend.
     Ranges(Trend),
-    /// Any.
+    /// Any groups may merge.
     Groups,
+    /// The ranges stay as they are.
     FixedRanges,
+    /// The groups stay as they are.
     FixedGroups,
 }
 
-/// Pre-bins in the order in which they may merge.
-pub(super) struct Run {
-    cumulative: Vec<(f64, f64)>,
-    pub totals: Classes,
-    /// `min_share` of the rows that have an ordinary value.
-    pub min_rows: f64,
-    pub max_bins: usize,
-    pub contrast: Contrast,
-}
-
 impl Merging {
+    /// Tells whether the bins are ranges, which have an order.
     pub fn is_ordered(self) -> bool {
         matches!(self, Self::Ranges(_) | Self::FixedRanges)
     }
 }
 
-/// The new bin of each of the first `ordinary` bins. New bins are numbered as they first appear, so
+/// Chooses the new bin of each of the first `ordinary` bins. New bins are numbered as they first appear, so
 /// that the numbers do not tell a column's owner how its groups rank.
 pub fn merge(
-    tally: &BinCounts,
+    counts: &BinCounts,
     ordinary: usize,
     merging: Merging,
     settings: &BinSettings,
@@ -56,69 +48,60 @@ pub fn merge(
         }
         Merging::Ranges(trend) => trend,
         Merging::Groups => {
-            order.sort_by(|&a, &b| rate(tally.classes([a])).total_cmp(&rate(tally.classes([b]))));
+            order.sort_by(|&a, &b| rate(counts.classes([a])).total_cmp(&rate(counts.classes([b]))));
             Trend::Ascending
         }
     };
-    let cumulative = tally.cumulative(&order);
-    let run = Run {
+    let cumulative = counts.cumulative(&order);
+    let pre_bins = PreBins {
         min_rows: settings.min_share * cumulative[ordinary].0,
         cumulative,
-        totals: tally.totals(),
+        totals: counts.totals(),
         max_bins: settings.count,
         contrast: Contrast::new(flipped),
     };
     let ends = match settings.method {
-        Method::Chimerge => run.chimerge(),
-        _ => optimal::partition(&run, trend),
+        Method::Chimerge => chimerge(&pre_bins),
+        _ => optimal::partition(&pre_bins, trend),
     };
 
     let mut segments = vec![0; ordinary];
-    order
-        .iter()
-        .enumerate()
-        .for_each(|(place, &bin)| segments[bin] = ends.partition_point(|&end| end <= place));
+    for (place, &bin) in order.iter().enumerate() {
+        segments[bin] = ends.partition_point(|&end| end <= place);
+    }
     let mut seen = Vec::new();
     let number = |segment| {
         let known = seen.iter().position(|&other| other == segment);
-        seen.extend(known.is_none().then_some(segment));
+        if known.is_none() {
+            seen.push(segment);
+        }
         known.unwrap_or(seen.len() - 1) as u8
     };
     segments.into_iter().map(number).collect()
 }
 
-impl Run {
-    pub fn classes(&self, bins: Range<usize>) -> Classes {
-        let (start, end) = (self.cumulative[bins.start], self.cumulative[bins.end]);
-        bounded(end.0 - start.0, end.1 - start.1)
-    }
-
-    pub fn size(&self) -> usize {
-        self.cumulative.len() - 1
-    }
-
-    /// Kerber's ChiMerge: joins the most alike neighbours while they do not differ significantly or
-    /// there are too many bins, and then those that are too small and do not stand apart.
-    fn chimerge(&self) -> Vec<usize> {
-        let mut edges: Vec<_> = (0..self.cumulative.len()).collect();
-        loop {
-            let pair = |edge: usize| {
-                [self.classes(edges[edge - 1]..edges[edge]), self.classes(edges[edge]..edges[edge + 1])]
-            };
-            let most_alike = |among: &dyn Fn([Classes; 2]) -> bool| {
-                let edges = (1..edges.len() - 1).filter(|&edge| among(pair(edge)));
-                edges.min_by(|&a, &b| chi_squared(pair(a)).total_cmp(&chi_squared(pair(b))))
-            };
-            let needless =
-                most_alike(&|pair| edges.len() - 1 > self.max_bins || chi_squared(pair) < SIGNIFICANT);
-            let too_small = |pair: [Classes; 2]| {
-                pair.iter().any(|bin| bin[0] + bin[1] < self.min_rows) && !self.contrast.sets_apart(pair)
-            };
-            match needless.or_else(|| most_alike(&too_small)) {
-                Some(edge) => edges.remove(edge),
-                None => return edges.split_off(1),
-            };
-        }
+/// Returns the end of each bin, by Kerber's ChiMerge. It joins the most alike neighbours while they do
+/// not differ significantly or there are too many bins, and then those that are too small and do not
+/// stand apart.
+fn chimerge(pre_bins: &PreBins) -> Vec<usize> {
+    let mut edges: Vec<_> = (0..=pre_bins.size()).collect();
+    loop {
+        let pair = |edge: usize| {
+            [pre_bins.classes(edges[edge - 1]..edges[edge]), pre_bins.classes(edges[edge]..edges[edge + 1])]
+        };
+        let most_alike = |among: &dyn Fn([Classes; 2]) -> bool| {
+            let edges = (1..edges.len() - 1).filter(|&edge| among(pair(edge)));
+            edges.min_by(|&a, &b| chi_squared(pair(a)).total_cmp(&chi_squared(pair(b))))
+        };
+        let needless =
+            most_alike(&|pair| edges.len() - 1 > pre_bins.max_bins || chi_squared(pair) < SIGNIFICANT);
+        let too_small = |pair: [Classes; 2]| {
+            pair.iter().any(|bin| bin[0] + bin[1] < pre_bins.min_rows) && !pre_bins.contrast.sets_apart(pair)
+        };
+        match needless.or_else(|| most_alike(&too_small)) {
+            Some(edge) => edges.remove(edge),
+            None => return edges.split_off(1),
+        };
     }
 }
 

@@ -3,28 +3,28 @@
 //! It is exact, by dynamic programming over the last bin.
 
 use super::contrast::BEYOND_DOUBT;
-use super::counts::{Classes, disclosed, evidence, is_nearly_pure, rate};
-use super::merge::Run;
+use super::counts::{Classes, disclosed, is_nearly_pure, rate, woe_and_iv};
+use super::pre_bins::PreBins;
 use super::settings::Trend;
 
-/// A peak or a valley is harder to explain than a slope, so it must have this many times its IV.
+/// The least ratio of a peak's or a valley's IV to a slope's, since a turn is harder to explain.
 const MIN_GAIN_OF_A_TURN: f64 = 1.1;
 
-/// Whether a bin with the second rate of positives may follow one with the first.
+/// A test of whether a bin with the second rate of positives may follow one with the first.
 type Direction = fn(f64, f64) -> bool;
 
 const RISING: Direction = |before, after| before < after;
 const FALLING: Direction = |before, after| before > after;
 
-/// The end of each bin.
-pub(super) fn partition(run: &Run, trend: Trend) -> Vec<usize> {
+/// Finds the best partition that follows the trend, and returns the end of each bin.
+pub(super) fn partition(pre_bins: &PreBins, trend: Trend) -> Vec<usize> {
     let legs: &[Direction] = match trend {
         Trend::Ascending => &[RISING],
         Trend::Descending => &[FALLING],
         Trend::None => &[|_, _| true],
-        Trend::Auto => return with_any_trend(run).ends,
+        Trend::Auto => return with_any_trend(pre_bins).ends,
     };
-    best(run, legs).remove(0).ends
+    best(pre_bins, legs).remove(0).ends
 }
 
 struct Partition {
@@ -38,7 +38,8 @@ struct Candidate {
     classes: Classes,
     rate: f64,
     information_value: f64,
-    /// Below `min_share` or nearly pure, and so allowed only if it stands apart from its neighbours.
+    /// Whether it is below `min_share` or nearly pure, and so allowed only if it stands apart from its
+    /// neighbours.
     is_weak: bool,
 }
 
@@ -50,27 +51,27 @@ struct Path {
     previous: (usize, usize),
 }
 
-/// The better slope, unless a peak or a valley is better beyond doubt.
-fn with_any_trend(run: &Run) -> Partition {
+/// Chooses the better slope, unless a peak or a valley is better beyond doubt.
+fn with_any_trend(pre_bins: &PreBins) -> Partition {
     let better = |a: Partition, b: Partition| if a.information_value >= b.information_value { a } else { b };
-    let mut shapes = best(run, &[RISING, FALLING]).into_iter().zip(best(run, &[FALLING, RISING]));
+    let mut shapes = best(pre_bins, &[RISING, FALLING]).into_iter().zip(best(pre_bins, &[FALLING, RISING]));
     let [slope, turn] = [(); 2].map(|()| shapes.next().map(|(a, b)| better(a, b)).expect("two legs"));
     let deviance = |Partition { ends, .. }: &Partition| -> f64 {
         let starts = std::iter::once(&0).chain(ends);
-        starts.zip(ends).map(|(&start, &end)| run.contrast.deviance(run.classes(start..end))).sum()
+        starts.zip(ends).map(|(&start, &end)| pre_bins.contrast.deviance(pre_bins.classes(start..end))).sum()
     };
     let is_clear = turn.information_value >= MIN_GAIN_OF_A_TURN * slope.information_value
         && deviance(&slope) >= deviance(&turn) + BEYOND_DOUBT;
     if is_clear { turn } else { slope }
 }
 
-/// For each leg, the best partition whose rates follow the legs in order and finish on that one. Where
-/// there is none, it is a single bin.
-fn best(run: &Run, legs: &[Direction]) -> Vec<Partition> {
-    let (size, most) = (run.size(), run.max_bins.min(run.size()));
+/// Finds, for each leg, the best partition whose rates follow the legs in order and finish on that one. Where
+/// there is none, it gives a single bin.
+fn best(pre_bins: &PreBins, legs: &[Direction]) -> Vec<Partition> {
+    let (size, most) = (pre_bins.size(), pre_bins.max_bins.min(pre_bins.size()));
     // At `[end][start]`.
     let bins: Vec<Vec<_>> =
-        (0..=size).map(|end| (0..end).map(|start| candidate(run, start, end)).collect()).collect();
+        (0..=size).map(|end| (0..end).map(|start| candidate(pre_bins, start, end)).collect()).collect();
     // The path that ends with the bin `start..end` on this leg, after `earlier` other bins.
     let place = |start: usize, end: usize, leg: usize, earlier: usize| {
         ((end * (end - 1) / 2 + start) * legs.len() + leg) * most + earlier
@@ -83,7 +84,7 @@ fn best(run: &Run, legs: &[Direction]) -> Vec<Partition> {
             paths[place(0, end, 0, 0)].information_value = bin.information_value;
         }
         for (from, before) in bins[start].iter().enumerate() {
-            let Some(before) = before.filter(|before| may_meet(run, before, &bin)) else { continue };
+            let Some(before) = before.filter(|before| may_meet(pre_bins, before, &bin)) else { continue };
             for leg in (0..legs.len()).filter(|&leg| legs[leg](before.rate, bin.rate)) {
                 for last_leg in leg.saturating_sub(1)..=leg {
                     let (source, target) = (place(from, start, last_leg, 0), place(start, end, leg, 1));
@@ -122,19 +123,20 @@ impl Path {
     const NONE: Self = Self { information_value: f64::NEG_INFINITY, previous: (0, 0) };
 }
 
-/// A nearly pure bin is valued by its capped counts, so that the search does not chase purity.
-fn candidate(run: &Run, start: usize, end: usize) -> Option<Candidate> {
-    let classes = run.classes(start..end);
-    let is_weak = classes[0] + classes[1] < run.min_rows || is_nearly_pure(classes);
-    let counts = if is_weak { disclosed(classes, run.totals)? } else { classes };
+/// Values the pre-bins `start..end` as one bin, if they can stand alone. A nearly pure bin is valued by its
+/// capped counts, so that the search does not chase purity.
+fn candidate(pre_bins: &PreBins, start: usize, end: usize) -> Option<Candidate> {
+    let classes = pre_bins.classes(start..end);
+    let is_weak = classes[0] + classes[1] < pre_bins.min_rows || is_nearly_pure(classes);
+    let counts = if is_weak { disclosed(classes, pre_bins.totals)? } else { classes };
     Some(Candidate {
         classes,
         rate: rate(counts),
-        information_value: evidence(counts, run.totals).1,
+        information_value: woe_and_iv(counts, pre_bins.totals).1,
         is_weak,
     })
 }
 
-fn may_meet(run: &Run, before: &Candidate, after: &Candidate) -> bool {
-    !(before.is_weak || after.is_weak) || run.contrast.sets_apart([before.classes, after.classes])
+fn may_meet(pre_bins: &PreBins, before: &Candidate, after: &Candidate) -> bool {
+    !(before.is_weak || after.is_weak) || pre_bins.contrast.sets_apart([before.classes, after.classes])
 }

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use verfed_core::ranges;
 
-/// Of one column, unless `min_level` is set. Each costs as much as a column.
+/// The most levels of one column, unless `min_level` is set. Each costs as much as a column.
 pub const MAX_LEVELS: usize = 200;
 
+/// The `[bins]` table: the method of binning, the most bins, and the least share of the rows in each.
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BinSettings {
@@ -16,6 +17,7 @@ pub struct BinSettings {
     pub min_share: f64,
 }
 
+/// The methods of binning, as `method` names them.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
@@ -25,7 +27,7 @@ pub enum Method {
     Width,
 }
 
-/// How the rate of positives runs as a column's value rises.
+/// The direction in which the rate of positives runs as a column's value rises.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Trend {
@@ -36,7 +38,7 @@ pub enum Trend {
     None,
 }
 
-/// Which levels of a category stand by themselves. The others are pooled.
+/// The limits on the levels of a category that stand by themselves. The others are pooled.
 #[derive(Clone, Copy)]
 pub struct LevelLimit {
     /// The fewest rows of a level, and of the pool.

@@ -1,15 +1,11 @@
 //! The bins that a column's owner makes by itself, with no labels. Some methods then merge them.
 
-use super::cuts::Distinct;
+use super::cuts::{Distinct, MIN_PRE_BIN_ROWS};
 use super::settings::{BinSettings, LevelLimit, MAX_LEVELS, Method, Trend};
 use super::{Bins, MAX_BINS, Merging};
 use crate::table::{Excluded, Values};
 
-pub const MAX_PRE_BINS: usize = 100;
-/// A count of labels among fewer rows is mostly noise, and whether it merges speaks about those rows.
-pub(super) const MIN_PRE_BIN_ROWS: usize = 20;
-
-/// What a party's private table says about one column.
+/// The rules that a party's private table gives for one column.
 #[derive(Clone, Default)]
 pub struct ColumnRules {
     pub special_numbers: Vec<f64>,
@@ -17,11 +13,13 @@ pub struct ColumnRules {
     pub cuts: Option<Vec<f64>>,
     pub groups: Option<Vec<Vec<String>>>,
     pub trend: Trend,
+    /// Whether `keep` lists the column.
     pub keep: bool,
     /// What the column is, if that keeps it out of a model.
     pub excluded: Option<Excluded>,
 }
 
+/// Makes a column's first bins from its training rows, and says which of them may then be merged.
 pub fn start(
     values: &Values,
     train: &[usize],
@@ -34,7 +32,7 @@ pub fn start(
         Values::Numbers(numbers) => {
             let special = rules.special_numbers.clone();
             let cuts = rules.cuts.clone().unwrap_or_else(|| {
-                let distinct = Distinct::new(ordinary(numbers, train, rules));
+                let distinct = Distinct::new(ordinary_values(numbers, train, rules));
                 match settings.method {
                     Method::Width => distinct.width_cuts(settings.count),
                     Method::Quantile => distinct.quantile_cuts(settings.count),
@@ -66,7 +64,9 @@ pub fn start(
             let has_pool = common(unlisted.map(|level| level.0).sum());
             let own_bin = has_pool || groups.is_empty() || rules.groups.is_some();
             let rest = if own_bin { groups.len() } else { 0 };
-            groups.extend(own_bin.then(Vec::new));
+            if own_bin {
+                groups.push(Vec::new());
+            }
             let merging =
                 if merges && rules.groups.is_none() { Merging::Groups } else { Merging::FixedGroups };
             (Bins::Groups { groups, rest, has_pool, special: rules.special_levels.clone() }, merging)
@@ -74,7 +74,7 @@ pub fn start(
     }
 }
 
-/// The bins that trees split a column on: at most `count` ranges, or a bin for each common level.
+/// Makes the bins that trees split a column on: at most `count` ranges, or a bin for each common level.
 pub fn for_trees(
     values: &Values,
     train: &[usize],
@@ -84,7 +84,7 @@ pub fn for_trees(
 ) -> Bins {
     match values {
         Values::Numbers(numbers) if rules.cuts.is_none() => Bins::Ranges {
-            cuts: Distinct::new(ordinary(numbers, train, rules)).tree_cuts(ranges(count, rules)),
+            cuts: Distinct::new(ordinary_values(numbers, train, rules)).tree_cuts(range_count(count, rules)),
             special: rules.special_numbers.clone(),
         },
         _ => {
@@ -94,29 +94,32 @@ pub fn for_trees(
     }
 }
 
-/// Whether [`for_trees`] gives other ranges than plain quantiles would.
+/// Tells whether [`for_trees`] gives other ranges than plain quantiles would.
 pub fn ends_change_tree_bins(values: &Values, train: &[usize], rules: &ColumnRules, count: usize) -> bool {
     let (Values::Numbers(numbers), None) = (values, &rules.cuts) else { return false };
-    let (distinct, count) = (Distinct::new(ordinary(numbers, train, rules)), ranges(count, rules));
+    let (distinct, count) =
+        (Distinct::new(ordinary_values(numbers, train, rules)), range_count(count, rules));
     distinct.tree_cuts(count) != distinct.quantile_cuts(count)
 }
 
-/// The levels that occur in these rows, with their sizes, commonest first.
+/// Lists the levels that occur in these rows, with their sizes, commonest first.
 pub fn ranked_levels<'a>(levels: &'a [String], codes: &[u32], rows: &[usize]) -> Vec<(usize, &'a String)> {
     let mut sizes = vec![0; levels.len()];
-    rows.iter().for_each(|&row| sizes[codes[row] as usize] += 1);
+    for &row in rows {
+        sizes[codes[row] as usize] += 1;
+    }
     let mut ranked: Vec<_> = sizes.into_iter().zip(levels).filter(|level| level.0 > 0).collect();
     ranked.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
     ranked
 }
 
-/// As many of `count` ranges as leave room for the special and missing values.
-fn ranges(count: usize, rules: &ColumnRules) -> usize {
+/// Lowers a `count` of ranges as far as is needed to leave room for the special and missing values.
+fn range_count(count: usize, rules: &ColumnRules) -> usize {
     count.min(MAX_BINS - 1 - rules.special_numbers.len())
 }
 
-/// The values of these rows that are neither missing nor special.
-fn ordinary(numbers: &[f64], rows: &[usize], rules: &ColumnRules) -> Vec<f64> {
+/// Collects the values of these rows that are neither missing nor special.
+fn ordinary_values(numbers: &[f64], rows: &[usize], rules: &ColumnRules) -> Vec<f64> {
     let values = rows.iter().map(|&row| numbers[row]);
     values.filter(|value| !value.is_nan() && !rules.special_numbers.contains(value)).collect()
 }

@@ -4,6 +4,7 @@ use verfed_testing::seeded;
 
 use super::settings::{BinSettings, Method, Trend};
 use super::*;
+use crate::table::Values;
 
 fn settings(method: Method, count: usize) -> BinSettings {
     BinSettings { method, count, ..Default::default() }
@@ -120,10 +121,10 @@ fn a_small_bin_is_pooled_and_a_large_pure_one_looks_as_if_it_had_three_of_the_ot
 
 #[test]
 fn flips_alone_set_no_small_bin_apart() {
-    let merged = |tally: BinCounts, flipped| {
-        merge(&tally, 2, Merging::Ranges(Trend::Auto), &BinSettings::default(), flipped)
+    let merged = |counts: BinCounts, flipped| {
+        merge(&counts, 2, Merging::Ranges(Trend::Auto), &BinSettings::default(), flipped)
     };
-    // Both tallies estimate rates of 10% and 45%, but the second from labels that are mostly noise.
+    // Both counts estimate rates of 10% and 45%, but the second from labels that are mostly noise.
     assert_eq!(merged(BinCounts::new(&[2000, 60], &[200, 27], None), None), [0, 1]);
     let flipped = Some(Epsilon::ONE);
     assert_eq!(merged(BinCounts::new(&[2000, 60], &[630, 29], flipped), flipped), [0, 0]);
@@ -131,14 +132,14 @@ fn flips_alone_set_no_small_bin_apart() {
 
 #[test]
 fn chimerge_joins_what_does_not_differ_and_groups_merge_without_showing_their_rank() {
-    let tally = BinCounts::new(&[200; 5], &[100, 21, 20, 101, 102], None);
+    let counts = BinCounts::new(&[200; 5], &[100, 21, 20, 101, 102], None);
     assert_eq!(
-        merge(&tally, 5, Merging::Ranges(Trend::Auto), &settings(Method::Chimerge, 8), None),
+        merge(&counts, 5, Merging::Ranges(Trend::Auto), &settings(Method::Chimerge, 8), None),
         [0, 1, 1, 2, 2]
     );
-    assert_eq!(merge(&tally, 5, Merging::Groups, &settings(Method::Monotonic, 2), None), [0, 1, 1, 0, 0]);
+    assert_eq!(merge(&counts, 5, Merging::Groups, &settings(Method::Monotonic, 2), None), [0, 1, 1, 0, 0]);
     assert_eq!(
-        merge(&tally, 5, Merging::Ranges(Trend::Descending), &BinSettings::default(), None),
+        merge(&counts, 5, Merging::Ranges(Trend::Descending), &BinSettings::default(), None),
         [0, 1, 1, 1, 1]
     );
 }
@@ -158,38 +159,56 @@ proptest! {
     #![proptest_config(seeded(128))]
 
     #[test]
-    fn quantile_bins_are_never_empty_nor_too_many(values in prop::collection::vec(prop_oneof![0..3, 0..1000], 1..300), count in 1..20usize) {
+    fn quantile_bins_are_never_empty_nor_too_many(
+        values in prop::collection::vec(prop_oneof![0..3, 0..1000], 1..300),
+        count in 1..20usize,
+    ) {
         let values: Vec<f64> = values.into_iter().map(f64::from).collect();
-        let (bins, sizes) = bin(&Values::Numbers(values.clone()), values.len(), &ColumnRules::default(), settings(Method::Quantile, count));
+        let (rules, settings) = (ColumnRules::default(), settings(Method::Quantile, count));
+        let (bins, sizes) = bin(&Values::Numbers(values.clone()), values.len(), &rules, settings);
         prop_assert!(bins.ordinary() <= count && !sizes[..bins.ordinary()].contains(&0));
     }
 
     #[test]
-    fn a_cut_in_its_gap_parts_the_same_values(low in prop::num::f64::NORMAL, high in prop::num::f64::NORMAL, steps in 0..4u64) {
+    fn a_cut_in_its_gap_parts_the_same_values(
+        low in prop::num::f64::NORMAL,
+        high in prop::num::f64::NORMAL,
+        steps in 0..4u64,
+    ) {
         let high = if steps == 0 { high } else { f64::from_bits(low.to_bits() - steps) };
         let cut = super::gap::cut_between(low.min(high), low.max(high), None);
         prop_assert!(low.min(high) < cut && cut <= low.max(high));
     }
 
     #[test]
-    fn merging_equals_a_search_of_every_partition(counts in prop::collection::vec((3..60i64, 3..60i64), 1..9), count in 1..6usize) {
-        let (rows, positives): (Vec<_>, Vec<_>) = counts.iter().map(|&(no, yes)| (no + yes, yes)).unzip();
-        let tally = BinCounts::new(&rows, &positives, None);
-        let partitions = (0..1u32 << (counts.len() - 1)).map(|cuts| {
-            tally.merged(&(0..counts.len()).map(|bin| (cuts % (1 << bin)).count_ones() as u8).collect::<Vec<_>>())
+    fn merging_equals_a_search_of_every_partition(
+        classes in prop::collection::vec((3..60i64, 3..60i64), 1..9),
+        count in 1..6usize,
+    ) {
+        let (rows, positives): (Vec<_>, Vec<_>) = classes.iter().map(|&(no, yes)| (no + yes, yes)).unzip();
+        let counts = BinCounts::new(&rows, &positives, None);
+        let partitions = (0..1u32 << (classes.len() - 1)).map(|cuts| {
+            let targets = (0..classes.len()).map(|bin| (cuts % (1 << bin)).count_ones() as u8);
+            counts.merged(&targets.collect::<Vec<_>>())
         });
         let woe = |merged: &BinCounts| merged.evidence().into_iter().map(|bin| bin.0).collect::<Vec<_>>();
-        let turns = |merged: &BinCounts| woe(merged).windows(3).filter(|w| (w[0] < w[1]) != (w[1] < w[2])).count();
+        let turns = |merged: &BinCounts| {
+            woe(merged).windows(3).filter(|w| (w[0] < w[1]) != (w[1] < w[2])).count()
+        };
         let allowed = |merged: &BinCounts| {
             let large = |bin: usize| merged.rows[bin] >= 0.15 * rows.iter().sum::<i64>() as f64;
-            let apart = |bin: usize| contrast::Contrast::new(None).sets_apart([bin - 1, bin].map(|bin| merged.classes([bin])));
-            merged.rows.len() <= count && (1..merged.rows.len()).all(|bin| large(bin - 1) && large(bin) || apart(bin))
+            let contrast = contrast::Contrast::new(None);
+            let apart = |bin: usize| contrast.sets_apart([bin - 1, bin].map(|bin| merged.classes([bin])));
+            merged.rows.len() <= count
+                && (1..merged.rows.len()).all(|bin| large(bin - 1) && large(bin) || apart(bin))
         };
         let settings = BinSettings { min_share: 0.15, ..settings(Method::Monotonic, count) };
-        let found = tally.merged(&merge(&tally, counts.len(), Merging::Ranges(Trend::Auto), &settings, None));
+        let targets = merge(&counts, classes.len(), Merging::Ranges(Trend::Auto), &settings, None);
+        let found = counts.merged(&targets);
         let rivals = partitions.filter(|merged| allowed(merged) && turns(merged) <= turns(&found));
         let best = rivals.map(|merged| merged.information_value()).fold(0.0, f64::max);
-        prop_assert!(allowed(&found) && turns(&found) <= 1 && (found.information_value() - best).abs() < 1e-12);
+        prop_assert!(allowed(&found) && turns(&found) <= 1);
+        prop_assert!((found.information_value() - best).abs() < 1e-12);
     }
 }
 

@@ -5,6 +5,7 @@
 use super::{Scaling, Unusable};
 use crate::bins::{LevelLimit, ranked_levels};
 
+/// The one-hot encoding of a categorical column.
 #[derive(Clone)]
 pub struct OneHot {
     /// The levels that have an indicator, commonest first. The empty one is the missing value.
@@ -14,24 +15,26 @@ pub struct OneHot {
     pub has_reference: bool,
 }
 
+/// A level that has its own indicator.
 #[derive(Clone)]
 pub struct Level {
     pub name: String,
     pub scaling: Scaling,
 }
 
-/// What becomes of the rare levels, and of new ones.
+/// The treatment of rare levels, and of new ones.
 #[derive(Clone, Copy)]
 pub enum Others {
     /// They share an indicator.
     Pooled(Scaling),
     /// They are too few for one, and count as the column's average.
     Average,
-    /// In a model of format 1, they then count as the commonest level.
+    /// They are too few for one, and count as the commonest level. Only a model of format 1 has this.
     Commonest,
 }
 
 impl OneHot {
+    /// Chooses the levels that get an indicator, and scales each by its share of the training rows.
     pub fn fit(
         names: &[String],
         codes: &[u32],
@@ -69,6 +72,7 @@ impl OneHot {
         })
     }
 
+    /// Lists the name and the scaling of each of its columns in the matrix.
     pub fn columns(&self) -> impl Iterator<Item = (String, Scaling)> {
         let shown =
             |level: &Level| if level.name.is_empty() { "(missing)".into() } else { level.name.clone() };
@@ -76,7 +80,7 @@ impl OneHot {
         named.chain(self.pool().map(|scaling| ("(other)".into(), scaling))).skip(self.has_reference.into())
     }
 
-    /// The value of one of its columns for each of these levels.
+    /// Returns the value of one of its columns for each of these levels.
     pub fn encode(&self, names: &[String], column: usize) -> Vec<f64> {
         let index = column + usize::from(self.has_reference);
         let scaling = self.levels.get(index).map(|level| level.scaling).or(self.pool());
@@ -93,10 +97,12 @@ impl OneHot {
         names.iter().map(value).collect()
     }
 
+    /// Checks that a stored encoding has a level.
     pub fn is_sound(&self) -> bool {
         !self.levels.is_empty()
     }
 
+    /// Returns the scaling of the indicator that the rare levels share, if there is one.
     pub fn pool(&self) -> Option<Scaling> {
         if let Others::Pooled(scaling) = self.others { Some(scaling) } else { None }
     }

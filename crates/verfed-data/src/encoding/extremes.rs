@@ -1,11 +1,11 @@
 //! A few values far from all others, such as a stray `9999`, which would otherwise set a column's scale.
 
-/// With fewer values, a gap says little.
+/// The fewest values among which a gap means something.
 const ENOUGH_VALUES: usize = 100;
-/// An isolated value is at least this many times as far from the median as the furthest other.
+/// The least ratio of an isolated value's distance from the median to that of the furthest other value.
 const MIN_GAP: f64 = 5.0;
 
-/// The range to clip to, if some values are isolated. A side that has none is left open.
+/// Finds the range to clip to, if some values are isolated. A side that has none is left open.
 ///
 /// They are at most 1% of the values, or a third if they are one code. The gap before them must also be wider
 /// than the column's own tail is long, so that a long tail, which has wide gaps by nature, stays as it is.

@@ -1,27 +1,32 @@
-//! From a party's columns to the standardised matrix that a model is fitted on.
+//! The encoding of a party's columns as the standardised matrix that a model is fitted on.
 //!
 //! Everything is fitted on the party's own training rows, and none of it is sent.
 
 mod category;
 mod extremes;
 mod number;
+mod scaling;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod unusable;
+
+use faer::Mat;
+use rayon::prelude::*;
 
 pub use category::{Level, OneHot, Others};
-use faer::Mat;
 pub use number::Standardised;
-use rayon::prelude::*;
+pub use scaling::Scaling;
 pub use settings::{CrossedPair, Encode, PrepareSettings};
+pub use unusable::Unusable;
 
 use crate::bins::{self, BinSettings, Bins, ColumnRules, LevelLimit, Method};
-use crate::table::{Column, Excluded, Values};
+use crate::table::{Column, Values};
 
 /// The bins by which a column is monitored, unless training made others.
 const DECILES: BinSettings = BinSettings { method: Method::Quantile, count: 10, min_share: 0.0 };
 
-/// How one column of the file becomes columns of the matrix. It is saved with the model.
+/// The recipe by which one column of the file becomes columns of the matrix. It is saved with the model.
 #[derive(Clone)]
 pub struct Feature {
     pub name: String,
@@ -31,11 +36,12 @@ pub struct Feature {
     pub sizes: Vec<usize>,
 }
 
+/// The way in which a feature's values become numbers in the matrix.
 #[derive(Clone)]
 pub enum Encoding {
     Number(Standardised),
     Category(OneHot),
-    /// The value of each of the feature's bins.
+    /// The weight of evidence of each of the feature's bins.
     Woe {
         values: Vec<f64>,
         scaling: Scaling,
@@ -45,32 +51,17 @@ pub enum Encoding {
 /// The families of model that need their columns encoded differently.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ModelFamily {
+    /// A penalised linear model.
     Linear,
-    /// Each category has a reference level.
+    /// A linear model with no penalty, in which each category needs a reference level.
     UnpenalisedLinear,
-    /// A column with one value can still be split on whether it is present.
+    /// Boosted trees, which can split a column with one value on whether it is present.
     Trees,
 }
 
-/// Why a column is left out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unusable {
-    Missing,
-    Constant,
-    Unique,
-    Rare,
-    Excluded(Excluded),
-}
-
-/// A column of the matrix is `(value − centre)/scale`.
-#[derive(Clone, Copy)]
-pub struct Scaling {
-    pub centre: f64,
-    pub scale: f64,
-}
-
 impl Feature {
-    /// Under the standard encoding.
+    /// Fits the standard encoding to a column's training rows: z-scores for numbers, and indicators for
+    /// levels.
     pub fn fit(
         column: &Column,
         train: &[usize],
@@ -103,7 +94,7 @@ impl Feature {
         Ok(Self { name: column.name.clone(), encoding, bins, sizes })
     }
 
-    /// The same, as this kind of model needs it.
+    /// Fits the standard encoding, adjusted to what this family of models needs.
     pub fn for_model(
         column: &Column,
         train: &[usize],
@@ -122,9 +113,9 @@ impl Feature {
         Ok(feature)
     }
 
-    /// With each bin encoded by its value. `codes` are the training rows' bins.
+    /// Makes a feature that encodes each bin by its value. `codes` are the training rows' bins.
     pub fn from_woe(name: &str, bins: Bins, codes: &[u8], values: Vec<f64>) -> Result<Self, Unusable> {
-        let scaling = number::moments(codes.iter().map(|&bin| values[usize::from(bin)]))?;
+        let scaling = scaling::moments(codes.iter().map(|&bin| values[usize::from(bin)]))?;
         Ok(Self {
             name: name.into(),
             encoding: Encoding::Woe { values, scaling },
@@ -133,7 +124,7 @@ impl Feature {
         })
     }
 
-    /// For a column with one value: whether a row has it, or a special value, or none.
+    /// Makes a feature of a column with one value: whether a row has that value, a special one, or none.
     pub fn presence(column: &Column, train: &[usize], rules: &ColumnRules) -> Result<Self, Unusable> {
         let (bins, _) =
             bins::start(&column.values, train, rules, &DECILES, LevelLimit { rows: 1, levels: usize::MAX });
@@ -142,12 +133,12 @@ impl Feature {
         Self::from_woe(&column.name, bins, &codes, values)
     }
 
-    /// The same standard encoding, monitored by other bins.
+    /// Replaces the bins by which the feature is monitored, and keeps its standard encoding.
     pub fn with_bins(self, bins: Bins, codes: &[u8]) -> Self {
         Self { sizes: bins.sizes(codes), bins, ..self }
     }
 
-    /// Whether some training values were so isolated that they are clipped.
+    /// Tells whether some training values were so isolated that they are clipped.
     pub fn clips_extremes(&self, column: &Column, train: &[usize]) -> bool {
         match (&self.encoding, &column.values) {
             (Encoding::Number(number), Values::Numbers(numbers)) if number.clip.is_some() => {
@@ -161,17 +152,18 @@ impl Feature {
         }
     }
 
+    /// Returns each bin's WOE, if the feature is encoded by it.
     pub fn woe(&self) -> Option<&[f64]> {
         if let Encoding::Woe { values, .. } = &self.encoding { Some(values) } else { None }
     }
 
-    /// Under WOE, what the matrix holds for each bin.
+    /// Returns what the matrix holds for each bin. It is empty unless the feature is encoded by WOE.
     pub fn encoded_bins(&self) -> Vec<f64> {
         let Encoding::Woe { values, scaling } = &self.encoding else { return Vec::new() };
         values.iter().map(|value| (value - scaling.centre) / scaling.scale).collect()
     }
 
-    /// Its columns in the matrix: for a category, the level that each stands for; and the scaling.
+    /// Lists its columns in the matrix, each with its scaling and, for a category, its level.
     pub fn columns(&self) -> Vec<(Option<String>, Scaling)> {
         match &self.encoding {
             Encoding::Number(Standardised { scaling, .. }) | Encoding::Woe { scaling, .. } => {
@@ -183,7 +175,7 @@ impl Feature {
         }
     }
 
-    /// Whether a stored feature is one that could have been fitted.
+    /// Checks that a stored feature is one that could have been fitted.
     pub fn is_sound(&self) -> bool {
         let encodes = match (&self.encoding, &self.bins) {
             (Encoding::Number(number), Bins::Ranges { .. }) => number.is_sound(),
@@ -201,25 +193,29 @@ impl Feature {
     fn encode(&self, values: &Values, index: usize, rows: &[usize], out: &mut [f64]) {
         match (&self.encoding, values) {
             (Encoding::Number(number), Values::Numbers(numbers)) => {
-                out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = number.encode(numbers[row]));
+                for (slot, &row) in out.iter_mut().zip(rows) {
+                    *slot = number.encode(numbers[row]);
+                }
             }
             (Encoding::Category(category), Values::Categories { levels, codes }) => {
                 let by_level = category.encode(levels, index);
-                out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = by_level[codes[row] as usize]);
+                for (slot, &row) in out.iter_mut().zip(rows) {
+                    *slot = by_level[codes[row] as usize];
+                }
             }
             (Encoding::Woe { .. }, _) => {
                 let by_bin = self.encoded_bins();
-                out.iter_mut()
-                    .zip(self.bins.place(values, rows))
-                    .for_each(|(slot, bin)| *slot = bin.map_or(0.0, |bin| by_bin[usize::from(bin)]));
+                for (slot, bin) in out.iter_mut().zip(self.bins.place(values, rows)) {
+                    *slot = bin.map_or(0.0, |bin| by_bin[usize::from(bin)]);
+                }
             }
             _ => unreachable!("a column is read as its feature's kind"),
         }
     }
 }
 
-/// The given rows of the features, each with its values. Over the training rows, every column has
-/// mean 0 and norm `√rows`.
+/// Builds the matrix of the given rows. `columns` holds each feature's values. Over the training rows, every
+/// column has mean 0 and norm `√rows`.
 pub fn matrix(features: &[Feature], columns: &[&Column], rows: &[usize]) -> Mat<f64> {
     let sources = sources(features, columns);
     let mut matrix = Mat::zeros(rows.len(), sources.len());
@@ -230,41 +226,23 @@ pub fn matrix(features: &[Feature], columns: &[&Column], rows: &[usize]) -> Mat<
     matrix
 }
 
-/// `matrix(…)·weights`, without the matrix. A row's result does not depend on the other rows.
+/// Computes `matrix(…)·weights` without building the matrix. A row's result does not depend on the other
+/// rows.
 pub fn weighted_sums(features: &[Feature], columns: &[&Column], weights: &[f64], rows: &[usize]) -> Vec<f64> {
     let (mut sums, mut encoded) = (vec![0.0; rows.len()], vec![0.0; rows.len()]);
     for ((feature, values, index), weight) in sources(features, columns).into_iter().zip(weights) {
         feature.encode(values, index, rows, &mut encoded);
-        sums.iter_mut().zip(&encoded).for_each(|(sum, value)| *sum += weight * value);
+        for (sum, value) in sums.iter_mut().zip(&encoded) {
+            *sum += weight * value;
+        }
     }
     sums
 }
 
+/// Lists, for each column of the matrix, its feature, that feature's values, and its index in the feature.
 fn sources<'a>(features: &'a [Feature], columns: &[&'a Column]) -> Vec<(&'a Feature, &'a Values, usize)> {
     let spread = |(feature, column): (&'a Feature, &'a Column)| {
         (0..feature.columns().len()).map(move |index| (feature, &column.values, index))
     };
     features.iter().zip(columns.iter().copied()).flat_map(spread).collect()
-}
-
-impl Unusable {
-    pub fn reason(self) -> &'static str {
-        match self {
-            Self::Missing => "missing in too many training rows",
-            Self::Constant => "constant over the training rows",
-            Self::Unique => "text with a new value in nearly every row",
-            Self::Rare => "too few rows outside its commonest value",
-            Self::Excluded(Excluded::Dates) => {
-                "a column of dates; to use them, add a number such as an age, or list it under `categorical`"
-            }
-            Self::Excluded(Excluded::RowNumbers) => {
-                "a column that counts the rows; to use it, list it under `keep`"
-            }
-        }
-    }
-
-    /// Whether its missing and special values may still make bins that WOE can tell apart.
-    pub fn may_have_bins(self) -> bool {
-        matches!(self, Self::Constant | Self::Rare)
-    }
 }

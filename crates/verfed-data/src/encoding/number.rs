@@ -1,22 +1,26 @@
 //! A numeric column: imputed with its mean, perhaps clipped, and z-scored.
 
+use super::scaling::moments;
 use super::{Scaling, Unusable, extremes};
 use crate::table::MIN_LEVEL_ROWS;
 
+/// The standard encoding of a numeric column.
 #[derive(Clone)]
 pub struct Standardised {
-    /// What stands in for a missing value.
+    /// The number that stands in for a missing value.
     pub fill: f64,
     /// Codes that are no quantity, and count as missing.
     pub special: Vec<f64>,
+    /// The range that values are clipped to before they are scaled.
     pub clip: Option<[f64; 2]>,
     pub scaling: Scaling,
 }
 
-/// No training row is this many deviations out. It keeps a wild value in a new row finite.
+/// The limit on a z-score, which no training row reaches. It keeps a wild value in a new row finite.
 const FARTHEST: f64 = 1e9;
 
 impl Standardised {
+    /// Learns the fill value, the range to clip to and the scaling from the training rows.
     pub fn fit(
         numbers: &[f64],
         train: &[usize],
@@ -36,12 +40,14 @@ impl Standardised {
         Ok(fitted)
     }
 
+    /// Returns a value's z-score, after filling and clipping.
     pub fn encode(&self, value: f64) -> f64 {
         let Scaling { centre, scale } = self.scaling;
         // Halved, so that the difference of two huge values is finite.
         ((0.5 * self.cleaned(value) - 0.5 * centre) / scale * 2.0).clamp(-FARTHEST, FARTHEST)
     }
 
+    /// Checks that a stored range to clip to has its ends in order.
     pub fn is_sound(&self) -> bool {
         self.clip.is_none_or(|[low, high]| low <= high)
     }
@@ -52,8 +58,8 @@ impl Standardised {
     }
 }
 
-/// Whether under `least` training rows, and a minority, are off the commonest value. Its coefficient would then
-/// speak about those few, as a rare level's would.
+/// Tells whether under `least` training rows, and a minority, are off the commonest value. The column's
+/// coefficient would then speak about those few, as a rare level's would.
 pub(super) fn is_nearly_constant(numbers: &[f64], train: &[usize], special: &[f64], least: usize) -> bool {
     let least = least.min(MIN_LEVEL_ROWS).min(train.len().div_ceil(2));
     let present =
@@ -62,23 +68,4 @@ pub(super) fn is_nearly_constant(numbers: &[f64], train: &[usize], special: &[f6
     present()
         .take(least)
         .any(|commonest| present().filter(|&value| value != commonest).take(least).count() < least)
-}
-
-/// The mean, and the root of the mean square about it.
-pub(super) fn moments(values: impl Iterator<Item = f64> + Clone) -> Result<Scaling, Unusable> {
-    let (low, high, count) = values.clone().fold((f64::MAX, f64::MIN, 0.0), |(low, high, count), value| {
-        (low.min(value), high.max(value), count + 1.0)
-    });
-    // Working in units of the range, about its middle, neither overflows nor cancels.
-    let (middle, unit) = (0.5 * low + 0.5 * high, 0.5 * high - 0.5 * low);
-    // Fractions that agree to the precision of a FLOAT differ only by rounding.
-    let is_rounding =
-        unit <= f64::from(f32::EPSILON) * middle.abs() && [low, high].iter().any(|end| end.fract() != 0.0);
-    if unit < 1e-290 || is_rounding {
-        return Err(Unusable::Constant);
-    }
-    let relative = |value: f64, origin: f64| (0.5 * value - 0.5 * origin) / unit * 2.0;
-    let centre = middle + unit * (values.clone().map(|value| relative(value, middle)).sum::<f64>() / count);
-    let variance = values.map(|value| relative(value, centre).powi(2)).sum::<f64>() / count;
-    Ok(Scaling { centre, scale: unit * variance.sqrt() })
 }

@@ -9,6 +9,7 @@ use crate::table::MIN_LEVEL_ROWS;
 
 const MAX_CROSSES: usize = 16;
 
+/// The `[prepare]` table: which columns become features, and how they are encoded.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PrepareSettings {
@@ -22,6 +23,7 @@ pub struct PrepareSettings {
     pub crosses: Vec<[String; 2]>,
 }
 
+/// The encodings, as `encode` names them.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Encode {
@@ -37,7 +39,7 @@ pub struct CrossedPair {
 }
 
 impl PrepareSettings {
-    /// For so many training rows.
+    /// Returns the limits on a category's levels, for so many training rows.
     pub fn level_limit(&self, rows: usize) -> LevelLimit {
         match self.min_level {
             None => LevelLimit { rows: MIN_LEVEL_ROWS, levels: MAX_LEVELS },
@@ -47,6 +49,7 @@ impl PrepareSettings {
         }
     }
 
+    /// Parses `crosses`, and checks that each joins a column of the label party with one of a feature party.
     pub fn crossed_pairs(&self, roster: &Roster) -> Result<Vec<CrossedPair>> {
         if self.crosses.len() > MAX_CROSSES {
             refuse!("a job takes at most {MAX_CROSSES} `crosses`");
@@ -61,7 +64,8 @@ impl PrepareSettings {
             let [(label, label_column), (partner, partner_column)] = sides;
             if label != roster.label_party() || !roster.feature_parties().contains(&partner) {
                 refuse!(
-                    "cannot cross {} with {}: one column must be the label party's, and the other a feature party's",
+                    "cannot cross {} with {}: one column must be the label party's, and the other a feature \
+                     party's",
                     quoted(first),
                     quoted(second)
                 );

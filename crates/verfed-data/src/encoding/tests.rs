@@ -4,7 +4,7 @@ fn numbers(values: &[f64]) -> Column {
     Column { name: "x".into(), values: Values::Numbers(values.to_vec()) }
 }
 
-/// Each level, repeated its number of times.
+/// Makes a column in which each level is repeated its number of times.
 fn categories(counts: &[(&str, usize)]) -> Column {
     let codes = counts.iter().zip(0..).flat_map(|(level, code)| vec![code; level.1]).collect();
     Column {

@@ -1,4 +1,4 @@
-//! What every reader fills: it keeps the limits, and decides which columns and rows belong to the table.
+//! The table that every reader fills. It keeps the limits, and decides which columns and rows belong to it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -9,60 +9,51 @@ use verfed_core::{Error, Progress, Result, refuse};
 use super::cells::Stored;
 use super::expansion::Expansion;
 use super::layout::is_unnamed;
-use super::repeats::RepeatWatch;
+use super::repeats::RepeatDetector;
 use super::stray_rows::{FOOTER, StrayRows};
 use super::{Cell, Cells, Format, Layout, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Table};
 
-/// Takes each block of rows, which is then forgotten.
-type Taker<'a> = &'a mut dyn FnMut(&Table) -> Result<()>;
-
+/// A table that a reader is filling, cell by cell.
 pub struct Builder<'a> {
     pub layout: &'a Layout<'a>,
     pub expansion: Expansion,
     table: Table,
-    /// For each column of the file, where its cells go.
+    /// The place that the cells of each column of the file go to.
     places: Vec<Place>,
-    /// For each column that repeats a name: the table's column of that name, and its own latest cells.
+    /// The columns that repeat a name: the table's column of that name, and the copy's own latest cells.
     copies: Vec<(usize, Cells)>,
     /// The columns without a name that turned out to hold something.
-    lost: BTreeSet<usize>,
+    unnamed: BTreeSet<usize>,
     strays: StrayRows,
-    repeats: Option<RepeatWatch<'a>>,
+    repeats: Option<RepeatDetector<'a>>,
     rows: usize,
     /// The bytes of the blocks that have ended.
     earlier_bytes: usize,
     block_bytes: usize,
-    taker: Option<Taker<'a>>,
-}
-
-#[derive(Clone, Copy)]
-enum Place {
-    Column(usize),
-    /// An index into `copies`.
-    Copy(usize),
-    Dropped,
-    Unnamed,
+    on_block: Option<BlockHandler<'a>>,
 }
 
 const BLOCK_BYTES: usize = 1 << 18;
-/// A smaller table is read to its end, so that its error names the first repeat, or what caused the repeats.
-const WATCHED_BYTES: usize = 4 << 20;
+/// The size from which a table is searched for a repeated id while it is read. A smaller one is read to its
+/// end, so that its error names the first repeat, or what caused the repeats.
+const REPEAT_SEARCH_BYTES: usize = 4 << 20;
 
 impl<'a> Builder<'a> {
-    pub fn new(file: String, layout: &'a Layout<'a>, taker: Option<Taker<'a>>) -> Self {
+    /// Starts an empty table. `on_block`, if given, takes the rows block by block, and the table keeps none.
+    pub fn new(file: String, layout: &'a Layout<'a>, on_block: Option<BlockHandler<'a>>) -> Self {
         Self {
             layout,
             expansion: Expansion::new(None),
             table: Table { file, ..Table::default() },
             places: Vec::new(),
             copies: Vec::new(),
-            lost: BTreeSet::new(),
+            unnamed: BTreeSet::new(),
             strays: StrayRows::default(),
             repeats: None,
             rows: 0,
             earlier_bytes: 0,
             block_bytes: 0,
-            taker,
+            on_block,
         }
     }
 
@@ -70,11 +61,12 @@ impl<'a> Builder<'a> {
         &self.table.file
     }
 
-    /// How many rows the table has so far.
+    /// Counts the rows that the table has so far.
     pub fn rows(&self) -> usize {
         self.rows
     }
 
+    /// Takes the file's column names, and decides which columns the table keeps.
     pub fn header(&mut self, names: &[String], format: Format) -> Result<()> {
         let table = &mut self.table;
         if names.len() > MAX_COLUMNS {
@@ -92,24 +84,30 @@ impl<'a> Builder<'a> {
                 }
                 _ => {
                     table.names.push(name.clone());
-                    table.unread.extend(is_skipped.then_some(next));
-                    if is_skipped { Place::Dropped } else { Place::Column(next) }
+                    if is_skipped {
+                        table.unread.push(next);
+                        Place::Dropped
+                    } else {
+                        Place::Column(next)
+                    }
                 }
             };
             self.places.push(place);
         }
         (table.columns, table.format) = (vec![Cells::default(); table.names.len()], format);
         self.strays = StrayRows::new(table, self.layout);
-        self.repeats = RepeatWatch::new(table, self.layout);
+        self.repeats = RepeatDetector::new(table, self.layout);
         Ok(())
     }
 
+    /// Notes that the file stores this column as a category.
     pub fn mark_categorical(&mut self, column: usize) {
         if let Place::Column(place) = self.places[column] {
             self.table.categorical.push(place);
         }
     }
 
+    /// Notes that the file stores this column as UUIDs.
     pub fn mark_uuid(&mut self, column: usize) {
         if let Place::Column(place) = self.places[column] {
             self.table.uuids.push(place);
@@ -130,7 +128,9 @@ impl<'a> Builder<'a> {
             Some(&Place::Copy(copy)) => (self.copies[copy].0, &mut self.copies[copy].1),
             Some(Place::Dropped) => return Ok(()),
             Some(Place::Unnamed) | None => {
-                self.lost.extend((bytes > 0).then_some(column));
+                if bytes > 0 {
+                    self.unnamed.insert(column);
+                }
                 return Ok(());
             }
         };
@@ -138,7 +138,7 @@ impl<'a> Builder<'a> {
         let at_column =
             |error: Error| error.within(format!("{file}, column {}", quoted(&self.table.names[place])));
         self.expansion.count_cell(bytes).map_err(at_column)?;
-        if self.taker.is_none() {
+        if self.on_block.is_none() {
             self.expansion
                 .check_table(self.earlier_bytes + self.block_bytes)
                 .map_err(|error| error.within(file))?;
@@ -168,26 +168,33 @@ impl<'a> Builder<'a> {
                 strays.push(row);
             } else if let Some(&(place, _)) = self.copies.iter().find(differs) {
                 refuse!(
-                    "{} has two columns called {}, which differ on {}; rename one, or list the name under `drop`",
+                    "{} has two columns called {}, which differ on {}; rename one, or list the name under \
+                     `drop`",
                     table.file,
                     quoted(&table.names[place]),
                     table.line(row)
                 );
             }
         }
-        self.copies.iter_mut().for_each(|(_, cells)| cells.clear());
+        for (_, cells) in &mut self.copies {
+            cells.clear();
+        }
         for row in strays.into_iter().rev() {
             table.lines.remove(row);
-            table.columns.iter_mut().for_each(|cells| cells.remove(row));
+            for cells in &mut table.columns {
+                cells.remove(row);
+            }
         }
-        if let Some(repeats) = self.repeats.as_mut().filter(|_| self.earlier_bytes > WATCHED_BYTES) {
-            (first..table.rows()).try_for_each(|row| repeats.check(table, row))?;
+        if let Some(repeats) = self.repeats.as_mut().filter(|_| self.earlier_bytes > REPEAT_SEARCH_BYTES) {
+            for row in first..table.rows() {
+                repeats.check(table, row)?;
+            }
         }
         self.rows += table.rows() - first;
         if self.rows > MAX_ROWS {
             refuse!("{} is past the limit of {} rows", table.file, grouped(MAX_ROWS));
         }
-        if self.block_bytes >= BLOCK_BYTES { self.hand_over() } else { Ok(()) }
+        if self.block_bytes >= BLOCK_BYTES { self.end_block() } else { Ok(()) }
     }
 
     /// Notes a footer that has too few fields to be a row.
@@ -195,22 +202,37 @@ impl<'a> Builder<'a> {
         self.strays.note(FOOTER, line as u32);
     }
 
+    /// Ends the last block, warns of the columns and rows that were left out, and returns the table.
     pub fn finish(mut self, progress: &mut Progress) -> Result<Table> {
-        self.hand_over()?;
-        for column in self.lost {
+        self.end_block()?;
+        for column in self.unnamed {
             progress.warn(format!("{}: column {} has no name, and is left out", self.table.file, column + 1));
         }
         self.strays.warn(&self.table, progress);
         Ok(self.table)
     }
 
-    fn hand_over(&mut self) -> Result<()> {
-        if let Some(take) = &mut self.taker {
-            take(&self.table)?;
-            self.table.columns.iter_mut().for_each(Cells::clear);
+    fn end_block(&mut self) -> Result<()> {
+        if let Some(on_block) = &mut self.on_block {
+            on_block(&self.table)?;
+            for cells in &mut self.table.columns {
+                cells.clear();
+            }
             self.table.lines.clear();
         }
         self.earlier_bytes += std::mem::take(&mut self.block_bytes);
         Ok(())
     }
+}
+
+/// A function that takes each block of rows, which is then forgotten.
+type BlockHandler<'a> = &'a mut dyn FnMut(&Table) -> Result<()>;
+
+#[derive(Clone, Copy)]
+enum Place {
+    Column(usize),
+    /// An index into `copies`.
+    Copy(usize),
+    Dropped,
+    Unnamed,
 }

@@ -5,22 +5,23 @@ use std::fmt::{self, Display};
 
 use super::Date;
 
+/// One value of a table, before its column has a kind.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell<'a> {
     /// A blank, a null, or a float that is NaN.
     Empty,
-    /// Trimmed, and never empty. Every value of a text file is one.
+    /// A text that is trimmed, and never empty. Every value of a text file is one.
     Text(&'a str),
     /// A value of an integer column, or a whole DECIMAL.
     Integer(i128),
-    /// Never NaN, but it may be infinite.
+    /// A float that is never NaN, but may be infinite.
     Number(f64),
     Bool(bool),
     Date(Date),
 }
 
 impl<'a> Cell<'a> {
-    /// The cell that holds this text, without the spaces and control characters that pad it.
+    /// Makes the cell that holds this text, without the spaces and control characters that pad it.
     #[inline]
     pub fn from_text(text: &'a str) -> Self {
         // Nearly every cell needs no trimming, which two bytes show.
@@ -40,7 +41,7 @@ impl<'a> Cell<'a> {
         matches!(self, Self::Empty)
     }
 
-    /// What `Display` prints, without a copy where the cell is text.
+    /// Returns what `Display` prints, without a copy where the cell is text.
     pub fn text(self) -> Cow<'a, str> {
         match self {
             Self::Empty => "".into(),
@@ -63,7 +64,7 @@ impl Display for Cell<'_> {
     }
 }
 
-/// The fewest digits that give the float back. A whole number has no `.0`, since pandas makes floats
+/// Prints the fewest digits that give the float back. A whole number has no `.0`, since pandas makes floats
 /// of a column of integers once one is missing.
 pub(super) fn shortest(buffer: &mut ryu::Buffer, number: impl ryu::Float) -> &str {
     let text = buffer.format(number);

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use super::cell::shortest;
 use super::{Cell, Date, Texts, widen};
 
-/// A column of text takes four bytes a cell besides the text, and one of numbers takes nine.
-/// Every cell past the end is empty, so a column that was not read takes nothing.
+/// One column's cells. Text takes four bytes a cell besides the text itself, and numbers take nine. Every
+/// cell past the end is empty, so a column that was not read takes nothing.
 #[derive(Clone, Default)]
 pub struct Cells {
     /// Each cell's type. While there is none, the cells are `texts`, in order.
@@ -23,23 +23,11 @@ pub struct Cells {
 pub enum Stored<'a> {
     Cell(Cell<'a>),
     Float(f32),
-    /// `units / 10^scale`.
+    /// A DECIMAL, whose value is `units / 10^scale`.
     Decimal {
         units: i128,
         scale: i8,
     },
-}
-
-#[derive(Clone, Copy)]
-enum Tag {
-    Empty,
-    Text,
-    Integer,
-    Double,
-    Float,
-    Bool,
-    Date,
-    Decimal,
 }
 
 impl Cells {
@@ -50,10 +38,12 @@ impl Cells {
         let (tag, word) = match value.into() {
             Stored::Cell(Cell::Empty) if self.tags.is_empty() => return self.texts.push(""),
             Stored::Cell(Cell::Text(text)) if self.tags.is_empty() => return self.texts.push(text),
-            Stored::Cell(Cell::Text(text)) => match self.texts.push(text) {
-                true => (Tag::Text, self.texts.len() as u64 - 1),
-                false => return false,
-            },
+            Stored::Cell(Cell::Text(text)) => {
+                if !self.texts.push(text) {
+                    return false;
+                }
+                (Tag::Text, self.texts.len() as u64 - 1)
+            }
             Stored::Cell(Cell::Integer(integer)) => match i64::try_from(integer) {
                 Ok(integer) => (Tag::Integer, integer as u64),
                 Err(_) => (Tag::Decimal, append(&mut self.decimals, (integer, 0))),
@@ -74,7 +64,7 @@ impl Cells {
         true
     }
 
-    /// A column of text, as from CSV, takes the short way.
+    /// Returns a row's cell. A column of text, as from CSV, takes the short way.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Cell<'_> {
         if !self.tags.is_empty() || row >= self.texts.len() {
@@ -170,7 +160,19 @@ impl<'a> From<Cell<'a>> for Stored<'a> {
     }
 }
 
-/// How many of a DECIMAL's units make one.
+#[derive(Clone, Copy)]
+enum Tag {
+    Empty,
+    Text,
+    Integer,
+    Double,
+    Float,
+    Bool,
+    Date,
+    Decimal,
+}
+
+/// Returns how many of a DECIMAL's units make one.
 fn unit(scale: i8) -> Option<i128> {
     10i128.checked_pow(scale.try_into().ok()?)
 }

@@ -1,18 +1,21 @@
 //! A column as a model sees it: numbers, or the levels of a category.
 
+/// A named column of parsed values.
 pub struct Column {
     pub name: String,
     pub values: Values,
 }
 
+/// The values of one column, for every row.
 #[derive(Debug, PartialEq)]
 pub enum Values {
-    /// Finite, or NaN for a missing value.
+    /// Each row's number, which is finite, or NaN for a missing value.
     Numbers(Vec<f64>),
     /// Each row's index into `levels`. A missing value is the level with no text.
     Categories { levels: Vec<String>, codes: Vec<u32> },
 }
 
+/// The kind of values that a column holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ColumnKind {
     Number,
@@ -22,9 +25,9 @@ pub enum ColumnKind {
 /// One row's value, for rows that arrive one at a time.
 #[derive(Clone)]
 pub enum Value {
-    /// NaN if it is missing.
+    /// A number, which is NaN if it is missing.
     Number(f64),
-    /// Empty if it is missing.
+    /// A level, which is empty if it is missing.
     Level(String),
 }
 
@@ -45,7 +48,7 @@ impl Values {
 }
 
 impl Column {
-    /// A column of values that are all of that kind.
+    /// Collects a column from values that are all of that kind.
     pub fn of(name: &str, kind: ColumnKind, values: impl Iterator<Item = Value>) -> Self {
         let (mut numbers, mut levels) = (Vec::new(), Vec::new());
         for value in values {

@@ -12,21 +12,6 @@ pub struct Date {
     pub offset: Option<FixedOffset>,
 }
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-
 impl Display for Date {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.day.fmt(f)?;
@@ -41,7 +26,7 @@ impl Display for Date {
     }
 }
 
-/// Whether the text is a day of the calendar in a usual form, with or without a time after it:
+/// Tells whether the text is a day of the calendar in a usual form, with or without a time after it:
 /// `2024-03-31`, `31/3/24`, `3/31/2024`, `31.03.2024`, `31-Mar-2024`, `March 31, 2024` or `2024年3月31日`.
 /// Digits alone, such as `20240331`, are a number.
 pub fn is_date(text: &str) -> bool {
@@ -73,7 +58,7 @@ pub fn is_date(text: &str) -> bool {
     is_day && (rest.is_empty() || is_time(rest))
 }
 
-/// The first three runs of digits or of ASCII letters, what stands between them, and what follows.
+/// Splits off the first three runs of digits or of ASCII letters, what stands between them, and what follows.
 fn fields(text: &str) -> Option<([&str; 3], [&str; 2], &str)> {
     let mut rest = text;
     let mut take = |belongs: fn(&char) -> bool| {
@@ -94,13 +79,28 @@ fn fields(text: &str) -> Option<([&str; 3], [&str; 2], &str)> {
     (!fields.contains(&"")).then_some((fields, marks, rest))
 }
 
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+
 fn month(name: &str) -> Option<u32> {
     let is_named =
         |month: &&str| month.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
     MONTHS.iter().position(is_named).filter(|_| name.len() >= 3).map(|index| index as u32 + 1)
 }
 
-/// Hours and minutes, and then at most seconds, `PM` and a zone.
+/// Tells whether the text is hours and minutes, and then at most seconds, `PM` and a zone.
 fn is_time(text: &str) -> bool {
     let clock = text.trim_start_matches(['T', ' ', ',', ':', '上', '下', '午']);
     let Some((hours, rest)) = clock.split_once(':') else { return false };
@@ -115,14 +115,14 @@ mod tests {
 
     #[test]
     fn usual_dates_are_recognised_and_codes_are_not() {
-        let dates = "2024-03-31|2024/3/1|31/3/24|3/31/2024|31.03.2024|31.03.24|31-Mar-2024|31MAR2024:08:30:00|\
-            March 31, 2024|1 Sept 2024|2024年3月31日|2024년 3월 31일|2024-03-31T08:30:00.123+08:00|\
-            2024-03-31 08:30:00 UTC|3/31/2024 8:30 PM|9999-12-31";
+        let dates = "2024-03-31|2024/3/1|31/3/24|3/31/2024|31.03.2024|31.03.24|31-Mar-2024|\
+            31MAR2024:08:30:00|March 31, 2024|1 Sept 2024|2024年3月31日|2024년 3월 31일|\
+            2024-03-31T08:30:00.123+08:00|2024-03-31 08:30:00 UTC|3/31/2024 8:30 PM|9999-12-31";
         for date in dates.split('|') {
             assert!(is_date(date), "{date}");
         }
-        let others = "|20240331|2024-02-30|13/13/2024|1.2.10|10.0.0.1|555-12-1234|1.234.567|1,2,2024|12 3 2024|\
-            2024-03-31-7|2024-03-31 call back|May|18-25|A-1-2024|4711-01-02";
+        let others = "|20240331|2024-02-30|13/13/2024|1.2.10|10.0.0.1|555-12-1234|1.234.567|1,2,2024|\
+            12 3 2024|2024-03-31-7|2024-03-31 call back|May|18-25|A-1-2024|4711-01-02";
         for other in others.split('|') {
             assert!(!is_date(other), "{other}");
         }

@@ -1,9 +1,11 @@
-//! Limits on what a file unpacks to. Every row of a tiny file can point at one huge value, or be the same row.
+//! Limits on what a file unpacks to. Every row of a tiny file can point at one huge value, or be the same
+//! row.
 
 use verfed_core::format::bytes;
 use verfed_core::{Error, Result};
 
-/// What has been read so far, against the size of the files. An uncompressed file meets none of these limits.
+/// Counts of the bytes read so far, checked against the size of the files. An uncompressed file meets none of
+/// these limits.
 pub struct Expansion {
     file_bytes: u64,
     long_cells: u64,
@@ -12,12 +14,14 @@ pub struct Expansion {
     repeated: u64,
 }
 
-/// Shorter cells count only towards the whole table, since ordinary categories pack as well as anything.
+/// The bytes above which a cell is long. Shorter cells count only towards the whole table, since ordinary
+/// categories pack as well as anything.
 const LONG: usize = 1 << 10;
+/// The bytes that a file may unpack to, however small it is.
 const ALLOWANCE: u64 = 128 << 20;
 
 impl Expansion {
-    /// A pipe and a table in memory have no size, and so no limit.
+    /// Starts counting for files of this size. A pipe and a table in memory have no size, and so no limit.
     pub fn new(file_bytes: Option<u64>) -> Self {
         let file_bytes = file_bytes.unwrap_or(u64::MAX);
         Self { file_bytes, long_cells: 0, last_line: String::new(), repeated: 0 }
@@ -33,7 +37,8 @@ impl Expansion {
         self.check(self.long_cells, (ALLOWANCE, 100), "the cells of over 1 KiB come to", "drop that column")
     }
 
-    /// Counts a line, given as the joined text of its fields. It finds the endless rows that have no id, or whose id may repeat.
+    /// Counts a line, given as the joined text of its fields. It finds the endless rows that have no id, or
+    /// whose id may repeat.
     pub fn count_line(&mut self, text: &str, fields: usize) -> Result<()> {
         if text != self.last_line {
             text.clone_into(&mut self.last_line);

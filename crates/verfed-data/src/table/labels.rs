@@ -19,40 +19,33 @@ pub struct Classes<'a> {
     pub negative: &'a [String],
 }
 
-/// One value of a label, however it is spelt.
-struct Seen<'a> {
-    spelling: &'a str,
-    first_row: usize,
-    rows: usize,
-}
-
 impl Table {
-    /// Every row's label, or `None` where it is missing.
+    /// Reads every row's label, which is `None` where it is missing.
     pub fn labels(
         &self,
         column: usize,
         classes: Classes,
-        reading: ParseOptions,
+        options: ParseOptions,
     ) -> Result<Vec<Option<bool>>> {
-        self.read_labels(column, classes, reading, false)
+        self.read_labels(column, classes, options, false)
     }
 
-    /// The same for a file that a saved model is measured on, which need have no positive row. An error for
-    /// that would tell the partners so.
+    /// Reads the labels of a file that a saved model is measured on. It need have no positive row, since an
+    /// error for that would tell the partners so.
     pub fn later_labels(
         &self,
         column: usize,
         classes: Classes,
-        reading: ParseOptions,
+        options: ParseOptions,
     ) -> Result<Vec<Option<bool>>> {
-        self.read_labels(column, classes, reading, true)
+        self.read_labels(column, classes, options, true)
     }
 
     fn read_labels(
         &self,
         column: usize,
         classes: Classes,
-        reading: ParseOptions,
+        options: ParseOptions,
         is_later: bool,
     ) -> Result<Vec<Option<bool>>> {
         let mut spellings = HashMap::new();
@@ -65,20 +58,21 @@ impl Table {
         let named = || classes.positive.into_iter().chain(classes.negative.iter().map(String::as_str));
 
         // `None` and `-` can be a class among words, and are none among zeros and ones.
-        let markers = Markers::new(reading.missing);
+        let markers = Markers::new(options.missing);
         let words = || texts().filter(|text| !is_usual_marker(text) && !markers.lists(text));
         let is_flag = words().all(|text| truth(&folded(text)).is_some());
         let is_pair =
             is_flag && [false, true].iter().all(|&class| words().any(|text| truth(text) == Some(class)));
-        let key = |text: &str| value(text, is_flag && classes.positive.is_some());
+        let key = |text: &str| label_key(text, is_flag && classes.positive.is_some());
         let is_missing = |text: &str| {
             let is_marker = is_null(text) || ["?", "\\N"].contains(&text) || is_pair && is_usual_marker(text);
             markers.lists(text) || is_marker && !named().any(|name| name == text && !text.is_empty())
         };
         let mut seen = BTreeMap::new();
         for (spelling, (first_row, rows)) in spellings.iter().filter(|(text, _)| !is_missing(text)) {
-            seen.entry(key(spelling)).or_insert(Seen { spelling, first_row: *first_row, rows: 0 }).rows +=
-                rows;
+            seen.entry(key(spelling))
+                .or_insert(LabelValue { spelling, first_row: *first_row, rows: 0 })
+                .rows += rows;
         }
 
         let negative: Vec<_> = classes.negative.iter().map(|text| key(text)).collect();
@@ -96,24 +90,24 @@ impl Table {
         let unlisted: Vec<_> = unlisted.map(|(_, seen)| seen).collect();
         let rarest = unlisted.iter().min_by_key(|seen| seen.rows);
         if let Some(rarest) = rarest.filter(|_| unlisted.len() > 1 || !negative.is_empty()) {
-            let complaint = format!(
-                "{} is the label of {}, and besides {} the labels are {}; list each under `negative` if it means \
-                 that the outcome did not happen, or under `missing` if that is not known",
+            let message = format!(
+                "{} is the label of {}, and besides {} the labels are {}; list each under `negative` if it \
+                 means that the outcome did not happen, or under `missing` if that is not known",
                 quoted(rarest.spelling),
                 count(rarest.rows, "row"),
                 quoted(seen[&positive].spelling),
                 some_of(unlisted.iter().map(|seen| seen.spelling)),
             );
-            return Err(self.error_at(rarest.first_row, column, complaint));
+            return Err(self.error_at(rarest.first_row, column, message));
         }
         let label = |text| (text, (!is_missing(text)).then(|| key(text) == positive));
         let labels: HashMap<_, _> = texts().map(label).collect();
         Ok((0..self.rows()).map(|row| labels[&*self.cell(row, column).text()]).collect())
     }
 
-    /// Every row's mark. An unmarked row counts as false.
-    pub fn marks(&self, column: usize, reading: ParseOptions) -> Result<Vec<bool>> {
-        let markers = Markers::new(reading.missing);
+    /// Reads a column of yes or no, such as consent. An unmarked row counts as false.
+    pub fn marks(&self, column: usize, options: ParseOptions) -> Result<Vec<bool>> {
+        let markers = Markers::new(options.missing);
         let mark = |row| {
             let cell = self.cell(row, column);
             truth(&cell.text()).or_else(|| cell.is_missing(&markers).then_some(false)).ok_or_else(|| {
@@ -127,11 +121,11 @@ impl Table {
         (0..self.rows()).map(mark).collect()
     }
 
-    /// The key of the label to predict. `given` is `positive`, with its key.
+    /// Finds the key of the label to predict. `given` is the setting `positive`, with its key.
     fn positive(
         &self,
         column: usize,
-        seen: &BTreeMap<String, Seen>,
+        seen: &BTreeMap<String, LabelValue>,
         given: Option<(&str, String)>,
     ) -> Result<String> {
         let place = format!("{}, column {}", self.file, quoted(&self.names[column]));
@@ -150,16 +144,23 @@ impl Table {
                 refuse!("{place}: the labels are {values}; set `positive` to the one to predict")
             }
             (None, None) => refuse!(
-                "{place}: the labels are {values}, and a rare one is on {}; correct that, list it under `missing`, or \
-                 set `positive` and `negative`",
+                "{place}: the labels are {values}, and a rare one is on {}; correct that, list it under \
+                 `missing`, or set `positive` and `negative`",
                 self.line(rarest.first_row)
             ),
         }
     }
 }
 
-/// What all spellings of a label have in common. In a `flag`, `yes` is `1` too.
-fn value(text: &str, flag: bool) -> String {
+/// One value of a label, however it is spelt.
+struct LabelValue<'a> {
+    spelling: &'a str,
+    first_row: usize,
+    rows: usize,
+}
+
+/// Returns the key that all spellings of a label have in common. In a `flag`, `yes` is `1` too.
+fn label_key(text: &str, flag: bool) -> String {
     let word = folded(text);
     let truth = truth(&word).filter(|_| flag || word == "true" || word == "false");
     truth.map(f64::from).or_else(|| as_number(&word)).map_or(word, |number| (number + 0.0).to_string())

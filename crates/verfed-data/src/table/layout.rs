@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{IdRules, same_name};
 
-/// Which columns and rows of a file make up the table, whatever its format.
+/// The rules for which columns and rows of a file make up the table, whatever its format.
 #[derive(Clone, Default)]
 pub struct Layout<'a> {
     /// A column that the table is known to have. The header is the first line that names it.
@@ -13,18 +13,20 @@ pub struct Layout<'a> {
     pub id: &'a [String],
     /// Columns that keep their names and are not parsed, so that nothing in them can be an error.
     pub drop: Vec<&'a str>,
-    /// Whether those are read after all, as far as they can be.
+    /// Whether the columns in `drop` are read after all, as far as they can be.
     pub reads_dropped: bool,
     /// How ids are compared, if one that repeats is an error.
     pub unique_ids: Option<IdRules<'a>>,
 }
 
 impl<'a> Layout<'a> {
+    /// Makes a layout that knows only one column, by which the header is found.
     pub fn around(anchor: &'a str) -> Self {
         Self { anchor, ..Self::default() }
     }
 
-    /// Whether `drop` names each column, as [`Table::position`] would find it, or the list that it is from.
+    /// Tells whether `drop` names each column, or the list that it is from. Names are matched as in
+    /// [`Table::position`](super::Table::position).
     pub fn dropped(&self, names: &[String]) -> Vec<bool> {
         let known: HashSet<_> = names.iter().map(String::as_str).collect();
         let (exact, others): (HashSet<_>, _) =
@@ -39,7 +41,8 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// pandas and R save row numbers in a column without a name, which must not become a feature.
+/// Tells whether a column has no real name. pandas and R save row numbers in such a column, which must not
+/// become a feature.
 pub fn is_unnamed(name: &str) -> bool {
     name.is_empty() || name.starts_with("Unnamed: ") || name.starts_with("__index_level_")
 }

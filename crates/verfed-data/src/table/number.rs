@@ -48,7 +48,7 @@ impl Decimal {
         Some(if signs == 1 { -magnitude } else { magnitude })
     }
 
-    /// Without grouping, and with a point for the decimal mark.
+    /// Rewrites a number without grouping, and with a point for the decimal mark.
     fn plain_digits(self, text: &str) -> Option<String> {
         let (mark, grouper) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
@@ -69,9 +69,14 @@ impl Decimal {
     }
 }
 
-/// The sign of a currency in a number's text.
+/// Finds the sign of a currency in a number's text.
 pub(super) fn currency(text: &str) -> Option<char> {
     text.chars().find(|sign| CURRENCIES.contains(sign)).map(|sign| if sign == '￥' { '¥' } else { sign })
+}
+
+/// Tells whether the text is one or more ASCII digits.
+pub(super) fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn strip<'a>(text: &'a str, affix: impl Fn(&'a str) -> Option<&'a str>) -> (&'a str, bool) {

@@ -1,4 +1,4 @@
-//! A watch for a repeated id while a table is still being read.
+//! A search for a repeated id while a table is still being read.
 //!
 //! Repeats are found in full once every row is there, but a small compressed file can repeat its rows
 //! without end. This is Brent's search for a cycle: it keeps the id of one row, chosen anew at doubling
@@ -8,7 +8,8 @@ use verfed_core::Result;
 
 use super::{Cells, IdRules, Layout, Table};
 
-pub(super) struct RepeatWatch<'a> {
+/// The state of the search for a repeated id.
+pub(super) struct RepeatDetector<'a> {
     rules: IdRules<'a>,
     id_columns: Vec<usize>,
     /// The line of the row that is kept, and the parts of its id.
@@ -16,13 +17,14 @@ pub(super) struct RepeatWatch<'a> {
     rows: usize,
 }
 
-impl<'a> RepeatWatch<'a> {
-    /// `None` if ids may repeat, or the table lacks a column of them.
+impl<'a> RepeatDetector<'a> {
+    /// Starts the search. Returns `None` if ids may repeat, or the table lacks a column of them.
     pub fn new(table: &Table, layout: &Layout<'a>) -> Option<Self> {
         let id_columns = layout.id.iter().map(|name| table.position(name)).collect::<Option<_>>()?;
         Some(Self { rules: layout.unique_ids?, id_columns, kept: None, rows: 0 })
     }
 
+    /// Refuses a row that has the id of the kept row.
     pub fn check(&mut self, table: &Table, row: usize) -> Result<()> {
         let parts = || self.id_columns.iter().map(|&column| table.cell(row, column));
         if let Some((line, kept)) = &self.kept

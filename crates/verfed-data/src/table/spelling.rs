@@ -4,7 +4,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{Cell, Decimal};
 
-/// What programs write for a missing value.
+/// The words that programs write for a missing value.
 const NULLS: [&str; 6] = ["", "NA", "N/A", "NaN", "null", "#N/A"];
 /// Markers that mean missing among numbers, and may be levels among words.
 const PLACEHOLDERS: [&str; 14] =
@@ -33,22 +33,23 @@ impl Markers {
         self.numbers.contains(&number)
     }
 
-    /// Whether it lists this text, or the number that the text is.
+    /// Tells whether it lists this text, or the number that the text is.
     pub fn lists(&self, text: &str) -> bool {
         self.lists_word(text) || text.parse().is_ok_and(|number| self.lists_number(number))
     }
 }
 
+/// Tells whether the text is one that programs write for a missing value.
 pub fn is_null(text: &str) -> bool {
     NULLS.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
-/// Whether the text means missing where a number is due.
+/// Tells whether the text means missing where a number is due.
 pub fn is_usual_marker(text: &str) -> bool {
     is_null(text) || PLACEHOLDERS.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
-/// What `1`, `true`, `yes`, `y` and `t` say, and their opposites.
+/// Reads `1`, `true`, `yes`, `y` and `t` as true, and their opposites as false.
 pub fn truth(text: &str) -> Option<bool> {
     let text = canonical(text);
     let among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
@@ -58,7 +59,7 @@ pub fn truth(text: &str) -> Option<bool> {
     }
 }
 
-/// One spelling for a value that programs write in several: `1` and `1.0`, `TRUE` and `true`.
+/// Picks one spelling for a value that programs write in several: `1` and `1.0`, `TRUE` and `true`.
 pub fn canonical(text: &str) -> &str {
     let truth = ["true", "false"].into_iter().find(|word| text.eq_ignore_ascii_case(word));
     truth.unwrap_or_else(|| match text.trim_end_matches('0').strip_suffix(['.', ',']) {
@@ -67,7 +68,7 @@ pub fn canonical(text: &str) -> &str {
     })
 }
 
-/// The text as it looks: in NFKC, with single spaces, and without marks that take no room.
+/// Returns the text as it looks: in NFKC, with single spaces, and without marks that take no room.
 pub fn visible(text: &str) -> String {
     let takes_room =
         |sign: &char| !matches!(sign, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}');
@@ -75,8 +76,8 @@ pub fn visible(text: &str) -> String {
     canonical(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into()
 }
 
-/// What is left of it without letter case, spaces, the style of apostrophes, the apostrophe before a formula
-/// and a final full stop.
+/// Strips a text of letter case, spaces, the style of apostrophes, the apostrophe before a formula and a
+/// final full stop.
 pub fn folded(text: &str) -> String {
     let text = visible(verfed_core::spreadsheet::unescape_formula(text))
         .to_lowercase()
@@ -85,15 +86,23 @@ pub fn folded(text: &str) -> String {
     text.strip_suffix('.').filter(|rest| !rest.is_empty()).unwrap_or(&text).into()
 }
 
-/// The number that a code such as `01` or `1.50` would be.
+/// Reads a code such as `01` or `1.50` as a number.
 pub fn as_number(text: &str) -> Option<f64> {
     // A float has too few digits to tell longer codes apart.
     let number = Decimal::Point.parse(text).or_else(|| Decimal::Comma.parse(text));
     number.filter(|number| number.is_finite() && text.len() <= 15)
 }
 
+/// Tells whether two names differ only in letter case, or in the apostrophe that Verfed puts before a
+/// formula.
+pub fn same_name(a: &str, b: &str) -> bool {
+    let (a, b) =
+        (verfed_core::spreadsheet::unescape_formula(a), verfed_core::spreadsheet::unescape_formula(b));
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}
+
 impl Cell<'_> {
-    /// Whether the cell says nothing, where a number or a mark is due.
+    /// Tells whether the cell says nothing, where a number or a mark is due.
     pub(super) fn is_missing(self, markers: &Markers) -> bool {
         match self {
             Self::Empty => true,

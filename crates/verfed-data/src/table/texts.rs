@@ -1,5 +1,6 @@
 //! Many short texts in one allocation.
 
+/// A list of texts, stored end to end.
 #[derive(Clone, Default)]
 pub struct Texts {
     text: String,
@@ -31,7 +32,9 @@ impl Texts {
         let length = self.get(index).len();
         let end = self.ends.remove(index) as usize;
         self.text.drain(end - length..end);
-        self.ends[index..].iter_mut().for_each(|end| *end -= length as u32);
+        for end in &mut self.ends[index..] {
+            *end -= length as u32;
+        }
     }
 
     pub fn clear(&mut self) {

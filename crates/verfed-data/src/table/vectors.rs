@@ -6,11 +6,11 @@ use verfed_core::{Result, refuse};
 use super::{Cell, Cells, ColumnKind, Inferred, ParseOptions, Table, Values};
 
 impl Table {
-    /// The columns that these names stand for. An embedding's stands for all of its.
+    /// Finds the columns that these names stand for. An embedding's name stands for all of its columns.
     pub fn find_all(&self, names: &[String], wanted_by: &str) -> Result<Vec<usize>> {
         let mut columns = Vec::new();
         for name in names {
-            match self.block(name) {
+            match self.embedding_columns(name) {
                 block if block.is_empty() => columns.push(self.find(name, wanted_by)?),
                 block => columns.extend(block),
             }
@@ -18,23 +18,27 @@ impl Table {
         Ok(columns)
     }
 
-    /// Rewrites the vector of each of these rising rows that has one, and blanks the other rows'.
+    /// Rewrites the vector of each of these rows that has one, and blanks the other rows'. `rows` must be in
+    /// rising order.
     pub fn alter_vectors(
         &mut self,
         name: &str,
         rows: &[usize],
-        reading: ParseOptions,
+        options: ParseOptions,
         alter: impl Fn(usize, &mut [f64]),
     ) -> Result<()> {
-        let wanted: Vec<_> =
-            self.block(name).into_iter().map(|column| (column, Some(ColumnKind::Number))).collect();
+        let wanted: Vec<_> = self
+            .embedding_columns(name)
+            .into_iter()
+            .map(|column| (column, Some(ColumnKind::Number)))
+            .collect();
         if wanted.is_empty() {
             refuse!("{} has no list column {}, which `embeddings` names", self.file, quoted(name));
         }
         let numbers = |Inferred { column, .. }| {
             if let Values::Numbers(numbers) = column.values { numbers } else { Vec::new() }
         };
-        let block: Vec<_> = self.infer(&wanted, rows, reading)?.into_iter().map(numbers).collect();
+        let block: Vec<_> = self.infer(&wanted, rows, options)?.into_iter().map(numbers).collect();
         let (mut altered, mut places) =
             (vec![Cells::default(); block.len()], rows.iter().enumerate().peekable());
         for row in 0..self.rows() {
@@ -56,11 +60,14 @@ impl Table {
                 refuse!("{} is past the limit of 4 GiB of text a column", quoted(name));
             }
         }
-        wanted.iter().zip(altered).for_each(|(&(column, _), cells)| self.columns[column] = cells);
+        for (&(column, _), cells) in wanted.iter().zip(altered) {
+            self.columns[column] = cells;
+        }
         Ok(())
     }
 
-    fn block(&self, name: &str) -> Vec<usize> {
+    /// Finds the columns of the embedding of that name.
+    fn embedding_columns(&self, name: &str) -> Vec<usize> {
         (0..)
             .map(|index| format!("{name}[{index}]"))
             .map_while(|wanted| self.names.iter().position(|known| *known == wanted))

@@ -6,7 +6,7 @@ const POWERS: [f64; 23] = [
     1e19, 1e20, 1e21, 1e22,
 ];
 
-/// The value of the float's shortest decimal, so that a FLOAT 0.1 equals a text file's `0.1`.
+/// Returns the value of the float's shortest decimal, so that a FLOAT 0.1 equals a text file's `0.1`.
 pub fn float(value: f32) -> f64 {
     let exact = f64::from(value);
     if exact == 0.0 || !exact.is_finite() {
@@ -23,7 +23,7 @@ pub fn float(value: f32) -> f64 {
     (4 - exponent..=8 - exponent).map(rounded).find(|&decimal| decimal as f32 == value).unwrap_or(exact)
 }
 
-/// `units / 10^scale`, rounded correctly if it has up to 15 significant digits.
+/// Computes `units / 10^scale`, rounded correctly if it has up to 15 significant digits.
 pub fn decimal(mut units: i128, mut scale: i8) -> f64 {
     while units.unsigned_abs() >> f64::MANTISSA_DIGITS > 0 && scale > 0 && units % 10 == 0 {
         (units, scale) = (units / 10, scale - 1);
@@ -31,7 +31,7 @@ pub fn decimal(mut units: i128, mut scale: i8) -> f64 {
     scaled(units as f64, -i32::from(scale))
 }
 
-/// `number · 10^places`.
+/// Computes `number · 10^places`.
 fn scaled(number: f64, places: i32) -> f64 {
     let power =
         POWERS.get(places.unsigned_abs() as usize).copied().unwrap_or_else(|| 10f64.powi(places.abs()));
@@ -70,7 +70,11 @@ mod tests {
         }
 
         #[test]
-        fn a_decimal_widens_as_it_prints(units in -999_999_999_999_999..=999_999_999_999_999i128, scale in 0..8i8, zeros in 0..15i8) {
+        fn a_decimal_widens_as_it_prints(
+            units in -999_999_999_999_999..=999_999_999_999_999i128,
+            scale in 0..8i8,
+            zeros in 0..15i8,
+        ) {
             let expected: f64 = format!("{units}e-{scale}").parse().unwrap();
             prop_assert_eq!(decimal(units * 10i128.pow(zeros as u32), scale + zeros), expected);
         }

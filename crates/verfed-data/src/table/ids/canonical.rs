@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::phone::{self, Country};
+use crate::table::number::is_digits;
 
-/// What the parties agree to do to a part of an id, after it has its canonical form.
+/// A rule that the parties agree to apply to a part of an id, after it has its canonical form.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Normalise {
@@ -24,7 +25,44 @@ pub enum Normalise {
 pub(super) const ROUNDED: &str = "is an id that a floating-point number has rounded, so it could match \
     someone else's; export the column from its source again, as text";
 
-/// What programs write for no value. `NA` and `Nan` are not here, since they can be a code and a name.
+/// Returns the canonical form, which is empty for no id. An error says why the text cannot be used.
+pub(super) fn form(text: &str) -> Result<Cow<'_, str>, &'static str> {
+    if text.is_ascii() {
+        return fold(text);
+    }
+    let normal: String = text.chars().filter(|&sign| !is_invisible(sign)).nfkc().collect();
+    fold(normal.trim()).map(|form| form.into_owned().into())
+}
+
+/// Tells whether stars hide some of an id's characters, as in `138****8000`.
+pub(super) fn is_masked(text: &str) -> bool {
+    text.contains("***") && text.contains(char::is_alphanumeric)
+}
+
+impl Normalise {
+    /// Appends what the rule makes of a canonical form.
+    pub(super) fn apply(
+        self,
+        form: &str,
+        country: Option<Country>,
+        out: &mut String,
+    ) -> Result<(), &'static str> {
+        match self {
+            Self::None => out.push_str(form),
+            Self::Lowercase => out.push_str(&form.to_lowercase()),
+            Self::Digits | Self::Phone if has_fraction(form) => {
+                return Err("may be a number with a fraction, whose digits would be another id's; \
+                    correct it, or write the ids without a point or comma");
+            }
+            Self::Digits => out.extend(form.chars().filter(|sign| sign.is_numeric())),
+            Self::Phone => phone::append(form, country, out)?,
+        }
+        Ok(())
+    }
+}
+
+/// The words that programs write for no value. `NA` and `Nan` are not here, since they can be a code and a
+/// name.
 const EMPTY: [&str; 22] = [
     "NULL",
     "Null",
@@ -53,48 +91,8 @@ const EMPTY: [&str; 22] = [
 /// The lengths of MD5, SHA-1, SHA-2, SHA-3 and SM3 in hexadecimal.
 const DIGEST_LENGTHS: [usize; 6] = [32, 40, 56, 64, 96, 128];
 
-/// The canonical form, which is empty for no id. An error says why the text cannot be used.
-pub(super) fn form(text: &str) -> Result<Cow<'_, str>, &'static str> {
-    if text.is_ascii() {
-        return fold(text);
-    }
-    let normal: String = text.chars().filter(|&sign| !is_invisible(sign)).nfkc().collect();
-    fold(normal.trim()).map(|form| form.into_owned().into())
-}
-
-/// Whether stars hide some of an id's characters, as in `138****8000`.
-pub(super) fn is_masked(text: &str) -> bool {
-    text.contains("***") && text.contains(char::is_alphanumeric)
-}
-
-pub(super) fn is_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-impl Normalise {
-    /// Appends what the rule makes of a canonical form.
-    pub(super) fn apply(
-        self,
-        form: &str,
-        country: Option<Country>,
-        out: &mut String,
-    ) -> Result<(), &'static str> {
-        match self {
-            Self::None => out.push_str(form),
-            Self::Lowercase => out.push_str(&form.to_lowercase()),
-            Self::Digits | Self::Phone if has_fraction(form) => {
-                return Err("may be a number with a fraction, whose digits would be another id's; \
-                    correct it, or write the ids without a point or comma");
-            }
-            Self::Digits => out.extend(form.chars().filter(|sign| sign.is_numeric())),
-            Self::Phone => phone::append(form, country, out)?,
-        }
-        Ok(())
-    }
-}
-
 fn fold(text: &str) -> Result<Cow<'_, str>, &'static str> {
-    let text = unguarded(text);
+    let text = unescaped(text);
     if text.len() < DIGEST_LENGTHS[0] && is_digits(text) {
         return Ok(text.into());
     }
@@ -120,15 +118,15 @@ fn fold(text: &str) -> Result<Cow<'_, str>, &'static str> {
     })
 }
 
-/// `="007"` and `'007` are how exports keep a spreadsheet from taking an id for a number, and `'=a` is
-/// how Verfed keeps it from taking one for a formula.
-fn unguarded(text: &str) -> &str {
+/// Removes the escaping for spreadsheets. `="007"` and `'007` are how exports keep one from taking an id for
+/// a number, and `'=a` is how Verfed keeps it from taking one for a formula.
+fn unescaped(text: &str) -> &str {
     let text = verfed_core::spreadsheet::unescape_formula(text);
     let formula = text.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
     formula.or(text.strip_prefix('\'').filter(|rest| is_digits(rest))).unwrap_or(text)
 }
 
-/// `1.1459E+17` or `1e+17`. A code such as `12E345` is not.
+/// Recognises `1.1459E+17` or `1e+17`, but not a code such as `12E345`.
 fn is_scientific(text: &str) -> bool {
     let Some((mantissa, exponent)) = text.trim_start_matches('-').split_once(['e', 'E']) else {
         return false;
@@ -141,7 +139,7 @@ fn is_scientific(text: &str) -> bool {
     is_mantissa && is_digits(signed.unwrap_or(exponent))
 }
 
-/// The `26` of `26.0` or `26,00`. `26.000` may be twenty-six thousand, and stays as it is.
+/// Returns the `26` of `26.0` or `26,00`. `26.000` may be twenty-six thousand, and stays as it is.
 fn whole_number(text: &str) -> Option<&str> {
     let (whole, fraction) = split_number(text)?;
     let is_zero = fraction.bytes().all(|digit| digit == b'0');
@@ -149,7 +147,7 @@ fn whole_number(text: &str) -> Option<&str> {
     (is_zero && !is_padded && (fraction.len() != 3 || whole.len() > 3)).then_some(whole)
 }
 
-/// `26.5` or `26.000`, but not the phone number `555.0123`.
+/// Recognises `26.5` or `26.000`, but not the phone number `555.0123`.
 fn has_fraction(text: &str) -> bool {
     split_number(text).is_some_and(|(_, fraction)| fraction.len() < 3 || fraction == "000")
 }
@@ -159,14 +157,15 @@ fn split_number(text: &str) -> Option<(&str, &str)> {
     (is_digits(whole.strip_prefix('-').unwrap_or(whole)) && is_digits(fraction)).then_some((whole, fraction))
 }
 
-/// A digest, or a UUID, which is one with hyphens.
+/// Recognises a hexadecimal digest, or a UUID, which is one with hyphens.
 fn is_hex_digest(text: &str) -> bool {
     let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
     let is_uuid = || text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.split('-').all(is_hex);
     DIGEST_LENGTHS.contains(&text.len()) && is_hex(text) || text.len() == 36 && is_uuid()
 }
 
-/// A date that starts with its year, in ISO form. Midnight is left off, since pandas gives every date one.
+/// Rewrites a date that starts with its year in ISO form. Midnight is left off, since pandas gives every date
+/// one.
 fn date(text: &str) -> Option<String> {
     let year = text.get(..4).filter(|year| is_digits(year))?;
     let marks = match text[4..].chars().next()? {
@@ -191,7 +190,7 @@ fn date(text: &str) -> Option<String> {
     }
 }
 
-/// Unicode's format characters that show nothing, and the variation selectors.
+/// Recognises Unicode's format characters that show nothing, and the variation selectors.
 fn is_invisible(sign: char) -> bool {
     matches!(
         u32::from(sign),

@@ -8,7 +8,7 @@ use verfed_core::{Error, Progress, Result};
 use super::Ids;
 use crate::table::Table;
 
-/// What to do with rows that share an id.
+/// The treatment of rows that share an id, as `duplicates` names it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Duplicates {
@@ -18,6 +18,7 @@ pub enum Duplicates {
     Last,
 }
 
+/// The reason that a row takes no part.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SkipReason {
     NoId,
@@ -27,7 +28,7 @@ pub enum SkipReason {
 }
 
 impl Ids {
-    /// For each row of the whole table, why it takes no part, if it does not.
+    /// Finds, for each row of the whole table, why it takes no part, if it does not.
     pub fn skipped(&self, table: &Table, policy: Duplicates) -> Result<Vec<Option<SkipReason>>> {
         let (mut kept, mut repeated) = (HashMap::with_capacity(table.rows()), vec![false; table.rows()]);
         for (row, id) in (0..table.rows()).filter_map(|row| Some((row, self.hash(row)?))) {
@@ -48,14 +49,15 @@ impl Ids {
 }
 
 impl Duplicates {
-    /// Of the rows that share an id, the one whose line has the lowest rank is kept.
+    /// Ranks a row by its line. Of the rows that share an id, the one with the lowest rank is kept.
     pub fn rank(self, line: u32) -> u32 {
         if self == Self::Last { !line } else { line }
     }
 }
 
 impl SkipReason {
-    /// Repeats go before consent: if a later row withdraws it, `last` must not fall back on an earlier one.
+    /// Picks the reason to skip a row, if there is one. Repeats go before consent: if a later row withdraws
+    /// it, `last` must not fall back on an earlier one.
     pub fn of(has_id: bool, is_repeat: bool, consents: bool) -> Option<Self> {
         match (has_id, is_repeat, consents) {
             (false, ..) => Some(Self::NoId),
@@ -83,11 +85,12 @@ impl SkipReason {
 }
 
 impl Table {
-    /// The error for two rows, given by their lines, that have the same id.
+    /// Makes the error for two rows, given by their lines, that have the same id.
     pub fn repeated(&self, [first, second]: [u32; 2]) -> Error {
         let (file, unit) = (&self.file, self.format.unit());
         Error::own(format!(
-            "{file}: {unit} {first} and {unit} {second} have the same id; remove one, or set `duplicates` to \"first\" or \"last\""
+            "{file}: {unit} {first} and {unit} {second} have the same id; remove one, or set `duplicates` to \
+             \"first\" or \"last\""
         ))
     }
 }

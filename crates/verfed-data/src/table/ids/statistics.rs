@@ -4,29 +4,14 @@ use serde::{Deserialize, Serialize};
 use verfed_core::format::{count, grouped, quoted};
 use verfed_core::{Result, refuse};
 
-use super::canonical::is_digits;
 use super::{IdRules, Normalise, phone};
+use crate::table::number::is_digits;
 
 /// The counts for each id column. Those of a table's blocks add up to the table's.
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct IdStatistics(Vec<Counts>);
 
-#[derive(Clone, Default, Deserialize, Serialize)]
-struct Counts {
-    ids: usize,
-    /// By their length: the ids that are all digits.
-    numeric: [usize; LENGTHS],
-    /// Those of them that start with a zero.
-    padded: [usize; LENGTHS],
-    /// Those of the others that have only zeros after the digits that a spreadsheet keeps.
-    zeroed: [usize; LENGTHS],
-    /// For each of `FLOATS`: the large numbers, those that it holds exactly, and those that need its last bit.
-    large: [[usize; 3]; 2],
-    /// The phone numbers without a country code, and with one.
-    phones: [usize; 2],
-}
-
-/// Longer ids are not counted as numbers.
+/// The length from which an id is not counted as a number.
 const LENGTHS: usize = 32;
 const SPREADSHEET_DIGITS: usize = 15;
 /// Each type's name, its bits, and the power of two from which its numbers are large. Below 2²⁹, ids that
@@ -37,11 +22,15 @@ const FLOATS: [(&str, u32, u32); 2] =
 const MIN_IDS: usize = 10;
 
 impl IdStatistics {
+    /// Adds the counts of another block of the table.
     pub fn add(&mut self, other: &Self) {
         self.0.resize_with(self.0.len().max(other.0.len()), Counts::default);
         for (own, other) in self.0.iter_mut().zip(&other.0) {
-            let add =
-                |own: &mut [usize], other: &[usize]| own.iter_mut().zip(other).for_each(|(a, b)| *a += b);
+            let add = |own: &mut [usize], other: &[usize]| {
+                for (sum, count) in own.iter_mut().zip(other) {
+                    *sum += count;
+                }
+            };
             own.ids += other.ids;
             add(&mut own.numeric, &other.numeric);
             add(&mut own.padded, &other.padded);
@@ -54,11 +43,11 @@ impl IdStatistics {
     /// Refuses a whole table's ids if they would match the wrong people, or miss many of the right ones.
     pub fn check(&self, file: &str, names: &[String], rules: IdRules) -> Result<()> {
         for (index, (counts, name)) in self.0.iter().zip(names).enumerate() {
-            if let Some(evidence) = counts.rounding() {
+            if let Some(symptom) = counts.rounding() {
                 refuse!(
-                    "{file}, column {}: {evidence}, so a floating-point number has rounded them and they could match \
-                     other people's; export the column from its source again, as text. If they are right, put a \
-                     letter before each, at every party",
+                    "{file}, column {}: {symptom}, so a floating-point number has rounded them and they \
+                     could match other people's; export the column from its source again, as text. If they \
+                     are right, put a letter before each, at every party",
                     quoted(name)
                 );
             }
@@ -66,8 +55,8 @@ impl IdStatistics {
             let is_mixed = without.min(with) >= MIN_IDS && (without + with) * 10 >= counts.ids * 9;
             if is_mixed && rules.rule(index) != Normalise::Phone {
                 refuse!(
-                    "{file}, column {}: {} have a country code and {} have none, so many would not match; under \
-                     [align], set `normalise` to \"phone\" and give the `country`",
+                    "{file}, column {}: {} have a country code and {} have none, so many would not match; \
+                     under [align], set `normalise` to \"phone\" and give the `country`",
                     quoted(name),
                     count(with, "phone number"),
                     grouped(without)
@@ -77,7 +66,7 @@ impl IdStatistics {
         Ok(())
     }
 
-    /// For each id column, the one length that its numbers are filled up to with zeros, if they are.
+    /// Finds, for each id column, the one length that its numbers are filled up to with zeros, if they are.
     pub fn padded_lengths(&self) -> Vec<Option<u8>> {
         let length = |counts: &Counts| {
             let is_usual = |&length: &usize| counts.numeric[length] * 10 >= counts.ids * 9;
@@ -89,7 +78,8 @@ impl IdStatistics {
         self.0.iter().map(length).collect()
     }
 
-    /// How many ids of a column are shorter than a partner's padded ones, if they plainly lost their zeros.
+    /// Counts the ids of a column that are shorter than a partner's padded ones, if they plainly lost their
+    /// zeros.
     pub fn unpadded(&self, column: usize, length: u8) -> Option<usize> {
         let counts = self.0.get(column)?;
         let shorter: usize = counts.numeric.iter().take(length.into()).sum();
@@ -106,6 +96,22 @@ impl IdStatistics {
             self.0[index].count(part);
         }
     }
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+struct Counts {
+    ids: usize,
+    /// The ids that are all digits, by their length.
+    numeric: [usize; LENGTHS],
+    /// The numeric ids that start with a zero.
+    padded: [usize; LENGTHS],
+    /// The other numeric ids that have only zeros after the digits that a spreadsheet keeps.
+    zeroed: [usize; LENGTHS],
+    /// The large numbers for each of `FLOATS`: all, those that it holds exactly, and those that need its last
+    /// bit.
+    large: [[usize; 3]; 2],
+    /// The phone numbers without a country code, and with one.
+    phones: [usize; 2],
 }
 
 impl Counts {
@@ -136,7 +142,7 @@ impl Counts {
         }
     }
 
-    /// What shows that the ids were rounded.
+    /// Describes what shows that the ids were rounded, if anything does.
     fn rounding(&self) -> Option<String> {
         let from = |shortest: usize| {
             let long: usize =

@@ -2,7 +2,7 @@ use verfed_crypto::Hash;
 
 use super::*;
 
-/// What is compared for a part, or else the complaint.
+/// Returns what is compared for a part, or else the error.
 fn compared(part: &str, rule: Normalise, country: Option<&str>) -> String {
     let country = country.map(|name| name.to_owned().try_into().unwrap());
     let (rules, mut id) = (IdRules { hash: Hash::Sha256, normalise: &[rule], country }, String::new());

@@ -2,35 +2,27 @@
 
 use std::iter::Sum;
 
-use super::{CellError, Cells, Numbers};
+use super::Numbers;
+use super::cells::{CellError, CellIter};
 use crate::table::spelling::Markers;
 use crate::table::{Cell, Decimal};
 
-/// So many cells that are numbers under one mark alone are beyond a slip of the hand.
-const PROOF: usize = 20;
+/// The number of cells, each a number under one mark alone, that is too many to be slips in typing.
+const ENOUGH_CELLS: usize = 20;
 
-/// What some cells show.
+/// Counts of the decimal marks that some cells show.
 #[derive(Clone, Copy, Default)]
 pub(super) struct MarkCounts {
-    /// How many are numbers with a point alone, and how many with a comma alone.
+    /// The cells that are numbers only with a decimal point.
     point: usize,
+    /// The cells that are numbers only with a decimal comma.
     comma: usize,
     ambiguous: Option<Ambiguous>,
 }
 
-/// The first cell that is two different numbers.
-#[derive(Clone, Copy)]
-struct Ambiguous {
-    place: usize,
-    as_point: f64,
-    as_comma: f64,
-    /// Whether it, or a later one, has a comma.
-    has_comma: bool,
-}
-
 impl MarkCounts {
-    /// A column of words shows nothing.
-    pub fn of<'a>(cells: impl Cells<'a>, markers: &Markers) -> Self {
+    /// Counts the marks in one column's cells. A column of words shows none.
+    pub fn of<'a>(cells: impl CellIter<'a>, markers: &Markers) -> Self {
         let (mut marks, mut words) = (Self::default(), 0);
         for (place, cell) in cells.enumerate() {
             let Cell::Text(text) = cell else { continue };
@@ -47,14 +39,14 @@ impl MarkCounts {
                 }
                 _ => {}
             }
-            if words.max(marks.point).max(marks.comma) == PROOF {
+            if words.max(marks.point).max(marks.comma) == ENOUGH_CELLS {
                 break;
             }
         }
-        if words < PROOF { marks } else { Self::default() }
+        if words < ENOUGH_CELLS { marks } else { Self::default() }
     }
 
-    /// The mark of most of the cells that show one.
+    /// Returns the mark of most of the cells that show one.
     fn majority(self) -> Option<Decimal> {
         (self.point + self.comma > 0).then_some(if self.comma > self.point {
             Decimal::Comma
@@ -68,7 +60,7 @@ impl MarkCounts {
     }
 
     fn proven(self) -> Option<Decimal> {
-        self.unanimous().filter(|_| self.point + self.comma >= PROOF)
+        self.unanimous().filter(|_| self.point + self.comma >= ENOUGH_CELLS)
     }
 }
 
@@ -82,24 +74,25 @@ impl<'a> Sum<&'a Self> for MarkCounts {
     }
 }
 
-/// The mark of a column in training, from its `own` cells and then from the `file`'s. `None` if none shows one.
+/// Chooses a column's mark in training, from its `own` cells and then from the `file`'s. Returns `None` if no
+/// cell shows one.
 pub(super) fn in_training([own, file]: [MarkCounts; 2]) -> Result<Option<Decimal>, CellError> {
     match (own.majority().or(file.unanimous()), own.ambiguous) {
-        (None, Some(cell)) if cell.has_comma || file.comma > 0 => Err(cell.complaint()),
+        (None, Some(cell)) if cell.has_comma || file.comma > 0 => Err(cell.error()),
         (None, Some(_)) => Ok(Some(Decimal::Point)),
         (mark, _) => Ok(mark),
     }
 }
 
-/// The mark of training, unless a later file proves that it was saved with the other.
+/// Chooses the mark of training, unless a later file proves that it was saved with the other.
 pub(super) fn in_later_file([own, file]: [MarkCounts; 2], trained: &Numbers) -> Result<Decimal, CellError> {
     let Some(cell) = own.ambiguous else { return Ok(own.majority().unwrap_or(Decimal::Point)) };
     match (trained.decimal, own.proven().or(file.proven()), own.majority()) {
         (_, Some(proven), _) => Ok(proven),
-        (Some(mark), _, Some(other)) if other != mark => Err(cell.complaint()),
+        (Some(mark), _, Some(other)) if other != mark => Err(cell.error()),
         (Some(mark), ..) | (None, _, Some(mark)) => Ok(mark),
         (None, ..) => {
-            // The two readings are a thousandfold apart, so the column's usual size can tell them apart.
+            // The two numbers are a thousandfold apart, so the column's usual size can tell them apart.
             let is_near =
                 |number: f64, factor: f64| (1.0 / factor..factor).contains(&(number / trained.typical).abs());
             let fits = |one, other| is_near(one, 10.0) && !is_near(other, 100.0);
@@ -113,8 +106,18 @@ pub(super) fn in_later_file([own, file]: [MarkCounts; 2], trained: &Numbers) -> 
     }
 }
 
+/// The first cell that is two different numbers.
+#[derive(Clone, Copy)]
+struct Ambiguous {
+    place: usize,
+    as_point: f64,
+    as_comma: f64,
+    /// Whether it, or a later one, has a comma.
+    has_comma: bool,
+}
+
 impl Ambiguous {
-    fn complaint(self) -> CellError {
+    fn error(self) -> CellError {
         (self.place, "could be thousands or a fraction; set `decimal` to \".\" or \",\"".into())
     }
 }

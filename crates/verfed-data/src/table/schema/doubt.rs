@@ -5,10 +5,10 @@ use verfed_core::format::{grouped, quoted};
 use super::{Content, Schema};
 use crate::table::{Value, Values};
 
-/// Only in so many rows does the share of doubtful ones say something about the file.
+/// The fewest rows in which the share of doubtful ones says something about the file.
 const LONG_COLUMN: usize = 100;
 
-/// Why a row's score is less sure than usual.
+/// A reason that a row's score is less sure than usual.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Doubt {
     NewLevel,
@@ -17,6 +17,7 @@ pub enum Doubt {
 }
 
 impl Schema {
+    /// Tells how a value is unlike those of training, if it is.
     pub fn doubt(&self, value: &Value) -> Option<Doubt> {
         let never_missing = (self.missing_share == 0.0).then_some(Doubt::NeverMissing);
         match (&self.content, value) {
@@ -30,7 +31,7 @@ impl Schema {
         }
     }
 
-    /// The doubt about each row of a column that was read through this schema.
+    /// Finds the doubt about each row of a column that was read through this schema.
     pub fn doubts(&self, values: &Values) -> Vec<Option<Doubt>> {
         match values {
             Values::Numbers(numbers) => {
@@ -44,7 +45,7 @@ impl Schema {
         }
     }
 
-    /// What shows that a long column as a whole differs from the one that was trained on.
+    /// Describes how a long column as a whole differs from the one that was trained on, if it does.
     pub fn fault(&self, values: &Values) -> Option<String> {
         let doubts = self.doubts(values);
         let rows = Some(doubts.len()).filter(|&rows| rows >= LONG_COLUMN)?;
@@ -83,7 +84,7 @@ impl Schema {
 }
 
 impl Doubt {
-    /// What to say of a row whose value in this column is in doubt.
+    /// Words the warning for a row whose value in this column is in doubt.
     pub fn about(self, column: &str) -> String {
         let what = match self {
             Self::NewLevel => "has a level that the model does not know",

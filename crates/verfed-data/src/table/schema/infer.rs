@@ -4,13 +4,14 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 use verfed_core::Result;
 
+use super::cells::{CellError, CellIter};
 use super::decimal::{self, MarkCounts};
 use super::levels::Spellings;
-use super::{CellError, Cells, Content, Levels, Numbers, ParseOptions, Schema};
+use super::{Content, Levels, Numbers, ParseOptions, Schema};
 use crate::table::spelling::{Markers, is_null, is_usual_marker, truth};
 use crate::table::{Cell, Column, ColumnKind, Decimal, Table, Values, is_date};
 
-/// With fewer rows, whole numbers can look like dates or a count of the rows by chance.
+/// The fewest rows in which whole numbers do not look like dates, or a count of the rows, by chance.
 const ENOUGH_ROWS: usize = 50;
 
 /// A column as training reads it.
@@ -20,7 +21,7 @@ pub struct Inferred {
     pub excluded: Option<Excluded>,
 }
 
-/// What a column is, if it says nothing about a person that would hold for later ones.
+/// A kind of column that is kept out of a model, since what it says would not hold for later rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Excluded {
     Dates,
@@ -33,9 +34,9 @@ impl Table {
         &self,
         wanted: &[(usize, Option<ColumnKind>)],
         rows: &[usize],
-        reading: ParseOptions,
+        options: ParseOptions,
     ) -> Result<Vec<Inferred>> {
-        let markers = Markers::new(reading.missing);
+        let markers = Markers::new(options.missing);
         let marks = |&(column, kind): &(usize, Option<ColumnKind>)| match kind {
             Some(ColumnKind::Category) => MarkCounts::default(),
             _ => MarkCounts::of(self.cells(column, rows), &markers),
@@ -44,16 +45,16 @@ impl Table {
         let file = marks.iter().sum();
         let infer = |(&(column, kind), own): (&(usize, Option<ColumnKind>), MarkCounts)| {
             let mark =
-                reading.decimal.map_or_else(|| decimal::in_training([own, file]), |mark| Ok(Some(mark)));
+                options.decimal.map_or_else(|| decimal::in_training([own, file]), |mark| Ok(Some(mark)));
             let stored_kind = self.is_categorical(column).then_some(ColumnKind::Category);
             let (content, values, excluded) =
                 read(self.cells(column, rows), kind.or(stored_kind), mark, &markers)
-                    .map_err(|complaint| self.complaint(column, rows, complaint))?;
+                    .map_err(|error| self.cell_error(column, rows, error))?;
             let missing = (0..rows.len()).filter(|&row| values.is_missing(row)).count();
             let name = self.names[column].clone();
             let schema = Schema {
                 name: name.clone(),
-                missing: reading.missing.into(),
+                missing: options.missing.into(),
                 missing_share: missing as f64 / rows.len().max(1) as f64,
                 content,
             };
@@ -67,15 +68,15 @@ impl Table {
         columns.into_iter().collect()
     }
 
-    /// The same columns as format 1 read them, by which its checkpoints know their data: numbers if every
-    /// cell is one, and otherwise a level for each spelling.
+    /// Reads some columns by the rules of format 1, whose checkpoints know their data that way: numbers if
+    /// every cell is one, and otherwise a level for each spelling.
     pub fn read_as_format_1(
         &self,
         wanted: &[(usize, Option<ColumnKind>)],
         rows: &[usize],
-        reading: ParseOptions,
+        options: ParseOptions,
     ) -> Result<Vec<Column>> {
-        let markers = Markers::new(reading.missing);
+        let markers = Markers::new(options.missing);
         let spellings: Vec<_> =
             wanted.iter().map(|&(column, _)| Spellings::of(self.cells(column, rows), &markers)).collect();
         let is_numeric = |index: usize| {
@@ -84,43 +85,47 @@ impl Table {
         };
         let numeric = (0..wanted.len()).filter(|&index| is_numeric(index));
         let numeric: Vec<_> = numeric.map(|index| (wanted[index].0, Some(ColumnKind::Number))).collect();
-        let mut numbers = self.infer(&numeric, rows, reading)?.into_iter();
-        let column = |index: usize| match is_numeric(index) {
-            true => numbers.next().expect("each numeric column was read").column,
-            false => Column {
-                name: self.names[wanted[index].0].clone(),
-                values: spellings[index].values(|text| if is_null(text) { "" } else { text }),
-            },
+        let mut numbers = self.infer(&numeric, rows, options)?.into_iter();
+        let column = |index: usize| {
+            if is_numeric(index) {
+                numbers.next().expect("each numeric column was read").column
+            } else {
+                Column {
+                    name: self.names[wanted[index].0].clone(),
+                    values: spellings[index].values(|text| if is_null(text) { "" } else { text }),
+                }
+            }
         };
         Ok((0..wanted.len()).map(column).collect())
     }
 }
 
+/// Reads one column in training, as the given kind or else as the one that its cells suggest.
 fn read<'a>(
-    cells: impl Cells<'a>,
+    cells: impl CellIter<'a>,
     kind: Option<ColumnKind>,
     mark: Result<Option<Decimal>, CellError>,
     markers: &Markers,
 ) -> Result<(Content, Values, Option<Excluded>), CellError> {
-    let mut complaint = None;
+    let mut number_error = None;
     if kind == Some(ColumnKind::Number) || kind.is_none() && !are_codes(cells.clone(), markers) {
         match mark.and_then(|mark| Numbers::infer(cells.clone(), mark, markers)) {
             Ok((numbers, values)) => {
-                let excluded = whole_numbers_as(&values);
+                let excluded = excluded_whole_numbers(&values);
                 return Ok((Content::Numbers(numbers), Values::Numbers(values), excluded));
             }
             Err(why) if kind.is_some() => return Err(why),
-            Err(why) => complaint = Some(why),
+            Err(why) => number_error = Some(why),
         }
     }
     let spellings = Spellings::of(cells.clone(), markers);
-    if let Some((place, why)) = complaint.filter(|_| are_meant_as_numbers(&spellings)) {
+    if let Some((place, why)) = number_error.filter(|_| are_meant_as_numbers(&spellings)) {
         let is_word = cells.clone().nth(place).is_some_and(|cell| !is_number(&cell.text()));
-        let advice = "is not a number, as the rest of this column is; correct it, list it under `missing`, or list \
-            the column under `categorical` or `drop`";
+        let advice = "is not a number, as the rest of this column is; correct it, list it under `missing`, \
+            or list the column under `categorical` or `drop`";
         return Err((place, if is_word { advice.into() } else { why }));
     }
-    let [dates, others] = rows_by(&spellings, is_date);
+    let [dates, others] = count_rows(&spellings, is_date);
     // Free text and dates never reach a model, so their spellings need no comparing.
     if spellings.texts.len() > 100_000 && 2 * spellings.texts.len() > dates + others {
         let values = spellings.values(|text| if is_null(text) { "" } else { text });
@@ -136,7 +141,7 @@ fn is_number(text: &str) -> bool {
     [Decimal::Point, Decimal::Comma].iter().any(|mark| mark.parse(text).is_some())
 }
 
-/// The texts that are not missing, with their rows.
+/// Lists the texts that are not missing, with their rows.
 fn present(spellings: &Spellings) -> impl Iterator<Item = (&str, usize)> + Clone {
     spellings
         .texts
@@ -145,8 +150,8 @@ fn present(spellings: &Spellings) -> impl Iterator<Item = (&str, usize)> + Clone
         .filter(|(text, _)| !is_usual_marker(text))
 }
 
-/// How many of the rows with a value pass a test, and how many do not.
-fn rows_by(spellings: &Spellings, test: impl Fn(&str) -> bool) -> [usize; 2] {
+/// Counts the rows with a value that pass a test, and those that do not.
+fn count_rows(spellings: &Spellings, test: impl Fn(&str) -> bool) -> [usize; 2] {
     let mut rows = [0; 2];
     for (text, count) in present(spellings) {
         rows[usize::from(!test(text))] += count;
@@ -154,10 +159,10 @@ fn rows_by(spellings: &Spellings, test: impl Fn(&str) -> bool) -> [usize; 2] {
     rows
 }
 
-/// Whether the words in a column are strays among numbers: most cells are numbers, or a few words stand
+/// Tells whether the words in a column are strays among numbers: most cells are numbers, or a few words stand
 /// beside many different numbers. A flag may be written as both.
 fn are_meant_as_numbers(spellings: &Spellings) -> bool {
-    let [numbers, words] = rows_by(spellings, is_number);
+    let [numbers, words] = count_rows(spellings, is_number);
     let few_words = || present(spellings).filter(|(text, _)| !is_number(text)).nth(3).is_none();
     let is_flag = present(spellings).all(|(text, _)| truth(text).is_some());
     !is_flag
@@ -165,8 +170,8 @@ fn are_meant_as_numbers(spellings: &Spellings) -> bool {
             || few_words() && present(spellings).filter(|(text, _)| is_number(text)).count() > 10)
 }
 
-/// Whether leading zeros make codes of a column, and are not the padding of amounts.
-fn are_codes<'a>(cells: impl Cells<'a>, markers: &Markers) -> bool {
+/// Tells whether leading zeros make codes of a column, and are not the padding of amounts.
+fn are_codes<'a>(cells: impl CellIter<'a>, markers: &Markers) -> bool {
     let is_padded = |text: &&str| matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]);
     let texts = cells.filter_map(|cell| if let Cell::Text(text) = cell { Some(text) } else { None });
     let padded = texts.clone().filter(is_padded);
@@ -183,9 +188,9 @@ fn are_codes<'a>(cells: impl Cells<'a>, markers: &Markers) -> bool {
     100 * padded.count() >= rows && !(have_cents || have_one_width && seldom_repeat())
 }
 
-/// Whether whole numbers are dates such as 20240331, or count the rows: no two are equal, and they leave
-/// at most a third of their range unused.
-fn whole_numbers_as(values: &[f64]) -> Option<Excluded> {
+/// Recognises whole numbers that are dates such as 20240331, or that count the rows: no two are equal, and
+/// they leave at most a third of their range unused.
+fn excluded_whole_numbers(values: &[f64]) -> Option<Excluded> {
     let present = values.iter().copied().filter(|value| !value.is_nan());
     let is_day = |value: f64| {
         let digits = value as u32;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::Cells;
+use super::cells::CellIter;
 use crate::table::Values;
 use crate::table::spelling::{
     Markers, as_number, canonical, folded, is_null, is_usual_marker, truth, visible,
@@ -13,11 +13,12 @@ use crate::table::spelling::{
 /// The rows that a level needs to stand by itself.
 pub const MIN_LEVEL_ROWS: usize = 20;
 
+/// The levels of a categorical column, indexed by their spellings.
 #[derive(Clone)]
 pub struct Levels {
-    /// Commonest first. The missing value has no text.
+    /// The levels, commonest first. The missing value has no text.
     pub names: Vec<String>,
-    /// False for a model of format 1, which lists only the levels that it did not pool.
+    /// Whether every level of training is listed. A model of format 1 lists only those that it did not pool.
     pub are_complete: bool,
     /// The share of a later file's rows that may be expected to have another level.
     pub new_share: f64,
@@ -25,52 +26,6 @@ pub struct Levels {
     is_flag: bool,
     /// The level of each spelling, or `None` where that fits several.
     index: HashMap<Key, Option<usize>>,
-}
-
-/// A spelling, ever more loosely.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Key {
-    Exact(String),
-    Visible(String),
-    Folded(String),
-    /// The bits of the number or the truth that it says.
-    Value(u64),
-}
-
-/// The distinct texts of some cells, in the order in which they appear.
-pub(super) struct Spellings {
-    /// Each with its rows.
-    pub texts: Vec<(String, usize)>,
-    codes: Vec<u32>,
-}
-
-impl Spellings {
-    pub fn of<'a>(cells: impl Cells<'a>, markers: &Markers) -> Self {
-        let (mut texts, mut known) = (Vec::new(), HashMap::<Cow<str>, u32>::new());
-        let mut codes = Vec::with_capacity(cells.size_hint().0);
-        for cell in cells {
-            let code = *known.entry(cell.text()).or_insert_with_key(|text| {
-                texts.push((if markers.lists(text) { "" } else { canonical(text) }.to_owned(), 0));
-                texts.len() as u32 - 1
-            });
-            texts[code as usize].1 += 1;
-            codes.push(code);
-        }
-        Self { texts, codes }
-    }
-
-    /// The column in which each text is the level that `level` gives it.
-    pub fn values<'a>(&'a self, level: impl Fn(&'a str) -> &'a str) -> Values {
-        let (mut levels, mut known) = (Vec::new(), HashMap::new());
-        let code = |(text, _): &'a (String, usize)| {
-            *known.entry(level(text)).or_insert_with_key(|level| {
-                levels.push(level.to_string());
-                levels.len() as u32 - 1
-            })
-        };
-        let by_text: Vec<_> = self.texts.iter().map(code).collect();
-        Values::Categories { levels, codes: self.codes.iter().map(|&code| by_text[code as usize]).collect() }
-    }
 }
 
 impl Levels {
@@ -85,7 +40,8 @@ impl Levels {
         Self { names, are_complete, new_share, is_flag, index }
     }
 
-    /// The levels of a column in training. Spellings of one word are one level, unless several are common.
+    /// Finds the levels of a column in training. Spellings of one word are one level, unless several are
+    /// common.
     pub(super) fn infer(spellings: &Spellings) -> Self {
         let is_flag = is_flag(spellings.texts.iter().map(|text| &text.0));
         let mut words = HashMap::<String, HashMap<String, (usize, (usize, &str))>>::new();
@@ -95,22 +51,24 @@ impl Levels {
                 Some(truth) => truth.to_string(),
                 None => folded(text),
             };
-            let look = if is_flag && !word.is_empty() { word.clone() } else { visible(text) };
-            let (all, commonest) = words.entry(word).or_default().entry(look).or_default();
+            let form = if is_flag && !word.is_empty() { word.clone() } else { visible(text) };
+            let (all, commonest) = words.entry(word).or_default().entry(form).or_default();
             (*all, *commonest) = (*all + rows, (*rows, text.as_str()).max(*commonest));
         }
         let mut levels = HashMap::<&str, usize>::new();
-        for (word, looks) in &words {
-            let common = looks.values().filter(|look| look.0 >= MIN_LEVEL_ROWS).count();
-            let commonest = looks.values().max().map_or("", |look| look.1.1);
-            for &(rows, (_, name)) in looks.values() {
-                let level = match word.is_empty() {
+        for (word, forms) in &words {
+            let common = forms.values().filter(|form| form.0 >= MIN_LEVEL_ROWS).count();
+            let commonest = forms.values().max().map_or("", |form| form.1.1);
+            for &(rows, (_, name)) in forms.values() {
+                let level = if word.is_empty() {
                     // `NA` beside blanks is a continent, and by itself a missing value.
-                    true if looks.len() > 1 && rows < MIN_LEVEL_ROWS || looks.len() == 1 && is_null(name) => {
-                        ""
-                    }
-                    false if common < 2 => commonest,
-                    _ => name,
+                    let is_missing =
+                        forms.len() > 1 && rows < MIN_LEVEL_ROWS || forms.len() == 1 && is_null(name);
+                    if is_missing { "" } else { name }
+                } else if common < 2 {
+                    commonest
+                } else {
+                    name
                 };
                 *levels.entry(level).or_default() += rows;
             }
@@ -120,7 +78,7 @@ impl Levels {
         Self::new(levels.into_iter().map(|level| level.0.into()).collect(), true, 0.0)
     }
 
-    /// Only the levels of the `train` rows of the column that these were inferred from.
+    /// Keeps only the levels of the `train` rows of the column that these were inferred from.
     pub(super) fn of_rows(&self, levels: &[String], codes: &[u32], train: &[usize]) -> Self {
         let mut sizes = vec![0usize; levels.len()];
         for &row in train {
@@ -135,7 +93,7 @@ impl Levels {
         Self::new(names.cloned().collect(), self.are_complete, once.max(unseen))
     }
 
-    /// The level that a text means, if there is exactly one.
+    /// Finds the level that a text means, if there is exactly one.
     pub fn find(&self, text: &str) -> Option<&str> {
         let text = canonical(text);
         let named =
@@ -152,7 +110,7 @@ impl Levels {
         }
     }
 
-    /// Two levels that look like one word, though both are common.
+    /// Finds two levels that look like one word, though both are common.
     pub fn lookalikes(&self) -> Option<[&str; 2]> {
         let is_shared = |name: &&String| self.index[&Key::Folded(folded(name))].is_none();
         let first = self.names.iter().find(is_shared)?;
@@ -164,10 +122,56 @@ impl Levels {
         spellings.values(|text| self.find(text).unwrap_or(text))
     }
 
-    /// Whether a level that was read through these is none of them.
+    /// Tells whether a level that was read through these is none of them.
     pub(super) fn lacks(&self, level: &str) -> bool {
         !level.is_empty() && !self.index.contains_key(&Key::Exact(level.into()))
     }
+}
+
+/// The distinct texts of some cells, in the order in which they appear.
+pub(super) struct Spellings {
+    /// Each text, with its number of rows.
+    pub texts: Vec<(String, usize)>,
+    codes: Vec<u32>,
+}
+
+impl Spellings {
+    pub fn of<'a>(cells: impl CellIter<'a>, markers: &Markers) -> Self {
+        let (mut texts, mut known) = (Vec::new(), HashMap::<Cow<str>, u32>::new());
+        let mut codes = Vec::with_capacity(cells.size_hint().0);
+        for cell in cells {
+            let code = *known.entry(cell.text()).or_insert_with_key(|text| {
+                texts.push((if markers.lists(text) { "" } else { canonical(text) }.to_owned(), 0));
+                texts.len() as u32 - 1
+            });
+            texts[code as usize].1 += 1;
+            codes.push(code);
+        }
+        Self { texts, codes }
+    }
+
+    /// Builds the column in which each text is the level that `level` gives it.
+    pub fn values<'a>(&'a self, level: impl Fn(&'a str) -> &'a str) -> Values {
+        let (mut levels, mut known) = (Vec::new(), HashMap::new());
+        let code = |(text, _): &'a (String, usize)| {
+            *known.entry(level(text)).or_insert_with_key(|level| {
+                levels.push(level.to_string());
+                levels.len() as u32 - 1
+            })
+        };
+        let by_text: Vec<_> = self.texts.iter().map(code).collect();
+        Values::Categories { levels, codes: self.codes.iter().map(|&code| by_text[code as usize]).collect() }
+    }
+}
+
+/// A form by which a spelling is looked up, from the strictest to the loosest.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Exact(String),
+    Visible(String),
+    Folded(String),
+    /// The bits of the number or the truth that it says.
+    Value(u64),
 }
 
 fn is_flag<'a>(texts: impl Iterator<Item = &'a String>) -> bool {

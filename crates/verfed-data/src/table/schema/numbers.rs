@@ -2,25 +2,28 @@
 
 use std::collections::HashSet;
 
-use super::{CellError, Cells};
+use super::cells::{CellError, CellIter};
 use crate::table::spelling::{Markers, truth};
 use crate::table::{Cell, Decimal};
 
+/// The format and the range of a numeric column in training.
 #[derive(Clone)]
 pub struct Numbers {
-    /// `None` if no cell showed one.
+    /// The decimal mark, if a cell showed one.
     pub decimal: Option<Decimal>,
-    /// `None` if a model of format 1 does not say, and likewise for the range.
+    /// The unit, which a model of format 1 does not record.
     pub unit: Option<Unit>,
+    /// The lowest and the highest value, which a model of format 1 does not record.
     pub range: Option<[f64; 2]>,
     /// The size of a usual value.
     pub typical: f64,
 }
 
+/// The sign of a unit that a column's numbers are written with.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
     Plain,
-    /// `12.5%` is 0.125.
+    /// A percent sign: `12.5%` is 0.125.
     Percent,
     Currency(char),
 }
@@ -28,12 +31,12 @@ pub enum Unit {
 impl Numbers {
     /// Reads a column in training.
     pub(super) fn infer<'a>(
-        cells: impl Cells<'a>,
+        cells: impl CellIter<'a>,
         decimal: Option<Decimal>,
         markers: &Markers,
     ) -> Result<(Self, Vec<f64>), CellError> {
         let (mut unit, mark) = (None, decimal.unwrap_or(Decimal::Point));
-        let values = each_number(cells, mark, markers, false, |cell, number, own| {
+        let values = parse_cells(cells, mark, markers, false, |cell, number, own| {
             match (*unit.get_or_insert(own), own) {
                 (first, own) if first == own => {}
                 (Unit::Plain, Unit::Currency(_)) => unit = Some(own),
@@ -65,13 +68,13 @@ impl Numbers {
     /// Reads a later file's column, which must have the unit of training.
     pub(super) fn read<'a>(
         &self,
-        cells: impl Cells<'a>,
+        cells: impl CellIter<'a>,
         mark: Decimal,
         markers: &Markers,
     ) -> Result<Vec<f64>, CellError> {
         let is_flag = self.range == Some([0.0, 1.0]);
         let are_fractions = self.range.is_some_and(|[low, high]| low >= -1.0 && high <= 1.0);
-        each_number(cells, mark, markers, is_flag, |cell, number, own| match (self.unit, own) {
+        parse_cells(cells, mark, markers, is_flag, |cell, number, own| match (self.unit, own) {
             (None, _) | (Some(Unit::Plain), Unit::Currency(_)) | (Some(Unit::Currency(_)), Unit::Plain) => {
                 Ok(())
             }
@@ -89,16 +92,17 @@ impl Numbers {
         })
     }
 
-    /// Whether a value lies further outside the range of training than that is wide, or is negative where none
-    /// was, as a code for a missing value often is.
+    /// Tells whether a value lies further outside the range of training than that is wide, or is negative
+    /// where none was, as a code for a missing value often is.
     pub(super) fn is_far(&self, value: f64) -> bool {
         self.range.is_some_and(|[low, high]| {
             value < low - (high - low) || value > high + (high - low) || (value < 0.0 && low >= 0.0)
         })
     }
 
-    /// How many values have shrunk as by a change of unit, which seldom takes them far out of range.
-    /// None, unless nine in ten are under a tenth of the usual size, and they are too varied to be codes.
+    /// Counts the values that have shrunk as by a change of unit, which seldom takes them far out of range.
+    /// The count is zero unless nine in ten are under a tenth of the usual size, and they are too varied to
+    /// be codes.
     pub(super) fn shrunk(&self, values: &[f64]) -> usize {
         let sizes = || values.iter().map(|value| value.abs()).filter(|&size| size > 0.0);
         let small = || sizes().filter(|size| 10.0 * size < self.typical);
@@ -138,9 +142,9 @@ fn is_fraction(cell: Cell, number: f64) -> bool {
     !matches!(cell, Cell::Text(_)) && number.abs() <= 1.0
 }
 
-/// Each cell's number, or NaN. `check` sees the unit of each but the zeros, which are the same in any.
-fn each_number<'a>(
-    cells: impl Cells<'a>,
+/// Parses each cell to its number, or NaN. `check` sees the unit of each but the zeros, which need none.
+fn parse_cells<'a>(
+    cells: impl CellIter<'a>,
     mark: Decimal,
     markers: &Markers,
     is_flag: bool,
