@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 
-use super::register::Group;
+use super::group::Group;
 use super::{Kernel, Limbs, Octet, Register};
 
 /// Proof that this processor has every feature that `run_avx2` enables.

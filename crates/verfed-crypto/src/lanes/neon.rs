@@ -6,8 +6,8 @@ use std::arch::aarch64::*;
 
 use bytemuck::cast;
 
+use super::group::Group;
 use super::portable::Scalar;
-use super::register::Group;
 use super::{Kernel, Octet, Register};
 
 pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {

@@ -14,9 +14,9 @@
 //!
 //! Going back, a stage takes `k ≤ 1` to `k ≤ 2`, and the next one reduces its sums and leaves `k ≤ 3/4`.
 
-use super::ntt::{Backward, Forward, QUARTER, SQUARES};
+use super::degree::{DEGREE, OCTETS};
 use super::prime::{FloatTwiddles, centred};
-use super::{DEGREE, OCTETS};
+use super::transform::{Backward, Forward, QUARTER, SQUARES};
 use crate::lanes::{FloatModulus, Octet, Register};
 
 #[inline(always)]

@@ -3,10 +3,10 @@
 use zeroize::Zeroizing;
 
 use super::noise::{Scaled, ternary};
-use super::ntt::{Backward, Forward};
 use super::parameters::{Parameters, SEED_BYTES, modulus_low_word};
 use super::poly::{AddProduct, LIMB_BYTES, Limb, Pack, ScaleAndAdd};
 use super::prime::{MAX_PRIMES, PRIMES, Prime};
+use super::transform::{Backward, Forward};
 use crate::{Engine, Prg};
 
 /// A ternary secret, under all four primes; a product that needs three uses the first three.

@@ -6,6 +6,7 @@
 //! same rows of `8192/ℓ` columns, end to end. Coefficient `jℓ + ℓ − 1` of their product is then the
 //! inner product with column `j`.
 
+mod degree;
 mod float_ntt;
 mod key;
 mod noise;
@@ -16,14 +17,11 @@ mod prime;
 mod product;
 #[cfg(test)]
 mod tests;
+mod transform;
 
+pub use degree::DEGREE;
 pub use key::{Ciphertext, PublicKey, SecretKey};
 pub use parameters::Parameters;
 pub use product::{Plaintext, Sums};
-
-/// The ring's degree: the most values that one ciphertext holds.
-pub const DEGREE: usize = 8192;
-
-const OCTETS: usize = DEGREE / 8;
 
 const _: () = assert!(cfg!(target_endian = "little"), "words are sent as they lie in memory");

@@ -3,9 +3,8 @@
 use rand::{Rng, RngExt};
 use zeroize::Zeroizing;
 
-use super::OCTETS;
-use super::ntt::Residues;
-use super::poly::Limb;
+use super::degree::OCTETS;
+use super::poly::{Limb, Residues};
 use super::prime::Prime;
 use crate::lanes::{Kernel, LOW_52, Lanes};
 use crate::{Engine, Prg};

@@ -4,28 +4,11 @@
 //! last sweep transposes its 8 × 8 square half way, so that no butterfly crosses lanes, and leaves
 //! it transposed: products are taken point by point, and do not mind the order.
 
+use super::degree::OCTETS;
+use super::float_ntt;
 use super::prime::{Prime, Twiddles};
-use super::{DEGREE, OCTETS, float_ntt};
+use super::transform::{Backward, Forward, QUARTER, SQUARES};
 use crate::lanes::{Kernel, Lanes, Octet, Register};
-
-/// A polynomial modulo one prime.
-pub(super) type Residues = [Octet; OCTETS];
-
-/// Transforms coefficients in `(−p, 3p)`, in two's complement, to points in `[0, 4p)`.
-pub(super) struct Forward<'a> {
-    pub prime: &'a Prime,
-    pub coefficients: &'a Residues,
-    pub points: &'a mut Residues,
-}
-
-/// Transforms points in `[0, 2p)` back to coefficients in `[0, p)`, in place.
-pub(super) struct Backward<'a> {
-    pub prime: &'a Prime,
-    pub values: &'a mut Residues,
-}
-
-pub(super) const QUARTER: usize = OCTETS / 4;
-pub(super) const SQUARES: usize = DEGREE / 64;
 
 impl Kernel for Forward<'_> {
     type Output = ();
@@ -217,6 +200,7 @@ fn scatter<L: Lanes, const RADIX: usize>(
 mod tests {
     use rand::RngExt;
 
+    use super::super::DEGREE;
     use super::super::poly::Limb;
     use super::super::prime::{PRIMES, multiply};
     use super::*;

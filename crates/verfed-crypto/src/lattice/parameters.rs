@@ -1,6 +1,6 @@
 //! The choices that one product needs: how many primes, how much flooding, how many columns a reply.
 
-use super::DEGREE;
+use super::degree::DEGREE;
 use super::poly::LIMB_BYTES;
 use super::prime::{Factor, MAX_PRIMES, PRIME_BITS, PRIMES, Prime, invert, multiply};
 

@@ -5,9 +5,8 @@ use std::ops::{Deref, DerefMut};
 use rand::Rng;
 use zeroize::Zeroize;
 
-use super::ntt::Residues;
+use super::degree::{DEGREE, OCTETS};
 use super::prime::{Factor, PRIME_BITS, Prime};
-use super::{DEGREE, OCTETS};
 use crate::lanes::{Kernel, Lanes, Octet};
 use crate::{Engine, Prg};
 
@@ -17,6 +16,9 @@ pub(super) const LIMB_BYTES: usize = DEGREE * PRIME_BITS as usize / 8;
 /// Each lane packs 32 values of 50 bits into 25 words.
 const LOOSE: usize = 32;
 const TIGHT_BYTES: usize = 25 * 64;
+
+/// A polynomial modulo one prime.
+pub(super) type Residues = [Octet; OCTETS];
 
 /// A polynomial modulo one prime, on the heap.
 #[derive(Clone)]

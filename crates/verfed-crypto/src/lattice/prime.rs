@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::DEGREE;
+use super::degree::DEGREE;
 use crate::Engine;
 use crate::lanes::{Kernel, LOW_52, Lanes, Octet};
 

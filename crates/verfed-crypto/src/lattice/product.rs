@@ -5,10 +5,10 @@ use zeroize::Zeroizing;
 
 use super::key::{Ciphertext, PublicKey};
 use super::noise::{Scaled, ternary};
-use super::ntt::{Backward, Forward};
 use super::parameters::{Parameters, REPLY_PRIMES, modulus_low_word};
 use super::poly::{AddProduct, Limb, Pack, ScaleAndAdd};
 use super::prime::{Factor, PRIMES, invert};
+use super::transform::{Backward, Forward};
 use crate::{Engine, Prg};
 
 /// One block of rows of [`Parameters::packed`] plain columns.

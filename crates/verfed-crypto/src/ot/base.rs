@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use subtle::ConditionallySelectable;
 use zeroize::Zeroizing;
 
-use super::TRANSFERS;
 use super::matrix::Columns;
+use super::row::TRANSFERS;
 use crate::ecdh::{Point, scalar};
 use crate::lanes::Octet;
 use crate::{Hash, Prg};

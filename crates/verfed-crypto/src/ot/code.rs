@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use super::xor;
+use super::row::xor;
 use crate::lanes::Octet;
 
 pub(super) const VALUE_BITS: usize = 85;

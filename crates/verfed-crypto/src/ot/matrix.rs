@@ -5,7 +5,7 @@ use aes::cipher::KeyInit;
 use bytemuck::cast_slice_mut;
 use zeroize::Zeroizing;
 
-use super::TRANSFERS;
+use super::row::TRANSFERS;
 use crate::Engine;
 use crate::lanes::{Kernel, Lanes, Octet};
 use crate::prg::keystream;

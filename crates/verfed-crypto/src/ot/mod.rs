@@ -15,6 +15,8 @@
 mod base;
 mod code;
 mod matrix;
+mod parameters;
+mod row;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -27,35 +29,14 @@ use zeroize::Zeroizing;
 
 pub use base::Offer;
 use matrix::{Columns, TILE};
+pub use parameters::{MAX_IDS, Parameters};
+pub use row::{Row, TRANSFERS};
+use row::{and, xor};
 use store::Probes;
 
 use crate::ecdh::Point;
 use crate::lanes::Octet;
-use crate::{Engine, Hash, Id, Prg};
-
-/// The number of base transfers, and the bits in a row of a matrix.
-pub const TRANSFERS: usize = 512;
-
-/// The most ids of one receiver, for which the store's band and the code's 85 bits are sized.
-pub const MAX_IDS: usize = 1 << 20;
-
-/// One row of corrections, on the wire.
-pub type Row = [u64; 8];
-
-/// The rows in one message.
-const CHUNK: usize = 1 << 16;
-/// The rows that one thread takes at a time: 64 AES blocks of each column.
-const STRIP: usize = 16 * TILE;
-
-/// What both sides must agree on.
-#[derive(Clone, Copy)]
-pub struct Parameters {
-    pub engine: Engine,
-    pub hash: Hash,
-    /// Chooses the store's hash functions. It is public, and fresh each time.
-    pub seed: [u8; 32],
-    pub receiver_ids: usize,
-}
+use crate::{Hash, Id, Prg};
 
 /// Learns `F` at its own ids.
 pub struct Receiver {
@@ -72,17 +53,8 @@ pub struct Sender {
     columns: Columns,
 }
 
-impl Parameters {
-    /// The rows of each message of corrections.
-    pub fn chunks(receiver_ids: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
-        let slots = store::slots(receiver_ids);
-        (0..slots).step_by(CHUNK).map(move |first| first..slots.min(first + CHUNK))
-    }
-
-    fn matrix(&self) -> Zeroizing<Vec<Octet>> {
-        Zeroizing::new(Vec::with_capacity(store::slots(self.receiver_ids)))
-    }
-}
+/// The rows that one thread takes at a time: 64 AES blocks of each column.
+const STRIP: usize = 16 * TILE;
 
 impl Receiver {
     /// `None`, with probability under 2^−53, if no store fits the ids.
@@ -157,14 +129,4 @@ impl Sender {
 
 fn output(hash: Hash, id: &Id, row: Octet) -> u128 {
     u128::from_le_bytes(hash.short("ot tag", &[id, bytes_of(&row)]))
-}
-
-#[inline(always)]
-fn xor(a: Octet, b: Octet) -> Octet {
-    Octet(std::array::from_fn(|word| a.0[word] ^ b.0[word]))
-}
-
-#[inline(always)]
-fn and(a: Octet, b: Octet) -> Octet {
-    Octet(std::array::from_fn(|word| a.0[word] & b.0[word]))
 }

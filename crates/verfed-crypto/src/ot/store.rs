@@ -12,22 +12,14 @@ use bytemuck::{Zeroable, cast};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-use super::Parameters;
 use super::code::VALUE_BITS;
-use super::matrix::TILE;
+use super::parameters::{BAND, Parameters, REACH, slots};
 use crate::lanes::{Kernel, Lanes, Octet};
 use crate::{Id, Prg};
 
-const BAND: usize = 256;
-/// Decoding reads slots four at a time, so it may reach this far from where a band starts.
-const REACH: usize = BAND + 4;
 /// The slots whose sums are tabled at a time, which then fit in a core's cache.
 const STRETCH: usize = 1024;
 const BATCH: usize = 512;
-
-pub(super) fn slots(ids: usize) -> usize {
-    (ids + ids / 10 + 1 + REACH).next_multiple_of(TILE)
-}
 
 /// Each id's row of the matrix, in the order in which the bands start.
 pub(super) struct Probes {

@@ -4,6 +4,7 @@ use proptest::test_runner::{Config, RngSeed};
 use rand::Rng;
 
 use super::*;
+use crate::Engine;
 
 pub(super) fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }

@@ -19,9 +19,3 @@ pub use parameters::Parameters;
 pub use public::PublicKey;
 pub use secret::SecretKey;
 pub use sums::Sums;
-
-const KEY_BITS: [usize; 3] = [1024, 2048, 3072];
-
-const fn ciphertext_bytes(key_bits: usize) -> usize {
-    key_bits / 4
-}

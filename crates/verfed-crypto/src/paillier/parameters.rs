@@ -6,9 +6,11 @@
 
 use rand::RngExt;
 
-use super::{KEY_BITS, ciphertext_bytes};
 use crate::Prg;
 use crate::modular::words::Words;
+
+/// The lengths of `n` that keys come in.
+pub(super) const KEY_BITS: [usize; 3] = [1024, 2048, 3072];
 
 /// How much wider a mask is than the value that it hides.
 const STATISTICAL_BITS: usize = 40;
@@ -122,6 +124,10 @@ impl Parameters {
     fn offset(&self) -> u64 {
         1 << self.sum_bits
     }
+}
+
+pub(super) const fn ciphertext_bytes(key_bits: usize) -> usize {
+    key_bits / 4
 }
 
 /// A sum, its sign, the mask's margin, and the carry from adding the mask.

@@ -7,8 +7,7 @@ use zeroize::Zeroizing;
 
 use super::comb::Comb;
 use super::encryption::{TASK, encrypt_all, values_per_ciphertext};
-use super::parameters::Parameters;
-use super::{KEY_BITS, ciphertext_bytes};
+use super::parameters::{KEY_BITS, Parameters, ciphertext_bytes};
 use crate::modular::power::power_vartime;
 use crate::modular::ring::{Element, Modulus, Ring};
 use crate::modular::words::Words;

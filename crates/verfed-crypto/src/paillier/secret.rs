@@ -8,8 +8,7 @@ use zeroize::Zeroizing;
 
 use super::comb::Comb;
 use super::encryption::{encrypt_all, values_per_ciphertext};
-use super::parameters::Parameters;
-use super::{KEY_BITS, ciphertext_bytes};
+use super::parameters::{KEY_BITS, Parameters, ciphertext_bytes};
 use crate::modular::power::power;
 use crate::modular::primes::factors_vartime;
 use crate::modular::ring::{Element, Modulus, Ring};

@@ -3,9 +3,8 @@
 use rayon::prelude::*;
 
 use super::buckets::{Product, bit_products_vartime, horner_vartime};
-use super::ciphertext_bytes;
 use super::encryption::{generator_power, write_all};
-use super::parameters::Parameters;
+use super::parameters::{Parameters, ciphertext_bytes};
 use super::public::PublicKey;
 use crate::Prg;
 use crate::modular::ring::{Element, Modulus, Ring};

@@ -7,6 +7,7 @@ mod vectors;
 use proptest::test_runner::{Config, RngSeed};
 use rand::RngExt;
 
+use super::parameters::{KEY_BITS, ciphertext_bytes};
 use super::*;
 use crate::modular::words::Words;
 use crate::{Engine, Prg};
