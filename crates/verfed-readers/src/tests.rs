@@ -290,7 +290,12 @@ proptest! {
 
     #[test]
     fn any_bytes_give_a_table_or_an_error_of_this_party(tail in prop::collection::vec(prop::sample::select(&b"1a,;.\"\r\n \xff\xe5"[..]), 0..40)) {
-        let result = meaning([b"id,x\n", &tail[..]].concat());
+        let table = read([b"id,x\n", &tail[..]].concat());
+        if let Ok(table) = &table {
+            prop_assert_eq!(table.names(), ["id", "x"]);
+            prop_assert!(table.rows() <= tail.split(|byte| b"\r\n".contains(byte)).count());
+        }
+        let result = table.and_then(|table| meaning_of(&table));
         prop_assert!(result.err().is_none_or(|error| error.fault() == verfed_core::Fault::Own));
     }
 }

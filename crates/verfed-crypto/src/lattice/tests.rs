@@ -165,7 +165,7 @@ fn encrypting_twice_gives_different_bytes() {
 }
 
 #[test]
-fn any_bytes_of_the_right_length_are_read_without_a_panic() {
+fn bytes_of_the_right_length_are_read_and_a_key_of_another_is_refused() {
     let engine = Engine::current();
     let key = SecretKey::generate(engine, &mut Prg::from_seed(&[5; 32]));
     let parameters = Parameters::new(3, 3, 1.0).unwrap();

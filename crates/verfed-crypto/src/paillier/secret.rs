@@ -88,6 +88,15 @@ impl SecretKey {
         (0..count).map(|index| plaintexts[index / packed][index % packed] as i64).collect()
     }
 
+    /// Makes the key of the test vectors, and returns its factors too. Its seed is fixed, so it hides nothing.
+    #[doc(hidden)]
+    pub fn for_test_vectors(engine: Engine, bits: usize) -> (Self, [Vec<u8>; 2]) {
+        let seeded = || Prg::from_seed(&[0; 32]);
+        let factors = factors_vartime(bits, &mut seeded());
+        let bytes = factors.each_ref().map(|factor| factor.bytes().to_vec());
+        (Self::from_factors(engine, factors, &mut seeded()), bytes)
+    }
+
     pub(super) fn from_factors(engine: Engine, [p, q]: [Words; 2], rng: &mut Prg) -> Self {
         let n = Words::product(&p, &q);
         let x = Words::random_below(&n, rng).to_integer();

@@ -1,5 +1,6 @@
 mod arithmetic;
 mod hostile;
+mod messages;
 mod products;
 mod secrecy;
 mod vectors;
@@ -28,12 +29,7 @@ struct Case {
 impl Keys {
     /// Always the same keys, on the factors in the vector file.
     fn new(engine: Engine, bits: usize) -> Self {
-        Self::from_factors(engine, vectors::factors(bits))
-    }
-
-    fn from_factors(engine: Engine, factors: [Words; 2]) -> Self {
-        let bits = 128 * factors[0].len();
-        let secret = SecretKey::from_factors(engine, factors, &mut seeded(0));
+        let secret = SecretKey::from_factors(engine, vectors::factors(bits), &mut seeded(0));
         Self { bits, public: PublicKey::from_bytes(engine, bits, &secret.public_key()).unwrap(), secret }
     }
 }

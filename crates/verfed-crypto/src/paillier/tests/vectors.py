@@ -11,7 +11,7 @@ from phe import PaillierPrivateKey, PaillierPublicKey
 
 HERE = Path(__file__).parent
 
-# vectors.rs has the same numbers.
+# messages.rs has the same numbers.
 ENCRYPTED = [[123_456, -7], [-1, -99]]
 PLAIN = [[3, -5], [0, 1000]]
 SUM_BITS = 20
@@ -21,7 +21,7 @@ SLOT_BITS = SUM_BITS + 42
 
 
 def seeded_messages() -> dict[int, dict[str, bytes]]:
-    command = "cargo test -p verfed-crypto --lib print_seeded -- --ignored --nocapture"
+    command = "cargo run -p verfed-crypto --example paillier_vectors"
     output = subprocess.check_output(command.split(), cwd=HERE, text=True)
     messages: dict[int, dict[str, bytes]] = {}
     for line in output.splitlines():
