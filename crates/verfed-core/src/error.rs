@@ -3,32 +3,34 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
+/// A result whose error is Verfed's own, unless another is named.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong, in words for the person who runs this party.
+/// A failure, described in words for the person who runs this party.
 ///
 /// The message may quote this party's own files. It is never sent to another party.
 #[derive(Clone, Debug)]
 pub struct Error {
     fault: Fault,
     message: String,
-    /// Every party has stopped at the same step of a fit, so their link can carry another.
+    /// Whether every party has stopped at the same step of a fit, so their link can carry another.
     ends_only_the_fit: bool,
 }
 
-/// Where an error comes from.
+/// The source of an error, which says who must act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fault {
     /// This party's command, job, data or disk.
     Own,
-    /// Another party stopped, or sent what the protocol does not allow.
+    /// Another party, which stopped or sent what the protocol does not allow.
     Peer,
-    /// Another party could not be reached, or the connection broke.
+    /// The network: another party could not be reached, or the connection broke.
     Network,
 }
 
 impl Error {
+    /// Returns where the error comes from.
     pub fn fault(&self) -> Fault {
         self.fault
     }
@@ -45,11 +47,14 @@ impl Error {
         Self::new(Fault::Own, message)
     }
 
-    /// For data and settings that give no model, when every party finds that at the same step.
+    /// Makes the error for data and settings that give no model, when every party finds that at the same
+    /// step.
     pub fn cannot_fit(message: impl Into<String>) -> Self {
         Self { ends_only_the_fit: true, ..Self::own(message) }
     }
 
+    /// Returns whether this is a [`cannot_fit`](Self::cannot_fit), after which the link can carry another
+    /// fit.
     pub fn ends_only_the_fit(&self) -> bool {
         self.ends_only_the_fit
     }
@@ -70,6 +75,7 @@ impl Error {
         Self::own(format!("cannot write {}: {cause}", path.display()))
     }
 
+    /// Puts a place, such as a file and line, before the message.
     pub fn within(self, place: impl Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
     }

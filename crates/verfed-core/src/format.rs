@@ -1,20 +1,21 @@
 //! Numbers and names, as messages print them.
 
-/// `1234567` as `1,234,567`.
+/// Groups digits in threes: `1234567` as `1,234,567`.
 pub fn grouped(number: usize) -> String {
     indicatif::HumanCount(number as u64).to_string()
 }
 
-/// `1 row`, `2,000 rows`.
+/// Writes a number with its noun: `1 row`, `2,000 rows`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
+/// Writes a size in decimal units, such as `1.50 MB`.
 pub fn bytes(number: u64) -> String {
     indicatif::DecimalBytes(number).to_string()
 }
 
-/// Text from a file or a peer, cut short and without characters that would steer a terminal.
+/// Cuts text from a file or a peer short, and replaces characters that would steer a terminal.
 pub fn printable(text: &str) -> String {
     const LONGEST: usize = 80;
     let visible = |c: char| if c.is_control() { '\u{fffd}' } else { c };
@@ -22,11 +23,12 @@ pub fn printable(text: &str) -> String {
     if text.chars().nth(LONGEST).is_some() { kept + "…" } else { kept }
 }
 
+/// Puts [`printable`] text in backticks.
 pub fn quoted(text: &str) -> String {
     format!("`{}`", printable(text))
 }
 
-/// The first few names, quoted.
+/// Quotes the first few names, and counts the rest.
 pub fn some_of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     const SHOWN: usize = 8;
     let mut names = names.into_iter();
@@ -37,7 +39,7 @@ pub fn some_of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     }
 }
 
-/// What to say after a name that is not among `known`.
+/// Suggests the nearest of `known` to a name that is not among them, or else lists them.
 pub fn suggestion<S: AsRef<str>>(unknown: &str, known: &[S]) -> String {
     let unknown = printable(unknown).to_lowercase();
     let likeness = |name: &&S| strsim::jaro_winkler(&unknown, &printable(name.as_ref()).to_lowercase());
@@ -48,13 +50,13 @@ pub fn suggestion<S: AsRef<str>>(unknown: &str, known: &[S]) -> String {
     }
 }
 
-/// To three significant digits.
+/// Writes a number to three significant digits.
 pub fn significant(number: f64) -> String {
     let rounded: f64 = format!("{number:.2e}").parse().unwrap_or(number);
     if rounded != 0.0 && rounded.abs() < 1e-4 { format!("{rounded:e}") } else { rounded.to_string() }
 }
 
-/// The word by which files and settings name a choice.
+/// Returns the word by which files and settings name a choice.
 pub fn keyword(choice: &impl serde::Serialize) -> String {
     serde_json::to_value(choice).ok().and_then(|value| value.as_str().map(String::from)).unwrap_or_default()
 }

@@ -4,11 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::ranges;
 
+/// The settings for differential privacy of the labels.
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PrivacySettings {
+    /// The budget at which labels are flipped. Without one, they are used as they are.
     pub label_epsilon: Option<Epsilon>,
     pub correction: Correction,
+    /// The most budget that all runs together may spend on one person.
     #[serde(deserialize_with = "ranges::positive")]
     pub max_epsilon: Option<f64>,
 }
@@ -18,18 +21,20 @@ pub struct PrivacySettings {
 #[serde(try_from = "f64")]
 pub struct Epsilon(f64);
 
-/// What the fit does about flipped labels.
+/// The way in which a fit allows for flipped labels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Correction {
+    /// Fits the likelihood of the flipped labels.
     #[default]
     Likelihood,
+    /// Takes the flipped labels as true, and then maps each probability back.
     Calibrate,
     None,
 }
 
 impl PrivacySettings {
-    /// ε, if labels are flipped and this is the correction for it.
+    /// Returns ε, if labels are flipped and this is the correction for it.
     pub fn corrected_by(&self, correction: Correction) -> Option<Epsilon> {
         self.label_epsilon.filter(|_| self.correction == correction)
     }
@@ -42,12 +47,12 @@ impl Epsilon {
         self.0
     }
 
-    /// `p`, the chance that a label is flipped.
+    /// Returns `p`, the chance that a label is flipped.
     pub fn flip_rate(self) -> f64 {
         1.0 / (1.0 + self.0.exp())
     }
 
-    /// `1 − 2p`, the share of a difference in probability that survives the flipping.
+    /// Returns `1 − 2p`, the share of a difference in probability that survives the flipping.
     pub fn signal(self) -> f64 {
         (self.0 / 2.0).tanh()
     }

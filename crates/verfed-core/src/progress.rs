@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-/// Something that a running party has to say.
+/// A report from a running party.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {
-    /// A stage begins. The names are those of `stages` in `run.json`.
+    /// The start of a stage. The names are those of `stages` in `run.json`.
     Stage(&'a str),
-    /// The stage is about this far along, from 0 to 1.
+    /// The rough share of the stage that is done, from 0 to 1.
     Progress(f64),
+    /// A remark that needs no action.
     Note(&'a str),
-    /// Also kept in `run.json`.
+    /// A warning, which is also kept in `run.json`.
     Warning(&'a str),
 }
 
-/// Receives each event with the name of the party that it comes from.
+/// A callback that receives each event with the name of the party that it comes from.
 pub type Observer = Arc<dyn Fn(&str, Event<'_>) + Send + Sync>;
 
 /// One party's channel to the observer.
@@ -23,7 +24,7 @@ pub struct Progress {
     party: String,
     observer: Option<Observer>,
     warnings: Vec<String>,
-    /// Which of how many equal parts of the stage is under way.
+    /// The index of the part of the stage that is under way, and the number of equal parts.
     part: (usize, usize),
 }
 
@@ -32,26 +33,28 @@ impl Progress {
         Self { party: party.into(), observer, warnings: Vec::new(), part: (0, 1) }
     }
 
-    /// A channel that nobody observes.
+    /// Makes a channel that nobody observes.
     pub fn silent() -> Self {
         Self::new("", None)
     }
 
-    /// A channel for another thread of the same party. Its warnings are not kept.
+    /// Makes a channel for another thread of the same party. Its warnings are not kept.
     pub fn fork(&self) -> Self {
         Self::new(&self.party, self.observer.clone())
     }
 
+    /// Reports that a stage begins.
     pub fn stage(&mut self, name: &str) {
         self.part(0, 1);
         self.emit(Event::Stage(name));
     }
 
-    /// From now on, progress is that of one part of the stage.
+    /// Scales later progress to part `index` of a stage that has `of` equal parts.
     pub fn part(&mut self, index: usize, of: usize) {
         self.part = (index, of);
     }
 
+    /// Reports the share of the current part that is done, from 0 to 1.
     pub fn advance(&self, share: f64) {
         self.emit(Event::Progress((self.part.0 as f64 + share.clamp(0.0, 1.0)) / self.part.1 as f64));
     }
@@ -60,6 +63,7 @@ impl Progress {
         self.emit(Event::Note(text.as_ref()));
     }
 
+    /// Reports a warning and keeps it, unless it was given before.
     pub fn warn(&mut self, text: impl Into<String>) {
         let text = text.into();
         if !self.warnings.contains(&text) {

@@ -7,6 +7,7 @@ use crate::{Result, refuse};
 
 pub const MAX_PARTIES: usize = 32;
 
+/// A party's part in a job: it holds the labels, features alone, or the key that decrypts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -37,6 +38,7 @@ impl PartyId {
 }
 
 impl Roster {
+    /// Sorts the parties by name, and checks their number, names and roles.
     pub fn new(parties: impl IntoIterator<Item = (String, Role)>) -> Result<Self> {
         let mut parties: Vec<_> = parties.into_iter().collect();
         parties.sort_by(|a, b| a.0.cmp(&b.0));
@@ -67,6 +69,7 @@ impl Roster {
         (0..self.parties.len()).map(PartyId)
     }
 
+    /// Looks a party up by name. The error suggests the nearest one.
     pub fn find(&self, name: &str) -> Result<PartyId> {
         let names: Vec<_> = self.ids().map(|party| self.name(party)).collect();
         match names.iter().position(|&known| known == name) {
@@ -87,7 +90,7 @@ impl Roster {
         self.with_role(Role::Label).next().expect("checked when the roster was made")
     }
 
-    /// The party that every other one connects to. It relays, adds up and commits first.
+    /// Returns the party that every other one connects to. It relays, adds up and commits first.
     ///
     /// This is the label party, but no protocol may rely on that: use this where the labels play no part.
     pub fn coordinator(&self) -> PartyId {
@@ -98,7 +101,7 @@ impl Roster {
         self.with_role(Role::Features).collect()
     }
 
-    /// Those who hold a part of a model, the label party first.
+    /// Lists the parties that hold a part of a model, the label party first.
     pub fn holders(&self) -> Vec<PartyId> {
         [self.label_party()].into_iter().chain(self.feature_parties()).collect()
     }
@@ -107,16 +110,17 @@ impl Roster {
         self.holders().into_iter().map(|holder| self.name(holder).into()).collect()
     }
 
+    /// Returns the arbiter, if there is one and it takes part.
     pub fn arbiter(&self) -> Option<PartyId> {
         self.with_role(Role::Arbiter).next().filter(|_| self.arbiter_takes_part)
     }
 
-    /// The roster of a command that has nothing to decrypt.
+    /// Leaves the arbiter out, for a command that has nothing to decrypt.
     pub fn without_arbiter(&self) -> Self {
         Self { arbiter_takes_part: false, ..self.clone() }
     }
 
-    /// The parties that `party` connects to, in a star around the coordinator.
+    /// Lists the parties that `party` connects to, in a star around the coordinator.
     pub fn peers_of(&self, party: PartyId) -> Vec<PartyId> {
         match self.role(party) {
             _ if party == self.coordinator() => {
@@ -132,7 +136,7 @@ impl Roster {
     }
 }
 
-/// A party's name is also a folder's, and the part of a feature's name before the dot.
+/// Checks that a party's name can also be a folder's, and the part of a feature's name before the dot.
 fn check_party_name(name: &str) -> Result<()> {
     let allowed = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
     if !(1..=40).contains(&name.chars().count()) || !name.chars().all(allowed) || name.starts_with('-') {

@@ -1,6 +1,6 @@
 //! Escaping cells that a spreadsheet would run as formulas.
 
-/// The cell as a table has it. A leading apostrophe makes a spreadsheet take it as text.
+/// Puts an apostrophe before a cell that a spreadsheet would run, which makes it take the cell as text.
 pub fn escape_formula(cell: String) -> String {
     if needs_apostrophe(&cell) { format!("'{cell}") } else { cell }
 }
@@ -10,7 +10,7 @@ pub fn unescape_formula(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| needs_apostrophe(rest)).unwrap_or(cell)
 }
 
-/// Whether a spreadsheet would run this cell as a formula.
+/// Tells whether a spreadsheet would run this cell as a formula.
 pub fn needs_apostrophe(cell: &str) -> bool {
     let mut signs = cell.trim_start().chars();
     // Without a name or an operator, what follows a sign is an amount or a phone number, and can call nothing.

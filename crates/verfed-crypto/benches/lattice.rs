@@ -7,7 +7,7 @@ use verfed_crypto::integers::dot;
 use verfed_crypto::lattice::{Ciphertext, DEGREE, Parameters, Plaintext, PublicKey, SecretKey, Sums};
 use verfed_crypto::{Engine, Prg};
 
-/// As in the binary. With the system's allocator, page faults would be much of the time.
+/// The allocator that the binary uses. With the system's allocator, page faults would be much of the time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -45,7 +45,7 @@ fn main() {
     }
 }
 
-/// The time of one call, in the fastest pass.
+/// Measures the time of one call, in the fastest pass.
 fn least(mut work: impl FnMut()) -> f64 {
     let pass = |_| {
         let start = ProcessTime::now();

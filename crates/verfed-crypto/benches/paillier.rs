@@ -88,7 +88,7 @@ impl Bench {
         (0..count).map(|_| (0..rows).map(|_| entry(&mut self.rng)).collect()).collect()
     }
 
-    /// The time from the encrypted rows' bytes to their sums, before the reply.
+    /// Measures the time from the encrypted rows' bytes to their sums, before the reply.
     fn product(&mut self, encrypted: &[Vec<i64>], plain: &[Vec<i64>], sum_bits: u32) -> f64 {
         let parameters = Parameters::new(BITS, encrypted.len(), plain.len(), sum_bits).unwrap();
         let rows = self.secret.encrypt(&parameters, encrypted, &mut self.rng);
@@ -116,7 +116,7 @@ fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {
     (start.elapsed().as_secs_f64() * 1e6, result)
 }
 
-/// The median pass: its time for each of `operations`, and its result.
+/// Returns the median pass's time for each of `operations`, and its result.
 fn median<T>(operations: usize, mut work: impl FnMut() -> T) -> (f64, T) {
     let mut passes: Vec<_> = (0..PASSES).map(|_| timed(&mut work)).collect();
     passes.sort_by(|a, b| a.0.total_cmp(&b.0));

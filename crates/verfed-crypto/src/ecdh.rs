@@ -13,7 +13,7 @@ pub type Point = [u8; 32];
 /// A secret exponent, for one run.
 pub struct Blinder(Zeroizing<Scalar>);
 
-/// Points that share one field inversion when they are compressed.
+/// The number of points that share one field inversion when they are compressed.
 const BATCH: usize = 256;
 
 impl Blinder {
@@ -21,7 +21,7 @@ impl Blinder {
         Self(scalar(rng))
     }
 
-    /// The blinder that undoes this one, and the doubling that comes with each of the two.
+    /// Returns the blinder that undoes this one, and the doubling that comes with each of the two.
     pub fn inverse(&self) -> Self {
         Self(Zeroizing::new(Zeroizing::new(*self.0 * Scalar::from(4u8)).invert()))
     }
@@ -32,7 +32,7 @@ impl Blinder {
         ids.par_chunks(BATCH).flat_map_iter(|batch| self.blind(batch.iter().map(point).collect())).collect()
     }
 
-    /// Blinds another party's points again. `None` if one of them is not in the group.
+    /// Blinds another party's points again, or returns `None` if one of them is not in the group.
     pub fn blind_points(&self, points: &[Point]) -> Option<Vec<Point>> {
         let blind_batch = |batch: &[Point]| {
             let points = batch.iter().map(|bytes| CompressedRistretto(*bytes).decompress());
@@ -42,7 +42,8 @@ impl Blinder {
         Some(batches?.concat())
     }
 
-    /// Compressing in a batch doubles each point, so the real exponent is twice the stored one.
+    /// Blinds and compresses points. Compressing in a batch doubles each point, so the real exponent is twice
+    /// the stored one.
     fn blind(&self, mut points: Vec<RistrettoPoint>) -> Vec<Point> {
         points.iter_mut().for_each(|point| *point *= &*self.0);
         let compressed = RistrettoPoint::double_and_compress_batch(&points);
@@ -50,6 +51,7 @@ impl Blinder {
     }
 }
 
+/// Draws a uniform scalar.
 pub(crate) fn scalar(rng: &mut Prg) -> Zeroizing<Scalar> {
     Zeroizing::new(Scalar::from_bytes_mod_order_wide(&Zeroizing::new(rng.bytes())))
 }

@@ -3,29 +3,31 @@
 use aws_lc_rs::digest::{self, SHA256};
 use sm3::{Digest, Sm3};
 
+/// A hash function with 256 bits of output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hash {
+    /// FIPS 180-4.
     Sha256,
     /// GB/T 32905-2016.
     Sm3,
 }
 
-/// What stands for an id in a protocol: 128 bits of its hash.
+/// An id as protocols see it: 128 bits of its hash.
 pub type Id = [u8; 16];
 
 impl Hash {
-    /// Each purpose gives an independent function. Under one purpose, all parts but the last must
-    /// have fixed lengths.
+    /// Hashes the parts, end to end. Each purpose gives an independent function. Under one purpose, all parts
+    /// but the last must have fixed lengths.
     pub fn of(self, purpose: &str, parts: &[&[u8]]) -> [u8; 32] {
         self.plain([b"verfed ", purpose.as_bytes(), b"\0"].iter().chain(parts).copied())
     }
 
-    /// The first half of [`of`](Self::of).
+    /// Returns the first half of [`of`](Self::of).
     pub fn short(self, purpose: &str, parts: &[&[u8]]) -> [u8; 16] {
         self.of(purpose, parts).as_chunks().0[0]
     }
 
-    /// `N` bytes, by a counter.
+    /// Hashes a message to `N` bytes, in counter mode.
     pub(crate) fn expand<const N: usize>(self, purpose: &str, message: &[u8]) -> [u8; N] {
         let mut bytes = [0; N];
         for (block, counter) in bytes.chunks_mut(32).zip(0u8..) {
@@ -42,8 +44,9 @@ impl Hash {
     }
 }
 
-/// Hashing is the largest cost of alignment. Without SHA instructions, AWS-LC's vector code is faster
-/// than `sha2`, as long as a short message goes in whole, which needs no allocation.
+/// Hashes the parts with SHA-256. Hashing is the largest cost of alignment. Without SHA instructions,
+/// AWS-LC's vector code is faster than `sha2`, as long as a short message goes in whole, which needs no
+/// allocation.
 fn sha256<'a>(parts: impl Iterator<Item = &'a [u8]> + Clone) -> digest::Digest {
     let (mut whole, mut length) = ([0; 128], 0);
     if parts.clone().map(<[u8]>::len).sum::<usize>() > whole.len() {

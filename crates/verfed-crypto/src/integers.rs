@@ -1,6 +1,6 @@
 //! The innermost loops over the entries of a cross product. Here they are optimised in tests too.
 
-/// The nearest integer, for magnitudes below 2^51.
+/// Rounds to the nearest integer, for magnitudes below 2^51.
 #[inline(always)]
 pub fn fixed(value: f64) -> i64 {
     // Adding 1.5·2^52 leaves the integer in the low bits; unlike `round`, that vectorises everywhere.
@@ -21,7 +21,7 @@ pub fn spread(values: &[f64], terms: &[f64], width: usize, first_width: usize, o
         .for_each(|(run, &value)| scale(run, value));
 }
 
-/// Modulo 2^64.
+/// Computes the inner product modulo 2^64.
 pub fn dot(a: &[i64], b: &[i64]) -> i64 {
     a.iter().zip(b).fold(0, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(*b)))
 }

@@ -3,6 +3,7 @@
 use aes::Aes256Enc;
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
 
+/// A pseudorandom permutation of the 128-bit numbers.
 pub struct Permutation(Aes256Enc);
 
 impl Permutation {

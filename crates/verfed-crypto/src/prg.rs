@@ -34,7 +34,7 @@ impl Prg {
         }
     }
 
-    /// An independent generator, for another thread.
+    /// Derives an independent generator, for another thread.
     pub fn fork(&mut self) -> Self {
         Self::from_seed(&Zeroizing::new(self.bytes()))
     }
@@ -58,6 +58,7 @@ impl Prg {
     }
 }
 
+/// Fills the whole blocks of `out` with the encryptions of successive counters, and advances `counter`.
 pub(crate) fn keystream(cipher: &Aes256Enc, counter: &mut u64, out: &mut [u8]) {
     // A piece at a time, so that the counters are still in cache when they are encrypted.
     for piece in Block::slice_as_chunks_mut(out).0.chunks_mut(512) {

@@ -12,6 +12,7 @@ use crate::modular::ring::{Batch, Element, Modulus, Ring};
 use crate::modular::words::Words;
 use crate::{Engine, Hash, Id, Prg};
 
+/// The length of the modulus.
 pub const BYTES: usize = 256;
 
 /// A residue, or the modulus.
@@ -23,6 +24,7 @@ pub struct SecretKey {
     factors: [Factor; 2],
 }
 
+/// The modulus `n`. The exponent is always 65,537.
 pub struct PublicKey(Modulus);
 
 /// The inverses of one message's blinding factors, a batch of lanes at a time.
@@ -37,17 +39,17 @@ struct Factor {
     share: Zeroizing<Element>,
 }
 
-/// `e = 2^16 + 1`.
+/// The squarings in a power of `e = 2^16 + 1`.
 const SQUARINGS: usize = 16;
-/// Integers this long are uniform modulo `n`, but for 2^−256.
+/// The length at which a random integer is uniform modulo `n`, but for 2^−256.
 const WIDE_BYTES: usize = BYTES + 32;
-/// Room for loading them, modulo `n` or a factor.
+/// The room for loading an integer of [`WIDE_BYTES`], modulo `n` or a factor.
 const INPUT_BITS: usize = 16 * BYTES;
 /// The ids that share one inversion in each lane.
 const GROUP: usize = 1024;
 
 impl SecretKey {
-    /// The search for primes takes variable time.
+    /// Generates a key. The search for primes takes variable time.
     pub fn generate(engine: Engine, rng: &mut Prg) -> Self {
         loop {
             let [p, q] = factors_vartime(8 * BYTES, rng);
@@ -61,10 +63,12 @@ impl SecretKey {
         integer(&self.n)
     }
 
+    /// Signs what [`PublicKey::blind`] gave another party.
     pub fn sign_blinded(&self, blinded: &[Integer]) -> Vec<Integer> {
         self.sign(blinded, |blinded| Words::from_bytes(blinded))
     }
 
+    /// Signs the full-domain hash of each of this party's own ids.
     pub fn sign_ids(&self, hash: Hash, ids: &[Id]) -> Vec<Integer> {
         self.sign(ids, |id| full_domain(hash, id))
     }
@@ -88,7 +92,7 @@ impl SecretKey {
 }
 
 impl Factor {
-    /// `None` if `e` divides `p − 1`.
+    /// Precomputes the constants for `p`, or returns `None` if `e` divides `p − 1`.
     fn new(engine: Engine, p: &Words, q: &Words) -> Option<Self> {
         let invert = |value: &Words, modulus: &Words| {
             let modulus = modulus.to_integer().to_nz().map(Zeroizing::new).expect("a factor is above 1");
@@ -103,13 +107,14 @@ impl Factor {
 }
 
 impl PublicKey {
-    /// `None` unless the modulus is odd and has its full length.
+    /// Reads a modulus, which must be odd and have its full length.
     pub fn from_bytes(engine: Engine, n: &Integer) -> Option<Self> {
         (n[0] & 1 == 1 && n[BYTES - 1] >> 7 == 1)
             .then(|| Self(Modulus::unsquared(engine, Words::from_bytes(n), INPUT_BITS)))
     }
 
-    /// `None` if a blinding factor has no inverse, which shows that the modulus has a small factor.
+    /// Hashes and blinds each id for the signer. Returns `None` if a blinding factor has no inverse, which
+    /// shows that the modulus has a small factor.
     pub fn blind(&self, hash: Hash, ids: &[Id], rng: &mut Prg) -> Option<(Vec<Integer>, Blinding)> {
         let groups = ids.par_chunks(GROUP).zip(rng.forks(ids.len().div_ceil(GROUP)));
         let groups: Vec<_> =
@@ -118,7 +123,8 @@ impl PublicKey {
         Some((blinded.concat(), Blinding(inverses.into_iter().flatten().collect())))
     }
 
-    /// The ids' signatures, from those of what [`blind`](Self::blind) gave. Other bytes give nonsense.
+    /// Recovers the ids' signatures from those of what [`blind`](Self::blind) gave. Other bytes give
+    /// nonsense.
     pub fn unblind(&self, Blinding(inverses): Blinding, signed: &[Integer]) -> Vec<Integer> {
         let unblind_batch = |(signed, inverses): (&[Integer], Batch)| {
             let mut ring = Ring::new(&self.0);
@@ -147,7 +153,8 @@ impl PublicKey {
         Some((blinded, self.invert_all(&mut ring, &factors)?))
     }
 
-    /// Montgomery's trick: one inversion of the product of all, and three products each.
+    /// Inverts every factor by Montgomery's trick: one inversion of the product of all, and three products
+    /// each.
     fn invert_all(&self, ring: &mut Ring, factors: &[Batch]) -> Option<Vec<Batch>> {
         let (mut product, mut inverses) = (ring.one(), Vec::with_capacity(factors.len()));
         for factor in factors {
@@ -185,7 +192,7 @@ mod tests {
 
     use super::*;
 
-    /// By `crypto-bigint`'s arithmetic.
+    /// Checks a signature with `crypto-bigint`'s arithmetic.
     fn verifies(n: &Integer, signature: &Integer, message: &Words) -> bool {
         let [n, signature] = [n, signature].map(|bytes| BoxedUint::from_le_slice(bytes, 2048).unwrap());
         let parameters = BoxedMontyParams::new_vartime(n.to_odd().unwrap());

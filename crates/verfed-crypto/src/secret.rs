@@ -15,21 +15,22 @@ impl Secret {
         Self(Hmac::new_from_slice(key).expect("HMAC takes keys of any length"))
     }
 
-    /// An independent secret for one purpose.
+    /// Derives an independent secret for one purpose.
     pub fn derive(&self, purpose: impl AsRef<[u8]>) -> Self {
         Self::new(&*Zeroizing::new(self.hash(purpose.as_ref())))
     }
 
+    /// Computes the message's HMAC.
     pub fn hash(&self, message: &[u8]) -> [u8; 32] {
         self.0.clone().chain_update(message).finalize().into_bytes().into()
     }
 
-    /// A uniform number that the same secret and message always repeat.
+    /// Derives a uniform number that the same secret and message always repeat.
     pub fn number(&self, message: &[u8]) -> u128 {
         u128::from_le_bytes(self.hash(message).as_chunks().0[0])
     }
 
-    /// A generator that the same secret always repeats.
+    /// Derives a generator that the same secret always repeats.
     pub fn generator(&self) -> Prg {
         Prg::from_seed(&Zeroizing::new(self.hash(b"generator")))
     }

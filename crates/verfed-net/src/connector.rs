@@ -25,7 +25,7 @@ const REDIAL: Duration = Duration::from_millis(250);
 /// The most notes about connections that are refused for one reason.
 const MAX_NOTES: usize = 5;
 
-/// How a party reaches and recognises its peers.
+/// A party's identity, with the addresses and fingerprints by which it reaches and recognises its peers.
 pub struct Connector {
     identity: Identity,
     peers: Vec<Peer>,
@@ -37,27 +37,27 @@ pub struct Connector {
 pub struct Peer {
     pub id: PartyId,
     pub fingerprint: Fingerprint,
-    /// Where to dial it, if it listens.
+    /// The address to dial, if the peer listens.
     pub address: Option<String>,
 }
 
-/// How a party takes the connections that its peers open.
+/// The way in which a party takes the connections that its peers open.
 pub enum Inbound {
-    /// It only dials.
+    /// No listener: the party only dials.
     None,
-    /// It binds the first of these addresses that it can, for as long as it waits.
+    /// Its own listener, on the first of these addresses that it can bind, for as long as it waits.
     Bind(Vec<String>),
-    /// It takes them from a listener that other jobs may share.
+    /// A listener that other jobs may share.
     Shared(Arc<Listener>),
 }
 
-/// Starts attempts at a connection, each on a thread of its own, and collects their results.
+/// The attempts at a connection. Each runs on a thread of its own, and reports to one channel.
 #[derive(Clone)]
 struct Attempts {
     identity: Identity,
     is_coordinator: bool,
     timeout: Duration,
-    /// Each result comes with the peer that was dialled, if one was.
+    /// The channel for each result, with the peer that was dialled, if one was.
     results: Sender<(Option<PartyId>, io::Result<TlsConnection>)>,
 }
 
@@ -164,7 +164,7 @@ impl Connector {
 /// A peer that has not connected yet.
 struct PendingPeer {
     peer: Peer,
-    /// `None` while a dial is under way.
+    /// The time of the next dial, or `None` while a dial is under way.
     dial_at: Option<Instant>,
     cause: Option<io::Error>,
 }
@@ -210,7 +210,8 @@ impl Attempts {
         });
     }
 
-    /// Opens a connection, and waits for the byte that offers it to the coordinator or by which that keeps it.
+    /// Opens a connection, and waits for the peer's byte: an offer at the coordinator, and its answer
+    /// elsewhere.
     fn confirm(
         &self,
         dialled: Option<PartyId>,

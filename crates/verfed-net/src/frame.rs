@@ -7,22 +7,23 @@ const HEADER: usize = 5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Frame {
-    /// A message begins; its parts follow, each full but the last.
+    /// The start of a message. Its parts follow, each full but the last.
     Start {
         name: String,
         length: u64,
     },
     Part(Vec<u8>),
-    /// The sender has taken this many bytes off its queue, so as many more may come.
+    /// The number of bytes that the sender has taken off its queue, so as many more may come.
     Credit(u32),
     Heartbeat,
-    /// The job has failed at the party with this index.
+    /// The index of the party at which the job has failed.
     Abort(u8),
-    /// The sender has finished, and closes the connection.
+    /// The last frame of a sender that has finished, and closes the connection.
     Bye,
 }
 
 impl Frame {
+    /// Cuts a message into its start and its parts.
     pub fn split(name: &str, message: &[u8]) -> Vec<Self> {
         let start = Self::Start { name: name.into(), length: message.len() as u64 };
         std::iter::once(start)
@@ -30,7 +31,7 @@ impl Frame {
             .collect()
     }
 
-    /// The bytes of a message's frame, on the wire.
+    /// Returns the length on the wire of a message's frame, and 0 for any other.
     pub fn size(&self) -> usize {
         match self {
             Self::Start { name, .. } => HEADER + 8 + name.len(),
@@ -39,7 +40,7 @@ impl Frame {
         }
     }
 
-    /// The credit that a message's frame uses. An empty one takes memory too.
+    /// Returns the credit that a message's frame uses. An empty one takes memory too.
     pub fn cost(&self) -> usize {
         self.size() + 64
     }
@@ -60,7 +61,7 @@ impl Frame {
         }
     }
 
-    /// `Ok(None)` for bytes that are no frame.
+    /// Reads one frame. Returns `Ok(None)` for bytes that are no frame.
     pub fn read(input: &mut dyn Read) -> io::Result<Option<Self>> {
         let mut header = [0; HEADER];
         input.read_exact(&mut header)?;

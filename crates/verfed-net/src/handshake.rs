@@ -26,9 +26,10 @@ const TERMS: Message<Terms> = Message::new("terms");
 const RUN: Message<RunId> = Message::new("run");
 const DONE: Message<()> = Message::new("done");
 
+/// The random name of one run, which the coordinator draws.
 pub type RunId = [u8; 16];
 
-/// Proof that a link has closed, so that nothing done now can reach a peer.
+/// Proof that a link has closed, so that nothing done afterwards can reach a peer.
 pub struct Closed(pub(crate) ());
 
 /// Checks that every peer means to do the same thing.
@@ -57,7 +58,7 @@ pub fn handshake(link: &mut Link, terms: &Terms, rng: &mut Prg) -> Result<RunId>
     link.peers().into_iter().try_for_each(|peer| link.send(peer, RUN, &run)).map(|()| run)
 }
 
-/// The run of the model that the coordinator holds, for a feature party that has yet to [`handshake`] it.
+/// Reads the coordinator's terms ahead of the [`handshake`], and returns the run of the model that it holds.
 pub fn model_at_coordinator(link: &mut Link) -> Result<Option<&str>> {
     let terms = receive_terms(link, link.coordinator())?;
     Ok(link.early_terms.insert(terms).get("model"))

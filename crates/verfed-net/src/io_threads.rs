@@ -11,14 +11,16 @@ use verfed_core::{Error, PartyId};
 use crate::frame::Frame;
 use crate::queues::Shared;
 
+/// The two directions of a byte stream to one peer.
 pub(super) struct Connection {
-    /// Fails with `TimedOut` after the link's timeout of silence.
+    /// The incoming bytes. A read fails with `TimedOut` after the link's timeout of silence.
     pub reader: Box<dyn Read + Send>,
     pub writer: Box<dyn Write + Send>,
-    /// Ends a read or a write that is still waiting.
+    /// A call that ends a read or a write that is still waiting.
     pub hang_up: Box<dyn FnOnce() + Send>,
 }
 
+/// Starts the reading and the writing thread of one connection.
 pub(super) fn start(shared: &Arc<Shared>, peer: PartyId, connection: Connection) {
     let Connection { mut reader, mut writer, hang_up } = connection;
     shared.threads_started(hang_up);
@@ -80,7 +82,8 @@ fn aborted(shared: &Shared, peer: PartyId, culprit: u8) -> (PartyId, Error) {
     (culprit, Error::peer(message))
 }
 
-/// A failed write is not reported: the reader sees the same break, after any last words.
+/// Writes frames up to the closing one. A failed write is not reported: the reader sees the same break, after
+/// any closing frame from the peer.
 fn write(shared: &Shared, peer: PartyId, writer: &mut dyn Write) {
     let interval = (shared.timeout / 4).min(Duration::from_secs(1));
     let mut clock = ThreadTime::now();
@@ -94,6 +97,7 @@ fn write(shared: &Shared, peer: PartyId, writer: &mut dyn Write) {
     }
 }
 
+/// Adds this thread's processor time since `clock` to the link's, and restarts `clock`.
 fn charge(shared: &Shared, clock: &mut ThreadTime) {
     let before = std::mem::replace(clock, ThreadTime::now());
     shared.lock().cpu_time += clock.duration_since(before);

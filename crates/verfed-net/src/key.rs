@@ -12,6 +12,7 @@ use zeroize::Zeroizing;
 
 use crate::fingerprint::Fingerprint;
 
+/// A party's Ed25519 key and its long-lived secret, with the record of its privacy ledger.
 pub struct Key {
     pkcs8: Zeroizing<Vec<u8>>,
     signer: Arc<dyn SigningKey>,
@@ -20,10 +21,10 @@ pub struct Key {
     ledger: Option<LedgerRecord>,
 }
 
-/// What a key knows of its privacy ledger.
+/// The length and digest of a privacy ledger, as its key records them.
 #[derive(Clone)]
 pub struct LedgerRecord {
-    /// Where it was when it last grew. This is only for messages, so a ledger can be moved.
+    /// The ledger's path when it last grew. This is only for messages, so a ledger can be moved.
     pub path: String,
     /// The length of its entries.
     pub bytes: usize,
@@ -42,7 +43,7 @@ pub struct Signature {
 }
 
 impl Key {
-    /// A fresh TLS key, and a secret that the seed and the name fix. Anyone can work it out.
+    /// Makes a fresh TLS key, and a secret that the seed and the name fix. Anyone can work it out.
     pub fn simulated(party: &str, seed: u64) -> Self {
         let secret = Secret::new(&seed.to_le_bytes()).derive("simulation").hash(party.as_bytes());
         Self { simulated: Some(Simulated(())), ..Self::new(Zeroizing::new(secret)) }
@@ -52,7 +53,7 @@ impl Key {
         Self::new(Zeroizing::new(Prg::from_entropy().bytes()))
     }
 
-    /// A fresh TLS key, with the same secret.
+    /// Replaces the TLS key with a fresh one, and keeps the secret and the ledger's record.
     pub fn rotated(self) -> Self {
         Self::new(self.secret).with_ledger(self.ledger)
     }
@@ -65,11 +66,12 @@ impl Key {
         Self { ledger, ..self }
     }
 
-    /// The TLS key as PKCS #8, and the secret.
+    /// Returns the TLS key as PKCS #8, and the secret.
     pub fn parts(&self) -> [&[u8]; 2] {
         [&self.pkcs8, &*self.secret]
     }
 
+    /// Returns the proof of a simulation, if this key is [`simulated`](Self::simulated).
     pub fn simulation(&self) -> Option<Simulated> {
         self.simulated
     }
@@ -78,7 +80,7 @@ impl Key {
         self.signer.clone()
     }
 
-    /// As a DER `SubjectPublicKeyInfo`.
+    /// Returns the public key as a DER `SubjectPublicKeyInfo`.
     pub fn public_key(&self) -> Vec<u8> {
         self.signer.public_key().expect("an Ed25519 key knows its public half").to_vec()
     }
@@ -87,7 +89,7 @@ impl Key {
         Fingerprint::of(&self.public_key())
     }
 
-    /// The key also signs for TLS, whose messages start with 64 spaces; `message` must not.
+    /// Signs a message. The key also signs for TLS, whose messages start with 64 spaces; `message` must not.
     pub fn sign(&self, message: &[u8]) -> Signature {
         let pair = Ed25519KeyPair::from_pkcs8(&self.pkcs8).expect("checked when the key was read");
         Signature { public_key: self.public_key(), bytes: pair.sign(message).as_ref().into() }
@@ -103,6 +105,7 @@ impl Key {
         Self::from_parts(Zeroizing::new(pkcs8.as_ref().to_vec()), secret).expect("a fresh key is valid")
     }
 
+    /// Rebuilds a key from its [`parts`](Self::parts), or returns `None` unless the first is an Ed25519 key.
     pub fn from_parts(pkcs8: Zeroizing<Vec<u8>>, secret: Zeroizing<[u8; 32]>) -> Option<Self> {
         let signer =
             rustls::crypto::aws_lc_rs::sign::any_eddsa_type(&PrivatePkcs8KeyDer::from(&pkcs8[..])).ok()?;
@@ -111,6 +114,7 @@ impl Key {
 }
 
 impl Signature {
+    /// Tells whether the key with this fingerprint signed `message`.
     pub fn is_by(&self, signer: Fingerprint, message: &[u8]) -> bool {
         Fingerprint::of(&self.public_key) == signer
             && UnparsedPublicKey::new(&ED25519, &self.public_key).verify(message, &self.bytes).is_ok()

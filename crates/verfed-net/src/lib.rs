@@ -1,7 +1,7 @@
 //! Connections between parties: keys, mutual TLS, and typed messages of bounded size.
 //!
-//! A [`Connector`] dials peers, or takes them from a [`Listener`], and attaches them to a [`Link`]. A job then
-//! runs between a [`handshake`] and a [`close`]. Nothing here knows what the messages mean.
+//! A [`Connector`] dials peers, or takes them from a [`Listener`], and attaches them to a [`Link`]. A job
+//! then runs between a [`handshake`] and a [`close`]. Nothing here knows what the messages mean.
 
 mod connector;
 mod fingerprint;

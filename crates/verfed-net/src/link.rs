@@ -1,4 +1,4 @@
-//! A party's connections to its peers: typed, bounded messages that never leave it waiting on the dead.
+//! A party's connections to its peers: typed, bounded messages that never leave it waiting on a failed peer.
 //!
 //! Sending only queues a message, so work overlaps with the network. Two threads a peer move the
 //! bytes (`io_threads`), over TLS or, in tests, in memory.
@@ -20,18 +20,19 @@ use crate::queues::Shared;
 use crate::replay::Replay;
 use crate::terms::Terms;
 
-/// How long a closing link waits for its last words to arrive.
+/// The longest wait for the peers to answer a closing frame.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// Sees, and may alter, each message that a party receives: its sender, name and bytes.
+/// A hook that sees, and may alter, each message that a party receives: its sender, name and bytes.
 pub type Tap = Box<dyn FnMut(PartyId, &'static str, &mut [u8]) + Send>;
 
-/// Dropping a link that was not [`close`](crate::close)d tells the peers that this party has failed.
+/// A party's connections to its peers. Dropping a link that was not [`close`](crate::close)d tells the peers
+/// that this party has failed.
 pub struct Link {
     me: PartyId,
     pub(crate) shared: Arc<Shared>,
     traffic: Traffic,
-    /// What the last round waited for, and whether anything has been sent since.
+    /// The message that the last round waited for, and whether anything has been sent since.
     last_round: (&'static str, bool),
     /// The coordinator's terms, if they were read ahead of the handshake.
     pub(crate) early_terms: Option<Terms>,
@@ -39,18 +40,19 @@ pub struct Link {
     pub replay: Option<Replay>,
 }
 
+/// The bytes, rounds and waiting time of one link.
 #[derive(Clone, Copy, Default)]
 pub struct Traffic {
-    /// Messages with their framing; heartbeats and TLS records are not counted.
+    /// The bytes of the messages sent, with their framing; heartbeats and TLS records are not counted.
     pub sent: u64,
     pub received: u64,
-    /// Times that this party sent something and then waited for a new kind of message.
+    /// The number of times that this party sent something and then waited for a new kind of message.
     pub rounds: u64,
     pub waited: Duration,
 }
 
 impl Link {
-    /// A link with no peer attached yet.
+    /// Makes a link with no peer attached yet.
     pub fn new(roster: Roster, me: PartyId, timeout: Duration) -> Self {
         let shared = Arc::new(Shared::new(roster, timeout));
         Self {
@@ -64,14 +66,14 @@ impl Link {
         }
     }
 
-    /// A link with no connection, which plays back `received` and keeps what is sent.
+    /// Makes a link with no connection, which plays back `received` and keeps what is sent.
     pub fn replaying(roster: Roster, me: PartyId, received: Vec<u8>) -> Self {
         let mut link = Self::new(roster, me, Duration::ZERO);
         link.replay = Some(Replay::new(received));
         link
     }
 
-    /// A link of the same party with no peer attached, for connecting again.
+    /// Makes a link of the same party with no peer attached, for connecting again.
     pub fn unconnected_copy(&self) -> Self {
         Self::new(self.roster().clone(), self.me, self.shared.timeout)
     }
@@ -96,7 +98,7 @@ impl Link {
         self.roster().peers_of(self.me)
     }
 
-    /// Whether the coordinator has connected and sent its terms, and waits for this party's.
+    /// Tells whether the coordinator has connected and sent its terms, and waits for this party's.
     pub fn awaits_handshake(&self) -> bool {
         self.early_terms.is_some()
     }
@@ -111,19 +113,20 @@ impl Link {
         self.last_round.0 = "";
     }
 
-    /// Counts another link's traffic as this one's.
+    /// Counts another link's bytes and rounds as this one's.
     pub fn add_traffic(&mut self, other: Traffic) {
         self.traffic.sent += other.sent;
         self.traffic.received += other.received;
         self.traffic.rounds += other.rounds;
     }
 
-    /// Once the flag is set, the next message fails, and any wait within a second.
+    /// Watches a flag that stops the job. Once it is set, the next message fails, and any wait within a
+    /// second.
     pub fn stop_when(&mut self, flag: &Arc<AtomicBool>) {
         self.shared.lock().stop = flag.clone();
     }
 
-    /// For a party that has nothing to send or receive just now.
+    /// Fails if the job has stopped or a peer has left. It is for a party with nothing to send or receive.
     pub fn check(&self) -> Result<()> {
         let state = self.shared.lock();
         self.peers().into_iter().try_for_each(|peer| self.shared.check_alive(&state, peer))
@@ -134,7 +137,7 @@ impl Link {
         self.shared.close(Frame::Bye, GRACE);
     }
 
-    /// The processor time of the threads that move this link's bytes.
+    /// Returns the processor time of the threads that move this link's bytes.
     pub fn cpu_time(&self) -> Duration {
         self.shared.lock().cpu_time
     }
@@ -147,7 +150,7 @@ impl Link {
         self.send_bytes(to, kind.name, bytemuck::cast_slice(items))
     }
 
-    /// Eight to a byte, the first in the lowest bit.
+    /// Sends bits eight to a byte, the first in the lowest bit.
     pub fn send_bits(&mut self, to: PartyId, kind: Array<u8>, bits: &[bool]) -> Result<()> {
         let byte = |bits: &[bool]| bits.iter().rfold(0, |byte, &bit| byte << 1 | u8::from(bit));
         self.send_array(to, kind, &bits.chunks(8).map(byte).collect::<Vec<_>>())
@@ -158,6 +161,7 @@ impl Link {
         self.roster().feature_parties().into_iter().try_for_each(|to| self.send(to, kind, value))
     }
 
+    /// Sends an array from the coordinator to every feature party.
     pub fn announce_array<T: Item>(&mut self, kind: Array<T>, items: &[T]) -> Result<()> {
         self.roster().feature_parties().into_iter().try_for_each(|to| self.send_array(to, kind, items))
     }
@@ -183,6 +187,7 @@ impl Link {
         Ok(items)
     }
 
+    /// Receives exactly `count` bits from [`send_bits`](Self::send_bits).
     pub fn receive_bits(&mut self, from: PartyId, kind: Array<u8>, count: usize) -> Result<Vec<bool>> {
         let bytes = self.receive_array(from, kind, count.div_ceil(8))?;
         Ok((0..count).map(|place| bytes[place / 8] >> (place % 8) & 1 == 1).collect())
@@ -205,7 +210,7 @@ impl Link {
         Ok(order)
     }
 
-    /// The error for something that a peer sent and the protocol does not allow.
+    /// Fails the link, and returns the error, for something that a peer sent and the protocol does not allow.
     pub fn violation(&self, from: PartyId, what: impl Display) -> Error {
         self.shared.fail(from, self.shared.violation(from, what))
     }

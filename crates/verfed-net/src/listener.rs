@@ -27,7 +27,7 @@ pub struct Listener {
     socket: TcpListener,
     identity: Identity,
     allowed: Vec<Fingerprint>,
-    /// How long a TLS handshake may be silent.
+    /// The longest silence in a TLS handshake.
     timeout: Duration,
     state: Arc<Mutex<State>>,
 }
@@ -35,12 +35,12 @@ pub struct Listener {
 /// One job's claim on the connections of some peers, for as long as it waits for them.
 pub(crate) struct Subscription<'a> {
     listener: &'a Listener,
-    /// The listener holds this weakly, so the claim ends when it is dropped.
+    /// The claim itself. The listener holds it weakly, so it ends when it is dropped.
     _subscriber: Arc<Subscriber>,
     incoming: Receiver<Incoming>,
 }
 
-/// What became of an incoming connection.
+/// The outcome of an incoming connection.
 pub(crate) enum Incoming {
     Authenticated(TlsConnection),
     Refused { from: SocketAddr, reason: &'static str },
@@ -91,7 +91,7 @@ impl Listener {
         self.socket.local_addr()
     }
 
-    /// Whether it was bound with this key, and lets all these peers in.
+    /// Tells whether it was bound with this key, and lets all these peers in.
     pub fn serves(&self, key: Fingerprint, peers: &[Fingerprint]) -> bool {
         self.identity.fingerprint() == key && peers.iter().all(|peer| self.allowed.contains(peer))
     }
@@ -121,7 +121,7 @@ impl Listener {
 }
 
 impl Subscription<'_> {
-    /// The next connection for this job, if one is ready. It does not wait.
+    /// Returns the next connection for this job, if one is ready. It does not wait.
     pub fn poll(&self) -> Option<Incoming> {
         self.listener.accept();
         self.incoming.try_recv().ok()
@@ -139,7 +139,8 @@ impl State {
         self.handshakes.push_back(Arc::downgrade(socket));
     }
 
-    /// Gives a connection to the job that waits for its key. If none does it is dropped, and the peer dials again.
+    /// Gives a connection to the job that waits for its key. If none does it is dropped, and the peer dials
+    /// again.
     fn deliver(&self, from: SocketAddr, result: io::Result<TlsConnection>) {
         let mut subscribers = self.subscribers.iter().filter_map(Weak::upgrade);
         match result {
@@ -158,7 +159,7 @@ impl State {
     }
 }
 
-/// The addresses to try for listening on `address`.
+/// Lists the addresses to try for listening on `address`.
 ///
 /// A host name may stand for a gateway, or for loopback on the machine itself, so it means every
 /// IPv4 interface. A literal address means itself, if it is this machine's.
@@ -188,7 +189,7 @@ fn authenticate(
     identity.accept(socket.try_clone()?, allowed, timeout)
 }
 
-/// Why an incoming connection was refused, or `None` if it never tried to be a peer.
+/// Says why an incoming connection was refused, or returns `None` if it never tried to be a peer.
 fn refusal(cause: &io::Error) -> Option<&'static str> {
     match Mismatch::of(cause) {
         Some(Mismatch::TheirKey) => Some("its key is not one that this job waits for"),

@@ -1,4 +1,4 @@
-//! Connections in memory, under the same pumps as real ones.
+//! Connections in memory, under the same I/O threads as real ones.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
@@ -10,7 +10,7 @@ use verfed_core::Roster;
 use crate::io_threads::Connection;
 use crate::link::Link;
 
-/// Every party's link, already connected.
+/// Makes every party's link, already connected.
 pub fn connect(roster: &Roster, timeout: Duration) -> Vec<Link> {
     let mut links: Vec<_> = roster.ids().map(|me| Link::new(roster.clone(), me, timeout)).collect();
     let coordinator = roster.coordinator();

@@ -18,11 +18,12 @@ pub struct Array<T> {
 }
 
 impl<T> Message<T> {
+    /// Declares a message of up to 64 KiB.
     pub const fn new(name: &'static str) -> Self {
         Self { name, max_bytes: 1 << 16, carries: PhantomData }
     }
 
-    /// For one that grows with the columns.
+    /// Declares a message of up to 8 MiB, for one that grows with the columns.
     pub const fn large(name: &'static str) -> Self {
         Self { name, max_bytes: 8 << 20, carries: PhantomData }
     }
@@ -50,7 +51,9 @@ impl<T> Clone for Array<T> {
 
 impl<T> Copy for Array<T> {}
 
+/// An element of an [`Array`].
 pub trait Item: Pod {
+    /// Tells whether a peer may send this value.
     fn is_valid(&self) -> bool {
         true
     }

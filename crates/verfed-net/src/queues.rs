@@ -1,8 +1,8 @@
-//! The queues between a party and its pumps, and the rules for waiting on them.
+//! The queues between a party and its I/O threads, and the rules for waiting on them.
 //!
-//! A sender may be at most one window ahead of what its receiver has taken. So the reading pump
-//! never waits for room, always sees heartbeats and aborts, and a peer cannot fill the memory.
-//! One failure, on any connection, ends every wait.
+//! A sender may be at most one window ahead of what its receiver has taken. So the reading thread never waits
+//! for room, always sees heartbeats and aborts, and a peer cannot fill the memory. One failure, on any
+//! connection, ends every wait.
 
 use std::collections::VecDeque;
 use std::fmt::Display;
@@ -14,18 +14,20 @@ use verfed_core::{Error, PartyId, Result, Roster};
 
 use crate::frame::Frame;
 
-/// Messages that a party may send before it must receive, if its peer is doing the same.
+/// The number of messages that a party may send before it must receive, if its peer is doing the same.
 pub const LOOKAHEAD: usize = 3;
 
+/// The most bytes that may be sent to a peer and not yet credited back.
 pub(super) const WINDOW: usize = 16 << 20;
 
+/// The part of a link that the party's own thread shares with the I/O threads.
 pub(super) struct Shared {
     pub roster: Roster,
     pub timeout: Duration,
     state: Mutex<State>,
-    /// Wakes the party's own thread.
+    /// The signal that wakes the party's own thread.
     for_party: Condvar,
-    /// Wakes the writing pumps.
+    /// The signal that wakes the writing threads.
     for_writers: Condvar,
 }
 
@@ -49,11 +51,12 @@ pub(super) struct Failure {
 struct Queues {
     outbox: VecDeque<Frame>,
     unstarted_messages: usize,
-    /// Sent, and not yet credited back.
+    /// The bytes sent, and not yet credited back.
     in_flight: usize,
     inbox: VecDeque<Frame>,
-    /// Received, and not yet credited back; and the part of that which the party has taken.
+    /// The bytes received, and not yet credited back.
     unsettled: usize,
+    /// The part of `uncredited` that the party has taken.
     taken: usize,
     ended: bool,
 }
@@ -94,6 +97,7 @@ impl Shared {
         error
     }
 
+    /// Queues a message's frames, waiting while more than [`LOOKAHEAD`] others have yet to start.
     pub fn enqueue(&self, to: PartyId, message: Vec<Frame>) -> Result<()> {
         let mut state = self.lock();
         loop {
@@ -109,7 +113,8 @@ impl Shared {
         }
     }
 
-    /// What arrived before a failure is still delivered: it may be the reason for that failure.
+    /// Waits for a peer's next frame. What arrived before a failure is still delivered: it may be the reason
+    /// for that failure.
     pub fn dequeue(&self, from: PartyId) -> Result<Frame> {
         let mut state = self.lock();
         loop {
@@ -126,7 +131,7 @@ impl Shared {
         }
     }
 
-    /// Sends what is queued and then `last_word`, and hangs up once the peers have answered it.
+    /// Sends what is queued and then `closing_frame`, and disconnects once the peers have answered it.
     pub fn close(&self, closing_frame: Frame, patience: Duration) {
         let mut state = self.lock();
         state.closing_frame.get_or_insert(closing_frame);
@@ -147,7 +152,7 @@ impl Shared {
         self.for_party.notify_all();
     }
 
-    /// The next frame for the writing pump; a heartbeat if `interval` passes without another.
+    /// Waits for the next frame to write, or returns a heartbeat if `interval` passes without another.
     pub fn next_to_write(&self, to: PartyId, interval: Duration) -> Frame {
         let deadline = Instant::now() + interval;
         let mut state = self.lock();
@@ -184,7 +189,7 @@ impl Shared {
         }
     }
 
-    /// Queues a message's frame. False if the peer has overrun its window.
+    /// Queues a message's frame. Returns false if the peer has overrun its window.
     pub fn deliver(&self, from: PartyId, frame: Frame) -> bool {
         let queues = &mut self.lock().peers[from.index()];
         queues.unsettled += frame.cost();
@@ -199,7 +204,7 @@ impl Shared {
         self.for_writers.notify_all();
     }
 
-    /// Nothing more will come from this peer.
+    /// Records that nothing more will come from this peer.
     pub fn end(&self, from: PartyId) {
         self.lock().peers[from.index()].ended = true;
         self.for_party.notify_all();

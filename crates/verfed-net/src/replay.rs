@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 
 use crate::frame::Frame;
 
+/// The recorded frames that a link reads, and those that it sends, in place of a connection.
 pub struct Replay {
     /// The frames of all peers, in the order in which the party takes them.
     unread: VecDeque<u8>,
@@ -19,14 +20,14 @@ impl Replay {
         Self { unread: received.into(), sent: Vec::new(), ran_out: false }
     }
 
-    /// One message, as it stands in a script.
+    /// Appends one message's frames to `out`, in the form that a replay reads.
     pub fn write(name: &str, message: &[u8], out: &mut Vec<u8>) {
         Frame::split(name, message)
             .iter()
             .for_each(|frame| frame.write(out).expect("memory takes any bytes"));
     }
 
-    /// `None` at the end, and for bytes that are no frame.
+    /// Takes the next frame. Returns `None` at the end, and for bytes that are no frame.
     pub(super) fn next_frame(&mut self) -> Option<Frame> {
         self.ran_out = self.unread.is_empty();
         Frame::read(&mut self.unread).ok()?

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use verfed_core::ranges;
 
+/// The time limits of a link, in seconds.
 #[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LinkSettings {
@@ -15,12 +16,12 @@ pub struct LinkSettings {
 }
 
 impl LinkSettings {
-    /// The silence after which a peer is given up.
+    /// Returns the silence after which a peer is given up.
     pub fn timeout(self) -> Duration {
         Duration::from_secs_f64(self.timeout)
     }
 
-    /// How long the others may take to start.
+    /// Returns how long the others may take to start.
     pub fn wait(self) -> Duration {
         Duration::from_secs_f64(self.wait)
     }

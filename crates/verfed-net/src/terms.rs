@@ -9,12 +9,14 @@ use sha2::{Digest, Sha256};
 pub struct Terms(Vec<(String, String)>);
 
 impl Terms {
+    /// Flattens an agreement, leaving out the settings that are not set.
     pub fn of(agreement: &impl Serialize) -> Self {
         let mut terms = Self::default();
         terms.collect("", &serde_json::to_value(agreement).expect("settings are plain data"));
         terms
     }
 
+    /// Adds a term before all the others.
     pub fn with(mut self, key: &str, value: &str) -> Self {
         self.0.insert(0, (key.into(), value.into()));
         self
@@ -28,12 +30,12 @@ impl Terms {
         self.0.iter().find(|term| term.0 == key).map(|term| term.1.as_str())
     }
 
-    /// A digest that is short enough to compare over the phone.
+    /// Returns a digest that is short enough to compare over the phone.
     pub fn digest(&self) -> String {
         hex::encode(&Sha256::digest(postcard::to_stdvec(self).expect("text always encodes"))[..8])
     }
 
-    /// The first key whose values differ, with the value here and the value there.
+    /// Finds the first key whose values differ, with the value here and the value there.
     pub fn first_difference<'a>(&'a self, other: &'a Self) -> Option<[&'a str; 3]> {
         let value = |terms: &'a Self, key: &str| terms.get(key).unwrap_or("not set");
         let keys = self.0.iter().chain(&other.0).map(|term| term.0.as_str());

@@ -15,7 +15,7 @@ const NUMBER: Message<u32> = Message::new("number");
 const BYTES: Array<u8> = Array::new("bytes");
 const REALS: Array<f64> = Array::new("reals");
 
-/// The bank's link, and the raw other end of it.
+/// Makes the bank's link, and the raw other end of it.
 fn half_open(timeout: Duration) -> (Link, PartyId, Connection) {
     let roster = roster(1);
     let (shop, mut link) =

@@ -142,7 +142,7 @@ fn secure(
     Ok(TlsConnection { peer: peer.ok_or(ErrorKind::PermissionDenied)?, reader, writer })
 }
 
-/// Reading and writing share one session, but neither holds it while waiting on the socket.
+/// The TLS state that reading and writing share. Neither holds it while waiting on the socket.
 #[derive(Clone)]
 struct Session(Arc<Mutex<rustls::Connection>>);
 
@@ -199,7 +199,7 @@ impl Write for Writer {
     }
 }
 
-/// Accepts the listed keys, and no others.
+/// A verifier that accepts the listed keys, and no others.
 #[derive(Debug)]
 struct Pins {
     allowed: Vec<Fingerprint>,
@@ -217,7 +217,7 @@ impl Pins {
     }
 }
 
-/// The methods that the client's and the server's verifier have in common.
+/// Defines the methods that the client's and the server's verifier have in common.
 macro_rules! verify_raw_ed25519 {
     () => {
         fn verify_tls12_signature(

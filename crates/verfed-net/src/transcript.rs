@@ -4,13 +4,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::link::Link;
 
+/// The name and bytes of each message that a party received, in order.
 #[derive(Clone, Default, PartialEq)]
 pub struct Transcript(pub Vec<(&'static str, Vec<u8>)>);
 
-/// Fills a transcript for as long as it is the link's tap.
+/// A handle on a transcript that grows for as long as its tap is on the link.
 pub struct Recorder(Arc<Mutex<Transcript>>);
 
 impl Recorder {
+    /// Replaces the link's tap with one that records every message.
     pub fn attach(link: &mut Link) -> Self {
         let transcript = Arc::new(Mutex::new(Transcript::default()));
         let shared = transcript.clone();
@@ -21,12 +23,14 @@ impl Recorder {
         Self(transcript)
     }
 
+    /// Returns what has been recorded, and starts afresh.
     pub fn take(&self) -> Transcript {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
 impl Transcript {
+    /// Lists the bytes of each message with this name.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &[u8]> {
         self.0.iter().filter(move |message| message.0 == name).map(|message| &message.1[..])
     }

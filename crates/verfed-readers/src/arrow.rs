@@ -17,7 +17,7 @@ struct Wanted {
     index: usize,
     /// Its first column in the file.
     column: usize,
-    /// For a list, its number of values.
+    /// The number of values, if it is a list.
     length: Option<usize>,
 }
 
@@ -40,7 +40,8 @@ pub(super) fn read_batches(
     read(schema, slices, builder, progress)
 }
 
-/// `batches` goes through some of the fields, from the first row.
+/// Reads a table of this schema into `builder`. `batches` goes through some of the fields, from the first
+/// row.
 pub(super) fn read<B: Iterator<Item = Result<RecordBatch>>>(
     schema: &Schema,
     batches: impl Fn(&[usize]) -> B,
@@ -130,7 +131,7 @@ fn read_header<B: Iterator<Item = Result<RecordBatch>>>(
     Ok(wanted)
 }
 
-/// The length of a column's first list. With `of_all`, it is `None` unless every list has it.
+/// Finds the length of a column's first list. With `of_all`, it returns `None` unless every list has it.
 fn vector_length(batches: impl Iterator<Item = Result<RecordBatch>>, of_all: bool) -> Result<Option<usize>> {
     let mut first = None;
     for batch in batches {
@@ -146,7 +147,7 @@ fn vector_length(batches: impl Iterator<Item = Result<RecordBatch>>, of_all: boo
     Ok(first)
 }
 
-/// `None` for a null or an empty list.
+/// Returns one row's list, or `None` for a null or an empty list.
 fn vector(lists: &ArrayRef, row: usize) -> Option<ArrayRef> {
     let vector = match lists.data_type() {
         DataType::List(_) => lists.as_list::<i32>().value(row),

@@ -12,7 +12,7 @@ use verfed_data::table::{Cell, Date, Stored, widen};
 /// The key of a field's metadata that names its extension type, and the name of a UUID's.
 pub(super) const UUID: (&str, &str) = ("ARROW:extension:name", "arrow.uuid");
 
-/// Whether [`each`] can read values of this type.
+/// Tells whether [`each`] can read values of this type.
 pub(super) fn is_single(data_type: &DataType) -> bool {
     match data_type {
         DataType::Dictionary(_, values) => is_single(values),
@@ -45,7 +45,7 @@ pub(super) fn is_uuid(field: &Field) -> bool {
 
 struct Values<'a, F> {
     array: &'a dyn Array,
-    /// For each row, the index of its value in `array`, unless it is null.
+    /// The index of each row's value in `array`, unless it is null.
     rows: Vec<Option<usize>>,
     take: F,
 }
@@ -130,7 +130,7 @@ impl<'a, F: FnMut(Stored) -> Result<()>> Values<'a, F> {
         self.primitives::<T>(|units| Stored::Decimal { units: units.into(), scale })
     }
 
-    /// A duration is in seconds, whatever unit its file counts in.
+    /// Reads durations as seconds, whatever unit their file counts in.
     fn seconds<T: ArrowPrimitiveType<Native = i64>>(self, scale: i8) -> Result<()> {
         self.primitives::<T>(|units| Cell::Number(widen::decimal(units.into(), scale)).into())
     }
@@ -140,8 +140,8 @@ impl<'a, F: FnMut(Stored) -> Result<()>> Values<'a, F> {
         self.texts(|row| as_time::<T>(values[row].into()).map(|time| time.to_string()).unwrap_or_default())
     }
 
-    /// A moment past the calendar's range, such as PostgreSQL's `infinity`, is empty. One in a zone
-    /// that is not known is given in UTC.
+    /// Reads dates and timestamps. A moment past the calendar's range, such as PostgreSQL's `infinity`, is
+    /// empty. One in a zone that is not known is given in UTC.
     fn dates<T: ArrowPrimitiveType<Native: Into<i64>>>(self, zone: Option<&str>) -> Result<()> {
         let fixed = zone.and_then(|zone| zone.parse::<FixedOffset>().ok());
         let named = zone.map(|zone| zone.parse().unwrap_or(chrono_tz::UTC));

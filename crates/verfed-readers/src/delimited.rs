@@ -14,7 +14,7 @@ use super::header;
 use super::records::{BAD_BYTES, Records, parser};
 use crate::header::MAX_TITLE_LINES;
 
-/// How a text file is written, as far as a party says. The rest is found from the file.
+/// A text file's encoding and delimiter, as far as a party gives them. The rest is found from the file.
 #[derive(Clone, Copy, Default)]
 pub struct Dialect {
     pub encoding: Option<Charset>,
@@ -26,6 +26,7 @@ pub struct Dialect {
 #[serde(try_from = "String")]
 pub struct Charset(&'static Encoding);
 
+/// The `delimiter` setting: one ASCII character, or `tab`.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Delimiter(u8);
@@ -103,7 +104,8 @@ struct Header {
     names: Vec<String>,
 }
 
-/// The anchor column tells the header from a title, and the right delimiter from the others.
+/// Finds the header and the delimiter. The anchor column tells the header from a title, and the right
+/// delimiter from the others.
 fn find_header(head: &[u8], layout: &Layout, delimiter: Option<Delimiter>) -> Result<Header> {
     let first_rows = |delimiter| {
         let records = parser(delimiter).from_reader(head).into_byte_records().map_while(Result::ok);
@@ -138,14 +140,15 @@ fn find_header(head: &[u8], layout: &Layout, delimiter: Option<Delimiter>) -> Re
     }
 }
 
-/// After a space, a quotation mark is text to the parser, though its writer meant it as syntax.
+/// Makes a field a cell, and strips quotation marks that follow a space. The parser takes those as text,
+/// though their writer meant them as syntax.
 #[inline]
 fn cell(field: &str) -> Cell<'_> {
     let quoted = field.strip_prefix(' ').and_then(|rest| rest.trim().strip_prefix('"')?.strip_suffix('"'));
     Cell::from_text(quoted.unwrap_or(field))
 }
 
-/// The first bytes of the input, and the whole of it again.
+/// Returns the first bytes of the input, and the whole of it again.
 fn peek<R: Read>(mut input: R, bytes: u64) -> io::Result<(Vec<u8>, impl Read + use<R>)> {
     let mut head = Vec::new();
     input.by_ref().take(bytes).read_to_end(&mut head)?;

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 #[derive(Clone, Default, PartialEq)]
 pub struct FileVersion(Vec<(PathBuf, Option<SystemTime>, u64, Revision)>);
 
-/// What tells apart two versions of a file that have the same size and time of modification.
+/// The metadata that tells apart two versions of a file that have the same size and time of modification.
 #[derive(Clone, PartialEq)]
 struct Revision {
     created: Option<SystemTime>,
@@ -17,7 +17,7 @@ struct Revision {
 }
 
 impl FileVersion {
-    /// The version of those of these paths that are regular files.
+    /// Reads the version of those of these paths that are regular files.
     pub(crate) fn of(files: Vec<PathBuf>) -> Self {
         let version = |path: PathBuf| {
             let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
@@ -26,12 +26,12 @@ impl FileVersion {
         Self(files.into_iter().filter_map(version).collect())
     }
 
-    /// The size of the files together, if there are any.
+    /// Returns the size of the files together, if there are any.
     pub(crate) fn bytes(&self) -> Option<u64> {
         self.0.iter().map(|file| file.2).reduce(u64::saturating_add)
     }
 
-    /// Whether the source has no file.
+    /// Tells whether the source has no file.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

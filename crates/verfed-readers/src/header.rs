@@ -7,14 +7,14 @@ use std::collections::HashMap;
 
 use verfed_data::table::{is_unnamed, same_name};
 
-/// How far down a header is looked for.
+/// The number of lines in which a header is looked for.
 pub(super) const MAX_TITLE_LINES: usize = 100;
 
-/// How many rows above or below the anchor's may belong to the header.
+/// The most rows above or below the anchor's that may belong to the header.
 pub(super) const MAX_EXTRA_ROWS: usize = 3;
 
-/// The names, and the index of the header's last row. `rows` are the first of a file, and the one at
-/// `index` names the anchor.
+/// Returns the columns' names, and the index of the header's last row. `rows` are the first of a file, and
+/// the one at `index` names the anchor.
 pub(super) fn names(rows: &[Vec<String>], index: usize, anchor: &str) -> (Vec<String>, usize) {
     let (mut names, mut last) = (rows[index].clone(), index);
     let anchor = names.iter().position(|name| same_name(name, anchor)).expect("the row names the anchor");
@@ -26,7 +26,8 @@ pub(super) fn names(rows: &[Vec<String>], index: usize, anchor: &str) -> (Vec<St
     (join_above(&names, above, &rows[last + 1..], anchor).unwrap_or(names), last)
 }
 
-/// `id,income,,age` over `,mean,max,` gives `income.mean` and `income.max`. `None` if the row is data.
+/// Joins the names with the row below: `id,income,,age` over `,mean,max,` gives `income.mean` and
+/// `income.max`. Returns `None` if the row is data.
 fn join_below(names: &[String], row: &[String], anchor: usize) -> Option<Vec<String>> {
     // A cell that is merged downwards repeats its name.
     let below =
@@ -46,7 +47,8 @@ fn join_below(names: &[String], row: &[String], anchor: usize) -> Option<Vec<Str
     (joined != names || !cell(row, anchor).is_empty()).then_some(joined)
 }
 
-/// `,income,income` and `,mean,max` over `id,,` give the same. `None` if that would not tell them apart.
+/// Joins the names with the rows above: `,income,income` and `,mean,max` over `id,,` give `income.mean` and
+/// `income.max`. Returns `None` if that would not tell them apart.
 fn join_above(
     names: &[String],
     rows: &[Vec<String>],
@@ -72,7 +74,7 @@ fn join_above(
     joined.iter().zip(after).all(|(name, unclear)| !unclear || is_unnamed(name)).then_some(joined)
 }
 
-/// Which columns have a repeated name, or none though one before them has.
+/// Marks the columns that have a repeated name, or none though one before them has.
 fn unclear(names: &[String], anchor: usize) -> Vec<bool> {
     let mut uses = HashMap::new();
     for name in names {
@@ -86,7 +88,7 @@ fn unclear(names: &[String], anchor: usize) -> Vec<bool> {
     names.iter().enumerate().map(is_unclear).collect()
 }
 
-/// The name that spans a column. A cell that is merged sideways has it at its left end.
+/// Finds the name that spans a column. A cell that is merged sideways has it at its left end.
 fn group(row: &[String], column: usize, anchor: usize) -> &str {
     let leftwards = (0..=column).rev().take_while(|&left| left != anchor);
     leftwards.map(|left| cell(row, left)).find(|name| !name.is_empty()).unwrap_or("")

@@ -34,7 +34,7 @@ enum Implied {
     Partition(Option<String>),
 }
 
-/// What Hive and Spark call the folder of the rows whose key is null.
+/// Hive's and Spark's name for the folder of the rows whose key is null.
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// Reads `files` as one table. `root` is their folder, or the only file itself.
@@ -60,7 +60,7 @@ pub(super) fn read(
     arrow::read(schema, batches, builder, progress)
 }
 
-/// The data files under a folder, in the order of their names and of the numbers in those.
+/// Lists the data files under a folder, in the order of their names and of the numbers in those.
 pub(super) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = folder.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let mut entries = entries.map_err(|cause| Error::unreadable(folder, cause))?;
@@ -111,7 +111,7 @@ impl<'a> Part<'a> {
         Ok(Self { path, reader, fields, implied })
     }
 
-    /// The batches of the `wanted` fields of the table's `schema`.
+    /// Reads the batches of the `wanted` fields of the table's `schema`.
     fn batches(
         self,
         schema: &Schema,
@@ -146,7 +146,8 @@ impl<'a> Part<'a> {
             .map(move |batch| batch.and_then(&mut complete).map_err(|cause| Error::unreadable(path, cause))))
     }
 
-    /// This file's index of each wanted field. Its columns may be in another order, or of another width.
+    /// Finds this file's index of each wanted field. Its columns may be in another order, or of another
+    /// width.
     fn find(&self, schema: &Schema, wanted: &[usize]) -> Result<Vec<usize>> {
         let differs = |field: &Field| {
             let (file, name) = (self.path.display(), quoted(field.name()));
@@ -194,7 +195,7 @@ fn with_views(stored: ArrowReaderMetadata) -> ArrowReaderMetadata {
     ArrowReaderMetadata::try_new(stored.metadata().clone(), options).unwrap_or(stored)
 }
 
-/// The file's pandas index, if it is a range and has a name.
+/// Reads the file's pandas index, if it is a range and has a name.
 fn range_index(reader: &ParquetRecordBatchReaderBuilder<File>) -> Option<(String, Implied)> {
     let metadata = reader.metadata().file_metadata();
     let pandas = metadata.key_value_metadata()?.iter().find(|pair| pair.key == "pandas")?;
@@ -215,13 +216,13 @@ fn partitions<'a>(root: &Path, path: &'a Path) -> impl Iterator<Item = (String, 
     })
 }
 
-/// Puts `part-2` before `part-10`.
+/// Makes a key that sorts `part-2` before `part-10`.
 fn sort_key(name: &str) -> Vec<(usize, Vec<u8>)> {
     let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run.to_vec())).collect()
 }
 
-/// The type as which a column is read, so that its rows share their dictionary's bytes and copy none.
+/// Picks the type as which a column is read, so that its rows share their dictionary's bytes and copy none.
 fn as_view(data_type: &DataType) -> Option<DataType> {
     match data_type {
         DataType::Utf8 | DataType::LargeUtf8 => Some(DataType::Utf8View),
@@ -231,7 +232,7 @@ fn as_view(data_type: &DataType) -> Option<DataType> {
     }
 }
 
-/// How many rows to read at a time, up to `most`. Values of a fixed width are always copied.
+/// Chooses how many rows to read at a time, up to `most`. Values of a fixed width are always copied.
 fn batch_rows<'a>(types: impl Iterator<Item = &'a DataType>, most: usize) -> usize {
     const MAX_BATCH_BYTES: u64 = 32 << 20;
     let width = |data_type: &DataType| {

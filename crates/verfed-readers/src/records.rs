@@ -7,6 +7,7 @@ use csv::{ByteRecord, Reader, ReaderBuilder, StringRecord};
 use verfed_core::{Error, Result};
 use verfed_data::table::MAX_ROW_BYTES;
 
+/// A reader of checked records, one at a time.
 pub(super) struct Records<'a, R> {
     path: &'a Path,
     reader: Reader<io::Take<Input<R>>>,
@@ -16,14 +17,14 @@ pub(super) struct Records<'a, R> {
     record: Option<StringRecord>,
 }
 
-/// Turns CRLF and a bare CR into LF, the only ending that the parser counts lines by, and keeps the bytes
-/// of the latest record.
+/// A reader that turns CRLF and a bare CR into LF, the only ending that the parser counts lines by, and keeps
+/// the bytes of the latest record.
 struct Input<R> {
     input: R,
     after_return: bool,
     ended: bool,
     kept: Vec<u8>,
-    /// Where the latest record starts in `kept`.
+    /// The start of the latest record in `kept`.
     start: usize,
 }
 
@@ -31,7 +32,7 @@ pub(super) const BAD_BYTES: &str = "this is not valid text in UTF-8, or in the `
     `encoding` to the file's own, such as \"gbk\" or \"windows-1252\"";
 
 const BUFFER: usize = 1 << 16;
-/// Each record may take this much, so that a stray quotation mark cannot fill the memory.
+/// The most input that one record may take, so that a stray quotation mark cannot fill the memory.
 const ALLOWANCE: u64 = (MAX_ROW_BYTES + BUFFER) as u64;
 
 pub(super) fn parser(delimiter: u8) -> ReaderBuilder {
@@ -41,14 +42,14 @@ pub(super) fn parser(delimiter: u8) -> ReaderBuilder {
 }
 
 impl<'a, R: Read> Records<'a, R> {
-    /// `text` must end in a newline.
+    /// Starts reading `text`, which must end in a newline.
     pub fn new(path: &'a Path, text: R, delimiter: u8, is_transcoded: bool) -> Self {
         let input = Input { input: text, after_return: false, ended: false, kept: Vec::new(), start: 0 };
         let reader = parser(delimiter).from_reader(input.take(ALLOWANCE));
         Self { path, reader, delimiter, is_transcoded, record: None }
     }
 
-    /// The next record and its line. `width` is the header's, for a record that comes after it.
+    /// Reads the next record and its line. `width` is the header's, for a record that comes after it.
     pub fn next(&mut self, width: Option<usize>) -> Result<Option<(&StringRecord, usize)>> {
         let mut fields = self.record.take().map_or_else(ByteRecord::new, StringRecord::into_byte_record);
         let before = self.reader.position().clone();
@@ -89,7 +90,8 @@ impl<'a, R: Read> Records<'a, R> {
     }
 }
 
-/// The parser makes something of any quotation mark, which can move a value into another row.
+/// Checks a record's quotation marks. The parser makes something of any of them, which can move a value into
+/// another row.
 fn check_quotes(
     raw: &[u8],
     fields: &mut ByteRecord,
@@ -126,7 +128,7 @@ fn check_quotes(
     }
 }
 
-/// Whether each field that starts with a quotation mark ends with one, and doubles those inside it.
+/// Tells whether each field that starts with a quotation mark ends with one, and doubles those inside it.
 fn is_well_quoted(mut raw: &[u8], fields: &ByteRecord, delimiter: u8) -> bool {
     fields.iter().all(|field| {
         let is_quoted = raw.starts_with(b"\"");

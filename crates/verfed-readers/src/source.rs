@@ -14,7 +14,7 @@ use crate::delimited::{self, Dialect};
 use crate::file_version::FileVersion;
 use crate::{arrow, parquet, workbook};
 
-/// Where a party's table is.
+/// The location of a party's table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "PathBuf")]
 pub enum Source {
@@ -48,7 +48,8 @@ impl Source {
         self.fill(Builder::new(self.name(), layout, Some(&mut take)), options, progress)
     }
 
-    /// The present version of its files. It is empty for a table in memory, a pipe or a path that cannot be read.
+    /// Returns the present version of its files. It is empty for a table in memory, a pipe or a path that
+    /// cannot be read.
     pub fn version(&self) -> FileVersion {
         FileVersion::of(match self {
             Self::File(path) if path.is_dir() => parquet::files_in(path).unwrap_or_default(),
@@ -57,7 +58,7 @@ impl Source {
         })
     }
 
-    /// What messages call it.
+    /// Returns the name by which messages call it.
     pub fn name(&self) -> String {
         match self {
             Self::File(path) => path.display().to_string(),

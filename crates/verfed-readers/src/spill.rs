@@ -13,20 +13,21 @@ use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 use verfed_core::{Error, Result};
 
-/// Takes records, each a key, a note and some bytes, and orders them by key and then by note.
+/// An external sorter of records, each a key, a note and some bytes. It orders them by key and then by note.
 pub struct Sorter(Sorted);
 
+/// The sorted records, in memory or as runs in a file.
 pub struct Sorted {
     folder: PathBuf,
     budget: usize,
     entries: Vec<Entry>,
     bytes: Vec<u8>,
-    /// Once there is a file, all records end up in it.
+    /// The file of runs. Once there is one, all records end up in it.
     file: Option<File>,
     runs: Vec<Range<u64>>,
 }
 
-/// Reads the records in order. There can be several at once.
+/// A reader of the records, in order. There can be several at once.
 pub struct Cursor<'a> {
     sorted: &'a Sorted,
     in_memory: std::slice::Iter<'a, Entry>,
@@ -52,7 +53,7 @@ struct Run<'a> {
 }
 
 impl Sorter {
-    /// Beyond `budget` bytes, records go to a file in `folder`.
+    /// Makes a sorter whose records, beyond `budget` bytes, go to a file in `folder`.
     pub fn new(folder: &Path, budget: usize) -> Self {
         // An entry finds its bytes by 32 bits.
         let (folder, budget) = (folder.into(), budget.min(1 << 31));
@@ -130,7 +131,7 @@ impl Sorted {
 }
 
 impl Cursor<'_> {
-    /// The next record's key and note.
+    /// Moves to the next record, and returns its key and note.
     pub fn advance(&mut self) -> Result<Option<(u128, u64)>> {
         let next = match self.sorted.file {
             Some(_) => self.merge().map_err(|cause| self.sorted.failure(cause))?,
@@ -140,7 +141,7 @@ impl Cursor<'_> {
         Ok(next.map(|entry| (entry.key, entry.note)))
     }
 
-    /// The bytes of the latest record.
+    /// Returns the bytes of the latest record.
     pub fn bytes(&self) -> &[u8] {
         if self.sorted.file.is_some() { &self.from_disk } else { self.sorted.bytes_of(&self.latest) }
     }
@@ -162,6 +163,7 @@ impl Cursor<'_> {
     }
 }
 
+/// Reads a run's next entry, as an item for the heap.
 fn head(run: &mut impl BufRead, index: usize) -> io::Result<Option<Reverse<(Entry, usize)>>> {
     if run.fill_buf()?.is_empty() {
         return Ok(None);

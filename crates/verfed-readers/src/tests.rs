@@ -21,7 +21,7 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Table> {
     read_with(bytes.as_ref(), &mut Progress::silent())
 }
 
-/// The ids, and every other column's name and values.
+/// Prints the ids, and every other column's name and values.
 fn meaning(bytes: impl AsRef<[u8]>) -> Result<String> {
     meaning_of(&read(bytes)?)
 }
@@ -42,7 +42,7 @@ fn refusal(bytes: impl AsRef<[u8]>) -> String {
     meaning(bytes).unwrap_err().to_string()
 }
 
-/// `tests/fixtures/workbook.py` wrote it.
+/// Reads a sheet of the workbook that `tests/fixtures/workbook.py` wrote.
 fn sheet(anchor: &str, sheet: Option<&str>) -> Result<Table> {
     let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/workbook.xlsx");
     Source::File(path).read(

@@ -24,9 +24,9 @@ struct Workbook<'a> {
 
 #[derive(Default)]
 struct Row<'a> {
-    /// As the sheet shows it, from 1.
+    /// Its number as the sheet shows it, from 1.
     number: usize,
-    /// Up to the last that holds something.
+    /// Its cells, up to the last that holds something.
     values: Vec<DataRef<'a>>,
     /// The columns of its formulas.
     formulas: Vec<usize>,
@@ -111,7 +111,7 @@ pub(super) fn read(
 }
 
 impl Workbook<'_> {
-    /// The one sheet that names the anchor column.
+    /// Finds the one sheet that names the anchor column.
     fn find_sheet(&mut self, layout: &Layout, named: Option<&str>) -> Result<String> {
         let (mut found, mut widest) = (Vec::new(), Vec::new());
         for sheet in self.candidates(named)? {
@@ -135,7 +135,7 @@ impl Workbook<'_> {
         }
     }
 
-    /// The sheet of that name, or else of that number; without either, all that a person sees.
+    /// Lists the sheet of that name, or else of that number; without either, all that a person sees.
     fn candidates(&self, wanted: Option<&str>) -> Result<Vec<String>> {
         let sheets = self.file.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
         let visible = sheets.clone().filter(|sheet| sheet.visible == SheetVisible::Visible);
@@ -152,7 +152,7 @@ impl Workbook<'_> {
         }
     }
 
-    /// The numbers and texts of the rows up to that of number `last`, all of one width.
+    /// Reads the numbers and texts of the rows up to that of number `last`, all of one width.
     fn first_rows(
         &mut self,
         sheet: &str,
@@ -231,7 +231,7 @@ fn names_column(row: &[String], anchor: &str) -> bool {
     row.iter().any(|name| same_name(name, anchor))
 }
 
-/// A column's name on the sheet: `A` for 0, and `AA` for 26.
+/// Returns a column's name on the sheet: `A` for 0, and `AA` for 26.
 fn letters(column: usize) -> String {
     let before = if column < 26 { String::new() } else { letters(column / 26 - 1) };
     format!("{before}{}", char::from(b'A' + (column % 26) as u8))

@@ -6,6 +6,7 @@ use zip::result::ZipResult;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+/// A workbook's bytes, ready for the xlsx library, and what its archive says about it.
 pub(super) struct Archive {
     /// The workbook, with its East Asian date formats changed to one that the library knows as a date.
     pub bytes: Vec<u8>,
@@ -45,7 +46,8 @@ impl Archive {
     }
 }
 
-/// `None` if no cell has a built-in Chinese, Japanese, Korean or Thai format for dates.
+/// Replaces the built-in Chinese, Japanese, Korean and Thai formats for dates with a plain one. Returns
+/// `None` if no cell has any.
 fn with_plain_dates(styles: &str) -> Option<String> {
     let (before, cells) = styles.split_at(styles.find("cellXfs")?);
     let defined = before.rfind("numFmts").map_or("", |end| &before[..end]);

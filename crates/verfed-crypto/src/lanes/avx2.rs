@@ -56,7 +56,7 @@ impl Quad {
         cast(self.0)
     }
 
-    /// The products of the low 32 bits of each word.
+    /// Multiplies the low 32 bits of each word.
     #[inline(always)]
     fn mul_32(self, other: Self) -> Self {
         quad!(_mm256_mul_epu32(self.0, other.0))

@@ -14,7 +14,7 @@ pub(super) struct Detected {
 }
 
 impl Detected {
-    /// The variants that this processor has, the faster first.
+    /// Lists the variants that this processor has, the faster first.
     pub(super) fn all() -> impl Iterator<Item = Self> {
         let present = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq");
         let ifma = is_x86_feature_detected!("avx512ifma") && is_x86_feature_detected!("avx512vpopcntdq");
@@ -65,7 +65,7 @@ macro_rules! wide {
 }
 
 impl<const IFMA: bool> Wide<IFMA> {
-    /// `self` plus the low 52 bits of `a·b`.
+    /// Adds the low 52 bits of `a·b`.
     #[inline(always)]
     fn add_low(self, a: Self, b: Self) -> Self {
         if IFMA {
@@ -74,7 +74,7 @@ impl<const IFMA: bool> Wide<IFMA> {
         self.add(wide!(_mm512_mullo_epi64(a.0, b.0)).and(Self::splat(LOW_52)))
     }
 
-    /// `self` plus the high 52 bits of the product of the low 52 bits of `a` and of `b`.
+    /// Adds the high 52 bits of the product of the low 52 bits of `a` and of `b`.
     #[inline(always)]
     fn add_high(self, a: Self, b: Self) -> Self {
         if IFMA {
@@ -83,7 +83,7 @@ impl<const IFMA: bool> Wide<IFMA> {
         self.add(a.and(Self::splat(LOW_52)).halves(b.and(Self::splat(LOW_52)))[1])
     }
 
-    /// The low and the high 52 bits of `self·other`, for factors below 2^52, from two floating-point
+    /// Computes the low and the high 52 bits of `self·other`, for factors below 2^52, from two floating-point
     /// products (Emmart, Zheng and Weems, ARITH 2018). No value is subnormal, so the time is constant.
     #[inline(always)]
     fn halves(self, other: Self) -> [Self; 2] {
@@ -101,7 +101,7 @@ impl<const IFMA: bool> Wide<IFMA> {
         [low.sub(Self::splat(LOW.to_bits())), high.sub(Self::splat(HIGH.to_bits()))]
     }
 
-    /// The even and the odd 128-bit quarters of `self` and `other`.
+    /// Separates the even and the odd 128-bit quarters of `self` and `other`.
     #[inline(always)]
     fn deal_quarters(self, other: Self) -> (Self, Self) {
         (

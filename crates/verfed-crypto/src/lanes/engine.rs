@@ -9,7 +9,7 @@ use super::portable::Portable;
 #[cfg(target_arch = "x86_64")]
 use super::{avx2, avx512};
 
-/// Which implementation runs the kernels. All send the same bytes and give the same results.
+/// An implementation of the lanes, which runs the kernels. All send the same bytes and give the same results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Engine(Kind);
 
@@ -25,10 +25,10 @@ enum Kind {
 }
 
 impl Engine {
-    /// Runs everywhere.
+    /// The engine that runs on every processor.
     pub const PORTABLE: Self = Self(Kind::Portable);
 
-    /// Every engine that this processor can run, from the widest to the portable one.
+    /// Lists every engine that this processor can run, from the widest to the portable one.
     pub fn available() -> Vec<Self> {
         let mut kinds = Vec::new();
         #[cfg(target_arch = "x86_64")]
@@ -38,7 +38,7 @@ impl Engine {
         kinds.into_iter().map(Self).chain([Self::PORTABLE]).collect()
     }
 
-    /// The engine that `VERFED_ENGINE` names, or the widest if it is unset or empty. It is read once.
+    /// Returns the engine that `VERFED_ENGINE` names, or the widest if it is unset or empty. It is read once.
     /// The error is a message for the user.
     pub fn from_environment() -> Result<Self, String> {
         static CHOICE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
@@ -56,12 +56,13 @@ impl Engine {
         CHOICE.clone()
     }
 
-    /// The engine of this process, for code below an entry point that has checked
+    /// Returns the engine of this process, for code below an entry point that has checked
     /// [`from_environment`](Self::from_environment).
     pub fn current() -> Self {
         Self::from_environment().expect("the entry point has checked VERFED_ENGINE")
     }
 
+    /// Returns the name by which `VERFED_ENGINE` selects it.
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]

@@ -6,7 +6,8 @@
 
 use super::Register;
 
-/// Between this and its double, doubles are the integers, and the low 52 bits count them.
+/// The start of the range, up to twice this, in which doubles are the integers, and the low 52 bits count
+/// them.
 const INTEGERS: f64 = (1u64 << 52) as f64;
 
 /// The middle of that range. Adding it rounds any magnitude up to 2^51 to the nearest integer.
@@ -23,7 +24,7 @@ pub(crate) struct FloatModulus<R> {
 }
 
 impl<R: Register> FloatModulus<R> {
-    /// From the prime as an integer in every lane.
+    /// Prepares a prime that is given as an integer in every lane.
     #[inline(always)]
     pub fn new(p: R) -> Self {
         let p = p.or(splat(INTEGERS)).float_sub(splat(INTEGERS));
@@ -32,26 +33,26 @@ impl<R: Register> FloatModulus<R> {
         Self { p, reciprocal: splat::<R>(2.0 * guess).float_sub_product(p, splat(guess * guess)) }
     }
 
-    /// The double `word − multiple·p`, for `word < 2^52` and `multiple ≤ 2`.
+    /// Converts to the double `word − multiple·p`, for `word < 2^52` and `multiple ≤ 2`.
     #[inline(always)]
     pub fn float(self, word: R, multiple: u8) -> R {
         word.or(splat(INTEGERS)).float_sub(self.offset(multiple))
     }
 
-    /// The word `value + multiple·p`, which must lie in `[0, 2^52)`.
+    /// Converts to the word `value + multiple·p`, which must lie in `[0, 2^52)`.
     #[inline(always)]
     pub fn word(self, value: R, multiple: u8) -> R {
         value.float_add(self.offset(multiple)).xor(splat(INTEGERS))
     }
 
-    /// `value` less the nearest multiple of `p`, for `|value| < 2^51·p`. Its magnitude is below `0.51p`,
-    /// and below `p/2` if `|value| ≤ 8p`.
+    /// Subtracts the nearest multiple of `p`, for `|value| < 2^51·p`. The result's magnitude is below
+    /// `0.51p`, and below `p/2` if `|value| ≤ 8p`.
     #[inline(always)]
     pub fn reduce(self, value: R) -> R {
         value.float_sub_product(self.quotient(value), self.p)
     }
 
-    /// `a·b mod p`, for `|a·b| = k·p²` below `2^51·p`. Its magnitude is at most `(1/2 + k/7.5)·p`,
+    /// Computes `a·b mod p`, for `|a·b| = k·p²` below `2^51·p`. Its magnitude is at most `(1/2 + k/7.5)·p`,
     /// and below `3p/4`.
     #[inline(always)]
     pub fn multiply(self, a: R, b: R) -> R {
@@ -62,7 +63,7 @@ impl<R: Register> FloatModulus<R> {
         self.reduce(high).float_sub(excess)
     }
 
-    /// The integer nearest to `value/p`, which must be at most 2^51.
+    /// Finds the integer nearest to `value/p`, which must be at most 2^51.
     #[inline(always)]
     fn quotient(self, value: R) -> R {
         splat::<R>(ROUNDER).float_add_product(value, self.reciprocal).float_sub(splat(ROUNDER))

@@ -10,7 +10,7 @@ pub(crate) trait Kernel: Sized {
     type Output;
     fn run<L: Lanes>(self) -> Self::Output;
 
-    /// The same on an engine with narrow registers, for a kernel that has a faster form there.
+    /// Runs on an engine with narrow registers. A kernel that has a faster form there overrides this.
     #[inline(always)]
     fn run_in_registers<R: Register>(self) -> Self::Output {
         self.run::<R::Lanes>()

@@ -4,6 +4,7 @@ use bytemuck::Pod;
 
 use super::Octet;
 
+/// The largest [`Limbs::TILE`] of any engine.
 pub(crate) const MAX_TILE: usize = 10;
 
 /// A sum of products of limbs, with room for 2,048 of them, for [`LANES`](Self::LANES) integers at
@@ -14,7 +15,8 @@ pub(crate) trait Limbs: Copy {
 
     const LANES: usize;
     const BITS: usize;
-    /// The limbs that are multiplied as one unrolled block. The fewest limbs that hold 520 bits are whole tiles.
+    /// The limbs that are multiplied as one unrolled block. The fewest limbs that hold 520 bits are whole
+    /// tiles.
     const TILE: usize;
     /// Whether all the sums of a tile's product fit in registers together.
     const TILE_IN_REGISTERS: bool;
@@ -23,19 +25,19 @@ pub(crate) trait Limbs: Copy {
     fn widen(limb: &Self::Limb) -> Self;
     fn plus(self, other: Self) -> Self;
 
-    /// The lowest limb.
+    /// Returns the lowest limb.
     fn low(self) -> Self::Limb;
 
-    /// What lies above the lowest limb.
+    /// Returns what lies above the lowest limb.
     fn carry(self) -> Self;
 
-    /// The lowest limb of `self·factor`.
+    /// Returns the lowest limb of `self·factor`.
     fn low_product(self, factor: &Self::Limb) -> Self::Limb;
 
     /// Adds `a·b` to this column and the next one.
     fn add_product(columns: [Self; 2], a: &Self::Limb, b: &Self::Limb) -> [Self; 2];
 
-    /// What lies above the lowest limb of `self + a·b`, given that this limb is zero.
+    /// Returns what lies above the lowest limb of `self + a·b`, given that this limb is zero.
     fn carry_when_cleared(self, a: &Self::Limb, b: &Self::Limb) -> Self;
 
     /// Fills each lane of `out` from the lane of `table` that its index names, and reads them all.

@@ -19,7 +19,7 @@ macro_rules! each_lane {
     }};
 }
 
-/// `⌊a·b/2^52⌋` for `b < 2^52`: moving `b` up makes it the high word of one multiplication.
+/// Computes `⌊a·b/2^52⌋` for `b < 2^52`: moving `b` up makes it the high word of one multiplication.
 #[inline(always)]
 fn mul_high(a: u64, b: u64) -> u64 {
     ((u128::from(a) * u128::from(b << 12)) >> 64) as u64

@@ -7,7 +7,7 @@ use super::{Lanes, Limbs, Octet};
 pub(crate) trait Register: Copy {
     /// A [`Group`](super::group::Group) of [`PARTS`](Self::PARTS) of these registers.
     type Lanes: Lanes;
-    /// How this engine multiplies long integers.
+    /// The limbs in which this engine multiplies long integers.
     type Limbs: Limbs;
 
     const WIDTH: usize;
@@ -35,9 +35,9 @@ pub(crate) trait Register: Copy {
     fn float_sub(self, other: Self) -> Self;
     fn float_mul(self, other: Self) -> Self;
 
-    /// `self + a·b`, rounded once.
+    /// Computes `self + a·b`, rounded once.
     fn float_add_product(self, a: Self, b: Self) -> Self;
 
-    /// `self − a·b`, rounded once.
+    /// Computes `self − a·b`, rounded once.
     fn float_sub_product(self, a: Self, b: Self) -> Self;
 }

@@ -68,7 +68,7 @@ impl Kernel for Modular {
     }
 }
 
-/// Any word below `2^bits`, and often one at an end of the range or beside a multiple of `p/2`.
+/// Draws any word below `2^bits`, and often one at an end of the range or beside a multiple of `p/2`.
 fn word(p: u64, bits: u32) -> impl Strategy<Value = u64> {
     let top = (1 << bits) - 1;
     let edge = (0..=8u64, -2..=2i64).prop_map(move |(k, by)| (k * p / 2).saturating_add_signed(by).min(top));

@@ -9,7 +9,7 @@ pub(crate) const LOW_52: u64 = (1 << 52) - 1;
 ///
 /// A modulus `p` is one of the lattice's primes. Engines may give different representatives modulo it.
 pub(crate) trait Lanes: Copy {
-    /// How this engine multiplies long integers.
+    /// The limbs in which this engine multiplies long integers.
     type Limbs: Limbs;
 
     /// Whether the radix `R` of [`mul_residues`](Self::mul_residues) is 2^52. If not, it is 1.
@@ -29,10 +29,10 @@ pub(crate) trait Lanes: Copy {
     /// Takes `[0, 2·bound)` to `[0, bound)`, for `bound < 2^62`.
     fn reduce(self, bound: Self) -> Self;
 
-    /// `self·w mod p` in `[0, 2p)`, for `self < 2^52`, `w < p < 2^50`, `quotient = ⌊w·2^52/p⌋`.
+    /// Computes `self·w mod p` in `[0, 2p)`, for `self < 2^52`, `w < p < 2^50`, `quotient = ⌊w·2^52/p⌋`.
     fn mul_shoup(self, w: Self, quotient: Self, p: Self) -> Self;
 
-    /// `self·other/R mod p` in `(0, 2p)`, for `self < 4p`, `other < 2^50`, `p·inverse ≡ 1 mod 2^52`.
+    /// Computes `self·other/R mod p` in `(0, 2p)`, for `self < 4p`, `other < 2^50`, `p·inverse ≡ 1 mod 2^52`.
     fn mul_residues(self, other: Self, p: Self, inverse: Self) -> Self;
 
     fn transpose(rows: [Self; 8]) -> [Self; 8];

@@ -124,7 +124,7 @@ impl<R: Register, const FORWARD: bool> Network<'_, R, FORWARD> {
         }
     }
 
-    /// `log₂ RADIX` stages from stage `first` on, for a `RADIX` of 4 or 8. `twiddles` is a tree with its
+    /// Runs `log₂ RADIX` stages from stage `first` on, for a `RADIX` of 4 or 8. `twiddles` is a tree with its
     /// root at 1.
     #[inline(always)]
     fn stages<const RADIX: usize>(
@@ -193,7 +193,7 @@ impl<R: Register, const FORWARD: bool> Network<'_, R, FORWARD> {
     }
 }
 
-/// One part of each row of an 8 × 8 square's transpose.
+/// Loads one part of each row of an 8 × 8 square's transpose.
 #[inline(always)]
 fn transposed<R: Register>(square: &[Octet], part: usize) -> [R; 8] {
     let mut values = [R::splat(0); 8];

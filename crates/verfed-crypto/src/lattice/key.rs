@@ -16,7 +16,7 @@ pub struct SecretKey {
     points: Vec<Zeroizing<Limb>>,
 }
 
-/// `(a, b)` with `b = a·s + e + q·m/t`, as points.
+/// An encrypted block of one column: `(a, b)` with `b = a·s + e + q·m/t`, as points.
 pub struct Ciphertext {
     pub(super) limbs: Vec<[Limb; 2]>,
 }
@@ -29,7 +29,7 @@ impl SecretKey {
         Self { engine, points: points_times_radix(engine, &ternary(rng), &*PRIMES) }
     }
 
-    /// The bytes for [`PublicKey::from_bytes`].
+    /// Makes a public key, as the bytes for [`PublicKey::from_bytes`].
     pub fn public_key(&self, rng: &mut Prg) -> Vec<u8> {
         let mut bytes = vec![0; PublicKey::BYTES];
         self.encrypt_coefficients(&*PRIMES, Limb::zero(), rng, &mut bytes);
@@ -47,13 +47,13 @@ impl SecretKey {
         self.encrypt_coefficients(parameters.primes(), message, rng, out);
     }
 
-    /// The sums in a reply of [`Parameters::reply_bytes`] bytes, modulo 2^64.
+    /// Decrypts the sums in a reply of [`Parameters::reply_bytes`] bytes, modulo 2^64.
     pub fn decrypt(&self, parameters: &Parameters, reply: &[u8]) -> Vec<i64> {
         let round = |phase: &u128| (phase.wrapping_add(1 << 63) >> 64) as i64;
         self.phases(parameters, reply).iter().map(round).collect()
     }
 
-    /// `2^128·(b − a·s)/q` at the wanted coefficients: the sum above the noise.
+    /// Computes `2^128·(b − a·s)/q` at the wanted coefficients: the sum above the noise.
     pub(super) fn phases(&self, parameters: &Parameters, reply: &[u8]) -> Zeroizing<Vec<u128>> {
         assert_eq!(reply.len(), parameters.reply_bytes());
         let engine = self.engine;
@@ -107,14 +107,16 @@ impl Ciphertext {
 }
 
 impl PublicKey {
+    /// The length of a public key on the wire.
     pub const BYTES: usize = SEED_BYTES + MAX_PRIMES * LIMB_BYTES;
 
+    /// Reads a public key, or returns `None` unless there are exactly [`BYTES`](Self::BYTES) bytes.
     pub fn from_bytes(engine: Engine, bytes: &[u8]) -> Option<Self> {
         (bytes.len() == Self::BYTES).then(|| Self(Ciphertext::expand(engine, bytes)))
     }
 }
 
-/// The points of `small·R` under each prime.
+/// Computes the points of `small·R` under each prime.
 fn points_times_radix(engine: Engine, small: &Limb, primes: &[Prime]) -> Vec<Zeroizing<Limb>> {
     let zero = Limb::zero();
     let transform = |prime: &Prime| {

@@ -9,17 +9,17 @@ use super::prime::Prime;
 use crate::lanes::{Kernel, LOW_52, Lanes};
 use crate::{Engine, Prg};
 
-/// An error is the difference of two sums of this many coins: its deviation is 3.24.
+/// The coins in each of the two sums whose difference is an error. That gives a deviation of 3.24.
 const ETA: u32 = 21;
 
-/// Coefficients uniform in `{−1, 0, 1}`.
+/// Draws coefficients uniformly from `{−1, 0, 1}`.
 pub(super) fn ternary(rng: &mut Prg) -> Zeroizing<Limb> {
     let mut limb = Zeroizing::new(Limb::zero());
     limb.words_mut().fill_with(|| rng.random_range(-1..=1i64) as u64);
     limb
 }
 
-/// `q·m/t + e`, in a form that does not depend on the prime.
+/// A scaled message with its error, `q·m/t + e`, in a form that does not depend on the prime.
 ///
 /// `q·m/t` is rounded at random. Rounding to nearest would give equal messages equal errors, which
 /// add up over a column instead of cancelling, and outgrow the tail bound that sizes the flood.
@@ -47,7 +47,7 @@ impl Scaled {
     }
 }
 
-/// Turns each message, and 64 random bits, into a fraction and an error.
+/// The kernel that turns each message, and 64 random bits, into a fraction and an error.
 struct Scale<'a> {
     scaled: &'a mut Scaled,
     q_low: u64,

@@ -107,7 +107,7 @@ impl<L: Lanes, const FORWARD: bool> Network<L, FORWARD> {
         }
     }
 
-    /// `log₂ RADIX` stages, for a `RADIX` of 4 or 8. `twiddles` is a tree with its root at 1.
+    /// Runs `log₂ RADIX` stages, for a `RADIX` of 4 or 8. `twiddles` is a tree with its root at 1.
     #[inline(always)]
     fn stages<const RADIX: usize>(
         self,
@@ -134,7 +134,7 @@ impl<L: Lanes, const FORWARD: bool> Network<L, FORWARD> {
         }
     }
 
-    /// Values stay below `4p` going forward, and below `2p` going back.
+    /// Runs one butterfly. Values stay below `4p` going forward, and below `2p` going back.
     #[inline(always)]
     fn butterfly<const RADIX: usize>(
         self,
@@ -239,7 +239,7 @@ mod tests {
         }
     }
 
-    /// Constants at the ends of the range, square waves of every period between them, which pile up in
+    /// Makes constants at the ends of the range, square waves of every period between them, which pile up in
     /// one stage each, and random choices of an end.
     fn extremes(lowest: u64, highest: u64) -> Vec<Limb> {
         let (ends, mut rng) = ([lowest, highest], Prg::from_seed(&[2; 32]));

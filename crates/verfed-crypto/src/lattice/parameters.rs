@@ -11,25 +11,25 @@ const STATISTICAL_BITS: f64 = 40.0;
 /// for the rounding, so a sum leaves the bound with probability below 2^−71.
 const ERROR_TAIL: f64 = 10.0 * 3.28;
 
-/// The flood is drawn as a 128-bit integer.
+/// The widest flood, which is drawn as a 128-bit integer.
 const MAX_FLOOD_BITS: u32 = 126;
 
-/// A reply is rounded to this many primes. That adds noise below 2^14, where there is room for 2^34.
+/// The number of primes that a reply is rounded to. That adds noise below 2^14, where there is room for 2^34.
 pub(super) const REPLY_PRIMES: usize = 2;
 
 pub(super) const SEED_BYTES: usize = 32;
 
-/// Both parties derive these from public sizes and bounds.
+/// The packing, flood and modulus of one product. Both parties derive them from public sizes and bounds.
 #[derive(Clone)]
 pub struct Parameters {
     packed: usize,
     flood_bits: u32,
     primes: usize,
-    /// For each prime `p` of a reply, what takes a residue to its share of `x/q`.
+    /// The constants that take a residue to its share of `x/q`, for each prime of a reply.
     fractions: Vec<Fraction>,
 }
 
-/// `x/q = Σ (x·(q/p)⁻¹ mod p)/p` modulo 1.
+/// One prime's constants in `x/q = Σ (x·(q/p)⁻¹ mod p)/p` modulo 1.
 #[derive(Clone)]
 struct Fraction {
     cofactor_inverse: Factor,
@@ -38,8 +38,8 @@ struct Fraction {
 }
 
 impl Parameters {
-    /// For replies of `packed` columns each, `outputs` sums in all, and plain columns whose
-    /// Euclidean norm is at most `norm`. `None` if that is more than the modulus has room for.
+    /// Chooses parameters for replies of `packed` columns each, `outputs` sums in all, and plain columns
+    /// whose Euclidean norm is at most `norm`. Returns `None` if that is more than the modulus has room for.
     pub fn new(packed: usize, outputs: usize, norm: f64) -> Option<Self> {
         assert!((1..=DEGREE).contains(&packed));
         let tail = ERROR_TAIL * norm.max(1.0) * (packed as f64).sqrt();
@@ -57,17 +57,17 @@ impl Parameters {
         })
     }
 
-    /// Plain columns in one plaintext, and sums in one reply.
+    /// Returns the number of plain columns in one plaintext, and of sums in one reply.
     pub fn packed(&self) -> usize {
         self.packed
     }
 
-    /// Rows in one ciphertext.
+    /// Returns the number of rows in one ciphertext.
     pub fn rows(&self) -> usize {
         DEGREE / self.packed
     }
 
-    /// A reply's noise is uniform in `[−2^bits, 2^bits)`.
+    /// Returns the `bits` for which a reply's noise is uniform in `[−2^bits, 2^bits)`.
     pub fn flood_bits(&self) -> u32 {
         self.flood_bits
     }
@@ -88,12 +88,12 @@ impl Parameters {
         &PRIMES[..self.primes]
     }
 
-    /// The coefficients of a product that hold the inner products.
+    /// Lists the coefficients of a product that hold the inner products.
     pub(super) fn wanted(&self) -> impl Iterator<Item = usize> {
         (1..=self.packed).map(|column| column * self.rows() - 1)
     }
 
-    /// The share of `2^128·x/q` that comes from `residue`, below 2^52, of `x` modulo prime `index`.
+    /// Computes the share of `2^128·x/q` that comes from `residue`, below 2^52, of `x` modulo prime `index`.
     pub(super) fn fraction(&self, index: usize, residue: u64) -> u128 {
         let Fraction { cofactor_inverse, reciprocal: (whole, part) } = self.fractions[index];
         let share = u128::from(cofactor_inverse.times_word(residue, PRIMES[index].p));
@@ -101,7 +101,7 @@ impl Parameters {
     }
 }
 
-/// `q mod t`.
+/// Computes `q mod t`.
 pub(super) fn modulus_low_word(primes: &[Prime]) -> u64 {
     primes.iter().fold(1, |product, prime| product.wrapping_mul(prime.p))
 }

@@ -13,7 +13,7 @@ use crate::{Engine, Prg};
 /// The size of a limb on the wire.
 pub(super) const LIMB_BYTES: usize = DEGREE * PRIME_BITS as usize / 8;
 
-/// Each lane packs 32 values of 50 bits into 25 words.
+/// The octets that are packed together: each lane packs 32 values of 50 bits into 25 words.
 const LOOSE: usize = 32;
 const TIGHT_BYTES: usize = 25 * 64;
 
@@ -29,7 +29,7 @@ impl Limb {
         Self(bytemuck::zeroed_box())
     }
 
-    /// Uniform points.
+    /// Draws uniform points.
     pub fn uniform(engine: Engine, prime: &Prime, rng: &mut Prg) -> Self {
         let (mut limb, mut bytes) = (Self::zero(), [0; LIMB_BYTES]);
         // The primes are so close to 2^50 that at most one limb in 90,000 is drawn again.
@@ -41,7 +41,7 @@ impl Limb {
         }
     }
 
-    /// Any bytes give values below 2^50, which the arithmetic accepts as they are.
+    /// Unpacks a limb. Any bytes give values below 2^50, which the arithmetic accepts as they are.
     pub fn from_bytes(engine: Engine, prime: &Prime, bytes: &[u8; LIMB_BYTES]) -> Self {
         let mut limb = Self::zero();
         engine.run(Unpack { prime, bytes, limb: &mut limb });
@@ -77,8 +77,8 @@ impl Zeroize for Limb {
     }
 }
 
-/// `sum += left·right/R`, with `sum` and `left` below `4p` and `right` below 2^50.
-/// A `sum` below `2p` stays there. `R` is the engine's [radix](Prime::radix).
+/// The kernel for `sum += left·right/R`, with `sum` and `left` below `4p` and `right` below 2^50. A `sum`
+/// below `2p` stays there. `R` is the engine's [radix](Prime::radix).
 pub(super) struct AddProduct<'a> {
     pub prime: &'a Prime,
     pub sum: &'a mut Residues,
@@ -100,7 +100,7 @@ impl Kernel for AddProduct<'_> {
     }
 }
 
-/// `values = values·factor + addend`, from below `4p` each to below `2p`.
+/// The kernel for `values = values·factor + addend`, from below `4p` each to below `2p`.
 pub(super) struct ScaleAndAdd<'a> {
     pub prime: &'a Prime,
     pub values: &'a mut Residues,
@@ -121,7 +121,8 @@ impl Kernel for ScaleAndAdd<'_> {
     }
 }
 
-/// Writes values below `4p`, reduced fully: a lazy representative would tell how it was computed.
+/// The kernel that writes values below `4p`, reduced fully: a lazy representative would tell how it was
+/// computed.
 pub(super) struct Pack<'a> {
     pub prime: &'a Prime,
     pub limb: &'a Residues,
@@ -151,7 +152,7 @@ impl Kernel for Pack<'_> {
     }
 }
 
-/// Reads what [`Pack`] wrote, and tells whether every value is below `p`.
+/// The kernel that reads what [`Pack`] wrote, and tells whether every value is below `p`.
 struct Unpack<'a> {
     prime: &'a Prime,
     bytes: &'a [u8; LIMB_BYTES],
@@ -184,7 +185,7 @@ impl Kernel for Unpack<'_> {
     }
 }
 
-/// The word and the bit at which a lane's value `index` starts.
+/// Finds the word and the bit at which a lane's value `index` starts.
 #[inline(always)]
 fn position(index: usize) -> (usize, u32) {
     let bit = index * PRIME_BITS as usize;

@@ -45,19 +45,19 @@ pub(super) struct Factor {
 pub(super) struct Twiddles {
     /// The nodes of the ten stages whose butterflies span whole octets.
     pub shared: Vec<Factor>,
-    /// For each 64 coefficients, the seven nodes below each of their octets, one octet a lane.
+    /// The seven nodes below each octet of each 64 coefficients, one octet a lane.
     pub per_lane: Vec<[[Octet; 2]; 7]>,
     pub floats: FloatTwiddles,
 }
 
-/// The same nodes as [`centred`] doubles, which need no quotients.
+/// The nodes of [`Twiddles`] as [`centred`] doubles, which need no quotients.
 pub(super) struct FloatTwiddles {
     pub shared: Vec<f64>,
     pub per_lane: Vec<[Octet; 7]>,
 }
 
 impl Prime {
-    /// The radix `R` by which this engine's products of points are divided.
+    /// Returns the radix `R` by which this engine's products of points are divided.
     pub fn radix(&self, engine: Engine) -> Factor {
         if engine.run(IsMontgomery) { self.montgomery } else { Factor::new(1, self.p) }
     }
@@ -83,13 +83,13 @@ impl Factor {
         Self { value, quotient: ((u128::from(value) << 52) / u128::from(p)) as u64 }
     }
 
-    /// `x` times this constant, in `[0, 2p)`, for `x < 2^52`.
+    /// Multiplies `x` by this constant, into `[0, 2p)`, for `x < 2^52`.
     #[inline(always)]
     pub fn times<L: Lanes>(self, x: L, p: L) -> L {
         x.mul_shoup(L::splat(self.value), L::splat(self.quotient), p)
     }
 
-    /// The same for one word, in `[0, 2p)`.
+    /// Multiplies one word below 2^52 by this constant, into `[0, 2p)`.
     pub fn times_word(self, x: u64, p: u64) -> u64 {
         let multiple = ((u128::from(x) * u128::from(self.quotient)) >> 52) as u64;
         x.wrapping_mul(self.value).wrapping_sub(multiple.wrapping_mul(p))
@@ -131,12 +131,13 @@ impl Kernel for IsMontgomery {
     }
 }
 
-/// The representative of a public constant that is nearest to zero.
+/// Returns the representative of a public constant that is nearest to zero.
 pub(super) fn centred(value: u64, p: u64) -> f64 {
     if value > p / 2 { -((p - value) as f64) } else { value as f64 }
 }
 
-/// For public constants only: division takes a time that depends on its operands.
+/// Multiplies modulo `p`. It is for public constants only: division takes a time that depends on its
+/// operands.
 pub(super) fn multiply(a: u64, b: u64, p: u64) -> u64 {
     (u128::from(a) * u128::from(b) % u128::from(p)) as u64
 }

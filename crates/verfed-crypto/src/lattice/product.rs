@@ -21,7 +21,7 @@ pub struct Plaintext {
 /// It can leave only as a [`reply`](Self::reply).
 pub struct Sums {
     engine: Engine,
-    /// `(a, b)/R` for each prime and the engine's radix `R`, as points below `2p`.
+    /// The ciphertext `(a, b)/R` for each prime and the engine's radix `R`, as points below `2p`.
     limbs: Vec<[Limb; 2]>,
 }
 
@@ -32,7 +32,7 @@ impl Default for Plaintext {
 }
 
 impl Plaintext {
-    /// The packed columns, of [`Parameters::rows`] values each, for the caller to fill.
+    /// Returns the packed columns, of [`Parameters::rows`] values each, for the caller to fill.
     pub fn columns(&mut self, parameters: &Parameters) -> impl Iterator<Item = &mut [i64]> {
         let values: &mut [i64] = bytemuck::cast_slice_mut(self.coefficients.words_mut());
         values.chunks_exact_mut(parameters.rows()).take(parameters.packed())

@@ -38,7 +38,7 @@ impl Case {
         self.plain.iter().zip(&self.masks).map(sum).collect()
     }
 
-    /// Keys and ciphertexts are always the same; `reply_seed` drives the other party alone.
+    /// Runs both sides. Keys and ciphertexts are always the same; `reply_seed` drives the other party alone.
     fn evaluate(&self, engine: Engine, reply_seed: u8) -> Evaluation {
         let norm = |column: &Vec<i64>| column.iter().map(|&x| (x as f64).powi(2)).sum::<f64>().sqrt();
         let largest = self.plain.iter().map(norm).fold(0.0, f64::max);
@@ -72,7 +72,7 @@ impl Evaluation {
         self.key.decrypt(&self.parameters, &self.reply)
     }
 
-    /// The noise of each sum, as a share of the flood's stated size.
+    /// Returns the noise of each sum, as a share of the flood's stated size.
     fn noise(&self) -> Vec<f64> {
         let modulus_bits = 50 * self.parameters.primes().len() as i32;
         let unit = 2f64.powi(modulus_bits - 128 - self.parameters.flood_bits() as i32);

@@ -5,14 +5,14 @@ use super::degree::{DEGREE, OCTETS};
 use super::poly::Residues;
 use super::prime::Prime;
 
-/// Transforms coefficients in `(−p, 3p)`, in two's complement, to points in `[0, 4p)`.
+/// The transform from coefficients in `(−p, 3p)`, in two's complement, to points in `[0, 4p)`.
 pub(super) struct Forward<'a> {
     pub prime: &'a Prime,
     pub coefficients: &'a Residues,
     pub points: &'a mut Residues,
 }
 
-/// Transforms points in `[0, 2p)` back to coefficients in `[0, p)`, in place.
+/// The transform from points in `[0, 2p)` back to coefficients in `[0, p)`, in place.
 pub(super) struct Backward<'a> {
     pub prime: &'a Prime,
     pub values: &'a mut Residues,

@@ -13,12 +13,12 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::lanes::{Kernel, Lanes, Limbs, MAX_TILE, Octet};
 
-/// One Montgomery reduction in every lane: of what `operation` names, into `out`.
+/// The kernel that writes the Montgomery reduction of `operation` into `out`, in every lane.
 pub(super) struct Montgomery<'a> {
     pub operation: Operation<'a>,
     /// The limbs in a digit: a whole number of tiles.
     pub limbs: usize,
-    /// 2 modulo `m²`, and 1 modulo `m`.
+    /// The digits in a residue: 2 modulo `m²`, and 1 modulo `m`.
     pub digits: usize,
     /// The limbs of `m`, and then the lowest one of `−1/m`.
     pub modulus: &'a [Octet],
@@ -45,7 +45,7 @@ type Digit<'a, L> = &'a [<L as Limbs>::Limb];
 /// The columns of one tile's product.
 type Columns<L> = [L; 2 * MAX_TILE];
 
-/// What one digit's reduction starts from.
+/// The products that one digit's reduction starts from.
 enum Terms<'a, L: Limbs> {
     Products(&'a [[Digit<'a, L>; 2]]),
     TwiceProduct(Digit<'a, L>, Digit<'a, L>),
@@ -131,7 +131,7 @@ macro_rules! each_pair {
     };
 }
 
-/// `out = (terms + addend + quotient·m)/R`, a tile of columns at a time from the lowest.
+/// Computes `out = (terms + addend + quotient·m)/R`, a tile of columns at a time from the lowest.
 #[inline(always)]
 fn reduce<L: Limbs>(
     terms: &Terms<L>,

@@ -6,9 +6,11 @@ use super::ring::{Batch, Ring};
 use super::words::Words;
 use crate::lanes::Octet;
 
-/// Every look-up reads the whole table, so a wider window would cost more than it saves.
+/// The bits of a secret exponent that one product takes in. Every look-up reads the whole table, so a wider
+/// window would cost more than it saves.
 const SECRET_WINDOW: usize = 4;
 
+/// The most bits of a public exponent that one product takes in.
 const PUBLIC_WINDOW: usize = 6;
 
 /// Raises each lane to its own exponent, in constant time. The exponents repeat across the lanes.

@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 use super::words::Words;
 use crate::Prg;
 
-/// Primes `p ≡ q ≡ 3 mod 4` with `gcd(p − 1, q − 1) = 2`, whose product has exactly `key_bits` bits.
+/// Finds primes `p ≡ q ≡ 3 mod 4` with `gcd(p − 1, q − 1) = 2`, whose product has exactly `key_bits` bits.
 /// The residues of Jacobi symbol 1 then form a cyclic group, in which `h` lies.
 pub(crate) fn factors_vartime(key_bits: usize, rng: &mut Prg) -> [Words; 2] {
     let bits = key_bits as u32 / 2;

@@ -42,19 +42,19 @@ struct Shape {
     engine: Engine,
     lanes: usize,
     limb_bits: usize,
-    /// In one digit.
+    /// The limbs in one digit.
     limbs: usize,
     digits: usize,
 }
 
 impl Modulus {
-    /// Modulo `root²`, for loading integers of up to `input_bits` bits, at most four times the length
-    /// of `root`.
+    /// Prepares to work modulo `root²`, and for loading integers of up to `input_bits` bits, at most four
+    /// times the length of `root`.
     pub fn new(engine: Engine, root: Words, input_bits: usize) -> Self {
         Self::with_digits(2, engine, root, input_bits)
     }
 
-    /// The same modulo `root` itself.
+    /// Prepares to work modulo `root` itself, with `input_bits` as in [`new`](Self::new).
     pub fn unsquared(engine: Engine, root: Words, input_bits: usize) -> Self {
         Self::with_digits(1, engine, root, input_bits)
     }
@@ -86,7 +86,7 @@ impl Modulus {
         &self.radix_powers[0]
     }
 
-    /// The digits of `value` as it is, not in Montgomery form: a product with them leaves that form.
+    /// Splits `value` into digits that are not in Montgomery form: a product with them leaves that form.
     pub fn digits(&self, value: &BoxedUint) -> Zeroizing<Element> {
         let root = self.root.to_integer().to_nz().map(Zeroizing::new).expect("the modulus is odd");
         let (above, low) = value.div_rem(&*root);
@@ -102,7 +102,7 @@ impl<'a> Ring<'a> {
         Self::mixed(&[modulus])
     }
 
-    /// For moduli of one length.
+    /// Gives the lanes these moduli in turn. All must have one length.
     pub fn mixed(moduli: &[&'a Modulus]) -> Self {
         let shape = moduli[0].shape;
         let moduli: Vec<_> = moduli.iter().copied().cycle().take(shape.lanes).collect();
@@ -133,7 +133,7 @@ impl<'a> Ring<'a> {
         self.shape.gather(elements.into_iter(), batch);
     }
 
-    /// The residues in the first `count` lanes.
+    /// Copies out the residues in the first `count` lanes.
     pub fn scatter(&self, batch: &Batch, count: usize) -> Vec<Element> {
         if self.lanes() < 8 {
             let (words, lanes): (&[u64], _) = (cast_slice(batch), self.lanes());
@@ -166,13 +166,14 @@ impl<'a> Ring<'a> {
         self.spare.clone()
     }
 
-    /// The integers, fully reduced, in the first `count` lanes.
+    /// Returns the integers, fully reduced, in the first `count` lanes.
     pub fn store(&mut self, batch: Batch, count: usize) -> Vec<Words> {
         let unit = self.shape.element(&Words::new(&[1], 1), &Words::zero(0));
         self.store_times(batch, &unit, count)
     }
 
-    /// Like [`store`](Self::store), times a factor from [`Modulus::digits`].
+    /// Multiplies by a factor from [`Modulus::digits`], and returns the integers as [`store`](Self::store)
+    /// does.
     pub fn store_times(&mut self, mut batch: Batch, factor: &[u64], count: usize) -> Vec<Words> {
         self.multiply(&mut batch, &self.gather([factor]));
         let integer = |lane: usize| {
@@ -188,7 +189,7 @@ impl<'a> Ring<'a> {
         (0..count).map(integer).collect()
     }
 
-    /// For residues `1 − b·m`, each `b·factor mod m` of the first `count` lanes.
+    /// Takes the residue `1 − b·m` in each of the first `count` lanes to `b·factor mod m`.
     pub fn logarithms(&mut self, mut batch: Batch, factors: &Batch, count: usize) -> Vec<Words> {
         // The low digit comes out as 1 exactly, since a product with 1 cannot exceed `m`.
         let unit = self.shape.element(&Words::new(&[1], 1), &Words::zero(0));
@@ -211,7 +212,7 @@ impl<'a> Ring<'a> {
         }
     }
 
-    /// See [`Limbs::look_up`].
+    /// Picks a table's entry for each lane in constant time, by [`Limbs::look_up`].
     pub fn look_up(&self, table: &[Octet], indices: &Octet, out: &mut Batch) {
         self.shape.engine.run(LookUp { table, indices, out });
     }

@@ -19,7 +19,7 @@ impl Words {
         Self(Zeroizing::new(vec![0; length].into()))
     }
 
-    /// `value`, cut or padded to `length` words.
+    /// Copies `value`, cut or padded to `length` words.
     pub fn new(value: &[u64], length: usize) -> Self {
         let mut words = Self::zero(length);
         words.iter_mut().zip(value).for_each(|(word, value)| *word = *value);
@@ -42,7 +42,7 @@ impl Words {
         words
     }
 
-    /// Uniform below a bound whose top bit is set. Only the rejected draws show in the time.
+    /// Draws uniformly below a bound whose top bit is set. Only the rejected draws show in the time.
     pub fn random_below(bound: &Self, rng: &mut Prg) -> Self {
         loop {
             let candidate = Self::random(bound.len(), rng);
@@ -65,7 +65,7 @@ impl Words {
         product
     }
 
-    /// The sum of two shares, each times its cofactor, modulo `whole`.
+    /// Adds two shares, each times its cofactor, modulo `whole`.
     pub fn join(terms: [(&Self, &Self); 2], whole: &Self) -> Self {
         let mut sum = Self::zero(whole.len() + 1);
         for (share, cofactor) in terms {
@@ -87,7 +87,7 @@ impl Words {
         self.clone().subtract(other)
     }
 
-    /// Up to 64 bits from bit `start`. Those past the end are zero.
+    /// Reads up to 64 bits from bit `start`. Those past the end are zero.
     pub fn field(&self, start: usize, bits: usize) -> u64 {
         let word = |index: usize| u128::from(self.get(index).copied().unwrap_or(0));
         let pair = word(start / 64) | word(start / 64 + 1) << 64;
@@ -106,7 +106,7 @@ impl Words {
         self.add_if(true, other);
     }
 
-    /// Returns whether the difference wrapped.
+    /// Subtracts `other`, and returns whether the difference wrapped.
     pub fn subtract(&mut self, other: &[u64]) -> bool {
         let mut borrow = 0;
         for (word, other) in self.iter_mut().zip(padded(other)) {
@@ -116,13 +116,13 @@ impl Words {
         borrow != 0
     }
 
-    /// For `self` and `other` below `modulus`.
+    /// Subtracts `other` modulo `modulus`. Both operands must be below it.
     pub fn subtract_modulo(&mut self, other: &[u64], modulus: &[u64]) {
         let wrapped = self.subtract(other);
         self.add_if(wrapped, modulus);
     }
 
-    /// The remainder of an integer below `multiple·modulus`, at the modulus's length.
+    /// Returns the remainder of an integer below `multiple·modulus`, at the modulus's length.
     pub fn reduced(mut self, modulus: &[u64], multiple: usize) -> Self {
         for _ in 1..multiple {
             self.subtract_modulo(modulus, modulus);

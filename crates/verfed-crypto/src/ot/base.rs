@@ -29,11 +29,12 @@ impl Offer {
         Self { point: RistrettoPoint::mul_base(&secret), secret }
     }
 
+    /// Returns `A`, to send to the other side.
     pub fn point(&self) -> Point {
         self.point.compress().0
     }
 
-    /// `None` if a choice is not in the group.
+    /// Derives both keys of every transfer, or returns `None` if a choice is not in the group.
     pub fn keys(self, hash: Hash, choices: &[Point]) -> Option<[Columns; 2]> {
         assert_eq!(choices.len(), TRANSFERS);
         let (offer, shift) = (self.point(), self.point * *self.secret);
@@ -46,7 +47,7 @@ impl Offer {
     }
 }
 
-/// The key that each bit of `bits` picks, and the choices to send.
+/// Returns the key that each bit of `bits` picks, and the choices to send.
 pub(super) fn choose(
     hash: Hash,
     offer: &Point,

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use super::row::xor;
 use crate::lanes::Octet;
 
+/// The bits of a value that a word encodes.
 pub(super) const VALUE_BITS: usize = 85;
 
 const LENGTH: usize = 511;
@@ -37,7 +38,7 @@ static WORDS: LazyLock<Vec<[Octet; 256]>> = LazyLock::new(|| {
     (0..VALUE_BITS.div_ceil(8)).map(table).collect()
 });
 
-/// The word for the low [`VALUE_BITS`] of `value`.
+/// Encodes the low [`VALUE_BITS`] of `value`.
 #[inline]
 pub(super) fn word(value: u128) -> Octet {
     WORDS
@@ -46,7 +47,8 @@ pub(super) fn word(value: u128) -> Octet {
         .fold(Octet::default(), |sum, (words, byte)| xor(sum, words[usize::from(byte)]))
 }
 
-/// The product of `x − r` over the roots and their conjugates, lowest coefficient first.
+/// Computes the generator polynomial: the product of `x − r` over the roots and their conjugates, lowest
+/// coefficient first.
 fn generator() -> Vec<u16> {
     let (mut product, mut root) = (vec![1], 1);
     for exponent in 1..LENGTH {
@@ -67,7 +69,7 @@ fn multiply(a: u16, b: u16) -> u16 {
 mod tests {
     use super::*;
 
-    /// By the BCH bound, these facts about a basis prove the distance.
+    /// Checks the facts about a basis that prove the distance, by the BCH bound.
     #[test]
     fn the_words_are_independent_and_even_and_have_126_consecutive_roots() {
         let double = |power: &u16| Some(if power & 0x100 == 0 { power << 1 } else { (power << 1) ^ 0x211 });

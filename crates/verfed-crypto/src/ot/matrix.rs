@@ -10,7 +10,7 @@ use crate::Engine;
 use crate::lanes::{Kernel, Lanes, Octet};
 use crate::prg::keystream;
 
-/// Rows come in square tiles.
+/// The rows in one square tile, the unit in which rows are made.
 pub(super) const TILE: usize = TRANSFERS;
 
 /// One key of each base transfer.
@@ -32,7 +32,7 @@ impl Columns {
 }
 
 struct Transpose<'a> {
-    /// Column after column.
+    /// The key streams, column after column.
     streams: &'a [Octet],
     rows: &'a mut [Octet],
 }
@@ -70,7 +70,7 @@ impl Kernel for Transpose<'_> {
     }
 }
 
-/// One step of Eklundh's transposition: swaps the blocks of `SIZE` bits that are off the diagonal.
+/// Swaps the blocks of `SIZE` bits that are off the diagonal: one step of Eklundh's transposition.
 #[inline(always)]
 fn swap_blocks<L: Lanes, const SIZE: usize>(square: &mut [L; 64]) {
     let low_blocks = L::splat(u64::MAX / ((1 << SIZE) + 1));

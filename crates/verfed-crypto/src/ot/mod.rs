@@ -38,14 +38,14 @@ use crate::ecdh::Point;
 use crate::lanes::Octet;
 use crate::{Hash, Id, Prg};
 
-/// Learns `F` at its own ids.
+/// The side that learns `F` at its own ids.
 pub struct Receiver {
     probes: Probes,
     store: Zeroizing<Vec<u128>>,
     rows: Zeroizing<Vec<Octet>>,
 }
 
-/// Can work out `F` at any id.
+/// The side that can work out `F` at any id.
 pub struct Sender {
     probes: Probes,
     secret: Zeroizing<Octet>,
@@ -57,14 +57,14 @@ pub struct Sender {
 const STRIP: usize = 16 * TILE;
 
 impl Receiver {
-    /// `None`, with probability under 2^−53, if no store fits the ids.
+    /// Solves for the store. Returns `None` if none fits the ids, which has probability under 2^−53.
     pub fn new(parameters: Parameters, ids: &[Id]) -> Option<Self> {
         assert!(ids.len() <= MAX_IDS);
         let probes = Probes::new(parameters, ids);
         Some(Self { store: probes.solve()?, probes, rows: parameters.matrix() })
     }
 
-    /// The next of [`Parameters::chunks`], under the [`Offer::keys`].
+    /// Makes the corrections for the next of [`Parameters::chunks`], under the [`Offer::keys`].
     pub fn corrections(&mut self, [zeros, ones]: &[Columns; 2], chunk: Range<usize>) -> Vec<Row> {
         let engine = self.probes.parameters.engine;
         let mut corrections = vec![[0; 8]; chunk.len()];
@@ -82,7 +82,7 @@ impl Receiver {
         corrections
     }
 
-    /// `F` at each of its ids, once all corrections are made.
+    /// Evaluates `F` at each of its ids, once all corrections are made.
     pub fn outputs(self) -> Vec<u128> {
         let hash = self.probes.parameters.hash;
         self.probes.decode(&self.rows, |id, _, row| output(hash, id, row))
@@ -90,7 +90,8 @@ impl Receiver {
 }
 
 impl Sender {
-    /// Also returns the answer to the receiver's offer. `None` if that is not in the group.
+    /// Makes a sender and its answer to the receiver's offer. Returns `None` if the offer is not in the
+    /// group.
     pub fn new(
         parameters: Parameters,
         offer: &Point,
@@ -118,7 +119,7 @@ impl Sender {
         });
     }
 
-    /// `F` at each of its ids, once all corrections are in.
+    /// Evaluates `F` at each of its ids, once all corrections are in.
     pub fn outputs(self) -> Vec<u128> {
         let hash = self.probes.parameters.hash;
         self.probes.decode(&self.rows, |id, value, row| {

@@ -74,7 +74,7 @@ impl Probes {
         Self { parameters, sorted }
     }
 
-    /// Slots that decode to each id's value, by Gaussian elimination within the band. The free slots
+    /// Finds slots that decode to each id's value, by Gaussian elimination within the band. The free slots
     /// stay zero: the store is only ever sent under the transfers' one-time pad.
     pub fn solve(&self) -> Option<Zeroizing<Vec<u128>>> {
         let slots = slots(self.parameters.receiver_ids);
@@ -102,7 +102,7 @@ impl Probes {
         Some(store)
     }
 
-    /// `finish` of each id, its value and what it decodes to, in the order in which the ids came.
+    /// Applies `finish` to each id, its value and what it decodes to, in the order in which the ids came.
     pub fn decode(&self, rows: &[Octet], finish: impl Fn(&Id, u128, Octet) -> u128 + Sync) -> Vec<u128> {
         assert_eq!(rows.len(), slots(self.parameters.receiver_ids));
         let stretch = |probe: &Probe| probe.start as usize / STRETCH;
@@ -128,7 +128,7 @@ impl Probes {
     }
 }
 
-/// Back substitution, from the last slot. The sums of every four finished slots are tabled.
+/// Substitutes back, from the last slot. The sums of every four finished slots are tabled.
 fn substitute(bands: &[[u128; 2]], store: &mut [u128]) {
     const GROUPS: usize = BAND / 4;
     // Each table is kept twice, so that those of a band's groups lie in one run.
@@ -158,7 +158,7 @@ fn encrypt(cipher: &Aes256Enc, ids: &[Id]) -> Vec<Id> {
     blocks
 }
 
-/// The 16 sums of each four rows.
+/// The kernel that tables the 16 sums of each four rows.
 struct Tabulate<'a> {
     rows: &'a [Octet],
     tables: &'a mut [Octet],
@@ -179,6 +179,7 @@ impl Kernel for Tabulate<'_> {
     }
 }
 
+/// The kernel that sums each probe's band, from the tables of [`Tabulate`].
 struct Decode<'a> {
     tables: &'a [Octet],
     probes: &'a [Probe],

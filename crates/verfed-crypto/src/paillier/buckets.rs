@@ -7,14 +7,14 @@ use std::borrow::Cow;
 
 use crate::modular::ring::{Batch, Element, Ring};
 
-/// Bounds the buckets of one column to a few megabytes a window.
+/// The widest window, which bounds the buckets of one column to a few megabytes a window.
 const MAX_WINDOW: usize = 12;
 
 /// A product that may have no factors yet.
 pub(super) type Product = Option<Element>;
 
-/// For the positive exponents and then the negative ones, and for each bit of their magnitudes, the
-/// product of the bases whose exponent has that bit.
+/// Multiplies together, for each bit, the bases whose exponent's magnitude has that bit. The products for
+/// positive exponents come first, and then those for negative ones.
 pub(super) fn bit_products_vartime(ring: &mut Ring, terms: &[(&[u64], i64)]) -> [Vec<Product>; 2] {
     let magnitudes = terms.iter().fold(0, |all, (_, exponent)| all | exponent.unsigned_abs());
     let bits = (u64::BITS - magnitudes.leading_zeros()) as usize;
@@ -53,7 +53,8 @@ pub(super) fn bit_products_vartime(ring: &mut Ring, terms: &[(&[u64], i64)]) -> 
     })
 }
 
-/// `Π chain[i]^(2^(i·shift))`, for a chain in each lane. Only which links are empty shows in the time.
+/// Computes `Π chain[i]^(2^(i·shift))`, for a chain in each lane. Only which links are empty shows in the
+/// time.
 pub(super) fn horner_vartime(ring: &mut Ring, one: &[u64], chains: &[Vec<&Product>], shift: usize) -> Batch {
     let link = |index: usize| {
         chains.iter().map(move |chain| chain.get(index).and_then(|link| link.as_deref()).unwrap_or(one))
@@ -68,7 +69,7 @@ pub(super) fn horner_vartime(ring: &mut Ring, one: &[u64], chains: &[Vec<&Produc
     result
 }
 
-/// The width that needs the fewest products: one for each digit that is not zero, and about one more
+/// Finds the width that needs the fewest products: one for each digit that is not zero, and about one more
 /// for each bucket.
 fn window_bits(terms: usize, signs: usize, bits: usize) -> usize {
     let cost = |&width: &usize| {
@@ -77,8 +78,8 @@ fn window_bits(terms: usize, signs: usize, bits: usize) -> usize {
     (1..=MAX_WINDOW).min_by_key(cost).unwrap_or(1)
 }
 
-/// Products that grow in any order and still fill the lanes. Two factors that meet in a bucket leave
-/// it to queue for a lane, and their product is poured back, so no lane waits for another's result.
+/// Products that grow in any order and still fill the lanes. Two factors that meet in a bucket leave it to
+/// queue for a lane, and their product is put back, so no lane waits for another's result.
 struct Buckets<'a, 'r, 'm> {
     ring: &'r mut Ring<'m>,
     contents: Vec<Option<Cow<'a, [u64]>>>,

@@ -17,13 +17,14 @@ const SPACING: usize = 9;
 // A table's teeth are read from the exponent as one word.
 const _: () = assert!(TEETH * SPACING <= 64);
 
-/// Entry `e` of table `t` is the base to the power `Σ eᵢ·2^((t·TEETH + i)·SPACING)`, over the bits of `e`.
+/// The tabled powers of the base. Entry `e` of table `t` is the base to the power
+/// `Σ eᵢ·2^((t·TEETH + i)·SPACING)`, over the bits of `e`.
 pub(super) struct Comb {
     tables: Vec<Zeroizing<Vec<Octet>>>,
 }
 
 impl Comb {
-    /// For exponents of half the length of `n`.
+    /// Builds the tables for exponents of half the length of `n`.
     pub fn new(modulus: &Modulus, h: &Words, n: &Words) -> Self {
         let mut ring = Ring::new(modulus);
         let h = ring.load(std::slice::from_ref(h));
@@ -47,7 +48,7 @@ impl Comb {
         Self { tables: (0..(32 * n.len()).div_ceil(TEETH * SPACING)).map(table).collect() }
     }
 
-    /// `(hⁿ)^exponent`, with an exponent for each lane.
+    /// Computes `(hⁿ)^exponent`, with an exponent for each lane.
     pub fn power(&self, ring: &mut Ring, exponents: &[Words]) -> Batch {
         let (mut result, mut factor) = (ring.one(), ring.one());
         let mut indices = Zeroizing::new(Octet::default());

@@ -1,11 +1,12 @@
-//! What encryption shares, with the factors or without them.
+//! The steps that encryption with the factors and without them have in common.
 
 use rayon::prelude::*;
 
 use crate::Prg;
 use crate::modular::words::Words;
 
-/// Ciphertexts that draw on one generator. It is the same for every engine, and so are the bytes.
+/// The number of ciphertexts that draw on one generator. It is the same for every engine, and so are the
+/// bytes.
 pub(super) const TASK: usize = 8;
 
 /// Encrypts `count` plaintexts. `randomise` takes each `1 + mn` and its exponent `a`, at most
@@ -33,7 +34,7 @@ pub(super) fn encrypt_all(
     bytes
 }
 
-/// `g^m = 1 + mn`, for `m < n`.
+/// Computes `g^m = 1 + mn`, for `m < n`.
 pub(super) fn generator_power(n: &Words, plaintext: &Words) -> Words {
     let mut power = Words::product(plaintext, n);
     power.add(&[1]);
@@ -46,7 +47,8 @@ pub(super) fn write_all(ciphertexts: &[Words], bytes: &mut [u8]) {
     }
 }
 
-/// Values that travel as they are take a word each, and the top word stays zero to keep below `n`.
+/// Returns how many values one ciphertext holds with no room for sums. They take a word each, and the top
+/// word stays zero to keep below `n`.
 pub(super) const fn values_per_ciphertext(key_bits: usize) -> usize {
     key_bits / 64 - 1
 }

@@ -12,10 +12,10 @@ use crate::modular::words::Words;
 /// The lengths of `n` that keys come in.
 pub(super) const KEY_BITS: [usize; 3] = [1024, 2048, 3072];
 
-/// How much wider a mask is than the value that it hides.
+/// The bits by which a mask is wider than the value that it hides.
 const STATISTICAL_BITS: usize = 40;
 
-/// Both parties derive these from public sizes and bounds.
+/// The layout of one product's plaintexts. Both parties derive it from public sizes and bounds.
 #[derive(Clone)]
 pub struct Parameters {
     pub(super) key_bits: usize,
@@ -31,9 +31,9 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    /// For `AᵀB`, where `A` has `encrypted` columns, `B` has `plain` columns, and every entry of `A`
-    /// and every sum has a magnitude below `2^sum_bits`. `None` if that is more than 63 bits, or if
-    /// keys do not come in that size.
+    /// Lays out `AᵀB`, where `A` has `encrypted` columns, `B` has `plain` columns, and every entry of `A` and
+    /// every sum has a magnitude below `2^sum_bits`. Returns `None` if that is more than 63 bits, or if keys
+    /// do not come in that size.
     pub fn new(key_bits: usize, encrypted: usize, plain: usize, sum_bits: u32) -> Option<Self> {
         if !KEY_BITS.contains(&key_bits) || sum_bits > 63 {
             return None;
@@ -48,6 +48,7 @@ impl Parameters {
         Some(Self { key_bits, plain, groups, stacked, encrypted, width, sum_bits })
     }
 
+    /// Returns the length of one encrypted row, over all its columns.
     pub fn row_bytes(&self) -> usize {
         self.groups * ciphertext_bytes(self.key_bits)
     }
@@ -64,7 +65,7 @@ impl Parameters {
         self.width * slot_bits(self.sum_bits)
     }
 
-    /// The number of ciphertexts that `columns` take, which must keep to the budget.
+    /// Counts the ciphertexts that `columns` take, which must keep to the budget.
     pub(super) fn ciphertexts(&self, columns: &[Vec<i64>]) -> usize {
         let rows = columns.first().map_or(0, Vec::len);
         assert!(columns.len() == self.encrypted && columns.iter().all(|column| column.len() == rows));
@@ -73,7 +74,7 @@ impl Parameters {
         rows * self.groups
     }
 
-    /// The plaintext of ciphertext `index` of `columns`: `Σ value·2^slot mod n`.
+    /// Packs the plaintext of ciphertext `index` of `columns`: `Σ value·2^slot mod n`.
     pub(super) fn pack(&self, columns: &[Vec<i64>], index: usize, n: &Words) -> Words {
         let (row, group) = (index / self.groups, index % self.groups);
         let (mut plaintext, mut offsets) = (Words::zero(n.len()), Words::zero(n.len()));
@@ -86,8 +87,8 @@ impl Parameters {
         plaintext
     }
 
-    /// What to add to each plaintext of a reply, and each sum's mask modulo 2^64. Masked or not,
-    /// every slot gets the offset that makes it positive, so that none borrows from the next.
+    /// Draws what to add to each plaintext of a reply, and each sum's mask modulo 2^64. Masked or not, every
+    /// slot gets the offset that makes it positive, so that none borrows from the next.
     pub(super) fn masks(&self, masked: bool, rng: &mut Prg) -> (Vec<Words>, Vec<i64>) {
         let mut plaintexts = vec![Words::zero(self.key_bits / 64); self.reply_ciphertexts()];
         let mask = |(ciphertext, start): (usize, usize)| {
@@ -102,7 +103,7 @@ impl Parameters {
         (plaintexts, masks)
     }
 
-    /// The sums in the plaintexts of a reply, modulo 2^64.
+    /// Reads the sums in the plaintexts of a reply, modulo 2^64.
     pub(super) fn unpack(&self, plaintexts: &[Words]) -> Vec<i64> {
         let bits = slot_bits(self.sum_bits).min(64);
         let sum = |(ciphertext, start): (usize, usize)| {
@@ -111,7 +112,7 @@ impl Parameters {
         self.places().map(sum).collect()
     }
 
-    /// For each sum in the order of the result, its ciphertext in a reply and its first bit there.
+    /// Lists each sum's ciphertext in a reply and its first bit there, in the order of the result.
     fn places(&self) -> impl Iterator<Item = (usize, usize)> {
         (0..self.encrypted * self.plain).map(|index| {
             let (encrypted, plain) = (index / self.plain, index % self.plain);
@@ -130,12 +131,12 @@ pub(super) const fn ciphertext_bytes(key_bits: usize) -> usize {
     key_bits / 4
 }
 
-/// A sum, its sign, the mask's margin, and the carry from adding the mask.
+/// Returns the bits in a slot: a sum, its sign, the mask's margin, and the carry from adding the mask.
 fn slot_bits(sum_bits: usize) -> usize {
     sum_bits + 1 + STATISTICAL_BITS + 1
 }
 
-/// The least size of part that still cuts `items` into as few parts as `capacity` does.
+/// Finds the least size of part that still cuts `items` into as few parts as `capacity` does.
 fn even_share(items: usize, capacity: usize) -> usize {
     let items = items.max(1);
     items.div_ceil(items.div_ceil(capacity))

@@ -13,7 +13,7 @@ use crate::modular::ring::{Element, Modulus, Ring};
 use crate::modular::words::Words;
 use crate::{Engine, Prg};
 
-/// `n` and `h`.
+/// The modulus `n`, and the base `h` of short randomisers.
 pub struct PublicKey {
     pub(super) modulus: Modulus,
     h: Words,
@@ -23,11 +23,12 @@ pub struct PublicKey {
 }
 
 impl PublicKey {
+    /// Returns the length on the wire of a public key of `bits` bits.
     pub fn bytes(bits: usize) -> usize {
         2 * (bits / 8)
     }
 
-    /// `None` unless `n` is odd and has exactly `bits` bits, and `1 < h < n`.
+    /// Reads a public key. Returns `None` unless `n` is odd and has exactly `bits` bits, and `1 < h < n`.
     pub fn from_bytes(engine: Engine, bits: usize, bytes: &[u8]) -> Option<Self> {
         if !KEY_BITS.contains(&bits) || bytes.len() != Self::bytes(bits) {
             return None;
@@ -43,18 +44,20 @@ impl PublicKey {
         })
     }
 
-    /// As [`SecretKey::encrypt`](super::SecretKey::encrypt), for a party without the factors.
+    /// Encrypts rows as [`SecretKey::encrypt`](super::SecretKey::encrypt) does, for a party without the
+    /// factors.
     pub fn encrypt(&self, parameters: &Parameters, columns: &[Vec<i64>], rng: &mut Prg) -> Vec<u8> {
         assert_eq!(parameters.key_bits, self.bits());
         let plaintext = |index| parameters.pack(columns, index, &self.modulus.root);
         self.encrypt_all(parameters.ciphertexts(columns), rng, plaintext)
     }
 
+    /// Returns the length of `count` values from [`encrypt_values`](Self::encrypt_values).
     pub fn values_bytes(bits: usize, count: usize) -> usize {
         count.div_ceil(values_per_ciphertext(bits)) * ciphertext_bytes(bits)
     }
 
-    /// Any values, for [`SecretKey::decrypt_values`](super::SecretKey::decrypt_values). They are
+    /// Encrypts any values, for [`SecretKey::decrypt_values`](super::SecretKey::decrypt_values). They are
     /// packed with no room for sums.
     pub fn encrypt_values(&self, values: &[i64], rng: &mut Prg) -> Vec<u8> {
         let parts: Vec<_> = values.chunks(values_per_ciphertext(self.bits())).collect();
@@ -66,7 +69,8 @@ impl PublicKey {
         64 * self.modulus.root.len()
     }
 
-    /// `rⁿ` for `count` uniform `r`, each handed out once. Some may come from an earlier call's `rng`.
+    /// Returns `rⁿ` for `count` uniform `r`, each handed out once. Some may come from an earlier call's
+    /// `rng`.
     pub(super) fn uniform_randomisers(&self, count: usize, rng: &mut Prg) -> Vec<Zeroizing<Element>> {
         // The lock is never held across parallel work, which may run another call on this thread.
         let spare = || self.spare_randomisers.lock().expect("nothing panics under the lock");

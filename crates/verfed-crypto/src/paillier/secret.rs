@@ -35,13 +35,13 @@ struct Factor {
 }
 
 impl SecretKey {
-    /// For 1024, 2048 or 3072 bits. The search for primes takes variable time.
+    /// Generates a key of 1024, 2048 or 3072 bits. The search for primes takes variable time.
     pub fn generate(engine: Engine, bits: usize, rng: &mut Prg) -> Self {
         assert!(KEY_BITS.contains(&bits), "keys have 1024, 2048 or 3072 bits");
         Self::from_factors(engine, factors_vartime(bits, rng), rng)
     }
 
-    /// The bytes for [`PublicKey::from_bytes`](super::PublicKey::from_bytes).
+    /// Returns the bytes for [`PublicKey::from_bytes`](super::PublicKey::from_bytes).
     pub fn public_key(&self) -> Vec<u8> {
         [self.n.bytes(), self.h.bytes()].concat()
     }
@@ -73,14 +73,14 @@ impl SecretKey {
         )
     }
 
-    /// The sums in a reply of [`Parameters::reply_bytes`] bytes, plus their masks, modulo 2^64. That
+    /// Decrypts the sums in a reply of [`Parameters::reply_bytes`] bytes, plus their masks, modulo 2^64. That
     /// of encrypted column `e` and plain column `j` is at `e·plain + j`. Other bytes give nonsense.
     pub fn decrypt(&self, parameters: &Parameters, reply: &[u8]) -> Vec<i64> {
         assert_eq!(parameters.key_bits, self.bits());
         parameters.unpack(&self.plaintexts(parameters.reply_ciphertexts(), reply))
     }
 
-    /// The `count` values from [`PublicKey::encrypt_values`](super::PublicKey::encrypt_values).
+    /// Decrypts the `count` values from [`PublicKey::encrypt_values`](super::PublicKey::encrypt_values).
     /// Other bytes give nonsense.
     pub fn decrypt_values(&self, count: usize, bytes: &[u8]) -> Vec<i64> {
         let packed = values_per_ciphertext(self.bits());

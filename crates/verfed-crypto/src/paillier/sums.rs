@@ -10,7 +10,7 @@ use crate::Prg;
 use crate::modular::ring::{Element, Modulus, Ring};
 use crate::modular::words::Words;
 
-/// Plain columns whose products, bit by bit, are in memory together.
+/// The number of plain columns whose products, bit by bit, are in memory together.
 const COLUMNS_AT_ONCE: usize = 256;
 
 /// The encrypted inner products of some encrypted columns with some plain ones, over many blocks.
@@ -18,7 +18,7 @@ const COLUMNS_AT_ONCE: usize = 256;
 pub struct Sums<'a> {
     key: &'a PublicKey,
     parameters: Parameters,
-    /// For each plain column and group: the sum over positive plain entries, and that over the
+    /// The two parts for each plain column and group: the sum over positive plain entries, and that over the
     /// magnitudes of negative ones.
     sums: Vec<[Product; 2]>,
 }
@@ -96,7 +96,7 @@ impl<'a> Sums<'a> {
         batches.map_init(|| Ring::new(modulus), read).flatten_iter().collect()
     }
 
-    /// For each ciphertext of the reply, its sums moved into their slots: the positive part, and the
+    /// Moves the sums into their slots in each ciphertext of the reply. Returns the positive part, and the
     /// negative part with its sign restored.
     fn stack_vartime(&self) -> (Vec<Element>, Vec<Words>) {
         let modulus = &self.key.modulus;
@@ -124,7 +124,7 @@ impl<'a> Sums<'a> {
     }
 }
 
-/// The rows and values of the entries that are not zero.
+/// Lists the rows and values of the entries that are not zero.
 fn nonzero_vartime(column: &[i64]) -> Vec<(usize, i64)> {
     let mut entries = Vec::new();
     // A bit for each row spares a mispredicted branch for each entry of a sparse column.
@@ -155,7 +155,7 @@ fn accumulate_vartime(modulus: &Modulus, sums: &mut [Product], chains: &[Vec<Pro
     });
 }
 
-/// `1/x mod n²`, or zero if there is none, as only a peer's false ciphertexts can bring about.
+/// Computes `1/x mod n²`, or zero if there is none, as only a peer's false ciphertexts can bring about.
 fn invert(modulus: &Modulus, x: &[u64]) -> Words {
     let mut ring = Ring::new(modulus);
     let x = ring.gather([x]);

@@ -12,7 +12,7 @@ fn all_ones(length: usize) -> Words {
     Words::new(&vec![u64::MAX; length], length)
 }
 
-/// The largest, the smallest and a random modulus of `length` words.
+/// Makes the largest, the smallest and a random modulus of `length` words.
 fn roots(length: usize, rng: &mut Prg) -> [Words; 3] {
     [all_ones(length), Words::zero(length), Words::random(length, rng)].map(|mut root| {
         root.set_field(0, 1);

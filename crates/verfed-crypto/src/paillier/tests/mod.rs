@@ -27,7 +27,7 @@ struct Case {
 }
 
 impl Keys {
-    /// Always the same keys, on the factors in the vector file.
+    /// Makes the same keys every time, on the factors in the vector file.
     fn new(engine: Engine, bits: usize) -> Self {
         let secret = SecretKey::from_factors(engine, vectors::factors(bits), &mut seeded(0));
         Self { bits, public: PublicKey::from_bytes(engine, bits, &secret.public_key()).unwrap(), secret }
@@ -35,7 +35,7 @@ impl Keys {
 }
 
 impl Case {
-    /// Signed entries of the given widths, and the least budget that holds their sums.
+    /// Draws signed entries of the given widths, and takes the least budget that holds their sums.
     fn random(seed: u8, rows: usize, [encrypted, plain]: [usize; 2], bits: [u32; 2]) -> Self {
         let mut rng = seeded(seed);
         let mut columns = |count, bits: u32| -> Vec<Vec<i64>> {

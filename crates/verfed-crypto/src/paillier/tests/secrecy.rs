@@ -10,7 +10,7 @@ fn all_differ(bytes: &[u8]) -> bool {
     bytes.chunks(SIZE).collect::<HashSet<_>>().len() == bytes.len() / SIZE
 }
 
-/// The Jacobi symbol of a ciphertext modulo `n`, by Euler's criterion for each factor.
+/// Tests the Jacobi symbol of a ciphertext modulo `n`, by Euler's criterion for each factor.
 fn has_jacobi_symbol_one(ciphertext: &[u8]) -> bool {
     let [at_p, at_q] = vectors::factors(1024).map(|prime| {
         let prime = prime.to_integer().to_odd().unwrap();

@@ -1,4 +1,4 @@
-//! Both ways with python-paillier's raw integers. `vectors.py` writes `vectors.txt`.
+//! Ciphertexts exchanged both ways with python-paillier's raw integers. `vectors.py` writes `vectors.txt`.
 
 use super::messages::{ENCRYPTED, PLAIN, SUM_BITS, seeded_messages};
 use super::*;
