@@ -28,7 +28,9 @@ fn main() {
         let mut ciphertexts = Vec::new();
         let read = least(|| ciphertexts = vec![Ciphertext::from_bytes(engine, &parameters, &bytes)]);
         let (mut plaintext, mut sums) = (Plaintext::default(), [Sums::new(engine, &parameters)]);
-        plaintext.columns(&parameters).for_each(|column| column.copy_from_slice(&b));
+        for column in plaintext.columns(&parameters) {
+            column.copy_from_slice(&b);
+        }
         let multiply = least(|| plaintext.multiply_into(&ciphertexts, &mut sums));
         let mut bytes = vec![0; parameters.reply_bytes()];
         let reply = least(|| {

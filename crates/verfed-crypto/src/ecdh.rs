@@ -45,7 +45,9 @@ impl Blinder {
     /// Blinds and compresses points. Compressing in a batch doubles each point, so the real exponent is twice
     /// the stored one.
     fn blind(&self, mut points: Vec<RistrettoPoint>) -> Vec<Point> {
-        points.iter_mut().for_each(|point| *point *= &*self.0);
+        for point in &mut points {
+            *point *= &*self.0;
+        }
         let compressed = RistrettoPoint::double_and_compress_batch(&points);
         compressed.into_iter().map(|point| point.0).collect()
     }

@@ -51,7 +51,9 @@ fn sha256<'a>(parts: impl Iterator<Item = &'a [u8]> + Clone) -> digest::Digest {
     let (mut whole, mut length) = ([0; 128], 0);
     if parts.clone().map(<[u8]>::len).sum::<usize>() > whole.len() {
         let mut state = digest::Context::new(&SHA256);
-        parts.for_each(|part| state.update(part));
+        for part in parts {
+            state.update(part);
+        }
         return state.finish();
     }
     for part in parts {

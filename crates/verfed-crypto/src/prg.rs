@@ -113,7 +113,9 @@ mod tests {
         for size in [1, 7, 256, 300, 9000] {
             let mut generator = Prg::from_seed(&[7; 32]);
             let mut pieces = [0; 20_000];
-            pieces.chunks_mut(size).for_each(|piece| generator.fill_bytes(piece));
+            for piece in pieces.chunks_mut(size) {
+                generator.fill_bytes(piece);
+            }
             assert!(pieces == whole, "pieces of {size}");
         }
     }

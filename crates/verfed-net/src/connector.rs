@@ -20,11 +20,6 @@ use crate::link::Link;
 use crate::listener::{Incoming, Listener, Subscription};
 use crate::tls::{Identity, Mismatch, TlsConnection};
 
-const POLL: Duration = Duration::from_millis(5);
-const REDIAL: Duration = Duration::from_millis(250);
-/// The most notes about connections that are refused for one reason.
-const MAX_NOTES: usize = 5;
-
 /// A party's identity, with the addresses and fingerprints by which it reaches and recognises its peers.
 pub struct Connector {
     identity: Identity,
@@ -51,16 +46,6 @@ pub enum Inbound {
     Shared(Arc<Listener>),
 }
 
-/// The attempts at a connection. Each runs on a thread of its own, and reports to one channel.
-#[derive(Clone)]
-struct Attempts {
-    identity: Identity,
-    is_coordinator: bool,
-    timeout: Duration,
-    /// The channel for each result, with the peer that was dialled, if one was.
-    results: Sender<(Option<PartyId>, io::Result<TlsConnection>)>,
-}
-
 /// Connects every party of a simulation over loopback.
 pub fn loopback(roster: &Roster, keys: &[Key], timeout: Duration) -> Result<Vec<Link>> {
     let (coordinator, pins) = (roster.coordinator(), keys.iter().map(Key::fingerprint).collect());
@@ -84,6 +69,21 @@ pub fn loopback(roster: &Roster, keys: &[Key], timeout: Duration) -> Result<Vec<
         let threads: Vec<_> = roster.ids().map(|me| scope.spawn(move || connect(me))).collect();
         threads.into_iter().map(|thread| thread.join().expect("connecting does not panic")).collect()
     })
+}
+
+const POLL: Duration = Duration::from_millis(5);
+const REDIAL: Duration = Duration::from_millis(250);
+/// The most notes about connections that are refused for one reason.
+const MAX_NOTES: usize = 5;
+
+/// The attempts at a connection. Each runs on a thread of its own, and reports to one channel.
+#[derive(Clone)]
+struct Attempts {
+    identity: Identity,
+    is_coordinator: bool,
+    timeout: Duration,
+    /// The channel for each result, with the peer that was dialled, if one was.
+    results: Sender<(Option<PartyId>, io::Result<TlsConnection>)>,
 }
 
 impl Connector {
@@ -139,7 +139,7 @@ impl Connector {
                 Ok((_, Ok(mut connection))) => {
                     if let Some(place) =
                         pending.iter().position(|waiting| waiting.peer.fingerprint == connection.peer)
-                        && (!link.is_coordinator() || signal(&mut connection).is_ok())
+                        && (!link.is_coordinator() || send_confirmation(&mut connection).is_ok())
                     {
                         link.attach(pending.remove(place).peer.id, connection.into());
                     }
@@ -222,7 +222,7 @@ impl Attempts {
             let confirmed = open().and_then(|mut connection| {
                 connection.set_timeout(timeout)?;
                 if !is_coordinator {
-                    signal(&mut connection)?;
+                    send_confirmation(&mut connection)?;
                 }
                 connection.reader.read_exact(&mut [0]).map(|()| connection)
             });
@@ -233,7 +233,7 @@ impl Attempts {
 }
 
 /// Sends the byte that offers a connection, or that keeps it.
-fn signal(connection: &mut TlsConnection) -> io::Result<()> {
+fn send_confirmation(connection: &mut TlsConnection) -> io::Result<()> {
     connection.writer.write_all(&[1])?;
     connection.writer.flush()
 }

@@ -19,18 +19,18 @@ use crate::link::Link;
 use crate::message::Message;
 use crate::terms::Terms;
 
+/// The random name of one run, which the coordinator draws.
+pub type RunId = [u8; 16];
+
+/// Proof that a link has closed, so that nothing done afterwards can reach a peer.
+pub struct Closed(pub(crate) ());
+
 const WIRE_FORMAT: u32 = 2;
 
 const VERSION: Message<u32> = Message::new("version");
 const TERMS: Message<Terms> = Message::new("terms");
 const RUN: Message<RunId> = Message::new("run");
 const DONE: Message<()> = Message::new("done");
-
-/// The random name of one run, which the coordinator draws.
-pub type RunId = [u8; 16];
-
-/// Proof that a link has closed, so that nothing done afterwards can reach a peer.
-pub struct Closed(pub(crate) ());
 
 /// Checks that every peer means to do the same thing.
 pub fn handshake(link: &mut Link, terms: &Terms, rng: &mut Prg) -> Result<RunId> {
@@ -55,7 +55,10 @@ pub fn handshake(link: &mut Link, terms: &Terms, rng: &mut Prg) -> Result<RunId>
         return link.receive(link.coordinator(), RUN);
     }
     let run = rng.bytes();
-    link.peers().into_iter().try_for_each(|peer| link.send(peer, RUN, &run)).map(|()| run)
+    for peer in link.peers() {
+        link.send(peer, RUN, &run)?;
+    }
+    Ok(run)
 }
 
 /// Reads the coordinator's terms ahead of the [`handshake`], and returns the run of the model that it holds.
@@ -88,9 +91,14 @@ fn receive_terms(link: &mut Link, peer: PartyId) -> Result<Terms> {
 fn after_all(link: &mut Link, step: impl FnOnce() -> Result<()>) -> Result<()> {
     let peers = link.peers();
     if link.is_coordinator() {
-        peers.iter().try_for_each(|&peer| link.receive(peer, DONE))?;
+        for &peer in &peers {
+            link.receive(peer, DONE)?;
+        }
         step()?;
-        peers.iter().try_for_each(|&peer| link.send(peer, DONE, &()))
+        for &peer in &peers {
+            link.send(peer, DONE, &())?;
+        }
+        Ok(())
     } else {
         link.send(peers[0], DONE, &())?;
         link.receive(peers[0], DONE)?;

@@ -17,17 +17,18 @@ pub(super) struct Connection {
     pub reader: Box<dyn Read + Send>,
     pub writer: Box<dyn Write + Send>,
     /// A call that ends a read or a write that is still waiting.
-    pub hang_up: Box<dyn FnOnce() + Send>,
+    pub shut_down: Box<dyn FnOnce() + Send>,
 }
 
 /// Starts the reading and the writing thread of one connection.
 pub(super) fn start(shared: &Arc<Shared>, peer: PartyId, connection: Connection) {
-    let Connection { mut reader, mut writer, hang_up } = connection;
-    shared.threads_started(hang_up);
+    let Connection { mut reader, mut writer, shut_down } = connection;
+    shared.threads_started(shut_down);
     let (for_reader, for_writer) = (shared.clone(), shared.clone());
     thread::spawn(move || {
-        let failure = read(&for_reader, peer, &mut reader);
-        failure.map(|(party, error)| for_reader.fail(party, error));
+        if let Some((party, error)) = read(&for_reader, peer, &mut reader) {
+            for_reader.fail(party, error);
+        }
         for_reader.end(peer);
         for_reader.thread_stopped();
     });
@@ -68,18 +69,19 @@ fn read(shared: &Shared, peer: PartyId, reader: &mut dyn Read) -> Option<(PartyI
         if let Some(error) = error {
             return Some((peer, error));
         }
-        charge(shared, &mut clock);
+        add_cpu_time(shared, &mut clock);
     }
 }
 
-fn aborted(shared: &Shared, peer: PartyId, culprit: u8) -> (PartyId, Error) {
-    let culprit = shared.roster.ids().nth(culprit.into()).unwrap_or(peer);
+fn aborted(shared: &Shared, peer: PartyId, failed_party: u8) -> (PartyId, Error) {
+    let failed_party = shared.roster.ids().nth(failed_party.into()).unwrap_or(peer);
     let name = shared.roster.name(peer);
-    let message = match shared.roster.name(culprit) {
-        _ if culprit == peer => format!("{name} stopped on an error; its own log says why"),
-        other => format!("{name} stopped the job because of {other}"),
+    let message = if failed_party == peer {
+        format!("{name} stopped on an error; its own log says why")
+    } else {
+        format!("{name} stopped the job because of {}", shared.roster.name(failed_party))
     };
-    (culprit, Error::peer(message))
+    (failed_party, Error::peer(message))
 }
 
 /// Writes frames up to the closing one. A failed write is not reported: the reader sees the same break, after
@@ -93,12 +95,12 @@ fn write(shared: &Shared, peer: PartyId, writer: &mut dyn Write) {
         if written.is_err() || matches!(frame, Frame::Abort(_) | Frame::Bye) {
             return;
         }
-        charge(shared, &mut clock);
+        add_cpu_time(shared, &mut clock);
     }
 }
 
 /// Adds this thread's processor time since `clock` to the link's, and restarts `clock`.
-fn charge(shared: &Shared, clock: &mut ThreadTime) {
+fn add_cpu_time(shared: &Shared, clock: &mut ThreadTime) {
     let before = std::mem::replace(clock, ThreadTime::now());
     shared.lock().cpu_time += clock.duration_since(before);
 }

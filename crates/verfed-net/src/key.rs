@@ -99,17 +99,17 @@ impl Key {
         Secret::new(&*self.secret)
     }
 
-    fn new(secret: Zeroizing<[u8; 32]>) -> Self {
-        let pkcs8 = Ed25519KeyPair::generate_pkcs8(&SystemRandom::new());
-        let pkcs8 = pkcs8.expect("the operating system provides random bytes");
-        Self::from_parts(Zeroizing::new(pkcs8.as_ref().to_vec()), secret).expect("a fresh key is valid")
-    }
-
     /// Rebuilds a key from its [`parts`](Self::parts), or returns `None` unless the first is an Ed25519 key.
     pub fn from_parts(pkcs8: Zeroizing<Vec<u8>>, secret: Zeroizing<[u8; 32]>) -> Option<Self> {
         let signer =
             rustls::crypto::aws_lc_rs::sign::any_eddsa_type(&PrivatePkcs8KeyDer::from(&pkcs8[..])).ok()?;
         Some(Self { pkcs8, signer, secret, simulated: None, ledger: None })
+    }
+
+    fn new(secret: Zeroizing<[u8; 32]>) -> Self {
+        let pkcs8 = Ed25519KeyPair::generate_pkcs8(&SystemRandom::new());
+        let pkcs8 = pkcs8.expect("the operating system provides random bytes");
+        Self::from_parts(Zeroizing::new(pkcs8.as_ref().to_vec()), secret).expect("a fresh key is valid")
     }
 }
 

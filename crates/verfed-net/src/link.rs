@@ -20,9 +20,6 @@ use crate::queues::Shared;
 use crate::replay::Replay;
 use crate::terms::Terms;
 
-/// The longest wait for the peers to answer a closing frame.
-const GRACE: Duration = Duration::from_secs(2);
-
 /// A hook that sees, and may alter, each message that a party receives: its sender, name and bytes.
 pub type Tap = Box<dyn FnMut(PartyId, &'static str, &mut [u8]) + Send>;
 
@@ -50,6 +47,9 @@ pub struct Traffic {
     pub rounds: u64,
     pub waited: Duration,
 }
+
+/// The longest wait for the peers to answer a closing frame.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Link {
     /// Makes a link with no peer attached yet.
@@ -129,12 +129,15 @@ impl Link {
     /// Fails if the job has stopped or a peer has left. It is for a party with nothing to send or receive.
     pub fn check(&self) -> Result<()> {
         let state = self.shared.lock();
-        self.peers().into_iter().try_for_each(|peer| self.shared.check_alive(&state, peer))
+        for peer in self.peers() {
+            self.shared.check_alive(&state, peer)?;
+        }
+        Ok(())
     }
 
     /// Ends a link that has no job to finish.
     pub fn hang_up(&mut self) {
-        self.shared.close(Frame::Bye, GRACE);
+        self.shared.close(Frame::Bye, CLOSE_TIMEOUT);
     }
 
     /// Returns the processor time of the threads that move this link's bytes.
@@ -158,12 +161,18 @@ impl Link {
 
     /// Sends a message from the coordinator to every feature party.
     pub fn announce<T: Serialize>(&mut self, kind: Message<T>, value: &T) -> Result<()> {
-        self.roster().feature_parties().into_iter().try_for_each(|to| self.send(to, kind, value))
+        for to in self.roster().feature_parties() {
+            self.send(to, kind, value)?;
+        }
+        Ok(())
     }
 
     /// Sends an array from the coordinator to every feature party.
     pub fn announce_array<T: Item>(&mut self, kind: Array<T>, items: &[T]) -> Result<()> {
-        self.roster().feature_parties().into_iter().try_for_each(|to| self.send_array(to, kind, items))
+        for to in self.roster().feature_parties() {
+            self.send_array(to, kind, items)?;
+        }
+        Ok(())
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self, from: PartyId, kind: Message<T>) -> Result<T> {
@@ -218,8 +227,8 @@ impl Link {
     /// Tells the peers that the job has failed, and at which party. They learn nothing of why.
     pub fn abort(&mut self, fault: Fault) {
         let failed = self.shared.lock().failure.as_ref().map(|failure| failure.party);
-        let culprit = failed.filter(|_| fault != Fault::Own).unwrap_or(self.me);
-        self.shared.close(Frame::Abort(culprit.index() as u8), GRACE);
+        let failed_party = failed.filter(|_| fault != Fault::Own).unwrap_or(self.me);
+        self.shared.close(Frame::Abort(failed_party.index() as u8), CLOSE_TIMEOUT);
     }
 
     pub(crate) fn attach(&mut self, peer: PartyId, connection: Connection) {
@@ -234,7 +243,7 @@ impl Link {
         let frames = Frame::split(name, bytes);
         self.traffic.sent += frames.iter().map(Frame::size).sum::<usize>() as u64;
         self.last_round.1 = true;
-        self.waiting(|shared| shared.enqueue(to, frames))
+        self.timed_wait(|shared| shared.enqueue(to, frames))
     }
 
     fn receive_start(
@@ -275,13 +284,13 @@ impl Link {
     fn receive_frame(&mut self, from: PartyId) -> Result<Frame> {
         let frame = match self.replay.as_mut().map(Replay::next_frame) {
             Some(frame) => frame.ok_or_else(|| self.violation(from, "no whole message"))?,
-            None => self.waiting(|shared| shared.dequeue(from))?,
+            None => self.timed_wait(|shared| shared.dequeue(from))?,
         };
         self.traffic.received += frame.size() as u64;
         Ok(frame)
     }
 
-    fn waiting<T>(&mut self, wait: impl FnOnce(&Shared) -> T) -> T {
+    fn timed_wait<T>(&mut self, wait: impl FnOnce(&Shared) -> T) -> T {
         let start = Instant::now();
         let result = wait(&self.shared);
         self.traffic.waited += start.elapsed();

@@ -1,7 +1,7 @@
 //! A port on which a party accepts its peers. It yields only connections whose key is pinned.
 //!
-//! It has no thread of its own: each job that waits for a peer polls it. So several jobs can share a port, and
-//! each connection goes to the job that has waited longest for that key.
+//! It has no thread of its own: each job that waits for a peer polls it. So several jobs can share a port,
+//! and each connection goes to the job that has waited longest for that key.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
@@ -17,11 +17,6 @@ use crate::fingerprint::Fingerprint;
 use crate::key::Key;
 use crate::tls::{Identity, Mismatch, TlsConnection};
 
-/// The most unfinished handshakes. Past it the oldest is dropped, so idle connections cannot keep a peer out.
-const MAX_HANDSHAKES: usize = 64;
-/// The error for a connection that ends before its first byte, as a health check's does.
-const NOTHING_SENT: ErrorKind = ErrorKind::NotConnected;
-
 /// A bound port, with this party's key and the keys that may connect to it.
 pub struct Listener {
     socket: TcpListener,
@@ -31,6 +26,27 @@ pub struct Listener {
     timeout: Duration,
     state: Arc<Mutex<State>>,
 }
+
+/// Lists the addresses to try for listening on `address`.
+///
+/// A host name may stand for a gateway, or for loopback on the machine itself, so it means every
+/// IPv4 interface. A literal address means itself, if it is this machine's.
+pub fn bind_addresses(address: String) -> Vec<String> {
+    let (host, port) = address.rsplit_once(':').expect("checked when the job was read");
+    let everywhere =
+        [format!("[{}]:{port}", Ipv6Addr::UNSPECIFIED), format!("{}:{port}", Ipv4Addr::UNSPECIFIED)];
+    match address.parse::<SocketAddr>() {
+        _ if host == "localhost" => vec![address],
+        Ok(literal) if literal.ip().is_loopback() => vec![address],
+        Ok(literal) => vec![address, everywhere[usize::from(literal.is_ipv4())].clone()],
+        Err(_) => vec![everywhere[1].clone()],
+    }
+}
+
+/// The most unfinished handshakes. Past it the oldest is dropped, so idle connections cannot keep a peer out.
+const MAX_HANDSHAKES: usize = 64;
+/// The error for a connection that ends before its first byte, as a health check's does.
+const NOTHING_SENT: ErrorKind = ErrorKind::NotConnected;
 
 /// One job's claim on the connections of some peers, for as long as it waits for them.
 pub(crate) struct Subscription<'a> {
@@ -68,6 +84,15 @@ impl Listener {
         Self::bind_as(addresses, Identity::new(key), allowed, timeout)
     }
 
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    /// Tells whether it was bound with this key, and lets all these peers in.
+    pub fn serves(&self, key: Fingerprint, peers: &[Fingerprint]) -> bool {
+        self.identity.fingerprint() == key && peers.iter().all(|peer| self.allowed.contains(peer))
+    }
+
     pub(crate) fn bind_as(
         addresses: &[String],
         identity: Identity,
@@ -85,15 +110,6 @@ impl Listener {
         let socket =
             socket.map_err(|cause| Error::own(format!("cannot listen on {}: {cause}", addresses[0])))?;
         Ok(Self { socket, identity, allowed, timeout, state: Arc::default() })
-    }
-
-    pub fn address(&self) -> io::Result<SocketAddr> {
-        self.socket.local_addr()
-    }
-
-    /// Tells whether it was bound with this key, and lets all these peers in.
-    pub fn serves(&self, key: Fingerprint, peers: &[Fingerprint]) -> bool {
-        self.identity.fingerprint() == key && peers.iter().all(|peer| self.allowed.contains(peer))
     }
 
     pub(crate) fn subscribe(&self, peers: Vec<Fingerprint>) -> Subscription<'_> {
@@ -156,22 +172,6 @@ impl State {
                 }
             }
         }
-    }
-}
-
-/// Lists the addresses to try for listening on `address`.
-///
-/// A host name may stand for a gateway, or for loopback on the machine itself, so it means every
-/// IPv4 interface. A literal address means itself, if it is this machine's.
-pub fn bind_addresses(address: String) -> Vec<String> {
-    let (host, port) = address.rsplit_once(':').expect("checked when the job was read");
-    let everywhere =
-        [format!("[{}]:{port}", Ipv6Addr::UNSPECIFIED), format!("{}:{port}", Ipv4Addr::UNSPECIFIED)];
-    match address.parse::<SocketAddr>() {
-        _ if host == "localhost" => vec![address],
-        Ok(literal) if literal.ip().is_loopback() => vec![address],
-        Ok(literal) => vec![address, everywhere[usize::from(literal.is_ipv4())].clone()],
-        Err(_) => vec![everywhere[1].clone()],
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) fn pair(timeout: Duration) -> [Connection; 2] {
     [(to_far, from_far), (to_near, from_near)].map(|(sender, receiver)| Connection {
         reader: Box::new(ChannelReader { receiver, unread: VecDeque::new(), timeout }),
         writer: Box::new(ChannelWriter(sender)),
-        hang_up: Box::new(|| {}),
+        shut_down: Box::new(|| {}),
     })
 }
 

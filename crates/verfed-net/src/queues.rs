@@ -39,7 +39,7 @@ pub(super) struct State {
     pub cpu_time: Duration,
     pub stop: Arc<AtomicBool>,
     running_threads: usize,
-    hang_ups: Vec<Box<dyn FnOnce() + Send>>,
+    shutdowns: Vec<Box<dyn FnOnce() + Send>>,
 }
 
 pub(super) struct Failure {
@@ -55,7 +55,7 @@ struct Queues {
     in_flight: usize,
     inbox: VecDeque<Frame>,
     /// The bytes received, and not yet credited back.
-    unsettled: usize,
+    uncredited: usize,
     /// The part of `uncredited` that the party has taken.
     taken: usize,
     ended: bool,
@@ -71,7 +71,7 @@ impl Shared {
             cpu_time: Duration::ZERO,
             stop: Arc::default(),
             running_threads: 0,
-            hang_ups: Vec::new(),
+            shutdowns: Vec::new(),
         };
         Self {
             roster,
@@ -132,19 +132,21 @@ impl Shared {
     }
 
     /// Sends what is queued and then `closing_frame`, and disconnects once the peers have answered it.
-    pub fn close(&self, closing_frame: Frame, patience: Duration) {
+    pub fn close(&self, closing_frame: Frame, timeout: Duration) {
         let mut state = self.lock();
         state.closing_frame.get_or_insert(closing_frame);
         self.for_writers.notify_all();
-        let waited = self.for_party.wait_timeout_while(state, patience, |state| state.is_open());
+        let waited = self.for_party.wait_timeout_while(state, timeout, |state| state.is_open());
         let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
-        state.hang_ups.drain(..).for_each(|hang_up| hang_up());
+        for shut_down in state.shutdowns.drain(..) {
+            shut_down();
+        }
     }
 
-    pub fn threads_started(&self, hang_up: Box<dyn FnOnce() + Send>) {
+    pub fn threads_started(&self, shut_down: Box<dyn FnOnce() + Send>) {
         let mut state = self.lock();
         state.running_threads += 2;
-        state.hang_ups.push(hang_up);
+        state.shutdowns.push(shut_down);
     }
 
     pub fn thread_stopped(&self) {
@@ -163,7 +165,7 @@ impl Shared {
                 return closing_frame.unwrap_or(Frame::Bye);
             }
             if queues.owes_credit() {
-                queues.unsettled -= queues.taken;
+                queues.uncredited -= queues.taken;
                 return Frame::Credit(std::mem::take(&mut queues.taken) as u32);
             }
             if queues.outbox.front().is_some_and(|frame| queues.in_flight + frame.cost() <= WINDOW) {
@@ -192,10 +194,10 @@ impl Shared {
     /// Queues a message's frame. Returns false if the peer has overrun its window.
     pub fn deliver(&self, from: PartyId, frame: Frame) -> bool {
         let queues = &mut self.lock().peers[from.index()];
-        queues.unsettled += frame.cost();
+        queues.uncredited += frame.cost();
         queues.inbox.push_back(frame);
         self.for_party.notify_all();
-        queues.unsettled <= WINDOW
+        queues.uncredited <= WINDOW
     }
 
     pub fn credit(&self, from: PartyId, bytes: usize) {
@@ -213,10 +215,10 @@ impl Shared {
 
     pub fn check_alive(&self, state: &State, peer: PartyId) -> Result<()> {
         state.check()?;
-        match state.peers[peer.index()].ended {
-            true => Err(Error::peer(format!("{} left before the job was done", self.roster.name(peer)))),
-            false => Ok(()),
+        if state.peers[peer.index()].ended {
+            return Err(Error::peer(format!("{} left before the job was done", self.roster.name(peer))));
         }
+        Ok(())
     }
 }
 
@@ -230,7 +232,7 @@ impl State {
     }
 
     fn is_open(&self) -> bool {
-        self.running_threads > 0 && !self.hang_ups.is_empty()
+        self.running_threads > 0 && !self.shutdowns.is_empty()
     }
 }
 

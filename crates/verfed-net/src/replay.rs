@@ -22,9 +22,9 @@ impl Replay {
 
     /// Appends one message's frames to `out`, in the form that a replay reads.
     pub fn write(name: &str, message: &[u8], out: &mut Vec<u8>) {
-        Frame::split(name, message)
-            .iter()
-            .for_each(|frame| frame.write(out).expect("memory takes any bytes"));
+        for frame in Frame::split(name, message) {
+            frame.write(out).expect("memory takes any bytes");
+        }
     }
 
     /// Takes the next frame. Returns `None` at the end, and for bytes that are no frame.

@@ -37,7 +37,7 @@ fn run_all<T: Send>(roster: &Roster, party: impl Fn(&mut Link) -> T + Sync) -> V
     })
 }
 
-fn bank_hears<T: Send>(
+fn error_at_bank<T: Send>(
     send: impl Fn(&mut Link, PartyId) -> Result<()> + Sync,
     receive: impl Fn(&mut Link, PartyId) -> Result<T> + Sync,
 ) -> Error {
@@ -53,9 +53,12 @@ fn both_may_send_more_than_a_window_before_either_receives() {
     let keys = ["bank", "shop1"].map(|name| Key::simulated(name, 0));
     let exchange = |mut link: Link| {
         let (peer, message) = (link.peers()[0], |from: PartyId| vec![from.index() as u8 + 1; WINDOW + 3]);
-        (0..LOOKAHEAD).for_each(|_| link.send_array(peer, BYTES, &message(link.me())).unwrap());
-        (0..LOOKAHEAD)
-            .for_each(|_| assert!(link.receive_array(peer, BYTES, WINDOW + 3).unwrap() == message(peer)));
+        for _ in 0..LOOKAHEAD {
+            link.send_array(peer, BYTES, &message(link.me())).unwrap();
+        }
+        for _ in 0..LOOKAHEAD {
+            assert!(link.receive_array(peer, BYTES, WINDOW + 3).unwrap() == message(peer));
+        }
         close(&mut link, || Ok(())).unwrap();
         link.traffic()
     };
@@ -69,7 +72,7 @@ fn both_may_send_more_than_a_window_before_either_receives() {
 #[test]
 fn a_wrong_message_is_named_beside_the_one_that_was_due() {
     let error =
-        bank_hears(|link, to| link.send(to, NUMBER, &1), |link, from| link.receive_array(from, BYTES, 1));
+        error_at_bank(|link, to| link.send(to, NUMBER, &1), |link, from| link.receive_array(from, BYTES, 1));
     assert_eq!(
         (error.fault(), error.to_string().as_str()),
         (Fault::Peer, "shop1 sent `number` where `bytes` was due")
@@ -80,12 +83,12 @@ fn a_wrong_message_is_named_beside_the_one_that_was_due() {
 fn a_wrong_size_and_a_number_that_is_not_finite_are_refused() {
     let receive = |link: &mut Link, from| link.receive_array(from, REALS, 1);
     assert!(
-        bank_hears(|link, to| link.send_array(to, REALS, &[1.0, 2.0]), receive)
+        error_at_bank(|link, to| link.send_array(to, REALS, &[1.0, 2.0]), receive)
             .to_string()
             .contains("wrong size")
     );
     assert!(
-        bank_hears(|link, to| link.send_array(to, REALS, &[f64::NAN]), receive)
+        error_at_bank(|link, to| link.send_array(to, REALS, &[f64::NAN]), receive)
             .to_string()
             .contains("malformed")
     );
@@ -112,7 +115,11 @@ fn a_frozen_peer_is_given_up_and_a_busy_one_is_not() {
 fn a_sender_that_ignores_the_window_is_cut_off() {
     let (mut link, shop, mut far) = half_open(TIMEOUT);
     let flood = Frame::split("bytes", &vec![0; 2 * WINDOW]);
-    flood.iter().try_for_each(|frame| frame.write(&mut far.writer)).ok();
+    for frame in flood {
+        if frame.write(&mut far.writer).is_err() {
+            break;
+        }
+    }
     let error = (0..).find_map(|_| link.send_array(shop, BYTES, &vec![0; WINDOW]).err()).unwrap();
     assert!(error.to_string().contains("more than it had room for"), "{error}");
 }

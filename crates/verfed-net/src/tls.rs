@@ -71,7 +71,11 @@ impl Identity {
             .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(self.0.clone())));
         config.resumption = Resumption::disabled();
         let name = ServerName::from(socket.peer_addr()?.ip());
-        secure(ClientConnection::new(config.into(), name).map_err(io::Error::other)?.into(), socket, timeout)
+        complete_handshake(
+            ClientConnection::new(config.into(), name).map_err(io::Error::other)?.into(),
+            socket,
+            timeout,
+        )
     }
 
     pub fn accept(
@@ -87,7 +91,11 @@ impl Identity {
             .with_client_cert_verifier(pins)
             .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(self.0.clone())));
         config.send_tls13_tickets = 0;
-        secure(ServerConnection::new(config.into()).map_err(io::Error::other)?.into(), socket, timeout)
+        complete_handshake(
+            ServerConnection::new(config.into()).map_err(io::Error::other)?.into(),
+            socket,
+            timeout,
+        )
     }
 }
 
@@ -112,12 +120,12 @@ impl Mismatch {
 impl From<TlsConnection> for Connection {
     fn from(TlsConnection { reader, writer, .. }: TlsConnection) -> Self {
         let socket = writer.socket.clone();
-        let hang_up = Box::new(move || drop(socket.shutdown(Shutdown::Both)));
-        Self { reader: Box::new(reader), writer: Box::new(writer), hang_up }
+        let shut_down = Box::new(move || drop(socket.shutdown(Shutdown::Both)));
+        Self { reader: Box::new(reader), writer: Box::new(writer), shut_down }
     }
 }
 
-fn secure(
+fn complete_handshake(
     mut session: rustls::Connection,
     socket: TcpStream,
     timeout: Duration,
@@ -134,8 +142,11 @@ fn secure(
     let start = Instant::now();
     while session.lock().is_handshaking() {
         writer.flush()?;
-        // The flush sends the alert that tells the other side why.
-        reader.advance(start).inspect_err(|_| drop(writer.flush()))?;
+        if let Err(cause) = reader.advance(start) {
+            // The flush sends the alert that tells the other side why.
+            writer.flush().ok();
+            return Err(cause);
+        }
     }
     writer.flush()?;
     let peer = session.lock().peer_certificates().and_then(<[_]>::first).map(|key| Fingerprint::of(key));

@@ -12,15 +12,6 @@ use super::arrow_values;
 /// The rows that are copied at a time.
 pub(super) const SLICE: usize = 1024;
 
-/// A field that is read.
-struct Wanted {
-    index: usize,
-    /// Its first column in the file.
-    column: usize,
-    /// The number of values, if it is a list.
-    length: Option<usize>,
-}
-
 pub(super) fn read_batches(
     schema: &Schema,
     batches: &[RecordBatch],
@@ -51,7 +42,7 @@ pub(super) fn read<B: Iterator<Item = Result<RecordBatch>>>(
     let (wanted, mut rows) = (read_header(schema, &batches, builder, progress)?, 0);
     for batch in batches(&wanted.iter().map(|field| field.index).collect::<Vec<_>>()) {
         let batch = batch?;
-        for ((array, field), &Wanted { column, length, .. }) in
+        for ((array, field), &SelectedField { column, length, .. }) in
             batch.columns().iter().zip(batch.schema_ref().fields()).zip(&wanted)
         {
             let Some(length) = length else {
@@ -62,10 +53,14 @@ pub(super) fn read<B: Iterator<Item = Result<RecordBatch>>>(
                 let mut next = column;
                 match vector(array, row) {
                     None => {
-                        (column..column + length).try_for_each(|column| builder.push(column, Cell::Empty))?
+                        for column in column..column + length {
+                            builder.push(column, Cell::Empty)?;
+                        }
                     }
                     Some(vector) if vector.len() == length => arrow_values::each(&vector, field, |value| {
-                        builder.push(next, value).map(|()| next += 1)
+                        builder.push(next, value)?;
+                        next += 1;
+                        Ok(())
                     })?,
                     Some(vector) => refuse!(
                         "{}, row {}, column {}: this list has {} values, and the first has {length}; give every \
@@ -88,12 +83,21 @@ pub(super) fn is_vector(data_type: &DataType) -> bool {
     matches!(data_type, DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) if item.data_type().is_numeric())
 }
 
+/// A field that is read.
+struct SelectedField {
+    index: usize,
+    /// Its first column in the file.
+    column: usize,
+    /// The number of values, if it is a list.
+    length: Option<usize>,
+}
+
 fn read_header<B: Iterator<Item = Result<RecordBatch>>>(
     schema: &Schema,
     batches: impl Fn(&[usize]) -> B,
     builder: &mut Builder,
     progress: &mut Progress,
-) -> Result<Vec<Wanted>> {
+) -> Result<Vec<SelectedField>> {
     let fields: Vec<_> = schema.fields().iter().map(|field| field.name().trim().to_owned()).collect();
     let (dropped, mut wanted, mut names) = (builder.layout.dropped(&fields), Vec::new(), Vec::new());
     for (index, (name, is_dropped)) in fields.into_iter().zip(dropped).enumerate() {
@@ -117,14 +121,14 @@ fn read_header<B: Iterator<Item = Result<RecordBatch>>>(
                 continue;
             }
         }
-        wanted.push(Wanted { index, column, length });
+        wanted.push(SelectedField { index, column, length });
     }
     builder.header(&names, Format::Arrow)?;
     for field in &wanted {
         if matches!(schema.field(field.index).data_type(), DataType::Dictionary(..)) {
             builder.mark_categorical(field.column);
         }
-        if super::arrow_values::is_uuid(schema.field(field.index)) {
+        if arrow_values::is_uuid(schema.field(field.index)) {
             builder.mark_uuid(field.column);
         }
     }

@@ -109,12 +109,18 @@ impl<'a, F: FnMut(Stored) -> Result<()>> Values<'a, F> {
     }
 
     fn map(mut self, value: impl Fn(usize) -> Stored<'a>) -> Result<()> {
-        self.rows.iter().try_for_each(|row| (self.take)(row.map_or(Cell::Empty.into(), &value)))
+        for row in &self.rows {
+            (self.take)(row.map_or(Cell::Empty.into(), &value))?;
+        }
+        Ok(())
     }
 
     fn texts(mut self, text: impl Fn(usize) -> String) -> Result<()> {
-        let mut texts = self.rows.iter().map(|row| row.map(&text).unwrap_or_default());
-        texts.try_for_each(|text| (self.take)(Cell::from_text(&text).into()))
+        for row in &self.rows {
+            let text = row.map(&text).unwrap_or_default();
+            (self.take)(Cell::from_text(&text).into())?;
+        }
+        Ok(())
     }
 
     fn primitives<T: ArrowPrimitiveType>(self, value: impl Fn(T::Native) -> Stored<'a>) -> Result<()> {

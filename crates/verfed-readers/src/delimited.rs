@@ -10,9 +10,8 @@ use verfed_core::format::{count, quoted, suggestion};
 use verfed_core::{Error, Result, refuse};
 use verfed_data::table::{Builder, Cell, Format, Layout, is_footer, same_name};
 
-use super::header;
+use super::header::{self, MAX_TITLE_LINES};
 use super::records::{BAD_BYTES, Records, parser};
-use crate::header::MAX_TITLE_LINES;
 
 /// A text file's encoding and delimiter, as far as a party gives them. The rest is found from the file.
 #[derive(Clone, Copy, Default)]
@@ -63,7 +62,7 @@ pub(super) fn read(path: &Path, input: impl Read, dialect: Dialect, builder: &mu
         records.next(None)?;
     }
     while let Some((record, line)) = records.next(Some(width))? {
-        let at_line = |complaint| Error::own(complaint).within(format!("{}, line {line}", path.display()));
+        let at_line = |message| Error::own(message).within(format!("{}, line {line}", path.display()));
         builder
             .expansion
             .count_line(record.as_slice(), record.len())
@@ -121,9 +120,12 @@ fn find_header(head: &[u8], layout: &Layout, delimiter: Option<Delimiter>) -> Re
     let candidates = readings.iter().flat_map(|(delimiter, rows)| {
         (0..rows.len().min(MAX_TITLE_LINES)).map(move |index| (*delimiter, rows, index))
     });
-    let likeliest = candidates.min_by_key(|&(_, rows, index)| match anchored(&rows[index]) {
-        true => (false, index, usize::MAX - named(&rows[index])),
-        false => (true, usize::MAX - named(&rows[index]), index),
+    let likeliest = candidates.min_by_key(|&(_, rows, index)| {
+        if anchored(&rows[index]) {
+            (false, index, usize::MAX - named(&rows[index]))
+        } else {
+            (true, usize::MAX - named(&rows[index]), index)
+        }
     });
     let Some((delimiter, rows, index)) = likeliest else { refuse!("the file is empty") };
     let anchor = quoted(layout.anchor);

@@ -81,9 +81,8 @@ fn unclear(names: &[String], anchor: usize) -> Vec<bool> {
         *uses.entry(name).or_insert(0) += 1;
     }
     let first_named = names.iter().position(|name| !is_unnamed(name));
-    let is_unclear = |(column, name): (usize, &String)| match is_unnamed(name) {
-        true => Some(column) > first_named,
-        false => uses[name] > 1 && *name != names[anchor],
+    let is_unclear = |(column, name): (usize, &String)| {
+        if is_unnamed(name) { Some(column) > first_named } else { uses[name] > 1 && *name != names[anchor] }
     };
     names.iter().enumerate().map(is_unclear).collect()
 }

@@ -19,24 +19,6 @@ use verfed_data::table::Builder;
 use super::arrow::{self, SLICE};
 use super::arrow_values::{UUID, is_single};
 
-/// One file, with the columns that it only implies after those that it stores.
-struct Part<'a> {
-    path: &'a Path,
-    reader: ParquetRecordBatchReaderBuilder<File>,
-    fields: Vec<Field>,
-    implied: Vec<Implied>,
-}
-
-enum Implied {
-    /// A pandas index of evenly spaced numbers, which is only in the file's metadata.
-    Range { start: i64, step: i64 },
-    /// The value of a `key=value` folder.
-    Partition(Option<String>),
-}
-
-/// Hive's and Spark's name for the folder of the rows whose key is null.
-const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
-
 /// Reads `files` as one table. `root` is their folder, or the only file itself.
 pub(super) fn read(
     root: &Path,
@@ -84,6 +66,24 @@ pub(super) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     }
     Ok(files)
 }
+
+/// One file, with the columns that it only implies after those that it stores.
+struct Part<'a> {
+    path: &'a Path,
+    reader: ParquetRecordBatchReaderBuilder<File>,
+    fields: Vec<Field>,
+    implied: Vec<Implied>,
+}
+
+enum Implied {
+    /// A pandas index of evenly spaced numbers, which is only in the file's metadata.
+    Range { start: i64, step: i64 },
+    /// The value of a `key=value` folder.
+    Partition(Option<String>),
+}
+
+/// Hive's and Spark's name for the folder of the rows whose key is null.
+const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 impl<'a> Part<'a> {
     fn open(root: &Path, path: &'a Path) -> Result<Self> {

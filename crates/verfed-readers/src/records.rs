@@ -17,6 +17,19 @@ pub(super) struct Records<'a, R> {
     record: Option<StringRecord>,
 }
 
+pub(super) const BAD_BYTES: &str = "this is not valid text in UTF-8, or in the `encoding` that is set; set \
+    `encoding` to the file's own, such as \"gbk\" or \"windows-1252\"";
+
+const BUFFER: usize = 1 << 16;
+/// The most input that one record may take, so that a stray quotation mark cannot fill the memory.
+const MAX_INPUT_BYTES: u64 = (MAX_ROW_BYTES + BUFFER) as u64;
+
+pub(super) fn parser(delimiter: u8) -> ReaderBuilder {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(delimiter).has_headers(false).flexible(true).buffer_capacity(BUFFER);
+    builder
+}
+
 /// A reader that turns CRLF and a bare CR into LF, the only ending that the parser counts lines by, and keeps
 /// the bytes of the latest record.
 struct Input<R> {
@@ -28,24 +41,11 @@ struct Input<R> {
     start: usize,
 }
 
-pub(super) const BAD_BYTES: &str = "this is not valid text in UTF-8, or in the `encoding` that is set; set \
-    `encoding` to the file's own, such as \"gbk\" or \"windows-1252\"";
-
-const BUFFER: usize = 1 << 16;
-/// The most input that one record may take, so that a stray quotation mark cannot fill the memory.
-const ALLOWANCE: u64 = (MAX_ROW_BYTES + BUFFER) as u64;
-
-pub(super) fn parser(delimiter: u8) -> ReaderBuilder {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true).buffer_capacity(BUFFER);
-    builder
-}
-
 impl<'a, R: Read> Records<'a, R> {
     /// Starts reading `text`, which must end in a newline.
     pub fn new(path: &'a Path, text: R, delimiter: u8, is_transcoded: bool) -> Self {
         let input = Input { input: text, after_return: false, ended: false, kept: Vec::new(), start: 0 };
-        let reader = parser(delimiter).from_reader(input.take(ALLOWANCE));
+        let reader = parser(delimiter).from_reader(input.take(MAX_INPUT_BYTES));
         Self { path, reader, delimiter, is_transcoded, record: None }
     }
 
@@ -57,14 +57,14 @@ impl<'a, R: Read> Records<'a, R> {
             self.reader.read_byte_record(&mut fields).map_err(|cause| Error::unreadable(self.path, cause))?;
         let length = (self.reader.position().byte() - before.byte()) as usize;
         let cut_off = self.reader.get_ref().limit() == 0;
-        self.reader.get_mut().set_limit(ALLOWANCE);
+        self.reader.get_mut().set_limit(MAX_INPUT_BYTES);
         let input = self.reader.get_mut().get_mut();
         let (ended, raw) = (input.ended, &input.kept[input.start..][..length]);
         input.start += length;
         let blank_lines = raw.iter().take_while(|&&byte| byte == b'\n').count();
         let (raw, line) = (&raw[blank_lines..], before.line() as usize + blank_lines);
         let error =
-            |complaint: &str| Error::own(complaint).within(format!("{}, line {line}", self.path.display()));
+            |message: &str| Error::own(message).within(format!("{}, line {line}", self.path.display()));
 
         // Only inside quotation marks does the parser run past the last newline.
         match (found, ended) {

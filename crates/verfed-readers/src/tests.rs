@@ -120,13 +120,12 @@ fn a_late_surprise_is_read_or_named_by_its_line() {
             + late
     };
     assert!(meaning(file("3000000000", "\n")).unwrap().ends_with("1.0, 3000000000.0]))]"));
-    for (late, complaint) in
+    for (late, message) in
         [("unknown", "is not a number"), ("inf", "is not finite"), ("1e999", "is not finite")]
     {
         for newline in ["\n", "\r\n", "\r"] {
             assert!(
-                refusal(file(late, newline))
-                    .contains(&format!("line 20000, column `x`: `{late}` {complaint}"))
+                refusal(file(late, newline)).contains(&format!("line 20000, column `x`: `{late}` {message}"))
             );
         }
     }
@@ -282,7 +281,9 @@ proptest! {
     ) {
         let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
         writer.write_record(["id", "text"]).unwrap();
-        rows.iter().for_each(|row| writer.write_record(row).unwrap());
+        for row in &rows {
+            writer.write_record(row).unwrap();
+        }
         let table = read(writer.into_inner().unwrap()).unwrap();
         let cells: Vec<_> = (0..table.rows()).map(|row| [0, 1].map(|column| table.cell(row, column).to_string())).collect();
         prop_assert_eq!(cells, rows);

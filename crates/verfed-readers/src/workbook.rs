@@ -12,27 +12,8 @@ use verfed_data::table::{
     Builder, Cell, Date, Expansion, Format, Layout, MAX_COLUMNS, is_unnamed, same_name,
 };
 
-use super::header;
+use super::header::{self, MAX_TITLE_LINES};
 use super::workbook_archive::Archive;
-use crate::header::MAX_TITLE_LINES;
-
-struct Workbook<'a> {
-    path: &'a Path,
-    file: Xlsx<Cursor<Vec<u8>>>,
-    file_bytes: u64,
-}
-
-#[derive(Default)]
-struct Row<'a> {
-    /// Its number as the sheet shows it, from 1.
-    number: usize,
-    /// Its cells, up to the last that holds something.
-    values: Vec<DataRef<'a>>,
-    /// The columns of its formulas.
-    formulas: Vec<usize>,
-    /// An error value that the library does not know, and so gives no place for, in this row or the next.
-    unknown_error: Option<String>,
-}
 
 pub(super) fn read(
     path: &Path,
@@ -93,7 +74,9 @@ pub(super) fn read(
                 return Ok(());
             }
             values.resize(names.len().max(values.len()), DataRef::Empty);
-            values.iter().enumerate().try_for_each(|(column, value)| builder.push(column, cell(value)))?;
+            for (column, value) in values.iter().enumerate() {
+                builder.push(column, cell(value))?;
+            }
             let before = builder.rows();
             builder.end_rows(number..number + 1)?;
             // A row of totals is left out, and needs no results.
@@ -110,13 +93,33 @@ pub(super) fn read(
     first_formula.filter(|_| all_zero).map_or(Ok(()), |place| Err(no_result(place)))
 }
 
+struct Workbook<'a> {
+    path: &'a Path,
+    file: Xlsx<Cursor<Vec<u8>>>,
+    file_bytes: u64,
+}
+
+#[derive(Default)]
+struct Row<'a> {
+    /// Its number as the sheet shows it, from 1.
+    number: usize,
+    /// Its cells, up to the last that holds something.
+    values: Vec<DataRef<'a>>,
+    /// The columns of its formulas.
+    formulas: Vec<usize>,
+    /// An error value that the library does not know, and so gives no place for, in this row or the next.
+    unknown_error: Option<String>,
+}
+
 impl Workbook<'_> {
     /// Finds the one sheet that names the anchor column.
     fn find_sheet(&mut self, layout: &Layout, named: Option<&str>) -> Result<String> {
         let (mut found, mut widest) = (Vec::new(), Vec::new());
         for sheet in self.candidates(named)? {
             let rows = self.first_rows(&sheet, &[], MAX_TITLE_LINES)?;
-            found.extend(rows.iter().any(|(_, row)| names_column(row, layout.anchor)).then_some(sheet));
+            if rows.iter().any(|(_, row)| names_column(row, layout.anchor)) {
+                found.push(sheet);
+            }
             for (_, mut row) in rows {
                 row.retain(|name| !name.is_empty());
                 if row.len() > widest.len() {
@@ -170,7 +173,9 @@ impl Workbook<'_> {
             Ok(())
         })?;
         let width = rows.iter().map(|(_, row)| row.len()).max().unwrap_or(0);
-        rows.iter_mut().for_each(|(_, row)| row.resize(width, String::new()));
+        for (_, row) in &mut rows {
+            row.resize(width, String::new());
+        }
         Ok(rows)
     }
 
@@ -211,10 +216,16 @@ impl Workbook<'_> {
                     visit(finished)?;
                 }
                 open.retain(|&(_, last_row, _)| last_row >= number);
-                open.iter().for_each(|(column, _, value)| row.set(*column, value.clone()));
+                for (column, _, value) in &open {
+                    row.set(*column, value.clone());
+                }
             }
-            open.extend(last_rows.get(&found.pos).map(|&last_row| (column, last_row, found.value.clone())));
-            row.formulas.extend(found.formula.map(|_| column));
+            if let Some(&last_row) = last_rows.get(&found.pos) {
+                open.push((column, last_row, found.value.clone()));
+            }
+            if found.formula.is_some() {
+                row.formulas.push(column);
+            }
             row.set(column, found.value);
         }
     }

@@ -208,7 +208,9 @@ mod tests {
 
     fn limb(mut word: impl FnMut(usize) -> u64) -> Limb {
         let mut limb = Limb::zero();
-        limb.words_mut().iter_mut().enumerate().for_each(|(i, x)| *x = word(i));
+        for (i, x) in limb.words_mut().iter_mut().enumerate() {
+            *x = word(i);
+        }
         limb
     }
 

@@ -4,6 +4,16 @@ use super::degree::DEGREE;
 use super::poly::LIMB_BYTES;
 use super::prime::{Factor, MAX_PRIMES, PRIME_BITS, PRIMES, Prime, invert, multiply};
 
+/// The packing, flood and modulus of one product. Both parties derive them from public sizes and bounds.
+#[derive(Clone)]
+pub struct Parameters {
+    packed: usize,
+    flood_bits: u32,
+    primes: usize,
+    /// The constants that take a residue to its share of `x/q`, for each prime of a reply.
+    fractions: Vec<Fraction>,
+}
+
 /// Bits of statistical security with which a reply hides the plain columns.
 const STATISTICAL_BITS: f64 = 40.0;
 
@@ -18,16 +28,6 @@ const MAX_FLOOD_BITS: u32 = 126;
 pub(super) const REPLY_PRIMES: usize = 2;
 
 pub(super) const SEED_BYTES: usize = 32;
-
-/// The packing, flood and modulus of one product. Both parties derive them from public sizes and bounds.
-#[derive(Clone)]
-pub struct Parameters {
-    packed: usize,
-    flood_bits: u32,
-    primes: usize,
-    /// The constants that take a residue to its share of `x/q`, for each prime of a reply.
-    fractions: Vec<Fraction>,
-}
 
 /// One prime's constants in `x/q = Σ (x·(q/p)⁻¹ mod p)/p` modulo 1.
 #[derive(Clone)]

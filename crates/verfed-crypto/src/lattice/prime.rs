@@ -146,7 +146,7 @@ pub(super) fn invert(x: u64, p: u64) -> u64 {
     power(x, p - 2, p)
 }
 
-pub(super) fn power(base: u64, exponent: u64, p: u64) -> u64 {
+fn power(base: u64, exponent: u64, p: u64) -> u64 {
     (0..u64::BITS).rev().fold(1, |result, bit| {
         let square = multiply(result, result, p);
         if exponent >> bit & 1 == 1 { multiply(square, base, p) } else { square }

@@ -184,7 +184,9 @@ fn the_engines_agree_on_bytes_that_no_honest_party_sends() {
         let ciphertext =
             Ciphertext::from_bytes(engine, &parameters, &vec![0xff; parameters.ciphertext_bytes()]);
         let (mut plaintext, mut sums) = (Plaintext::default(), [Sums::new(engine, &parameters)]);
-        plaintext.columns(&parameters).for_each(|column| column.fill_with(|| rng.random::<i64>() >> 22));
+        for column in plaintext.columns(&parameters) {
+            column.fill_with(|| rng.random::<i64>() >> 22);
+        }
         plaintext.multiply_into(&[ciphertext], &mut sums);
         let ([sums], mut reply) = (sums, vec![0xff; parameters.reply_bytes()]);
         let decrypted = SecretKey::generate(engine, &mut rng).decrypt(&parameters, &reply);

@@ -31,7 +31,9 @@ static WORDS: LazyLock<Vec<[Octet; 256]>> = LazyLock::new(|| {
         let mut words = [Octet::default(); 256];
         for bit in 0..8 {
             let word = basis(8 * byte + bit);
-            (0..1 << bit).for_each(|lower| words[1 << bit | lower] = xor(words[lower], word));
+            for lower in 0..1 << bit {
+                words[1 << bit | lower] = xor(words[lower], word);
+            }
         }
         words
     };
@@ -55,7 +57,9 @@ fn generator() -> Vec<u16> {
         root = multiply(root, 2);
         if (0..9).any(|squarings| (exponent << squarings) % LENGTH <= CONSECUTIVE_ROOTS) {
             product.insert(0, 0);
-            (1..product.len()).for_each(|degree| product[degree - 1] ^= multiply(product[degree], root));
+            for degree in 1..product.len() {
+                product[degree - 1] ^= multiply(product[degree], root);
+            }
         }
     }
     product

@@ -28,24 +28,24 @@ pub(super) fn bit_products_vartime(ring: &mut Ring, terms: &[(&[u64], i64)]) -> 
         for window in 0..windows {
             let digit = (exponent.unsigned_abs() >> (window * width)) as usize & ((1 << width) - 1);
             if digit != 0 {
-                buckets.pour(first_bucket(usize::from(exponent < 0), window) + digit, Cow::Borrowed(base));
+                buckets.insert(first_bucket(usize::from(exponent < 0), window) + digit, Cow::Borrowed(base));
             }
         }
     }
     // A digit is its top bit plus the rest. Splitting from the top leaves only powers of two, and
     // unlike the usual running products these do not wait for each other.
     for top in (1..width).rev().map(|bit| 1 << bit) {
-        buckets.settle();
+        buckets.flush();
         for first in (0..first_bucket(signs, 0)).step_by(1 << width) {
             for rest in 1..top {
                 if let Some(product) = buckets.contents[first + top + rest].take() {
-                    buckets.pour(first + top, product.clone());
-                    buckets.pour(first + rest, product);
+                    buckets.insert(first + top, product.clone());
+                    buckets.insert(first + rest, product);
                 }
             }
         }
     }
-    buckets.settle();
+    buckets.flush();
 
     [0, 1].map(|sign| {
         let bucket = |bit: usize| first_bucket(sign, bit / width) + (1 << (bit % width));
@@ -92,7 +92,7 @@ impl<'a, 'r, 'm> Buckets<'a, 'r, 'm> {
         Self { contents: vec![None; count], queue: Vec::new(), operands: [ring.one(), ring.one()], ring }
     }
 
-    fn pour(&mut self, bucket: usize, factor: Cow<'a, [u64]>) {
+    fn insert(&mut self, bucket: usize, factor: Cow<'a, [u64]>) {
         self.place(bucket, factor);
         while self.queue.len() >= self.ring.lanes() {
             self.multiply_queue();
@@ -100,7 +100,7 @@ impl<'a, 'r, 'm> Buckets<'a, 'r, 'm> {
     }
 
     /// Leaves every bucket's whole product in `contents`.
-    fn settle(&mut self) {
+    fn flush(&mut self) {
         while !self.queue.is_empty() {
             self.multiply_queue();
         }

@@ -9,12 +9,6 @@ use rand::RngExt;
 use crate::Prg;
 use crate::modular::words::Words;
 
-/// The lengths of `n` that keys come in.
-pub(super) const KEY_BITS: [usize; 3] = [1024, 2048, 3072];
-
-/// The bits by which a mask is wider than the value that it hides.
-const STATISTICAL_BITS: usize = 40;
-
 /// The layout of one product's plaintexts. Both parties derive it from public sizes and bounds.
 #[derive(Clone)]
 pub struct Parameters {
@@ -29,6 +23,12 @@ pub struct Parameters {
     width: usize,
     sum_bits: usize,
 }
+
+/// The lengths of `n` that keys come in.
+pub(super) const KEY_BITS: [usize; 3] = [1024, 2048, 3072];
+
+/// The bits by which a mask is wider than the value that it hides.
+const STATISTICAL_BITS: usize = 40;
 
 impl Parameters {
     /// Lays out `AᵀB`, where `A` has `encrypted` columns, `B` has `plain` columns, and every entry of `A` and

@@ -10,9 +10,6 @@ use crate::Prg;
 use crate::modular::ring::{Element, Modulus, Ring};
 use crate::modular::words::Words;
 
-/// The number of plain columns whose products, bit by bit, are in memory together.
-const COLUMNS_AT_ONCE: usize = 256;
-
 /// The encrypted inner products of some encrypted columns with some plain ones, over many blocks.
 /// It can leave only as a [`reply`](Self::reply).
 pub struct Sums<'a> {
@@ -22,6 +19,9 @@ pub struct Sums<'a> {
     /// magnitudes of negative ones.
     sums: Vec<[Product; 2]>,
 }
+
+/// The number of plain columns whose products, bit by bit, are in memory together.
+const COLUMNS_AT_ONCE: usize = 256;
 
 impl<'a> Sums<'a> {
     pub fn new(key: &'a PublicKey, parameters: &Parameters) -> Self {
@@ -79,7 +79,9 @@ impl<'a> Sums<'a> {
                 ring.load(&negative[range.clone()]),
                 ring.gather(randomisers[range.clone()].iter().map(|randomiser| &randomiser[..])),
             ];
-            factors.iter().for_each(|factor| ring.multiply(&mut batch, factor));
+            for factor in &factors {
+                ring.multiply(&mut batch, factor);
+            }
             write_all(&ring.store(batch, range.len()), bytes);
         });
         (bytes, masks)
