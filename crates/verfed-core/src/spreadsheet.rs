@@ -13,7 +13,8 @@ pub fn unescape_formula(cell: &str) -> &str {
 /// Tells whether a spreadsheet would run this cell as a formula.
 pub fn needs_apostrophe(cell: &str) -> bool {
     let mut signs = cell.trim_start().chars();
-    // Without a name or an operator, what follows a sign is an amount or a phone number, and can call nothing.
+    // Without a name or an operator, what follows a sign is an amount or a phone number, and can call
+    // nothing.
     let is_figures = |rest: &str, marks: &str| {
         rest.chars().all(|sign| sign.is_numeric() || sign.is_whitespace() || marks.contains(sign))
     };

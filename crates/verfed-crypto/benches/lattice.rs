@@ -41,7 +41,8 @@ fn main() {
         let expected = [dot(&a, &b) * (REPEATS * PASSES) as i64];
         let decrypt = least(|| assert_eq!(secret.decrypt(&parameters, &bytes), expected));
         println!(
-            "{:12} encrypt {encrypt:.0}, read {read:.0}, multiply {multiply:.0}, reply {reply:.0}, decrypt {decrypt:.0}",
+            "{:12} encrypt {encrypt:.0}, read {read:.0}, multiply {multiply:.0}, reply {reply:.0}, decrypt \
+             {decrypt:.0}",
             engine.name()
         );
     }

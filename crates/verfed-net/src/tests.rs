@@ -191,7 +191,8 @@ proptest! {
     ) {
         let (mut link, shop, mut far) = half_open(TIMEOUT);
         for (kind, payload) in frames {
-            far.writer.write_all(&[&[kind], &(payload.len() as u32).to_le_bytes()[..], &payload].concat()).ok();
+            let length = (payload.len() as u32).to_le_bytes();
+            far.writer.write_all(&[&[kind], &length[..], &payload].concat()).ok();
         }
         drop(far);
         prop_assert_ne!(link.receive(shop, NUMBER).unwrap_err().fault(), Fault::Own);

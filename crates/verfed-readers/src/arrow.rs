@@ -63,8 +63,8 @@ pub(super) fn read<B: Iterator<Item = Result<RecordBatch>>>(
                         Ok(())
                     })?,
                     Some(vector) => refuse!(
-                        "{}, row {}, column {}: this list has {} values, and the first has {length}; give every \
-                         vector the same length, or list the column under `drop`",
+                        "{}, row {}, column {}: this list has {} values, and the first has {length}; give \
+                         every vector the same length, or list the column under `drop`",
                         builder.file(),
                         rows + row + 1,
                         quoted(field.name()),
@@ -80,7 +80,11 @@ pub(super) fn read<B: Iterator<Item = Result<RecordBatch>>>(
 }
 
 pub(super) fn is_vector(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) if item.data_type().is_numeric())
+    matches!(
+        data_type,
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)
+            if item.data_type().is_numeric()
+    )
 }
 
 /// A field that is read.

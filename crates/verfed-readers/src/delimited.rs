@@ -74,7 +74,8 @@ pub(super) fn read(path: &Path, input: impl Read, dialect: Dialect, builder: &mu
         if record.len() == 1 && width > 1 {
             if !is_footer(record[0].trim()) {
                 return Err(at_line(format!(
-                    "this line is the one field {}, and the header has {width}; remove it if it is a footer or a note",
+                    "this line is the one field {}, and the header has {width}; remove it if it is a footer \
+                     or a note",
                     quoted(&record[0])
                 )));
             }

@@ -56,7 +56,8 @@ pub(super) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
             }
             "_delta_log" | ".hoodie" => {
                 refuse!(
-                    "{folder} is a Delta or Hudi table, whose files hold deleted rows too; export it as plain Parquet"
+                    "{folder} is a Delta or Hudi table, whose files hold deleted rows too; export it as \
+                     plain Parquet"
                 )
             }
             name if name.starts_with(['.', '_']) && !name.contains('=') => {}

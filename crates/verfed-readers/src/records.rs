@@ -121,10 +121,8 @@ fn check_quotes(
         *fields = split(raw).collect();
         Ok(())
     } else {
-        Err(
-            "a field starts with a quotation mark, and has text after the closing one; quote the whole field, \
-            and double each mark inside it",
-        )
+        Err("a field starts with a quotation mark, and has text after the closing one; quote the whole \
+            field, and double each mark inside it")
     }
 }
 

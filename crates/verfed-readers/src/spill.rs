@@ -197,7 +197,9 @@ mod tests {
             budget in 0..40_000usize,
         ) {
             let folder = tempfile::tempdir().unwrap();
-            let mut expected: Vec<_> = records.into_iter().zip(0u64..).map(|((key, bytes), note)| (key << 60, !note, bytes)).collect();
+            let numbered = records.into_iter().zip(0u64..);
+            let mut expected: Vec<_> =
+                numbered.map(|((key, bytes), note)| (key << 60, !note, bytes)).collect();
             let mut sorter = Sorter::new(folder.path(), budget);
             for (key, note, bytes) in &expected {
                 sorter.push(*key, *note, bytes).unwrap();

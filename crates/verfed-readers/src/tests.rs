@@ -276,7 +276,10 @@ proptest! {
 
     #[test]
     fn what_a_csv_writer_wrote_is_read_back(
-        rows in prop::collection::vec(["[a-z]", "([a-z北][a-z,;\"\t|北 ]{0,6}[a-z]|[a-z]\n[a-z,;\"]{0,2}[a-z])?"], 1..6),
+        rows in prop::collection::vec(
+            ["[a-z]", "([a-z北][a-z,;\"\t|北 ]{0,6}[a-z]|[a-z]\n[a-z,;\"]{0,2}[a-z])?"],
+            1..6,
+        ),
         delimiter in prop::sample::select(&b",;\t|"[..]),
     ) {
         let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
@@ -285,12 +288,15 @@ proptest! {
             writer.write_record(row).unwrap();
         }
         let table = read(writer.into_inner().unwrap()).unwrap();
-        let cells: Vec<_> = (0..table.rows()).map(|row| [0, 1].map(|column| table.cell(row, column).to_string())).collect();
+        let cells: Vec<_> =
+            (0..table.rows()).map(|row| [0, 1].map(|column| table.cell(row, column).to_string())).collect();
         prop_assert_eq!(cells, rows);
     }
 
     #[test]
-    fn any_bytes_give_a_table_or_an_error_of_this_party(tail in prop::collection::vec(prop::sample::select(&b"1a,;.\"\r\n \xff\xe5"[..]), 0..40)) {
+    fn any_bytes_give_a_table_or_an_error_of_this_party(
+        tail in prop::collection::vec(prop::sample::select(&b"1a,;.\"\r\n \xff\xe5"[..]), 0..40),
+    ) {
         let table = read([b"id,x\n", &tail[..]].concat());
         if let Ok(table) = &table {
             prop_assert_eq!(table.names(), ["id", "x"]);

@@ -25,7 +25,8 @@ pub(super) fn read(
     input.read_to_end(&mut bytes).map_err(|cause| Error::unreadable(path, cause))?;
     let no_workbook = |cause: &dyn std::fmt::Display| {
         Error::own(format!(
-            "{file} is a zip archive, but no whole .xlsx workbook ({cause}); save the table as .xlsx or as CSV"
+            "{file} is a zip archive, but no whole .xlsx workbook ({cause}); save the table as .xlsx or as \
+             CSV"
         ))
     };
     let file_bytes = bytes.len() as u64;
@@ -51,8 +52,8 @@ pub(super) fn read(
     let is_needed = |&column: &usize| column < names.len() && !dropped[column] && !is_unnamed(&names[column]);
     let no_result = |(row, column)| {
         Error::own(format!(
-            "{file}: the formula in cell {}{row} has no saved result; open the workbook in a spreadsheet and save it, \
-             or write values",
+            "{file}: the formula in cell {}{row} has no saved result; open the workbook in a spreadsheet \
+             and save it, or write values",
             letters(column)
         ))
     };

@@ -47,7 +47,8 @@ impl Engine {
             engines.iter().copied().find(|engine| name.is_empty() || name == engine.name()).ok_or_else(|| {
                 let names: Vec<_> = engines.iter().map(|engine| engine.name()).collect();
                 format!(
-                    "VERFED_ENGINE is `{}`, which is not an engine of this processor; unset it, or choose from: {}",
+                    "VERFED_ENGINE is `{}`, which is not an engine of this processor; unset it, or choose \
+                     from: {}",
                     name.display(),
                     names.join(", ")
                 )

@@ -93,7 +93,8 @@ proptest! {
         for engine in Engine::available() {
             let evaluation = case.evaluate(engine, 1);
             prop_assert_eq!(evaluation.sums(), case.expected());
-            prop_assert!(evaluation.ciphertexts == portable.ciphertexts && evaluation.reply == portable.reply);
+            prop_assert!(evaluation.ciphertexts == portable.ciphertexts);
+            prop_assert!(evaluation.reply == portable.reply);
         }
     }
 }

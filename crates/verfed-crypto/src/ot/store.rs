@@ -229,19 +229,24 @@ mod tests {
             let probes = Probes::new(parameters(Engine::current(), size, seed), &ids(0..size));
             let store = probes.solve().unwrap();
             for probe in &probes.sorted {
-                prop_assert_eq!(bit_by_bit(probe, |sum: u128, slot| sum ^ store[slot]).to_le_bytes(), probe.value);
+                let sum = bit_by_bit(probe, |sum: u128, slot| sum ^ store[slot]);
+                prop_assert_eq!(sum.to_le_bytes(), probe.value);
             }
         }
 
         #[test]
-        fn decoding_by_tables_is_the_sum_of_the_band(size in 0..3000usize, seed: u8, engine in prop::sample::select(Engine::available())) {
+        fn decoding_by_tables_is_the_sum_of_the_band(
+            size in 0..3000usize, seed: u8, engine in prop::sample::select(Engine::available()),
+        ) {
             let probes = Probes::new(parameters(engine, size, seed), &ids(0..3000));
             let mut rng = Prg::from_seed(&[seed; 32]);
             let rows: Vec<_> = (0..slots(size)).map(|_| Octet(cast(rng.bytes::<64>()))).collect();
-            let fold = |row: Octet| row.0.iter().fold(0u128, |sum, &word| sum.rotate_left(17) ^ u128::from(word));
+            let fold =
+                |row: Octet| row.0.iter().fold(0u128, |sum, &word| sum.rotate_left(17) ^ u128::from(word));
             let decoded = probes.decode(&rows, |_, _, row| fold(row));
             for probe in &probes.sorted {
-                prop_assert_eq!(decoded[probe.index as usize], bit_by_bit(probe, |sum: u128, slot| sum ^ fold(rows[slot])));
+                let sum = bit_by_bit(probe, |sum: u128, slot| sum ^ fold(rows[slot]));
+                prop_assert_eq!(decoded[probe.index as usize], sum);
             }
         }
     }

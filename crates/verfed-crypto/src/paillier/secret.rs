@@ -88,7 +88,7 @@ impl SecretKey {
         (0..count).map(|index| plaintexts[index / packed][index % packed] as i64).collect()
     }
 
-    /// Makes the key of the test vectors, and returns its factors too. Its seed is fixed, so it hides nothing.
+    /// Makes the key of the test vectors, and returns its factors. Its seed is fixed, so it hides nothing.
     #[doc(hidden)]
     pub fn for_test_vectors(engine: Engine, bits: usize) -> (Self, [Vec<u8>; 2]) {
         let seeded = || Prg::from_seed(&[0; 32]);
