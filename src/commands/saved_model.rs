@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use verfed_core::format::some_of;
+use verfed_core::format::quoted_list;
 use verfed_core::{Result, Role, refuse};
 use verfed_data::model::Model;
 use verfed_protocols::context::Context;
@@ -30,13 +30,13 @@ pub(super) fn load(setup: &Setup, session: &mut Session, folder: &Path) -> Resul
         );
     }
     if model.party != setup.name() {
-        refuse!("{} is the part of {}, not of {}", path.display(), some_of([&model.party]), setup.name());
+        refuse!("{} is the part of {}, not of {}", path.display(), quoted_list([&model.party]), setup.name());
     }
     if model.parties != setup.job.roster.holder_names() {
         refuse!(
             "{} was trained by {}, and this job has other parties or roles",
             path.display(),
-            some_of(&model.parties)
+            quoted_list(&model.parties)
         );
     }
     if model.embeddings != setup.private.table.embeddings {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use verfed_data::bins::Trend;
-use verfed_data::embedding::Protection;
+use verfed_data::embedding::EmbeddingPrivacy;
 use verfed_data::table::{Decimal, Duplicates, ParseOptions};
 use verfed_readers::{Dialect, FormatOptions, Source};
 
@@ -36,7 +36,7 @@ pub struct TableSettings {
     pub duplicates: Duplicates,
     pub consent: Option<String>,
     pub drop: Vec<String>,
-    pub embeddings: BTreeMap<String, Protection>,
+    pub embeddings: BTreeMap<String, EmbeddingPrivacy>,
     /// The bytes that alignment may hold at once.
     pub memory: usize,
     /// The share of its ids by which a served table may shrink.

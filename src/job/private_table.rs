@@ -7,7 +7,7 @@ use serde::Deserialize;
 use verfed_core::format::keyword;
 use verfed_core::{Role, ranges};
 use verfed_data::bins::Trend;
-use verfed_data::embedding::Protection;
+use verfed_data::embedding::EmbeddingPrivacy;
 use verfed_data::table::{Decimal, Duplicates};
 use verfed_readers::{Charset, Delimiter, Dialect, Source};
 
@@ -69,7 +69,7 @@ pub(super) struct PrivateTable {
     #[serde(default)]
     trend: BTreeMap<String, Trend>,
     #[serde(default)]
-    embeddings: BTreeMap<String, Protection>,
+    embeddings: BTreeMap<String, EmbeddingPrivacy>,
 
     #[serde(default)]
     share_names: bool,

@@ -67,9 +67,9 @@ impl SumGuard {
     }
 
     /// Before the WOE of the columns that are left goes to their owners.
-    pub fn check_woe(&self, context: &mut Context, evidence: &[ColumnStatistics]) -> Result<()> {
+    pub fn check_woe(&self, context: &mut Context, statistics: &[ColumnStatistics]) -> Result<()> {
         let me = context.link.me();
-        let sent = evidence.iter().filter(|column| column.party != me && column.dropped.is_none());
+        let sent = statistics.iter().filter(|column| column.party != me && column.dropped.is_none());
         let bins = sent.flat_map(|column| &column.tally.rows).filter(|&&rows| rows > 0.0).count();
         self.check_labels(context, Sizes { bins, ..Sizes::default() })
     }

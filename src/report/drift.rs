@@ -44,7 +44,7 @@ pub fn drift(
             .map(|tally| text(decimals(tally.map(BinCounts::information_value))));
         [name(&column.name), then, now]
     };
-    let woe = |tally: &BinCounts| tally.evidence().into_iter().map(|(woe, _)| woe).collect();
+    let woe = |tally: &BinCounts| tally.woe_and_iv().into_iter().map(|(woe, _)| woe).collect();
     html! {
         h2 { "Stability" }
         p { "The common rows against those of training. Below " (BANDS[0]) " is stable, and from " (BANDS[1]) " a model usually needs another look." }

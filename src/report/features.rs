@@ -67,7 +67,7 @@ pub fn features(rows: &[FeatureRow]) -> Section {
             "A weight of evidence above zero marks a riskier bin than the average. A partner's bins are known by number, unless it shares them."
             @if kept.len() > MAX_SHOWN { " These are the first " (MAX_SHOWN) " columns; bins.csv has them all." }
         }
-        div.cards { @for row in kept.iter().take(MAX_SHOWN) { figure { figcaption { (row.name) } (bin_table(&row.bins)) } } }
+        div.row_points { @for row in kept.iter().take(MAX_SHOWN) { figure { figcaption { (row.name) } (bin_table(&row.bins)) } } }
     }
 }
 
@@ -83,7 +83,7 @@ pub fn scorecard(settings: &ScorecardSettings, rows: &[PointsRow]) -> Section {
             " more double the odds. A row's points are the sum of every party's table"
             @if let Some(base) = rows.iter().find(|row| row.woe.is_none()) { ", starting from " strong { (base.points) } } "."
         }
-        div.cards {
+        div.row_points {
             @for feature in rows.chunk_by(|a, b| a.feature == b.feature).filter(|rows| rows[0].woe.is_some()).take(MAX_SHOWN) {
                 figure { figcaption { (feature[0].feature) } (table(["Bin", "", "Points"], feature.iter().map(line))) }
             }

@@ -132,14 +132,14 @@ impl LabelScorer {
             return Ok(Vec::new());
         }
 
-        let (probabilities, cards) =
+        let (probabilities, row_points) =
             table::with_batch(&self.predictor, rows, |batch| scoring::label_party(context, cross, batch))?;
         let mut warnings: Vec<_> = rows.iter().map(|row| table::warning(&self.predictor, row)).collect();
         doubts::receive(&mut context.link, &mut warnings)?;
         self.scored += rows.len();
 
         let score = |(place, (probability, warning))| {
-            let card = cards.as_ref().and_then(|cards| cards.get::<usize>(place));
+            let card = row_points.as_ref().and_then(|row_points| row_points.get::<usize>(place));
             let reasons =
                 card.map(|card| card.reasons.iter().map(|&reason| self.reasons[reason].clone()).collect());
             Score { probability, points: card.map(|card| card.points), reasons, warning }

@@ -74,7 +74,7 @@ impl SessionLoop {
             self.link.add_traffic(context.link.traffic());
 
             let Some(error) = ended.err().filter(|_| !self.stop.load(Ordering::Relaxed)) else {
-                context.link.hang_up();
+                context.link.disconnect();
                 break;
             };
             context.link.abort(error.fault());

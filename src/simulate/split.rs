@@ -6,10 +6,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use verfed_core::format::{quoted, some_of};
+use verfed_core::format::{quoted, quoted_list};
 use verfed_core::spreadsheet::escape_formula;
 use verfed_core::{Error, Event, Observer, Progress, Result, Role, Roster, refuse};
-use verfed_data::table::{Classes, Layout, ParseOptions, Table};
+use verfed_data::table::{LabelValues, Layout, ParseOptions, Table};
 use verfed_readers::{Charset, Dialect, FormatOptions, Source};
 
 use crate::output::{Folder, write_csv};
@@ -104,7 +104,7 @@ impl Split {
         )?;
         let is_a_label = |text: &str| (0..table.rows()).any(|row| table.cell(row, label).text() == text);
         let positive = self.positive.as_deref();
-        match table.labels(label, Classes { positive, negative: &[] }, ParseOptions::default()) {
+        match table.labels(label, LabelValues { positive, negative: &[] }, ParseOptions::default()) {
             Err(unclear) if positive.is_none() => {
                 progress.warn(format!("{unclear}, in the job or with --positive"))
             }
@@ -115,7 +115,7 @@ impl Split {
         }
         let unused = (0..table.names().len())
             .filter(|column| Some(*column) != id && !shares.iter().any(|s| s.contains(column)));
-        let unused = some_of(unused.map(|column| &table.names()[column]));
+        let unused = quoted_list(unused.map(|column| &table.names()[column]));
         if !unused.is_empty() {
             progress.warn(format!("no party gets {unused}"));
         }

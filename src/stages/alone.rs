@@ -53,7 +53,7 @@ fn feature(
         return standard.ok().map(|feature| (feature, 0.0));
     }
     let limit = agreement.prepare.level_limit(rows.len());
-    let (bins, merging) = bins::start(&column.values, rows, rules, &agreement.bins, limit);
+    let (bins, merging) = bins::initial_bins(&column.values, rows, rules, &agreement.bins, limit);
     let [mut sizes, mut positives] = [(); 2].map(|()| vec![0; bins.count()]);
     for (bin, &label) in bins.assign(&column.values, rows).into_iter().zip(labels) {
         sizes[usize::from(bin)] += 1;
@@ -66,7 +66,7 @@ fn feature(
         Encode::Standard => standard,
         Encode::Woe => {
             let (codes, woe) =
-                (bins.assign(&column.values, rows), tally.evidence().into_iter().map(|(woe, _)| woe));
+                (bins.assign(&column.values, rows), tally.woe_and_iv().into_iter().map(|(woe, _)| woe));
             Feature::from_woe(&column.name, bins, &codes, woe.collect())
         }
     };

@@ -248,5 +248,5 @@ where
     let agreed = partners
         .iter()
         .try_fold(own, |all, &partner| link.receive(partner, kind).map(|theirs| common(all, theirs)))?;
-    link.announce(kind, &agreed).map(|()| agreed)
+    link.broadcast(kind, &agreed).map(|()| agreed)
 }

@@ -170,7 +170,7 @@ fn recount_at_label_party(
         input.labels.as_ref().map(|labels| labels.release(&input.id_list(), &plan.secret).pick(common));
     let can_count = labels.as_ref().is_some_and(|labels| can_count(labels, &labelled, &mut context.progress));
     let labels = labels.filter(|_| are_enough(&labelled));
-    context.link.announce(LABELLED, &labels.is_some())?;
+    context.link.broadcast(LABELLED, &labels.is_some())?;
     let Some(labels) = labels else { return Ok(Vec::new()) };
     // Whether a class is rare depends on the labels. So the exchange runs either way, and then counts no row.
     let counted: Vec<_> = labelled.iter().map(|&is_labelled| is_labelled && can_count).collect();

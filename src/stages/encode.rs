@@ -76,7 +76,7 @@ fn encode_column<'a>(
     let standard = standard(column, rules, rows, agreement);
     let binned = (needs_bins && !standard.as_ref().is_err_and(|why| !why.may_have_bins())).then(|| {
         let limit = agreement.prepare.level_limit(rows.len());
-        let (bins, merging) = bins::start(&column.values, rows, rules, &agreement.bins, limit);
+        let (bins, merging) = bins::initial_bins(&column.values, rows, rules, &agreement.bins, limit);
         let codes = bins.assign(&column.values, rows);
         BinnedColumn::new(&column.name, bins, merging, rules.keep, codes)
     });

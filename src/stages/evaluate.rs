@@ -2,7 +2,7 @@
 //!
 //! It is the only stage that reads true labels, so it runs once the link has closed.
 
-use verfed_core::format::{count, grouped, some_of};
+use verfed_core::format::{count, grouped, quoted_list};
 use verfed_core::{Result, refuse};
 use verfed_data::model::{Model, Predictor, Reference};
 use verfed_data::table::{Column, ParseOptions};
@@ -88,7 +88,7 @@ impl<'a> Baseline<'a> {
         // Without one of its inputs, the gain would be overstated.
         let is_absent =
             |name: &&String| input.table.position(name).is_none_or(|column| input.table.is_unread(column));
-        let absent = some_of(alone.schema.iter().map(|schema| &schema.name).filter(is_absent));
+        let absent = quoted_list(alone.schema.iter().map(|schema| &schema.name).filter(is_absent));
         if !absent.is_empty() {
             refuse!(
                 "{} lacks {absent}; `evaluate` needs all the columns that this party trained with, to measure \

@@ -22,7 +22,7 @@ const LONG_FILE: usize = 100;
 pub struct Scores {
     pub probabilities: Vec<f64>,
     /// Each row's points and reasons, under a scorecard.
-    pub cards: Option<Vec<RowPoints>>,
+    pub row_points: Option<Vec<RowPoints>>,
     /// What each of a row's reasons stands for.
     pub reasons: Vec<String>,
     /// What was doubtful in each row of a later file, if anything.
@@ -34,10 +34,10 @@ pub fn run(context: &mut Context, batch: Batch, input: &Input, plan: &Plan) -> R
     context.stage("score", |context| {
         let cross = &mut CrossProduct::new(plan.agreement.model.cipher());
         if context.role() == Role::Label {
-            let (probabilities, cards) = scoring::label_party(context, cross, batch)?;
+            let (probabilities, row_points) = scoring::label_party(context, cross, batch)?;
             return Ok(Some(Scores {
                 probabilities,
-                cards,
+                row_points,
                 reasons: reasons(context.link.roster(), batch.predictor),
                 warnings: None,
             }));

@@ -1,6 +1,6 @@
 //! The `bins` and `select` stages: counting the labels in every party's bins, and choosing the features.
 
-use verfed_core::format::some_of;
+use verfed_core::format::quoted_list;
 use verfed_core::{Error, Result, Role};
 use verfed_data::encoding::{self, Encode, Feature, Unusable};
 use verfed_data::table::Column;
@@ -61,7 +61,7 @@ pub fn run<'a>(
             guard.check_correlations(context, &widths, &matrix)?;
             let spans = features.iter().map(|feature| feature.columns().len() as u32).collect();
             correlations =
-                features::correlations(context, cross, &widths, &matrix, spans, &analysis.evidence)?;
+                features::correlations(context, cross, &widths, &matrix, spans, &analysis.statistics)?;
             if let Some(correlations) = &correlations {
                 drop_correlated(&mut analysis, correlations, &plan.agreement.select);
             }
@@ -94,7 +94,7 @@ impl Selected<'_> {
         let is_left = |name: &String| {
             analysis.own.iter().any(|column| column.name == *name && column.dropped.is_none())
         };
-        let dropped = some_of(features.iter().map(|feature| &feature.name).filter(|name| !is_left(name)));
+        let dropped = quoted_list(features.iter().map(|feature| &feature.name).filter(|name| !is_left(name)));
         if !dropped.is_empty() {
             context.progress.warn(format!(
                 "the coefficient of {dropped} has the wrong sign, so the model is fitted again without it"
@@ -132,24 +132,24 @@ fn screen(
     guard: &SumGuard,
 ) -> Result<()> {
     let (select, is_woe) = (&plan.agreement.select, plan.agreement.prepare.encode == Encode::Woe);
-    let suspicious = some_of(
-        analysis.evidence.iter().filter(|column| column.iv > SUSPICIOUS_IV).map(|column| &column.name),
+    let suspicious = quoted_list(
+        analysis.statistics.iter().filter(|column| column.iv > SUSPICIOUS_IV).map(|column| &column.name),
     );
     if !suspicious.is_empty() {
         context.progress.warn(format!(
             "the IV of {suspicious} is above {SUSPICIOUS_IV}; check that it is known before the outcome"
         ));
     }
-    features::by_information_value(&mut analysis.evidence, select.min_iv.unwrap_or(0.0));
+    features::by_information_value(&mut analysis.statistics, select.min_iv.unwrap_or(0.0));
     if is_woe {
         analysis.weigh(context.link.me(), plan.agreement.privacy.label_epsilon.is_none());
     }
     if let Some(top) = select.top.filter(|_| !select.needs_correlations()) {
-        features::by_rank(&mut analysis.evidence, top);
+        features::by_rank(&mut analysis.statistics, top);
     }
     let sends_woe = is_woe && (plan.purpose != Purpose::Features || select.needs_correlations());
     if sends_woe {
-        guard.check_woe(context, &analysis.evidence)?;
+        guard.check_woe(context, &analysis.statistics)?;
     }
     analysis.announce(&mut context.link)?;
     if sends_woe { analysis.send_woe(&mut context.link) } else { Ok(()) }
@@ -157,13 +157,13 @@ fn screen(
 
 fn drop_correlated(analysis: &mut FeatureAnalysis, correlations: &Correlations, select: &SelectSettings) {
     if let Some(limit) = select.max_correlation {
-        features::by_correlation(&mut analysis.evidence, correlations, limit);
+        features::by_correlation(&mut analysis.statistics, correlations, limit);
     }
     if let Some(limit) = select.max_vif {
-        features::by_variance_inflation(&mut analysis.evidence, correlations, limit);
+        features::by_variance_inflation(&mut analysis.statistics, correlations, limit);
     }
     if let Some(top) = select.top {
-        features::by_rank(&mut analysis.evidence, top);
+        features::by_rank(&mut analysis.statistics, top);
     }
 }
 

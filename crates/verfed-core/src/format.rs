@@ -29,7 +29,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// Quotes the first few names, and counts the rest.
-pub fn some_of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+pub fn quoted_list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     const SHOWN: usize = 8;
     let mut names = names.into_iter();
     let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| quoted(name.as_ref())).collect();
@@ -45,7 +45,7 @@ pub fn suggestion<S: AsRef<str>>(unknown: &str, known: &[S]) -> String {
     let likeness = |name: &&S| strsim::jaro_winkler(&unknown, &printable(name.as_ref()).to_lowercase());
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(nearest) if likeness(&nearest) > 0.75 => format!("did you mean {}?", quoted(nearest.as_ref())),
-        Some(_) => format!("the choices are {}", some_of(known)),
+        Some(_) => format!("the choices are {}", quoted_list(known)),
         None => "there are none to choose from".into(),
     }
 }

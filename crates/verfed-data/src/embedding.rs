@@ -10,14 +10,14 @@ use verfed_crypto::Secret;
 /// The clipping and noise for one embedding: an entry of the `embeddings` table.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Protection {
+pub struct EmbeddingPrivacy {
     /// The largest norm that a vector keeps.
     pub clip: f64,
     pub epsilon: Option<f64>,
     pub delta: Option<f64>,
 }
 
-impl Protection {
+impl EmbeddingPrivacy {
     /// Checks that the settings are in range, and that `epsilon` and `delta` come together.
     pub fn check(&self) -> Result<(), &'static str> {
         match (self.epsilon, self.delta) {
@@ -78,7 +78,11 @@ mod tests {
         for (mut vector, expected) in
             [([3.0, -4.0], [1.5, -2.0]), ([0.3, 0.4], [0.3, 0.4]), ([0.0; 2], [0.0; 2])]
         {
-            Protection { clip: 2.5, epsilon: None, delta: None }.apply(&mut vector, "id", &Secret::new(b""));
+            EmbeddingPrivacy { clip: 2.5, epsilon: None, delta: None }.apply(
+                &mut vector,
+                "id",
+                &Secret::new(b""),
+            );
             assert_eq!(vector, expected);
         }
     }
@@ -87,7 +91,7 @@ mod tests {
     fn the_noise_is_normal_of_the_stated_size_and_repeats_for_one_row_only() {
         let noise = |id| {
             let mut vector = vec![0.0; 20_000];
-            Protection { clip: 0.5, epsilon: Some(1.0), delta: Some(1e-5) }.apply(
+            EmbeddingPrivacy { clip: 0.5, epsilon: Some(1.0), delta: Some(1e-5) }.apply(
                 &mut vector,
                 id,
                 &Secret::new(b"key"),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use verfed_core::{Epsilon, Error, Result};
 
 use crate::bins::{BinCounts, Bins};
-use crate::embedding::Protection;
+use crate::embedding::EmbeddingPrivacy;
 use crate::encoding::{self, Feature, Scaling};
 use crate::forest::Forest;
 use crate::objective::{Objective, calibrated};
@@ -25,7 +25,7 @@ pub struct Model {
     /// Whether L-BFGS converged, if that is known.
     pub converged: Option<bool>,
     /// What was done to each embedding before training.
-    pub embeddings: BTreeMap<String, Protection>,
+    pub embeddings: BTreeMap<String, EmbeddingPrivacy>,
     /// Whether its noise is drawn for ids as they are spelt, as in format 1, and not for normalised ones.
     pub spelt_ids: bool,
     pub predictor: Predictor,

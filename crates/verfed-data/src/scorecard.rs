@@ -68,7 +68,7 @@ impl Scorecard {
     }
 
     /// Computes each row's points and reasons, given the sum of the other parties' parts of its log odds.
-    pub fn cards(
+    pub fn row_points(
         &self,
         features: &[Feature],
         columns: &[&Column],

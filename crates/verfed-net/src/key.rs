@@ -115,7 +115,7 @@ impl Key {
 
 impl Signature {
     /// Tells whether the key with this fingerprint signed `message`.
-    pub fn is_by(&self, signer: Fingerprint, message: &[u8]) -> bool {
+    pub fn verify(&self, signer: Fingerprint, message: &[u8]) -> bool {
         Fingerprint::of(&self.public_key) == signer
             && UnparsedPublicKey::new(&ED25519, &self.public_key).verify(message, &self.bytes).is_ok()
     }

@@ -136,7 +136,7 @@ impl Link {
     }
 
     /// Ends a link that has no job to finish.
-    pub fn hang_up(&mut self) {
+    pub fn disconnect(&mut self) {
         self.shared.close(Frame::Bye, CLOSE_TIMEOUT);
     }
 
@@ -160,7 +160,7 @@ impl Link {
     }
 
     /// Sends a message from the coordinator to every feature party.
-    pub fn announce<T: Serialize>(&mut self, kind: Message<T>, value: &T) -> Result<()> {
+    pub fn broadcast<T: Serialize>(&mut self, kind: Message<T>, value: &T) -> Result<()> {
         for to in self.roster().feature_parties() {
             self.send(to, kind, value)?;
         }
@@ -168,7 +168,7 @@ impl Link {
     }
 
     /// Sends an array from the coordinator to every feature party.
-    pub fn announce_array<T: Item>(&mut self, kind: Array<T>, items: &[T]) -> Result<()> {
+    pub fn broadcast_array<T: Item>(&mut self, kind: Array<T>, items: &[T]) -> Result<()> {
         for to in self.roster().feature_parties() {
             self.send_array(to, kind, items)?;
         }

@@ -17,8 +17,7 @@ impl Recorder {
         let transcript = Arc::new(Mutex::new(Transcript::default()));
         let shared = transcript.clone();
         link.tap = Some(Box::new(move |_, name, bytes| {
-            
-                shared.lock().unwrap_or_else(PoisonError::into_inner).0.push((name, bytes.to_vec()));
+            shared.lock().unwrap_or_else(PoisonError::into_inner).0.push((name, bytes.to_vec()));
         }));
         Self(transcript)
     }

@@ -22,5 +22,5 @@ pub fn any(link: &mut Link, own: bool) -> Result<bool> {
     for partner in link.roster().feature_parties() {
         any |= link.receive(partner, FLAG)?;
     }
-    link.announce(ANY_FLAG, &any).map(|()| any)
+    link.broadcast(ANY_FLAG, &any).map(|()| any)
 }

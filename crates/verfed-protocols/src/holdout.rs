@@ -59,7 +59,7 @@ pub fn stratified(ids: &[&str], labels: &Labels, share: f64, secret: &Secret) ->
 
 pub fn announce(link: &mut Link, held_out: &[bool]) -> Result<()> {
     let marks: Vec<_> = held_out.iter().map(|&held| u8::from(held)).collect();
-    link.announce_array(HELD_OUT, &marks)
+    link.broadcast_array(HELD_OUT, &marks)
 }
 
 pub fn receive(link: &mut Link, rows: usize) -> Result<Vec<bool>> {

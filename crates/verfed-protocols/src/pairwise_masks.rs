@@ -47,7 +47,7 @@ impl PairwiseMasks {
         if partners.len() > 1 && me == coordinator {
             let shares =
                 partners.iter().map(|&partner| link.receive(partner, KEY_SHARE)).collect::<Result<_>>()?;
-            link.announce(KEY_SHARES, &shares)?;
+            link.broadcast(KEY_SHARES, &shares)?;
         }
         if partners.len() == 1 || !partners.contains(&me) {
             return Ok(Self::default());
@@ -61,7 +61,7 @@ impl PairwiseMasks {
         let stream = |(place, &other): (usize, &PartyId)| {
             let share = shares
                 .get(place)
-                .filter(|share| share.signature.is_by(pins[other.index()], &signed(share.point)))?;
+                .filter(|share| share.signature.verify(pins[other.index()], &signed(share.point)))?;
             let common = Zeroizing::new(blinder.blind_points(&[share.point])?);
             let points = if me < other { [point, share.point] } else { [share.point, point] };
             let seed = Secret::new(&common[0]).derive(points.concat()).derive(run);

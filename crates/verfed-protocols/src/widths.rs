@@ -42,7 +42,7 @@ impl Widths {
                 return Err(link.violation(partner, "a width past the limit"));
             }
         }
-        link.announce(WIDTHS, &widths)?;
+        link.broadcast(WIDTHS, &widths)?;
         Ok(Self(widths))
     }
 

@@ -64,7 +64,7 @@ pub(super) fn read(path: &Path, input: impl Read, dialect: Dialect, builder: &mu
     while let Some((record, line)) = records.next(Some(width))? {
         let at_line = |message| Error::own(message).within(format!("{}, line {line}", path.display()));
         builder
-            .expansion
+            .unpack_limits
             .count_line(record.as_slice(), record.len())
             .map_err(|error| at_line(error.to_string()))?;
         let holds_something = |field: &str| !Cell::from_text(field).is_empty();

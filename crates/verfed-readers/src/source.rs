@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use serde::Deserialize;
 use verfed_core::{Error, Progress, Result, refuse};
-use verfed_data::table::{Builder, Expansion, Layout, Table};
+use verfed_data::table::{Builder, Layout, Table, UnpackLimits};
 
 use crate::delimited::{self, Dialect};
 use crate::file_version::FileVersion;
@@ -68,7 +68,7 @@ impl Source {
 
     fn fill(&self, mut builder: Builder, options: FormatOptions, progress: &mut Progress) -> Result<Table> {
         let before = self.version();
-        builder.expansion = Expansion::new(before.bytes());
+        builder.unpack_limits = UnpackLimits::new(before.bytes());
         let read = match self {
             Self::File(path) if path.is_dir() => {
                 parquet::read(path, &parquet::files_in(path)?, &mut builder, progress)

@@ -54,7 +54,7 @@ fn sheet(anchor: &str, sheet: Option<&str>) -> Result<Table> {
 
 fn labels(values: &[&str], positive: Option<&str>) -> Result<Vec<Option<bool>>> {
     let text: String = values.iter().enumerate().map(|(row, value)| format!("{row},{value}\n")).collect();
-    read(format!("id,y\n{text}"))?.labels(1, Classes { positive, negative: &[] }, ParseOptions::default())
+    read(format!("id,y\n{text}"))?.labels(1, LabelValues { positive, negative: &[] }, ParseOptions::default())
 }
 
 #[test]

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use calamine::{CellErrorType, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 use chrono::{NaiveDate, NaiveTime};
-use verfed_core::format::{quoted, some_of, suggestion};
+use verfed_core::format::{quoted, quoted_list, suggestion};
 use verfed_core::{Error, Result, refuse};
 use verfed_data::table::{
-    Builder, Cell, Date, Expansion, Format, Layout, MAX_COLUMNS, is_unnamed, same_name,
+    Builder, Cell, Date, Format, Layout, MAX_COLUMNS, UnpackLimits, is_unnamed, same_name,
 };
 
 use super::header::{self, MAX_TITLE_LINES};
@@ -32,7 +32,7 @@ pub(super) fn read(
     let file_bytes = bytes.len() as u64;
     let Archive { bytes, is_uncalculated, unpacked_bytes } =
         Archive::open(bytes).map_err(|cause| no_workbook(&cause))?;
-    builder.expansion.check_archive(unpacked_bytes).map_err(|error| error.within(&file))?;
+    builder.unpack_limits.check_archive(unpacked_bytes).map_err(|error| error.within(&file))?;
     let mut workbook = Workbook {
         path,
         file_bytes,
@@ -134,7 +134,7 @@ impl Workbook<'_> {
             1 => Ok(found.remove(0)),
             _ => refuse!(
                 "{file}: the sheets {} each have a column {anchor}; set `sheet` to the one to read",
-                some_of(found)
+                quoted_list(found)
             ),
         }
     }
@@ -164,11 +164,11 @@ impl Workbook<'_> {
         last: usize,
     ) -> Result<Vec<(usize, Vec<String>)>> {
         let mut rows = Vec::<(_, Vec<_>)>::new();
-        let (file, mut expansion) = (self.path.display(), Expansion::new(Some(self.file_bytes)));
+        let (file, mut unpack_limits) = (self.path.display(), UnpackLimits::new(Some(self.file_bytes)));
         self.each_row(sheet, merged, last, |row| {
             for (column, value) in row.values.iter().enumerate() {
                 let at_column = |error: Error| error.within(format!("{file}, column {}", letters(column)));
-                expansion.count_cell(cell(value).text().len()).map_err(at_column)?;
+                unpack_limits.count_cell(cell(value).text().len()).map_err(at_column)?;
             }
             rows.push((row.number, row.values.iter().map(|value| cell(value).to_string()).collect()));
             Ok(())

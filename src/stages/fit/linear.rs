@@ -1,7 +1,7 @@
 //! Fitting a logistic model, with its crossed features and its scorecard.
 
 use faer::Mat;
-use verfed_core::format::{quoted, some_of};
+use verfed_core::format::{quoted, quoted_list};
 use verfed_core::{Error, Result};
 use verfed_data::encoding::{self, Encode, Feature};
 use verfed_data::model::{InteractionTerm, Linear, ModelKind, Part};
@@ -130,7 +130,8 @@ impl Fitter<'_> {
         };
         if self.settings.l2 == Some(0.0) {
             let known = selected.correlations.as_ref().zip(selected.analysis.as_ref());
-            let correlations = known.map(|(correlations, analysis)| correlations.of_kept(&analysis.evidence));
+            let correlations =
+                known.map(|(correlations, analysis)| correlations.of_kept(&analysis.statistics));
             linear::check_collinearity(&mut context.link, task, correlations)?;
         }
         match &self.split.holder {
@@ -233,7 +234,7 @@ fn scorecard(
     fit: &linear::Fit,
 ) -> Scorecard {
     let reversed =
-        some_of(features.iter().zip(&fit.weights).filter(|pair| *pair.1 < 0.0).map(|pair| &pair.0.name));
+        quoted_list(features.iter().zip(&fit.weights).filter(|pair| *pair.1 < 0.0).map(|pair| &pair.0.name));
     if !reversed.is_empty() && plan.purpose == Purpose::Model {
         let why = if fit.converged == Some(false) { "training was cut short" } else { "it is in `keep`" };
         context.progress.warn(format!(

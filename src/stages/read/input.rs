@@ -2,7 +2,7 @@
 
 use verfed_core::{Progress, Result};
 use verfed_crypto::Id;
-use verfed_data::table::{Classes, Ids, SkipReason, Table};
+use verfed_data::table::{Ids, LabelValues, SkipReason, Table};
 use verfed_data::target::Target;
 use verfed_protocols::labels::TrueLabels;
 
@@ -100,6 +100,6 @@ fn read_labels(table: &Table, spec: &TableSpec) -> Result<Option<Vec<Option<bool
         Labelling::WherePresent if table.position(name).is_some_and(has_values) => Table::later_labels,
         Labelling::WherePresent | Labelling::Ignored => return Ok(None),
     };
-    let classes = Classes { positive: settings.positive.as_deref(), negative: &settings.negative };
+    let classes = LabelValues { positive: settings.positive.as_deref(), negative: &settings.negative };
     read(table, table.find(name, "`label`")?, classes, spec.private.table.parse_options()).map(Some)
 }

@@ -37,7 +37,7 @@ impl ScoringData {
             .schema
             .iter()
             .zip(&self.columns)
-            .find_map(|(schema, column)| schema.fault(&column.values))
+            .find_map(|(schema, column)| schema.mismatch(&column.values))
         {
             Some(fault) => refuse!("{}: {fault}", self.input.table.file()),
             None => Ok(()),

@@ -6,7 +6,7 @@ use verfed_core::format::quoted;
 use verfed_core::{Epsilon, PartyId, Result, Role, refuse};
 use verfed_crypto::Secret;
 use verfed_data::bins::ColumnRules;
-use verfed_data::embedding::Protection;
+use verfed_data::embedding::EmbeddingPrivacy;
 use verfed_data::encoding::Feature;
 use verfed_data::model::{Part, Predictor};
 use verfed_data::table::{Column, ColumnKind, Content, Inferred, Schema, Table, Values};
@@ -35,7 +35,7 @@ pub struct TrainingData {
     /// The marks of `test_column`, if the party has one.
     pub test_marks: Option<Vec<bool>>,
     /// What was done to each embedding.
-    pub embeddings: BTreeMap<String, Protection>,
+    pub embeddings: BTreeMap<String, EmbeddingPrivacy>,
 }
 
 /// This party's column in one crossed feature.

@@ -75,8 +75,10 @@ pub(super) fn save_scorecard(
     }
     if context.role() == Role::Label {
         for partner in roster.feature_parties() {
-            let theirs =
-                analysis.evidence.iter().filter(|column| column.party == partner && column.dropped.is_none());
+            let theirs = analysis
+                .statistics
+                .iter()
+                .filter(|column| column.party == partner && column.dropped.is_none());
             for (column, points) in
                 theirs.zip(context.link.receive(partner, POINTS_TABLE)?.unwrap_or_default())
             {

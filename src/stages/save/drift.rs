@@ -35,16 +35,17 @@ pub fn drift(
             now,
         ]);
 
-        let (shares, evidence) =
-            (moved.map(Stability::shares), tallies.map(|tally| tally.map(BinCounts::evidence)));
+        let (shares, statistics) =
+            (moved.map(Stability::shares), tallies.map(|tally| tally.map(BinCounts::woe_and_iv)));
         for bin in 0..moved
             .map(|moved| moved.bin_names.len())
             .or(tallies[1].map(|tally| tally.rows.len()))
             .unwrap_or(0)
         {
             let share = |when: usize| number(shares.as_ref().map(|shares| shares[when][bin]));
-            let woe =
-                |when: usize| number(evidence[when].as_ref().and_then(|evidence| Some(evidence.get(bin)?.0)));
+            let woe = |when: usize| {
+                number(statistics[when].as_ref().and_then(|statistics| Some(statistics.get(bin)?.0)))
+            };
             let values = moved.map(|moved| moved.bin_names[bin].clone()).unwrap_or_default();
             bins.push([
                 owner.into(),

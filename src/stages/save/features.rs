@@ -62,7 +62,7 @@ pub fn features(
         ["party", "feature", "bin", "values", "rows", "positives", "negatives", "woe", "iv", "encoded"];
     folder.stage_sheet("bins.csv", header, lines)?;
     if let Some(correlations) = &selected.correlations {
-        save_correlations(folder, &analysis.evidence, correlations)?;
+        save_correlations(folder, &analysis.statistics, correlations)?;
     }
     Ok((rows, Some(selection)))
 }
@@ -70,10 +70,10 @@ pub fn features(
 /// Every own candidate in the file's order, and then, at the label party, the others' columns.
 fn feature_rows(context: &Context, data: &TrainingData, selected: &Selected) -> Vec<FeatureRow> {
     let party = context.name();
-    let (own, evidence) = selected
+    let (own, statistics) = selected
         .analysis
         .as_ref()
-        .map_or((&[][..], &[][..]), |FeatureAnalysis { own, evidence }| (own, evidence));
+        .map_or((&[][..], &[][..]), |FeatureAnalysis { own, statistics }| (own, statistics));
     let from_evidence = |column: &ColumnStatistics| FeatureRow {
         party: context.link.roster().name(column.party).into(),
         name: column.name.clone(),
@@ -95,7 +95,7 @@ fn feature_rows(context: &Context, data: &TrainingData, selected: &Selected) -> 
             name: format!("{party}.{}", column.name),
             ..FeatureRow::default()
         };
-        rows.push(match (unusable, evidence.get(usable), own.get(usable)) {
+        rows.push(match (unusable, statistics.get(usable), own.get(usable)) {
             (Some(why), ..) => FeatureRow { reason: why.reason().into(), ..plain },
             (None, Some(column), _) => from_evidence(column),
             (None, None, Some(column)) => FeatureRow {
@@ -108,7 +108,7 @@ fn feature_rows(context: &Context, data: &TrainingData, selected: &Selected) -> 
         });
         usable += usize::from(unusable.is_none());
     }
-    rows.extend(evidence.iter().skip(usable).map(from_evidence));
+    rows.extend(statistics.iter().skip(usable).map(from_evidence));
     rows
 }
 
@@ -122,7 +122,7 @@ fn counted_bins(ColumnStatistics { tally, bin_names, woe: encoded, .. }: &Column
         iv: Some(iv),
         encoded: encoded.as_ref().map(|encoded| encoded[bin]),
     };
-    without_empty_missing(tally.evidence().into_iter().enumerate().map(row).collect())
+    without_empty_missing(tally.woe_and_iv().into_iter().enumerate().map(row).collect())
 }
 
 fn own_bins(BinnedColumn { bins, codes, woe, .. }: &BinnedColumn) -> Vec<BinRow> {
@@ -140,19 +140,19 @@ fn without_empty_missing(mut bins: Vec<BinRow>) -> Vec<BinRow> {
 
 fn save_correlations(
     folder: &mut Folder,
-    evidence: &[ColumnStatistics],
+    statistics: &[ColumnStatistics],
     correlations: &Correlations,
 ) -> Result<()> {
     let measured: Vec<_> =
-        (0..evidence.len()).filter(|&index| !correlations.spans[index].is_empty()).collect();
+        (0..statistics.len()).filter(|&index| !correlations.spans[index].is_empty()).collect();
     let pairs = measured
         .iter()
         .enumerate()
         .flat_map(|(place, &first)| measured[place + 1..].iter().map(move |&second| (first, second)));
     let line = |(first, second): (usize, usize)| {
         [
-            evidence[first].name.clone(),
-            evidence[second].name.clone(),
+            statistics[first].name.clone(),
+            statistics[second].name.clone(),
             correlations.between(first, second).to_string(),
         ]
     };

@@ -66,7 +66,7 @@ fn reference(FittedModel { selected, scores, .. }: &FittedModel) -> Option<Refer
     let kept = selected
         .analysis
         .iter()
-        .flat_map(|analysis| &analysis.evidence)
+        .flat_map(|analysis| &analysis.statistics)
         .filter(|column| column.dropped.is_none());
     Some(Reference {
         scores: (!probabilities.is_empty()).then_some((bins, sizes)),

@@ -55,7 +55,7 @@ fn save(
     lines: impl IntoIterator<Item = Line>,
 ) -> Result<()> {
     let mut header = vec!["id".to_owned(), "probability".into()];
-    if scores.cards.is_some() {
+    if scores.row_points.is_some() {
         header.push("points".into());
         header.extend((1..=REASONS).map(|rank| format!("reason_{rank}")));
     }
@@ -70,7 +70,9 @@ fn save(
         lines.into_iter().try_for_each(|Line { row, place, remark }| {
             let mut cells = vec![input.ids.shown(row)];
             cells.extend(place.map(|place| scores.probabilities[place].to_string()));
-            if let Some(card) = scores.cards.as_ref().zip(place).map(|(cards, place)| &cards[place]) {
+            if let Some(card) =
+                scores.row_points.as_ref().zip(place).map(|(row_points, place)| &row_points[place])
+            {
                 cells.push(card.points.to_string());
                 cells.extend(card.reasons.iter().map(|&reason| scores.reasons[reason].clone()));
             }

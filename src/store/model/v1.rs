@@ -15,7 +15,7 @@ pub(super) struct Model {
     run: String,
     party: String,
     parties: Vec<String>,
-    embeddings: BTreeMap<String, Protection>,
+    embeddings: BTreeMap<String, EmbeddingPrivacy>,
     features: Vec<Feature>,
     calibration: Option<Epsilon>,
     #[serde(flatten)]
@@ -74,7 +74,7 @@ pub(in crate::store) enum Bins {
 }
 
 stored! {
-    struct Protection for embedding::Protection { clip: f64, epsilon: Option<f64>, delta: Option<f64> }
+    struct EmbeddingPrivacy for embedding::EmbeddingPrivacy { clip: f64, epsilon: Option<f64>, delta: Option<f64> }
 
     struct Feature for encoding::Feature {
         name: String,

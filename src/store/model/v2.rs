@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use verfed_data::{bins, encoding, forest, model, table};
 
-use super::v1::{BinCounts, Epsilon, Level, Protection, Scaling, Scorecard, Standardised, Tree};
+use super::v1::{BinCounts, EmbeddingPrivacy, Epsilon, Level, Scaling, Scorecard, Standardised, Tree};
 use crate::store::convert::{Stored, stored};
 
 #[derive(Deserialize, Serialize)]
@@ -81,7 +81,7 @@ stored! {
         parties: Vec<String>,
         simulated: bool,
         converged: Option<bool>,
-        embeddings: BTreeMap<String, Protection>,
+        embeddings: BTreeMap<String, EmbeddingPrivacy>,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         spelt_ids: bool,
         #[serde(flatten)]

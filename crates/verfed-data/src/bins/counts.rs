@@ -37,13 +37,13 @@ impl BinCounts {
 
     /// Computes each bin's WOE, `ln(share of positives / share of negatives)`, and its part of the
     /// information value.
-    pub fn evidence(&self) -> Vec<(f64, f64)> {
+    pub fn woe_and_iv(&self) -> Vec<(f64, f64)> {
         let totals = self.totals();
         (0..self.rows.len()).map(|bin| woe_and_iv(self.classes([bin]), totals)).collect()
     }
 
     pub fn information_value(&self) -> f64 {
-        self.evidence().iter().map(|(_, value)| value).sum()
+        self.woe_and_iv().iter().map(|(_, value)| value).sum()
     }
 
     /// Adds the counts of each ordinary bin `i` into bin `targets[i]`.

@@ -21,4 +21,4 @@ pub use cuts::{MAX_PRE_BINS, quantile_cuts};
 pub use definition::{Bins, MAX_BINS};
 pub use merge::{Merging, merge};
 pub use settings::{BinSettings, LevelLimit, MAX_LEVELS, Method, Trend};
-pub use start::{ColumnRules, ends_change_tree_bins, for_trees, ranked_levels, start};
+pub use start::{ColumnRules, ends_change_tree_bins, for_trees, initial_bins, ranked_levels};

@@ -20,7 +20,7 @@ pub struct ColumnRules {
 }
 
 /// Makes a column's first bins from its training rows, and says which of them may then be merged.
-pub fn start(
+pub fn initial_bins(
     values: &Values,
     train: &[usize],
     rules: &ColumnRules,
@@ -89,7 +89,7 @@ pub fn for_trees(
         },
         _ => {
             let settings = BinSettings { method: Method::Quantile, count, min_share: 0.0 };
-            start(values, train, rules, &settings, limit).0
+            initial_bins(values, train, rules, &settings, limit).0
         }
     }
 }

@@ -12,7 +12,7 @@ fn settings(method: Method, count: usize) -> BinSettings {
 
 fn bin(values: &Values, rows: usize, rules: &ColumnRules, settings: BinSettings) -> (Bins, Vec<usize>) {
     let rows: Vec<_> = (0..rows).collect();
-    let (bins, _) = start(values, &rows, rules, &settings, limit(0.1, rows.len()));
+    let (bins, _) = initial_bins(values, &rows, rules, &settings, limit(0.1, rows.len()));
     let sizes = bins.sizes(&bins.assign(values, &rows));
     (bins, sizes)
 }
@@ -92,13 +92,13 @@ fn a_common_value_at_either_end_takes_one_of_a_trees_bins() {
 #[test]
 fn woe_is_the_log_ratio_of_shares_and_a_pure_bin_gets_half_a_row_of_each() {
     // 30 positives and 70 negatives.
-    let evidence = BinCounts::new(&[50, 40, 10, 0], &[10, 10, 10, 0], None).evidence();
+    let statistics = BinCounts::new(&[50, 40, 10, 0], &[10, 10, 10, 0], None).woe_and_iv();
     let expected = [(7.0 / 12.0f64).ln(), (7.0 / 9.0f64).ln(), 49f64.ln(), 0.0];
     assert!(
-        evidence.iter().zip(expected).all(|(got, expected)| (got.0 - expected).abs() < 1e-12),
-        "{evidence:?}"
+        statistics.iter().zip(expected).all(|(got, expected)| (got.0 - expected).abs() < 1e-12),
+        "{statistics:?}"
     );
-    assert!((evidence[0].1 - (1.0 / 3.0 - 4.0 / 7.0) * expected[0]).abs() < 1e-12);
+    assert!((statistics[0].1 - (1.0 / 3.0 - 4.0 / 7.0) * expected[0]).abs() < 1e-12);
 }
 
 #[test]
@@ -191,7 +191,7 @@ proptest! {
             let targets = (0..classes.len()).map(|bin| (cuts % (1 << bin)).count_ones() as u8);
             counts.merged(&targets.collect::<Vec<_>>())
         });
-        let woe = |merged: &BinCounts| merged.evidence().into_iter().map(|bin| bin.0).collect::<Vec<_>>();
+        let woe = |merged: &BinCounts| merged.woe_and_iv().into_iter().map(|bin| bin.0).collect::<Vec<_>>();
         let turns = |merged: &BinCounts| {
             woe(merged).windows(3).filter(|w| (w[0] < w[1]) != (w[1] < w[2])).count()
         };

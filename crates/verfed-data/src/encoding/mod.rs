@@ -89,7 +89,7 @@ impl Feature {
                 Encoding::Category(OneHot::fit(levels, codes, train, limit)?)
             }
         };
-        let (bins, _) = bins::start(&column.values, train, rules, &DECILES, limit);
+        let (bins, _) = bins::initial_bins(&column.values, train, rules, &DECILES, limit);
         let sizes = bins.sizes(&bins.assign(&column.values, train));
         Ok(Self { name: column.name.clone(), encoding, bins, sizes })
     }
@@ -126,8 +126,13 @@ impl Feature {
 
     /// Makes a feature of a column with one value: whether a row has that value, a special one, or none.
     pub fn presence(column: &Column, train: &[usize], rules: &ColumnRules) -> Result<Self, Unusable> {
-        let (bins, _) =
-            bins::start(&column.values, train, rules, &DECILES, LevelLimit { rows: 1, levels: usize::MAX });
+        let (bins, _) = bins::initial_bins(
+            &column.values,
+            train,
+            rules,
+            &DECILES,
+            LevelLimit { rows: 1, levels: usize::MAX },
+        );
         let (codes, values) =
             (bins.assign(&column.values, train), (0..bins.count()).map(|bin| bin as f64).collect());
         Self::from_woe(&column.name, bins, &codes, values)

@@ -7,16 +7,16 @@ use verfed_core::format::{grouped, quoted};
 use verfed_core::{Error, Progress, Result, refuse};
 
 use super::cells::Stored;
-use super::expansion::Expansion;
 use super::layout::is_unnamed;
 use super::repeats::RepeatDetector;
 use super::stray_rows::{FOOTER, StrayRows};
+use super::unpack_limits::UnpackLimits;
 use super::{Cell, Cells, Format, Layout, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Table};
 
 /// A table that a reader is filling, cell by cell.
 pub struct Builder<'a> {
     pub layout: &'a Layout<'a>,
-    pub expansion: Expansion,
+    pub unpack_limits: UnpackLimits,
     table: Table,
     /// The place that the cells of each column of the file go to.
     places: Vec<Place>,
@@ -43,7 +43,7 @@ impl<'a> Builder<'a> {
     pub fn new(file: String, layout: &'a Layout<'a>, on_block: Option<BlockHandler<'a>>) -> Self {
         Self {
             layout,
-            expansion: Expansion::new(None),
+            unpack_limits: UnpackLimits::new(None),
             table: Table { file, ..Table::default() },
             places: Vec::new(),
             copies: Vec::new(),
@@ -137,9 +137,9 @@ impl<'a> Builder<'a> {
         let file = &self.table.file;
         let at_column =
             |error: Error| error.within(format!("{file}, column {}", quoted(&self.table.names[place])));
-        self.expansion.count_cell(bytes).map_err(at_column)?;
+        self.unpack_limits.count_cell(bytes).map_err(at_column)?;
         if self.on_block.is_none() {
-            self.expansion
+            self.unpack_limits
                 .check_table(self.earlier_bytes + self.block_bytes)
                 .map_err(|error| error.within(file))?;
         }

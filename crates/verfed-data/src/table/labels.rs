@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashMapExt};
-use verfed_core::format::{count, quoted, some_of};
+use verfed_core::format::{count, quoted, quoted_list};
 use verfed_core::{Result, refuse};
 
 use super::spelling::{Markers, as_number, folded, is_null, is_usual_marker, truth};
@@ -14,7 +14,7 @@ const OBVIOUS: [[&str; 2]; 2] = [["0", "1"], ["-1", "1"]];
 
 /// The values that a party's private table gives each class.
 #[derive(Clone, Copy, Default)]
-pub struct Classes<'a> {
+pub struct LabelValues<'a> {
     pub positive: Option<&'a str>,
     pub negative: &'a [String],
 }
@@ -24,7 +24,7 @@ impl Table {
     pub fn labels(
         &self,
         column: usize,
-        classes: Classes,
+        classes: LabelValues,
         options: ParseOptions,
     ) -> Result<Vec<Option<bool>>> {
         self.read_labels(column, classes, options, false)
@@ -35,7 +35,7 @@ impl Table {
     pub fn later_labels(
         &self,
         column: usize,
-        classes: Classes,
+        classes: LabelValues,
         options: ParseOptions,
     ) -> Result<Vec<Option<bool>>> {
         self.read_labels(column, classes, options, true)
@@ -44,7 +44,7 @@ impl Table {
     fn read_labels(
         &self,
         column: usize,
-        classes: Classes,
+        classes: LabelValues,
         options: ParseOptions,
         is_later: bool,
     ) -> Result<Vec<Option<bool>>> {
@@ -96,7 +96,7 @@ impl Table {
                 quoted(rarest.spelling),
                 count(rarest.rows, "row"),
                 quoted(seen[&positive].spelling),
-                some_of(unlisted.iter().map(|seen| seen.spelling)),
+                quoted_list(unlisted.iter().map(|seen| seen.spelling)),
             );
             return Err(self.error_at(rarest.first_row, column, message));
         }
@@ -129,7 +129,7 @@ impl Table {
         given: Option<(&str, String)>,
     ) -> Result<String> {
         let place = format!("{}, column {}", self.file, quoted(&self.names[column]));
-        let values = some_of(seen.values().map(|seen| seen.spelling));
+        let values = quoted_list(seen.values().map(|seen| seen.spelling));
         let obvious = OBVIOUS.iter().find(|pair| seen.keys().all(|key| pair.contains(&key.as_str())));
         let Some(rarest) = seen.values().min_by_key(|seen| seen.rows) else {
             refuse!("{place}: no row has a label")

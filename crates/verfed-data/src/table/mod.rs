@@ -5,7 +5,6 @@ mod cell;
 mod cells;
 mod column;
 mod date;
-mod expansion;
 mod ids;
 mod labels;
 mod layout;
@@ -17,6 +16,7 @@ mod spelling;
 mod storage;
 mod stray_rows;
 mod texts;
+mod unpack_limits;
 mod vectors;
 pub mod widen;
 
@@ -26,14 +26,16 @@ use cells::Cells;
 pub use cells::Stored;
 pub use column::{Column, ColumnKind, Value, Values};
 pub use date::{Date, is_date};
-pub use expansion::Expansion;
 pub use ids::{Country, Duplicates, IdRules, IdStatistics, Ids, Normalise, SkipReason};
-pub use labels::Classes;
+pub use labels::LabelValues;
 pub use layout::{Layout, is_unnamed};
 pub use limits::{MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS};
 pub use number::Decimal;
-pub use schema::{Content, Excluded, Inferred, Levels, MIN_LEVEL_ROWS, Numbers, ParseOptions, Schema, Unit};
+pub use schema::{
+    Content, Doubt, Excluded, Inferred, Levels, MIN_LEVEL_ROWS, Numbers, ParseOptions, Schema, Unit,
+};
 pub use spelling::{same_name, truth};
 pub use storage::{Format, Table};
 pub use stray_rows::is_footer;
 use texts::Texts;
+pub use unpack_limits::UnpackLimits;

@@ -94,8 +94,7 @@ fn an_exchange_of_unequal_products_gives_each_party_its_own() {
 fn the_key_holder_decrypts_only_masked_sums() {
     let (a, b) = (random(1, 50, 1, 8), random(2, 50, 20, 8));
     let transcripts = world(&roster(1), |context| {
-        let (transcript, peer) =
-            (verfed_net::Recorder::attach(&mut context.link, |_| true), context.link.peers()[0]);
+        let (transcript, peer) = (verfed_net::Recorder::attach(&mut context.link), context.link.peers()[0]);
         match context.link.me().index() {
             0 => CrossProduct::new(Cipher::Lattice)
                 .encrypt_for(context, peer, factor(shape(&a, &b), &a))

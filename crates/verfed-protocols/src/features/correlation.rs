@@ -50,8 +50,8 @@ impl Correlations {
     }
 
     /// Those of the encoded columns that are left, and the feature that each belongs to.
-    pub fn of_kept<'a>(&self, evidence: &'a [ColumnStatistics]) -> (Mat<f64>, Vec<&'a str>) {
-        let kept = self.spans.iter().zip(evidence).filter(|(_, column)| column.dropped.is_none());
+    pub fn of_kept<'a>(&self, statistics: &'a [ColumnStatistics]) -> (Mat<f64>, Vec<&'a str>) {
+        let kept = self.spans.iter().zip(statistics).filter(|(_, column)| column.dropped.is_none());
         let (places, names): (Vec<_>, _) =
             kept.flat_map(|(span, column)| span.clone().map(|place| (place, column.name.as_str()))).unzip();
         (Mat::from_fn(places.len(), places.len(), |i, j| self.matrix[(places[i], places[j])]), names)
@@ -65,7 +65,7 @@ pub fn correlations(
     widths: &Widths,
     columns: &Mat<f64>,
     spans: Vec<u32>,
-    evidence: &[ColumnStatistics],
+    statistics: &[ColumnStatistics],
 ) -> Result<Option<Correlations>> {
     let (label, partners) = (context.link.roster().label_party(), context.link.roster().feature_parties());
     let size = widths.of(label) + partners.iter().map(|&partner| widths.of(partner)).sum::<usize>();
@@ -104,7 +104,7 @@ pub fn correlations(
     for &partner in &partners {
         let (width, features) = (
             widths.of(partner),
-            evidence.iter().filter(|column| column.party == partner && column.dropped.is_none()),
+            statistics.iter().filter(|column| column.party == partner && column.dropped.is_none()),
         );
         let spans = context.link.receive_array(partner, SPANS, features.count())?;
         if spans.contains(&0) || spans.iter().map(|&span| span as usize).sum::<usize>() != width {
@@ -140,7 +140,7 @@ pub fn correlations(
         end += if column.dropped.is_none() { lengths.next().unwrap_or(0) as usize } else { 0 };
         start..end
     };
-    Ok(Some(Correlations { matrix, spans: evidence.iter().map(span).collect() }))
+    Ok(Some(Correlations { matrix, spans: statistics.iter().map(span).collect() }))
 }
 
 fn feature_party(

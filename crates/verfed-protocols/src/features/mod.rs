@@ -75,7 +75,7 @@ pub struct ColumnStatistics {
 pub struct FeatureAnalysis {
     pub own: Vec<BinnedColumn>,
     /// At the label party alone: its own columns, and then each feature party's.
-    pub evidence: Vec<ColumnStatistics>,
+    pub statistics: Vec<ColumnStatistics>,
 }
 
 impl FeatureAnalysis {
@@ -96,22 +96,22 @@ impl FeatureAnalysis {
             let theirs = listed.iter().zip(&merges).filter(|(column, _)| column.party == partner);
             link.send(partner, MERGES, &theirs.map(|(_, targets)| targets.clone()).collect())?;
         }
-        let mut evidence: Vec<_> = listed
+        let mut statistics: Vec<_> = listed
             .into_iter()
             .zip(&merges)
             .map(|(column, targets)| ColumnStatistics::new(column, targets))
             .collect();
-        for ((column, targets), evidence) in own.iter_mut().zip(&merges).zip(&mut evidence) {
+        for ((column, targets), statistics) in own.iter_mut().zip(&merges).zip(&mut statistics) {
             column.merge(targets).expect("this party made the merges");
-            evidence.bin_names = Some(column.bins.names());
+            statistics.bin_names = Some(column.bins.names());
         }
         for partner in link.roster().feature_parties() {
-            let theirs = evidence.iter_mut().filter(|column| column.party == partner);
+            let theirs = statistics.iter_mut().filter(|column| column.party == partner);
             for (column, names) in theirs.zip(link.receive(partner, BIN_NAMES)?.unwrap_or_default()) {
                 column.bin_names = Some(names).filter(|names| names.len() == column.tally.rows.len());
             }
         }
-        Ok(Self { own, evidence })
+        Ok(Self { own, statistics })
     }
 
     pub fn at_feature_party(
@@ -134,7 +134,7 @@ impl FeatureAnalysis {
             BIN_NAMES,
             &share_bins.then(|| own.iter().map(|column| column.bins.names()).collect()),
         )?;
-        Ok(Self { own, evidence: Vec::new() })
+        Ok(Self { own, statistics: Vec::new() })
     }
 
     /// Tells each owner which of its columns have been dropped so far.
@@ -153,10 +153,10 @@ impl FeatureAnalysis {
     /// Works out what would encode each column that is left, and drops those that it leaves flat.
     /// With `guarded`, other parties' small bins are pooled, and their large pure ones capped.
     pub fn weigh(&mut self, me: PartyId, guarded: bool) {
-        for column in self.evidence.iter_mut().filter(|column| column.dropped.is_none()) {
+        for column in self.statistics.iter_mut().filter(|column| column.dropped.is_none()) {
             let woe = match guarded && column.party != me {
                 true => column.tally.guarded_woe(column.ranges),
-                false => column.tally.evidence().into_iter().map(|(woe, _)| woe).collect(),
+                false => column.tally.woe_and_iv().into_iter().map(|(woe, _)| woe).collect(),
             };
             let mut filled =
                 woe.iter().zip(&column.tally.rows).filter(|&(_, &rows)| rows > 0.0).map(|(woe, _)| woe);
@@ -197,7 +197,7 @@ impl FeatureAnalysis {
             return link.receive(label, kind);
         }
         let of =
-            |party| self.evidence.iter().filter(|column| column.party == party).filter_map(&item).collect();
+            |party| self.statistics.iter().filter(|column| column.party == party).filter_map(&item).collect();
         link.roster()
             .feature_parties()
             .into_iter()

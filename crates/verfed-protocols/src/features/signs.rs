@@ -23,7 +23,7 @@ impl FeatureAnalysis {
         let mut any = false;
         if link.me() == label {
             for party in link.roster().holders() {
-                let theirs = self.evidence.iter_mut().filter(|column| column.party == party);
+                let theirs = self.statistics.iter_mut().filter(|column| column.party == party);
                 let left: Vec<_> = theirs.filter(|column| column.dropped.is_none()).collect();
                 let wrong = if party == label {
                     own.clone()

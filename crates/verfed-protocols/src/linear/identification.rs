@@ -7,7 +7,7 @@
 //! ```
 
 use faer::{Mat, MatRef};
-use verfed_core::format::{quoted, some_of};
+use verfed_core::format::{quoted, quoted_list};
 use verfed_core::{Error, Result};
 use verfed_data::algebra::dot;
 use verfed_net::Link;
@@ -112,7 +112,7 @@ fn collinearity(correlations: MatRef<f64>, names: &[&str], least_residual: f64) 
         let mut others: Vec<_> =
             used.map(|other| names[other]).filter(|&name| name != names[index]).collect();
         others.dedup();
-        let others = if others.is_empty() { "its other levels".into() } else { some_of(others) };
+        let others = if others.is_empty() { "its other levels".into() } else { quoted_list(others) };
         return Some(format!("{} is collinear with {others}", quoted(names[index])));
     }
     None

@@ -38,7 +38,7 @@ impl Parts {
         parts.key_bits = key_bits;
         if context.link.me() == label {
             let key = context.crypto(|rng| SecretKey::generate(Engine::current(), key_bits, rng));
-            context.link.announce_array(PUBLIC_KEY, &key.public_key())?;
+            context.link.broadcast_array(PUBLIC_KEY, &key.public_key())?;
             parts.secret_key = Some(key);
         } else {
             let bytes = context.link.receive_array(label, PUBLIC_KEY, PublicKey::bytes(key_bits))?;

@@ -39,7 +39,7 @@ impl Rarity {
     /// Tells the feature parties the rarity of these labels.
     pub(super) fn announce(link: &mut Link, labels: &Labels) -> Result<Self> {
         let rarity = Self::of(labels);
-        link.announce(RARITY, &rarity.0).map(|()| rarity)
+        link.broadcast(RARITY, &rarity.0).map(|()| rarity)
     }
 
     pub(super) fn receive(link: &mut Link) -> Result<Self> {

@@ -100,7 +100,7 @@ fn agree_on_order(link: &mut Link, rows: usize, shuffler: &mut Prg) -> Result<Ve
     }
     let mut order: Vec<u32> = (0..rows as u32).collect();
     order.shuffle(shuffler);
-    link.announce_array(BATCH_ORDER, &order)?;
+    link.broadcast_array(BATCH_ORDER, &order)?;
     Ok(order.into_iter().map(|row| row as usize).collect())
 }
 

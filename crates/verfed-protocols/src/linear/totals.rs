@@ -23,6 +23,6 @@ pub(super) fn total(link: &mut Link, mut shares: Vec<f64>) -> Result<Vec<f64>> {
         let theirs = link.receive_array(partner, SHARES, shares.len())?;
         shares.iter_mut().zip(theirs).for_each(|(total, share)| *total += share);
     }
-    link.announce_array(TOTALS, &shares)?;
+    link.broadcast_array(TOTALS, &shares)?;
     Ok(shares)
 }

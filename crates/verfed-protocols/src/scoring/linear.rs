@@ -39,10 +39,11 @@ pub(super) fn label_party(
     }
     let others = summed(parts);
     context.observe(|view| view.scored_parts.extend(&others));
-    let cards = linear.scorecard.as_ref().map(|scorecard| scorecard.cards(features, columns, rows, &others));
+    let row_points =
+        linear.scorecard.as_ref().map(|scorecard| scorecard.row_points(features, columns, rows, &others));
     Ok((
         linear.parts(features, columns, rows).iter().zip(others).map(|(own, others)| own + others).collect(),
-        cards,
+        row_points,
     ))
 }
 
@@ -71,10 +72,10 @@ pub(super) fn feature_party(
 pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>) {
     let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
     if let Some(scorecard) = &linear.scorecard {
-        let cards = scorecard.cards(features, columns, rows, &vec![0.0; rows.len()]);
+        let row_points = scorecard.row_points(features, columns, rows, &vec![0.0; rows.len()]);
         return (
             1.0 / scorecard.factor,
-            cards.iter().map(|card| -card.points as f64 / scorecard.factor).collect(),
+            row_points.iter().map(|card| -card.points as f64 / scorecard.factor).collect(),
         );
     }
     let step = step.max(1.0 / format().scale());

@@ -52,7 +52,7 @@ pub struct Lookup {
 /// Asks every feature party for these ids.
 pub fn ask(link: &mut Link, ids: &Vec<Id>) -> Result<Lookup> {
     let (mut tables, mut worst) = (Vec::new(), vec![IdStatus::Known; ids.len()]);
-    link.announce(ASKED_IDS, ids)?;
+    link.broadcast(ASKED_IDS, ids)?;
     for partner in link.roster().feature_parties() {
         let (table, statuses) = link.receive(partner, STANDINGS)?;
         if statuses.len() != ids.len() {
@@ -67,7 +67,7 @@ pub fn ask(link: &mut Link, ids: &Vec<Id>) -> Result<Lookup> {
         }
     }
     if tables.len() > 1 {
-        link.announce(CHOSEN, &known(&worst))?;
+        link.broadcast(CHOSEN, &known(&worst))?;
     }
     Ok(Lookup { tables, statuses: worst })
 }

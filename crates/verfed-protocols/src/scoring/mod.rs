@@ -42,11 +42,11 @@ pub fn label_party(
     cross: &mut CrossProduct,
     batch: Batch,
 ) -> Result<(Vec<f64>, Option<Vec<RowPoints>>)> {
-    let (log_odds, cards) = match &batch.predictor.part {
+    let (log_odds, row_points) = match &batch.predictor.part {
         Part::Logistic(part) => linear::label_party(context, cross, part, batch)?,
         Part::Boost(part) => (forest::label_party(context, part, batch)?, None),
     };
-    Ok((log_odds.into_iter().map(|score| batch.predictor.probability(score)).collect(), cards))
+    Ok((log_odds.into_iter().map(|score| batch.predictor.probability(score)).collect(), row_points))
 }
 
 pub fn feature_party(

@@ -29,7 +29,7 @@ pub fn agree(link: &mut Link, parts: impl FnOnce() -> Vec<f64>) -> Result<Option
         if partners.len() > 1 {
             let exponents: Vec<_> =
                 partners.iter().map(|&partner| link.receive(partner, SCORE_STEP)).collect::<Result<_>>()?;
-            link.announce(SCORE_STEP, &exponents.into_iter().fold(EXPONENTS[0], i8::max))?;
+            link.broadcast(SCORE_STEP, &exponents.into_iter().fold(EXPONENTS[0], i8::max))?;
         }
         return Ok(None);
     }

@@ -46,7 +46,7 @@ impl Schema {
     }
 
     /// Describes how a long column as a whole differs from the one that was trained on, if it does.
-    pub fn fault(&self, values: &Values) -> Option<String> {
+    pub fn mismatch(&self, values: &Values) -> Option<String> {
         let doubts = self.doubts(values);
         let rows = Some(doubts.len()).filter(|&rows| rows >= LONG_COLUMN)?;
         let with = |doubt| doubts.iter().filter(|&&other| other == Some(doubt)).count();

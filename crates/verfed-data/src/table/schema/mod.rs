@@ -10,6 +10,7 @@ mod levels;
 mod numbers;
 
 pub use definition::{Content, ParseOptions, Schema};
+pub use doubt::Doubt;
 pub use infer::{Excluded, Inferred};
 pub use levels::{Levels, MIN_LEVEL_ROWS};
 pub use numbers::{Numbers, Unit};
