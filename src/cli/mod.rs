@@ -9,13 +9,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use arguments::{Command, JobArguments, SplitArguments};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use terminal::{Terminal, log};
 
+use self::arguments::{Command, JobArguments, SplitArguments};
+use self::terminal::{Terminal, log};
 use crate::{Error, Fault, Grid, Job, Outcome, Run, Split, demo_job};
 
 const STORY: &str = "\

@@ -14,20 +14,6 @@ const BAR_STEPS: u64 = 1000;
 #[derive(Clone, Default)]
 pub struct Terminal(Arc<Mutex<State>>);
 
-#[derive(Default)]
-struct State {
-    /// The party whose stages are shown. In a simulation the others keep step with it.
-    leader: Option<String>,
-    stage: Option<Stage>,
-}
-
-struct Stage {
-    title: String,
-    started: Instant,
-    logged: Instant,
-    bar: Option<ProgressBar>,
-}
-
 impl Terminal {
     pub fn observer(&self) -> impl Fn(&str, Event<'_>) + Send + Sync + 'static {
         let state = self.0.clone();
@@ -38,6 +24,18 @@ impl Terminal {
     pub fn clear(&self) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = State::default();
     }
+}
+
+/// A closed pipe must not end a job that another organisation is waiting on.
+pub fn log(line: &str) {
+    writeln!(stderr(), "{line}").ok();
+}
+
+#[derive(Default)]
+struct State {
+    /// The party whose stages are shown. In a simulation the others keep step with it.
+    leader: Option<String>,
+    stage: Option<Stage>,
 }
 
 impl State {
@@ -61,6 +59,13 @@ impl State {
             None => log(line),
         }
     }
+}
+
+struct Stage {
+    title: String,
+    started: Instant,
+    logged: Instant,
+    bar: Option<ProgressBar>,
 }
 
 impl Stage {
@@ -104,9 +109,4 @@ impl Drop for Stage {
 
 fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("the templates are valid")
-}
-
-/// A closed pipe must not end a job that another organisation is waiting on.
-pub fn log(line: &str) {
-    writeln!(stderr(), "{line}").ok();
 }

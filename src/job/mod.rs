@@ -13,21 +13,23 @@ mod setting;
 mod tests;
 mod values;
 
-use std::path::Path;
-
 pub use accept::Risk;
 pub use agreement::Agreement;
 pub use command::Command;
-use file::JobFile;
 pub use model::ModelSettings;
 pub use model_table::{CipherName, ModelTable, OptimizerName, ProtocolName};
 pub use private::{
     ColumnSettings, FeatureSettings, LabelSettings, Private, RoleSettings, Sharing, TableSettings,
 };
-use private_table::PrivateTable;
 pub use setting::{Change, Setting};
+
+use std::path::Path;
+
 use verfed_core::{Error, PartyId, Result, Role, Roster};
 use verfed_net::Fingerprint;
+
+use self::file::JobFile;
+use self::private_table::PrivateTable;
 
 /// A job file whose agreement has been read and checked.
 ///

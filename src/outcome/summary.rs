@@ -6,9 +6,10 @@ use verfed_core::format::{bytes, count, grouped, significant};
 use verfed_data::metrics::Metrics;
 use verfed_data::model::ModelKind;
 
-use super::{Outcome, SweepFigures, SweepPoint};
+use super::finding::Finding;
+use super::record::Outcome;
+use super::sweep::{SweepFigures, SweepPoint};
 use crate::job::Command;
-use crate::outcome::Finding;
 
 impl Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use verfed_core::{Result, refuse};
 
+const FILE: &str = ".verfed.lock";
+
 /// The system releases it when its process ends, so a killed run blocks nobody.
 pub(super) struct Lock {
     path: PathBuf,
     file: File,
 }
-
-const FILE: &str = ".verfed.lock";
 
 impl Lock {
     /// `None` where the folder cannot be written, or its file system has no locks.

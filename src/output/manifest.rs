@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use verfed_core::{Error, Result};
 
-use super::temporary;
+use super::temporary::temporary;
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Manifest {

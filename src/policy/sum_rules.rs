@@ -93,25 +93,6 @@ impl Unknowns {
     }
 }
 
-fn bits_a_row(column: ColRef<f64>) -> f64 {
-    let mut values: Vec<f64> = column.iter().copied().collect();
-    values.sort_unstable_by(f64::total_cmp);
-    entropy(values.chunk_by(|a, b| a == b).map(<[f64]>::len)) / values.len().max(1) as f64
-}
-
-/// How many independent columns these amount to: the participation ratio of their correlations' eigenvalues.
-fn dimension(columns: MatRef<f64>) -> f64 {
-    let mut sample = columns.to_owned();
-    for index in 0..sample.ncols() {
-        let values = sample.col_as_slice_mut(index);
-        let mean = values.iter().sum::<f64>() / values.len() as f64;
-        let norm = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>().sqrt();
-        values.iter_mut().for_each(|value| *value = if norm > 1e-9 { (*value - mean) / norm } else { 0.0 });
-    }
-    let trace = sample.squared_norm_l2();
-    (trace * trace / (sample.transpose() * &sample).squared_norm_l2()).max(1.0)
-}
-
 /// `learner` gets so many sums over the labels: some for its `columns`, and some for its `bins`.
 pub fn labels(learner: &str, classes: Classes, columns: usize, bins: usize) -> Option<Exposure> {
     let needed = MIN_LABEL_BITS + LABEL_BITS_A_COLUMN * columns as f64 + LABEL_BITS_A_BIN * bins as f64;
@@ -194,6 +175,25 @@ pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize) -> Option<Exposu
         ways_out: format!("{}, leave `max_correlation` and `max_vif` unset", exposure.ways_out),
         ..exposure
     })
+}
+
+fn bits_a_row(column: ColRef<f64>) -> f64 {
+    let mut values: Vec<f64> = column.iter().copied().collect();
+    values.sort_unstable_by(f64::total_cmp);
+    entropy(values.chunk_by(|a, b| a == b).map(<[f64]>::len)) / values.len().max(1) as f64
+}
+
+/// How many independent columns these amount to: the participation ratio of their correlations' eigenvalues.
+fn dimension(columns: MatRef<f64>) -> f64 {
+    let mut sample = columns.to_owned();
+    for index in 0..sample.ncols() {
+        let values = sample.col_as_slice_mut(index);
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
+        let norm = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>().sqrt();
+        values.iter_mut().for_each(|value| *value = if norm > 1e-9 { (*value - mean) / norm } else { 0.0 });
+    }
+    let trace = sample.squared_norm_l2();
+    (trace * trace / (sample.transpose() * &sample).squared_norm_l2()).max(1.0)
 }
 
 /// The bits of information in which of these groups each row is.

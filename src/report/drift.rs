@@ -4,10 +4,8 @@ use maud::html;
 use verfed_data::bins::BinCounts;
 use verfed_data::stability::{BANDS, PartnerIndex, Stability, band};
 
-use super::Section;
 use super::chart::{Axis, Chart, Line};
-use super::features::decimals;
-use super::widgets::{bar, charts, name, table, text};
+use super::widgets::{Section, bar, charts, decimals, name, table, text};
 
 const MAX_CHARTS: usize = 12;
 

@@ -5,8 +5,7 @@ use verfed_core::format::grouped;
 use verfed_data::bins::strength;
 use verfed_data::scorecard::ScorecardSettings;
 
-use super::Section;
-use super::widgets::{bar, name, percent, table, text};
+use super::widgets::{Section, bar, decimals, name, percent, span, table, text};
 
 /// Tables of bins for more features than this would bury the page; the CSV files have them all.
 const MAX_SHOWN: usize = 60;
@@ -108,13 +107,4 @@ fn bin_table(bins: &[BinRow]) -> Markup {
         ]
     };
     table(["Bin", "Rows", "Bad rate", "", "WOE"], bins.iter().map(line))
-}
-
-/// From the least to the greatest, with zero between.
-pub(super) fn span(values: impl Iterator<Item = f64>) -> [f64; 2] {
-    values.fold([0.0; 2], |[low, high], value| [value.min(low), value.max(high)])
-}
-
-pub(super) fn decimals(value: Option<f64>) -> String {
-    value.map(|value| format!("{value:.3}")).unwrap_or_default()
 }

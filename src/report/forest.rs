@@ -3,9 +3,8 @@
 use maud::html;
 use verfed_core::format::{count, grouped};
 
-use super::Section;
 use super::chart::{Axis, Chart, Line};
-use super::widgets::{bar, charts, name, percent, table, text};
+use super::widgets::{Section, bar, charts, name, percent, table, text};
 
 const MAX_SHOWN: usize = 40;
 

@@ -4,10 +4,8 @@ use maud::html;
 use verfed_data::encoding::Feature;
 use verfed_data::model::Linear;
 
-use super::Section;
 use super::chart::{Axis, Chart, Line};
-use super::features::span;
-use super::widgets::{bar, charts, name, table, text};
+use super::widgets::{Section, bar, charts, name, span, table, text};
 use crate::outcome::Training;
 
 const MAX_SHOWN: usize = 40;

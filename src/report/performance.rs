@@ -5,9 +5,8 @@ use verfed_core::format::{count, grouped};
 use verfed_data::gain::Gain;
 use verfed_data::metrics::{self, Band, Metrics};
 
-use super::Section;
 use super::chart::{Axis, Chart, Line};
-use super::widgets::{bar, charts, figures, percent, table, text};
+use super::widgets::{Section, bar, charts, figures, percent, table, text};
 use crate::outcome::Comparison;
 
 const BANDS: usize = 10;

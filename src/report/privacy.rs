@@ -3,9 +3,8 @@
 use maud::html;
 use verfed_core::format::{count, significant};
 
-use super::Section;
 use super::chart::{Axis, Chart, Line};
-use super::widgets::{bar, charts, percent, table, text};
+use super::widgets::{Section, bar, charts, percent, table, text};
 use crate::outcome::{Finding, Spread, SweepFigures, SweepPoint};
 
 type Figure = (&'static str, fn(&SweepFigures) -> Spread);

@@ -3,10 +3,10 @@
 use verfed_data::model::{Model, Part};
 use verfed_data::scorecard::ScorecardSettings;
 
-use super::features::{features, scorecard};
-use super::forest::forest;
+use super::features::{FeatureRow, PointsRow, features, scorecard};
+use super::forest::{Importance, forest};
 use super::model::coefficients;
-use super::{FeatureRow, Importance, PointsRow, Section};
+use super::widgets::Section;
 use crate::outcome::Training;
 
 /// What those sections show besides the model. Each table is empty unless training made it.

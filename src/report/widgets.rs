@@ -4,6 +4,9 @@ use maud::{Markup, Render, html};
 
 use super::chart::Chart;
 
+/// One section of the page.
+pub type Section = Markup;
+
 pub(super) fn figures<'a>(items: impl IntoIterator<Item = (&'a str, String)>) -> Markup {
     html! { dl { @for (name, value) in items { div { dt { (name) } dd { (value) } } } } }
 }
@@ -47,4 +50,13 @@ pub(super) fn percent(share: f64) -> String {
 /// A message, with what it has between backticks set as code.
 pub(super) fn with_code(message: &str) -> Markup {
     html! { @for (index, piece) in message.split('`').enumerate() { @if index % 2 == 1 { code { (piece) } } @else { (piece) } } }
+}
+
+/// From the least to the greatest, with zero between.
+pub(super) fn span(values: impl Iterator<Item = f64>) -> [f64; 2] {
+    values.fold([0.0; 2], |[low, high], value| [value.min(low), value.max(high)])
+}
+
+pub(super) fn decimals(value: Option<f64>) -> String {
+    value.map(|value| format!("{value:.3}")).unwrap_or_default()
 }

@@ -13,11 +13,11 @@ use verfed_protocols::cross_product::CrossProduct;
 use verfed_protocols::scoring::lookup::{self, IdStatus, Lookup, MAX_IDS, TableState};
 use verfed_protocols::scoring::{self, doubts};
 
+use super::http::{Answer, Refusal, RequestQueue, Score, ScoreRequest};
 use super::liveness::Liveness;
 use super::query::{QueryReader, Row};
 use super::session::Scorer;
 use super::table::{self, SharedTable};
-use crate::serve::http::{Answer, Refusal, RequestQueue, Score, ScoreRequest};
 
 /// How soon an idle party notices that a partner has gone.
 const IDLE_POLL: Duration = Duration::from_millis(50);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use verfed_protocols::scoring::lookup::TableState;
 
-use crate::serve::http::{DEADLINE, Health};
+use super::http::{DEADLINE, Health};
 
 /// The partners' last reply, shared with the HTTP thread. It expires, since a partner can stay connected
 /// and never answer.

@@ -9,9 +9,9 @@ use verfed_data::model::Predictor;
 use verfed_data::table::{Column, Decimal, ParseOptions, Schema, Value, truth};
 use verfed_protocols::align::AlignSettings;
 
+use super::http::{self, Query, Refusal};
 use super::table::ServedTable;
 use crate::job::TableSettings;
-use crate::serve::http::{self, Query, Refusal};
 
 const NO_STORED_ROW: &str = "must be given, since this id has no stored row";
 

@@ -6,7 +6,7 @@ use verfed_core::{Progress, Result};
 use verfed_data::table::Layout;
 use verfed_readers::{Dialect, read_text};
 
-use super::Split;
+use super::split::Split;
 use crate::output::Folder;
 
 const DATA: &str = include_str!("../../data/breast_cancer.csv");

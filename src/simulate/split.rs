@@ -14,6 +14,11 @@ use verfed_readers::{Charset, Dialect, FormatOptions, Source};
 
 use crate::output::{Folder, write_csv};
 
+const JOB_FILE: &str = "job.toml";
+const DEFAULT_ID: &str = "id";
+/// Stands for every column that no party names.
+const REST: &str = "*";
+
 /// How to cut one table into a file for each party, and a job that runs on them.
 #[must_use]
 pub struct Split {
@@ -25,11 +30,6 @@ pub struct Split {
     force: bool,
     observer: Option<Observer>,
 }
-
-const JOB_FILE: &str = "job.toml";
-const DEFAULT_ID: &str = "id";
-/// Stands for every column that no party names.
-const REST: &str = "*";
 
 impl Split {
     /// The label goes to the party that lists it, or else to the first.

@@ -42,17 +42,6 @@ pub struct Trials {
     repeats: usize,
 }
 
-/// The trials at one point.
-struct Draws {
-    epsilon: Option<Epsilon>,
-    l2: f64,
-    /// Each draw's scores, or why one draw gave no model. The others alone would flatter the point.
-    scores: Result<Vec<HeldOut>, String>,
-}
-
-/// The held-out rows of one draw, and their probabilities.
-type HeldOut = (Vec<usize>, Vec<f64>);
-
 impl Default for Grid {
     fn default() -> Self {
         Self { epsilon: vec![0.25, 0.5, 1.0, 2.0, 4.0], l2: Vec::new(), repeats: 5 }
@@ -175,6 +164,17 @@ impl Trials {
         Ok(points)
     }
 }
+
+/// The trials at one point.
+struct Draws {
+    epsilon: Option<Epsilon>,
+    l2: f64,
+    /// Each draw's scores, or why one draw gave no model. The others alone would flatter the point.
+    scores: Result<Vec<HeldOut>, String>,
+}
+
+/// The held-out rows of one draw, and their probabilities.
+type HeldOut = (Vec<usize>, Vec<f64>);
 
 fn figures(draws: &[HeldOut], labels: &[bool]) -> Result<SweepFigures, String> {
     let metrics =

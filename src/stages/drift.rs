@@ -46,6 +46,16 @@ pub struct Drift {
     pub recounted: Vec<RecountedFeature>,
 }
 
+impl Drift {
+    pub fn largest_index(&self) -> f64 {
+        self.stabilities
+            .iter()
+            .map(Stability::index)
+            .chain(self.partners.iter().map(|partner| partner.index))
+            .fold(0.0, f64::max)
+    }
+}
+
 /// What measuring drift discloses, besides the scores.
 pub fn disclosures() -> [Disclosure; 2] {
     [
@@ -101,16 +111,6 @@ pub fn run(
         _ => recount_at_feature_party(context, own, common.len(), plan).map(|()| Vec::new()),
     })?;
     Ok(Drift { stabilities, partners, recounted })
-}
-
-impl Drift {
-    pub fn largest_index(&self) -> f64 {
-        self.stabilities
-            .iter()
-            .map(Stability::index)
-            .chain(self.partners.iter().map(|partner| partner.index))
-            .fold(0.0, f64::max)
-    }
 }
 
 /// Gives the label party each partner's largest index. A partner sends `own` in hundredths, rounded up.

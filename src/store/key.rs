@@ -15,28 +15,9 @@ use zeroize::{ZeroizeOnDrop, Zeroizing};
 
 use super::convert::{Stored, stored};
 use super::replace::{Lock, stage};
-use super::unknown_format;
+use super::version::unknown_format;
 
 const FORMAT: u32 = 2;
-
-stored! {
-    struct LedgerRecord for verfed_net::LedgerRecord { path: String, bytes: usize, digest: String }
-}
-
-#[derive(Deserialize, Serialize, ZeroizeOnDrop)]
-struct KeyFile {
-    format: u32,
-    /// An Ed25519 key as PKCS #8, in hex.
-    #[serde(default)]
-    tls: String,
-    /// 32 bytes, in hex.
-    #[serde(default)]
-    secret: String,
-    /// Of every other value.
-    checksum: Option<String>,
-    #[zeroize(skip)]
-    ledger: Option<LedgerRecord>,
-}
 
 /// Writes a new key file, readable by its owner alone, and returns its fingerprint.
 /// An existing file is never replaced.
@@ -102,6 +83,25 @@ fn text(key: &Key) -> Zeroizing<String> {
         key.fingerprint()
     );
     Zeroizing::new([comment.as_str(), values.as_str()].concat())
+}
+
+#[derive(Deserialize, Serialize, ZeroizeOnDrop)]
+struct KeyFile {
+    format: u32,
+    /// An Ed25519 key as PKCS #8, in hex.
+    #[serde(default)]
+    tls: String,
+    /// 32 bytes, in hex.
+    #[serde(default)]
+    secret: String,
+    /// Of every other value.
+    checksum: Option<String>,
+    #[zeroize(skip)]
+    ledger: Option<LedgerRecord>,
+}
+
+stored! {
+    struct LedgerRecord for verfed_net::LedgerRecord { path: String, bytes: usize, digest: String }
 }
 
 impl KeyFile {

@@ -15,8 +15,9 @@ use verfed_crypto::Prg;
 use verfed_net::LedgerRecord;
 
 use super::convert::{Stored, stored};
+use super::key;
 use super::replace::Lock;
-use super::{key, unknown_format};
+use super::version::unknown_format;
 use crate::ledger::{self, Ledger};
 
 const FORMAT: u32 = 2;
@@ -38,43 +39,6 @@ pub struct LedgerFile {
     body: Vec<u8>,
     /// The format that the file has, if it is there.
     format: Option<u32>,
-}
-
-#[derive(Deserialize, Serialize)]
-struct Header {
-    format: u32,
-    #[serde(default)]
-    salt: String,
-    #[serde(default)]
-    checksum: String,
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Entry {
-    Draw(Draw),
-    TrueRun(TrueRun),
-    Aliases(Vec<Alias>),
-    Restart(Restart),
-}
-
-stored! {
-    /// Also every line of format 1 after its header.
-    struct Draw for ledger::Draw {
-        epsilon: f64,
-        label_version: String,
-        unix_time: u64,
-        coin: String,
-        people: Vec<u64>,
-    }
-
-    struct TrueRun for ledger::TrueRun { unix_time: u64, partner: Partner }
-
-    struct Restart for ledger::Restart { unix_time: u64, name: String }
-
-    struct Partner for ledger::Partner { name: String, fingerprint: String }
-
-    struct Alias for ledger::Alias { tag: u64, name: String }
 }
 
 /// Starts a new privacy ledger for a key, at `ledger` or else beside the key. It knows nothing of what was spent,
@@ -245,6 +209,43 @@ impl LedgerFile {
         let salt = hex::encode(Prg::from_entropy().bytes::<16>());
         Self { ledger: Ledger::new(&salt), salt, body: Vec::new(), format: None }
     }
+}
+
+#[derive(Deserialize, Serialize)]
+struct Header {
+    format: u32,
+    #[serde(default)]
+    salt: String,
+    #[serde(default)]
+    checksum: String,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Entry {
+    Draw(Draw),
+    TrueRun(TrueRun),
+    Aliases(Vec<Alias>),
+    Restart(Restart),
+}
+
+stored! {
+    /// Also every line of format 1 after its header.
+    struct Draw for ledger::Draw {
+        epsilon: f64,
+        label_version: String,
+        unix_time: u64,
+        coin: String,
+        people: Vec<u64>,
+    }
+
+    struct TrueRun for ledger::TrueRun { unix_time: u64, partner: Partner }
+
+    struct Restart for ledger::Restart { unix_time: u64, name: String }
+
+    struct Partner for ledger::Partner { name: String, fingerprint: String }
+
+    struct Alias for ledger::Alias { tag: u64, name: String }
 }
 
 impl Stored for Entry {

@@ -11,11 +11,4 @@ pub mod ledger;
 pub mod model;
 pub mod quota;
 mod replace;
-
-use std::path::Path;
-
-use verfed_core::Error;
-
-fn unknown_format(path: &Path, what: &str, format: u32) -> Error {
-    Error::own(format!("{} has {what} format {format}, which needs a newer Verfed", path.display()))
-}
+mod version;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use verfed_core::{Error, Result};
 
-use super::unknown_format;
+use super::version::unknown_format;
 
 const FORMAT: u32 = 1;
 /// The line is padded to this length, so that one write within one sector replaces it.
@@ -27,14 +27,6 @@ pub struct Usage {
     pub day: i64,
     pub rows_that_day: usize,
     pub rows_in_all: usize,
-}
-
-#[derive(Deserialize, Serialize)]
-struct Line {
-    format: u32,
-    /// `None` if a count is missing, as it may be in a later format.
-    #[serde(flatten)]
-    usage: Option<Usage>,
 }
 
 impl QuotaFile {
@@ -88,6 +80,14 @@ impl QuotaFile {
         }
         Ok(result)
     }
+}
+
+#[derive(Deserialize, Serialize)]
+struct Line {
+    format: u32,
+    /// `None` if a count is missing, as it may be in a later format.
+    #[serde(flatten)]
+    usage: Option<Usage>,
 }
 
 /// Makes the file appear whole, so that an empty one is always a damaged one.

@@ -74,10 +74,6 @@ pub fn names(setup: &[u8], ids: &[u8]) -> PyResult<(Vec<u8>, Vec<u8>)> {
     ))
 }
 
-fn read_setup(bytes: &[u8]) -> PyResult<WorkerSetup> {
-    postcard::from_bytes(bytes).map_err(|_| InputError::new_err(OTHER_RELEASE))
-}
-
 impl Spark {
     fn call<T>(&self, method: &str, arguments: impl for<'py> PyCallArgs<'py>) -> Result<T, Error>
     where
@@ -128,4 +124,8 @@ impl Cluster for Spark {
     fn save(&mut self) -> Result<usize, Error> {
         self.call("save", ())
     }
+}
+
+fn read_setup(bytes: &[u8]) -> PyResult<WorkerSetup> {
+    postcard::from_bytes(bytes).map_err(|_| InputError::new_err(OTHER_RELEASE))
 }

@@ -18,9 +18,10 @@ mod _native {
 
     #[pymodule_export]
     use super::cluster::{buckets_of, key_columns, keys, names, turn};
-    use super::convert::raised;
     #[pymodule_export]
     use super::running::run;
+
+    use super::convert::raised;
 
     #[pyfunction]
     fn command(py: Python, words: Vec<OsString>) -> u8 {

@@ -34,12 +34,6 @@ pub struct Call {
     cluster: Option<Py<PyAny>>,
 }
 
-#[derive(FromPyObject)]
-enum Data {
-    Stream(PyBackedBytes),
-    File(PathBuf),
-}
-
 /// Returns each party's name and summary, the label party's first. `tell` gets a party, whether it warns, and what it says.
 #[pyfunction]
 pub fn run(py: Python, mut call: Call, tell: Bound<PyAny>) -> PyResult<Vec<(String, String)>> {
@@ -81,6 +75,12 @@ pub fn run(py: Python, mut call: Call, tell: Bound<PyAny>) -> PyResult<Vec<(Stri
         outcomes.sort_by_key(|outcome| outcome.party != verfed::internal::label_party(&job));
         Ok(outcomes.into_iter().map(|outcome| (outcome.party.clone(), outcome.to_string())).collect())
     })
+}
+
+#[derive(FromPyObject)]
+enum Data {
+    Stream(PyBackedBytes),
+    File(PathBuf),
 }
 
 impl Call {

@@ -19,19 +19,6 @@ pub(super) struct Lease {
     eviction: Arc<Notify>,
 }
 
-struct State {
-    limit: usize,
-    used: usize,
-    next_key: u64,
-    /// Oldest first.
-    holders: BTreeMap<u64, Holder>,
-}
-
-struct Holder {
-    amount: usize,
-    eviction: Arc<Notify>,
-}
-
 impl Budget {
     pub fn new(limit: usize) -> Self {
         Self(Arc::new(Mutex::new(State { limit, used: 0, next_key: 0, holders: BTreeMap::new() })))
@@ -87,6 +74,19 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.budget.state().remove(*self.key.get_mut());
     }
+}
+
+struct State {
+    limit: usize,
+    used: usize,
+    next_key: u64,
+    /// Oldest first.
+    holders: BTreeMap<u64, Holder>,
+}
+
+struct Holder {
+    amount: usize,
+    eviction: Arc<Notify>,
 }
 
 impl State {

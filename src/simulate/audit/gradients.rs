@@ -33,18 +33,6 @@ pub struct Block {
     pub shifts: Col<f64>,
 }
 
-/// The equations of some passes, in which each person is one of the listed rows.
-struct Equations<'a> {
-    own: MatRef<'a, f64>,
-    /// For each pass, the series' value for each listed row (down) and person (across).
-    terms: Vec<Mat<f64>>,
-    prior: Col<f64>,
-    /// Pass after pass.
-    sums: Col<f64>,
-    /// The covariance of the sums' errors.
-    noise: Mat<f64>,
-}
-
 /// A guess at the others' columns from the given passes. `None` if the table is too large to try.
 pub(super) fn columns_from_gradients(
     own: &Block,
@@ -84,6 +72,18 @@ pub(super) fn columns_from_gradients(
         equations.noise += equations.sampling_error();
     }
     Some(equations.solve().transpose() * candidates)
+}
+
+/// The equations of some passes, in which each person is one of the listed rows.
+struct Equations<'a> {
+    own: MatRef<'a, f64>,
+    /// For each pass, the series' value for each listed row (down) and person (across).
+    terms: Vec<Mat<f64>>,
+    prior: Col<f64>,
+    /// Pass after pass.
+    sums: Col<f64>,
+    /// The covariance of the sums' errors.
+    noise: Mat<f64>,
 }
 
 impl Equations<'_> {

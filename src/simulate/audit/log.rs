@@ -32,29 +32,6 @@ pub struct AuditLog {
     views: Mutex<BTreeMap<PartyId, Vec<PartyView>>>,
 }
 
-/// What one party learnt in one scenario, with its own data.
-struct PartyView {
-    view: View,
-    /// Its columns, for the training rows and for the held-out ones.
-    columns: [Mat<f64>; 2],
-    weights: Vec<f64>,
-    woe: Vec<WoeColumn>,
-    /// How far each training label shifts a flipped likelihood.
-    shifts: Col<f64>,
-    score_step: f64,
-    train: Vec<usize>,
-    /// The share of positives among the labels that were trained on, at the label party.
-    base_rate: Option<f64>,
-}
-
-/// Every party's view of one scenario.
-struct Views<'a> {
-    scenario: Scenario,
-    roster: &'a Roster,
-    by_party: BTreeMap<PartyId, &'a PartyView>,
-    known_rows: usize,
-}
-
 impl AuditLog {
     pub fn new(scope: Scope, known_rows: usize) -> Self {
         Self { scope, known_rows, views: Mutex::default() }
@@ -119,6 +96,21 @@ impl AuditLog {
     }
 }
 
+/// What one party learnt in one scenario, with its own data.
+struct PartyView {
+    view: View,
+    /// Its columns, for the training rows and for the held-out ones.
+    columns: [Mat<f64>; 2],
+    weights: Vec<f64>,
+    woe: Vec<WoeColumn>,
+    /// How far each training label shifts a flipped likelihood.
+    shifts: Col<f64>,
+    score_step: f64,
+    train: Vec<usize>,
+    /// The share of positives among the labels that were trained on, at the label party.
+    base_rate: Option<f64>,
+}
+
 impl PartyView {
     fn new(view: View, FittedModel { split, plan, selected, predictor, .. }: &FittedModel) -> Self {
         let woe = selected.features.iter().zip(&selected.columns).filter_map(|(feature, column)| {
@@ -147,6 +139,14 @@ impl PartyView {
                 .map(|labels| labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64),
         }
     }
+}
+
+/// Every party's view of one scenario.
+struct Views<'a> {
+    scenario: Scenario,
+    roster: &'a Roster,
+    by_party: BTreeMap<PartyId, &'a PartyView>,
+    known_rows: usize,
 }
 
 impl Views<'_> {

@@ -11,12 +11,6 @@ const MAX_ENTRIES: usize = 20_000_000;
 const MAX_WORK: usize = 1_000_000_000;
 const MAX_STEPS: usize = 600;
 
-/// The weight of each row, such that each slot's rows add up to its sum.
-struct Equation {
-    weights: Vec<(usize, f64)>,
-    sums: Vec<f64>,
-}
-
 /// Rows that often share a node tend to share a label. So this is kernel ridge regression from the
 /// first rows' labels, with the share of levels in which two rows meet as their likeness.
 /// A score is above zero where it guesses a positive.
@@ -79,6 +73,12 @@ pub(super) fn slots_from_histograms(
     }
     let fullest = |row| (0..shares.nrows()).max_by(|&a, &b| shares[(a, row)].total_cmp(&shares[(b, row)]));
     (0..rows).map(|row| Some(fullest(row)? as u8)).collect()
+}
+
+/// The weight of each row, such that each slot's rows add up to its sum.
+struct Equation {
+    weights: Vec<(usize, f64)>,
+    sums: Vec<f64>,
 }
 
 /// The equations of the gradients and of the curvatures, if the column was sampled.

@@ -4,7 +4,6 @@ mod bucket_file;
 
 use std::path::Path;
 
-use bucket_file::BucketFile;
 use verfed_core::format::{count, grouped};
 use verfed_core::{Error, Result, refuse};
 use verfed_crypto::{Id, Secret};
@@ -14,6 +13,7 @@ use verfed_protocols::align::{self, AlignSettings, Naming, Plan, Size};
 use verfed_protocols::context::Context;
 use verfed_readers::spill::{Sorted, Sorter};
 
+use self::bucket_file::BucketFile;
 use super::read::Input;
 use super::read::sorted_ids::{self, SortedIds};
 use crate::job::TableSettings;
@@ -27,6 +27,13 @@ pub struct Aligner<'a> {
     pub table: &'a TableSettings,
     pub secret: Secret,
     pub run: RunId,
+}
+
+/// The common rows with their cells, under their ranks in the agreed order.
+pub struct SortedRows {
+    pub rows: Sorted,
+    pub len: usize,
+    pub naming: Naming,
 }
 
 impl Aligner<'_> {
@@ -108,11 +115,4 @@ impl Aligner<'_> {
         }
         Ok(())
     }
-}
-
-/// The common rows with their cells, under their ranks in the agreed order.
-pub struct SortedRows {
-    pub rows: Sorted,
-    pub len: usize,
-    pub naming: Naming,
 }

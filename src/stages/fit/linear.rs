@@ -24,22 +24,6 @@ use crate::stages::read::{self, Factor, TrainingData};
 use crate::stages::select::Selected;
 use crate::stages::split::Split;
 
-/// This party's encoded columns over the training rows, and how many each party has.
-struct DesignMatrix {
-    columns: Mat<f64>,
-    widths: Widths,
-}
-
-/// What a fit and its refits have in common.
-struct Fitter<'a> {
-    settings: &'a Settings,
-    split: &'a Split,
-    plan: &'a Plan,
-    interactions: Vec<Interaction>,
-    guard: PassGuard,
-    cross: CrossProduct,
-}
-
 /// Fits the joint model. Under WOE it drops the columns whose coefficient has the wrong sign, and fits again.
 pub(super) fn joint<'a>(
     context: &mut Context,
@@ -103,11 +87,27 @@ pub(super) fn alone(
     Ok(Part::Logistic(Linear { intercept: fit.intercept, weights: fit.weights, ..Linear::default() }))
 }
 
+/// This party's encoded columns over the training rows, and how many each party has.
+struct DesignMatrix {
+    columns: Mat<f64>,
+    widths: Widths,
+}
+
 impl DesignMatrix {
     fn new(context: &mut Context, selected: &Selected, split: &Split) -> Result<Self> {
         let columns = encoding::matrix(&selected.features, &selected.columns, &split.train);
         Ok(Self { widths: Widths::exchange(&mut context.link, columns.ncols())?, columns })
     }
+}
+
+/// What a fit and its refits have in common.
+struct Fitter<'a> {
+    settings: &'a Settings,
+    split: &'a Split,
+    plan: &'a Plan,
+    interactions: Vec<Interaction>,
+    guard: PassGuard,
+    cross: CrossProduct,
 }
 
 impl Fitter<'_> {

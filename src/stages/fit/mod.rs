@@ -4,6 +4,8 @@ mod linear;
 mod problem;
 mod trees;
 
+pub use problem::{Fit, Problem};
+
 use verfed_core::{PrivacySettings, Result};
 use verfed_crypto::Secret;
 use verfed_data::encoding::Feature;
@@ -15,8 +17,6 @@ use verfed_protocols::trees::{Task, fit_alone};
 use super::read::TrainingData;
 use super::select::Selected;
 use crate::job::{Agreement, ModelSettings};
-
-pub use problem::{Fit, Problem};
 
 /// Fits the joint model on the selected features. A linear fit may drop some of them.
 pub fn joint<'a>(context: &mut Context, problem: Problem, selected: Selected<'a>) -> Result<Fit<'a>> {

@@ -13,6 +13,36 @@ use crate::job::{Agreement, ColumnSettings};
 /// More than this would not leave room for the pre-bins.
 const MAX_SPECIAL: usize = 100;
 
+/// Refuses a setting for a column that training would ignore.
+pub fn check_rules_are_used(agreement: &Agreement, columns: &[Column], rules: &[ColumnRules]) -> Result<()> {
+    let has_bins = agreement.needs_bins() || agreement.model.kind() == ModelKind::Boost;
+    let merges_by_trend = agreement.needs_bins() && agreement.bins.method == Method::Monotonic;
+    let no_bins = "this model makes no bins; set encode = \"woe\"";
+    for (column, rules) in columns.iter().zip(rules) {
+        let (key, why) = match rules {
+            ColumnRules { cuts: Some(_), .. } if !has_bins => ("cuts", no_bins),
+            ColumnRules { groups: Some(_), .. } if !has_bins => ("groups", no_bins),
+            ColumnRules { trend: Trend::Auto, .. } => continue,
+            ColumnRules { cuts: Some(_), .. } => ("trend", "its `cuts` fix its bins; remove those"),
+            _ if !merges_by_trend => {
+                ("trend", "it takes encode = \"woe\" and method = \"monotonic\"; set those")
+            }
+            _ => continue,
+        };
+        refuse!("`{key}` would have no effect on {}: {why}, or remove `{key}`", quoted(&column.name));
+    }
+    Ok(())
+}
+
+/// The refusal of a column that spells out the label and is not in `keep`.
+pub fn copy_of_label(name: &str) -> Error {
+    Error::own(format!(
+        "{} spells out the label, so the model would only repeat it; list it under `drop`, or under `keep` if it \
+         really is known before the outcome",
+        quoted(name)
+    ))
+}
+
 /// Works out the rules for each of `candidates`. A setting for a column that is dropped does no harm.
 pub(super) fn resolve(
     table: &Table,
@@ -75,27 +105,6 @@ pub(super) fn resolve(
     candidates.iter().map(rules).collect()
 }
 
-/// Refuses a setting for a column that training would ignore.
-pub fn check_rules_are_used(agreement: &Agreement, columns: &[Column], rules: &[ColumnRules]) -> Result<()> {
-    let has_bins = agreement.needs_bins() || agreement.model.kind() == ModelKind::Boost;
-    let merges_by_trend = agreement.needs_bins() && agreement.bins.method == Method::Monotonic;
-    let no_bins = "this model makes no bins; set encode = \"woe\"";
-    for (column, rules) in columns.iter().zip(rules) {
-        let (key, why) = match rules {
-            ColumnRules { cuts: Some(_), .. } if !has_bins => ("cuts", no_bins),
-            ColumnRules { groups: Some(_), .. } if !has_bins => ("groups", no_bins),
-            ColumnRules { trend: Trend::Auto, .. } => continue,
-            ColumnRules { cuts: Some(_), .. } => ("trend", "its `cuts` fix its bins; remove those"),
-            _ if !merges_by_trend => {
-                ("trend", "it takes encode = \"woe\" and method = \"monotonic\"; set those")
-            }
-            _ => continue,
-        };
-        refuse!("`{key}` would have no effect on {}: {why}, or remove `{key}`", quoted(&column.name));
-    }
-    Ok(())
-}
-
 /// Keyed by the file's own spelling of each name.
 fn by_column<'a, T>(
     table: &'a Table,
@@ -103,13 +112,4 @@ fn by_column<'a, T>(
     key: &str,
 ) -> Result<BTreeMap<&'a str, &'a T>> {
     settings.iter().map(|(name, value)| Ok((table.names()[table.find(name, key)?].as_str(), value))).collect()
-}
-
-/// The refusal of a column that spells out the label and is not in `keep`.
-pub fn copy_of_label(name: &str) -> Error {
-    Error::own(format!(
-        "{} spells out the label, so the model would only repeat it; list it under `drop`, or under `keep` if it \
-         really is known before the outcome",
-        quoted(name)
-    ))
 }

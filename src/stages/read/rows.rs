@@ -7,6 +7,10 @@ use verfed_readers::Source;
 
 use crate::job::{Agreement, Private, TableSettings};
 
+/// The reasons that an id or its consent gives to leave a row out.
+pub(super) const SKIP_REASONS: [SkipReason; 3] =
+    [SkipReason::NoId, SkipReason::RepeatedId, SkipReason::NoConsent];
+
 /// Which table to read, and how.
 pub struct TableSpec<'a> {
     pub source: &'a Source,
@@ -83,7 +87,3 @@ pub fn warn_of_skipped(file: &str, rows: [usize; 3], progress: &mut Progress) {
         reason.warn(file, rows, progress);
     }
 }
-
-/// The reasons that an id or its consent gives to leave a row out.
-pub(super) const SKIP_REASONS: [SkipReason; 3] =
-    [SkipReason::NoId, SkipReason::RepeatedId, SkipReason::NoConsent];

@@ -8,6 +8,12 @@ mod importance;
 mod model;
 mod scores;
 
+pub use aligned::{aligned, check_aligned_header, protect_alignment};
+pub use drift::drift;
+pub use features::features;
+pub use model::protect_model;
+pub use scores::predictions;
+
 use verfed_core::Result;
 use verfed_data::model::{Model, Part};
 use verfed_protocols::context::Context;
@@ -16,12 +22,6 @@ use super::fitted_model::FittedModel;
 use crate::checkpoint::{Origin, PendingEvaluation};
 use crate::output::Folder;
 use crate::report::TrainingTables;
-
-pub use aligned::{aligned, check_aligned_header, protect_alignment};
-pub use drift::drift;
-pub use features::features;
-pub use model::protect_model;
-pub use scores::predictions;
 
 /// Stages a fitted model and its tables. Returns the model, and what its evaluation needs.
 pub fn training(

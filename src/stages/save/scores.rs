@@ -8,16 +8,6 @@ use crate::stages::fitted_model::FittedModel;
 use crate::stages::read::Input;
 use crate::stages::score::Scores;
 
-/// One line of `scores.csv`.
-struct Line {
-    /// Its row in the data file.
-    pub row: usize,
-    /// Its place among the scores, if it has one.
-    pub place: Option<usize>,
-    /// The value of the command's own column.
-    pub remark: &'static str,
-}
-
 /// Stages a line for every row of a later file, with its score or the reason why it has none.
 pub fn predictions(folder: &mut Folder, input: &Input, common: &[usize], scores: &Scores) -> Result<()> {
     let mut places = vec![None; input.table.rows()];
@@ -45,6 +35,16 @@ pub(super) fn of_training(
     let mut lines: Vec<_> = split.scored(plan).into_iter().enumerate().map(line).collect();
     lines.sort_unstable_by_key(|line| line.row);
     save(scores, folder, &data.input, plan.agreement.split.score_train.then_some("held_out"), lines)
+}
+
+/// One line of `scores.csv`.
+struct Line {
+    /// Its row in the data file.
+    row: usize,
+    /// Its place among the scores, if it has one.
+    place: Option<usize>,
+    /// The value of the command's own column.
+    remark: &'static str,
 }
 
 fn save(

@@ -13,7 +13,7 @@ use verfed_crypto::Secret;
 use verfed_protocols::journal::{Journal, Step};
 
 use super::convert::Stored;
-use super::unknown_format;
+use super::version::unknown_format;
 use crate::checkpoint::{Checkpoint, Identity, PendingEvaluation};
 use crate::output;
 

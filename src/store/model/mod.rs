@@ -4,26 +4,21 @@ mod checksum;
 pub(super) mod v1;
 mod v2;
 
+#[cfg(any(test, fuzzing))]
+pub use checksum::renewed as with_renewed_checksum;
+
 use std::fs;
 use std::path::Path;
 
-#[cfg(any(test, fuzzing))]
-pub use checksum::renewed as with_renewed_checksum;
 use serde::Deserialize;
 use verfed_core::{Error, Result};
 use verfed_data::model::Model;
 
 use super::convert::Stored;
-use super::unknown_format;
+use super::version::unknown_format;
 use crate::output::Folder;
 
 pub const FILE: &str = "model.json";
-
-#[derive(Deserialize)]
-struct Version {
-    format: u32,
-    checksum: Option<String>,
-}
 
 pub fn load(path: &Path) -> Result<Model> {
     let bytes = fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
@@ -68,6 +63,12 @@ pub fn pending_runs(folder: &Path) -> Vec<String> {
 
 pub fn pending_file(run: &str) -> String {
     format!("model.pending-{run}.json")
+}
+
+#[derive(Deserialize)]
+struct Version {
+    format: u32,
+    checksum: Option<String>,
 }
 
 fn text(model: &Model) -> String {

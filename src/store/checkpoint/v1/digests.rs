@@ -12,12 +12,6 @@ use crate::store::checkpoint::records::signature;
 use crate::store::convert::Stored;
 use crate::store::model::v1;
 
-#[derive(Serialize)]
-enum Values<'a> {
-    Numbers(&'a [f64]),
-    Categories { levels: &'a [String], codes: &'a [u32] },
-}
-
 /// The digest of the rows that take part, with their released labels, marks and candidate columns.
 pub fn data_digest(
     ids: &[&str],
@@ -43,6 +37,12 @@ pub fn data_digest(
 pub fn features_digest(train: &[usize], features: &[Feature], secret: &Secret) -> [u8; 32] {
     let features: Vec<_> = features.iter().map(v1::Feature::of).collect();
     signature(secret, &serde_json::to_vec(&(train, features)).expect("features are plain data"))
+}
+
+#[derive(Serialize)]
+enum Values<'a> {
+    Numbers(&'a [f64]),
+    Categories { levels: &'a [String], codes: &'a [u32] },
 }
 
 /// Hashes a value's postcard encoding, without holding the encoding.

@@ -7,6 +7,7 @@
 mod digests;
 
 pub use digests::{data_digest, features_digest};
+
 use serde::{Deserialize, Serialize};
 use verfed_core::Role;
 use verfed_crypto::Secret;

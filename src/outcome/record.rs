@@ -1,0 +1,192 @@
+//! An outcome and its parts, as `run.json` has them.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use verfed_core::{Correction, Epsilon};
+use verfed_data::gain::Gain;
+use verfed_data::metrics::Metrics;
+use verfed_data::model::ModelKind;
+use verfed_protocols::context::Stage;
+
+use super::finding::Finding;
+use super::sweep::SweepPoint;
+use crate::job::Command;
+
+/// The format of `run.json`.
+pub const FORMAT: u32 = 1;
+
+/// What one party did. It prints as a short summary.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    pub(crate) format: u32,
+    pub(crate) version: &'static str,
+    pub(crate) command: Command,
+    pub party: String,
+    /// Where its files are.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    pub(crate) simulated: bool,
+    pub(crate) run: Option<String>,
+    pub(crate) agreement: String,
+    pub(crate) engine: &'static str,
+    pub rows: Rows,
+    /// From a private count: the standard deviation of the noise in `rows.common`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count_noise: Option<f64>,
+    pub(crate) bytes: Bytes,
+    pub(crate) rounds: u64,
+    pub(crate) seconds: Seconds,
+    pub(crate) stages: Vec<Stage>,
+    /// On held-out rows, at the label party.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metrics: Option<Comparison>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) training: Option<Training>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) expected_bytes: Option<Forecast>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) privacy: Option<Privacy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) features: Option<Selection>,
+    /// From `drift`: the largest of this party's features' and, at the label party, the score's and its partners'.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stability_index: Option<f64>,
+    #[serde(skip)]
+    pub(crate) sweep: Vec<SweepPoint>,
+    #[serde(skip)]
+    pub(crate) audit: Vec<Finding>,
+    pub(crate) disclosures: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Rows {
+    /// In this party's file.
+    pub own: usize,
+    pub common: usize,
+    pub train: usize,
+    pub test: usize,
+}
+
+/// The joint model beside the label party's own. The difference is what the partnership is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    pub joint: Metrics,
+    pub alone: Metrics,
+    pub gain: Gain,
+    /// How many of the rows that were measured are positive.
+    pub positives: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Bytes {
+    pub sent: u64,
+    pub received: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Seconds {
+    pub total: f64,
+    pub compute: f64,
+    pub crypto: f64,
+    pub network: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Training {
+    pub kind: ModelKind,
+    pub passes: usize,
+    /// `None` for SGD, whose passes are epochs, and for trees.
+    pub converged: Option<bool>,
+    /// The objective after each pass.
+    pub loss: Vec<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub validation_loss: Vec<f64>,
+}
+
+/// Both ways together, if each partner's table is like this party's.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Forecast {
+    pub align: u64,
+    pub pass: u64,
+    /// For a forest a pass is a tree.
+    #[serde(skip)]
+    pub kind: ModelKind,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Privacy {
+    pub label_epsilon: f64,
+    pub flip_rate: f64,
+    pub correction: Correction,
+    /// At the label party: the most that any of its rows has spent, this run included. There is no such
+    /// bound if every feature party has had true labels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spent: Option<f64>,
+    /// At the label party: the partners, of this job or another, that have had results from true labels.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub no_guarantee_towards: Vec<String>,
+    /// Whether the ledger was started anew, so that it knows only of the runs since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ledger_restarted: bool,
+}
+
+/// Columns that this party knows of.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Selection {
+    pub candidates: usize,
+    pub kept: usize,
+}
+
+impl Rows {
+    /// The counts of a command that does not split its rows.
+    pub(crate) fn unsplit(own: usize, common: usize) -> Self {
+        Self { own, common, ..Self::default() }
+    }
+
+    pub(crate) fn of_split(own: usize, train: usize, test: usize) -> Self {
+        Self { own, common: train + test, train, test }
+    }
+}
+
+impl Comparison {
+    /// From both models' probabilities for the same rows. `None` unless both classes are present.
+    pub(crate) fn of(joint: &[f64], alone: &[f64], labels: &[bool]) -> Option<Self> {
+        Some(Self {
+            joint: Metrics::of(joint, labels)?,
+            alone: Metrics::of(alone, labels)?,
+            gain: Gain::of(joint, alone, labels),
+            positives: labels.iter().filter(|&&label| label).count(),
+        })
+    }
+}
+
+impl Privacy {
+    /// What every party knows.
+    pub fn new(epsilon: Epsilon, correction: Correction) -> Self {
+        Self {
+            label_epsilon: epsilon.get(),
+            flip_rate: epsilon.flip_rate(),
+            correction,
+            spent: None,
+            no_guarantee_towards: Vec::new(),
+            ledger_restarted: false,
+        }
+    }
+
+    /// The runs that `spent` counts.
+    pub fn period(&self) -> &'static str {
+        if self.ledger_restarted { "since the ledger was started anew" } else { "in all" }
+    }
+
+    /// Says towards whom earlier runs leave no guarantee, if there is anyone.
+    pub fn exception(&self) -> Option<String> {
+        let partners = self.no_guarantee_towards.join(" and ");
+        (!partners.is_empty())
+            .then(|| format!("no guarantee towards {partners}, with whom earlier runs used true labels"))
+    }
+}

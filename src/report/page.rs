@@ -1,0 +1,98 @@
+//! The frame of the page, and the sections that every command has.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use verfed_core::format::{bytes, grouped, keyword};
+
+use super::widgets::{Section, bar, figures, percent, table, text, with_code};
+use crate::outcome::{Outcome, Privacy};
+
+/// The command's own sections stand between the rows and what was disclosed.
+pub fn page(outcome: &Outcome, sections: &[Section]) -> String {
+    let title = format!("Verfed {}: {}", outcome.command, outcome.party);
+    let rows = outcome.rows;
+    let rows = [
+        ("Own rows", rows.own),
+        ("In common", rows.common),
+        ("Trained on", rows.train),
+        ("Held out", rows.test),
+    ];
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (title) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { (title) }
+                p.soft {
+                    @if outcome.simulated { "A simulation: every party ran on one machine." }
+                    @else { "This page holds only what " (outcome.party) " knows." }
+                }
+                (figures(rows.into_iter().enumerate().filter(|&(index, row)| index < 2 || row.1 > 0).map(|(_, (name, count))| (name, grouped(count)))))
+                @if !outcome.warnings.is_empty() { ul.warnings { @for warning in &outcome.warnings { li { (with_code(warning)) } } } }
+                @for section in sections { section { (section) } }
+                section { (disclosures(outcome)) }
+                section { (costs(outcome)) }
+                footer { "Verfed " (env!("CARGO_PKG_VERSION")) " · run " (outcome.run.as_deref().unwrap_or("none")) " · agreement " (outcome.agreement) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn disclosures(outcome: &Outcome) -> Markup {
+    html! {
+        @if !outcome.disclosures.is_empty() {
+            h2 { "What each party learned" }
+            ul { @for statement in &outcome.disclosures { li { (statement) } } }
+        }
+        @if let Some(privacy) = &outcome.privacy {
+            (label_privacy(privacy))
+        } @else if outcome.training.is_some() {
+            p { "No label privacy was used, so the labels have no guarantee against inference, or against comparing reruns." }
+        }
+    }
+}
+
+fn label_privacy(privacy: &Privacy) -> Markup {
+    let Privacy { label_epsilon, flip_rate, correction, spent, .. } = *privacy;
+    let (exception, period) = (privacy.exception(), privacy.period());
+    let total = format!("ε spent {period}");
+    let numbers = [("ε of this run", label_epsilon.to_string()), ("Labels flipped", percent(flip_rate))];
+    html! {
+        h3 { "Label privacy" }
+        (figures(numbers.into_iter().chain(spent.map(|spent| (total.as_str(), spent.to_string())))))
+        @if let Some(exception) = &exception { p { strong { "There is " (exception) "." } } }
+        p {
+            @if spent.is_some() || exception.is_none() {
+                "This run moves another party's odds on any one label by a factor of " (format!("{:.2}", label_epsilon.exp())) " at most"
+                @if let Some(spent) = spent.filter(|&spent| spent > label_epsilon) { ", and the ε spent " (period) " by " (format!("{:.2}", spent.exp())) }
+                ". That does not cover what the parties' columns predict, which rows have a label, or rows held out by a column. "
+            }
+            "The correction in the fit is “" (keyword(&correction)) "”."
+        }
+    }
+}
+
+fn costs(Outcome { stages, seconds, bytes: traffic, rounds, .. }: &Outcome) -> Markup {
+    let longest = stages.iter().map(|stage| stage.seconds).fold(0.0, f64::max);
+    let rows = stages.iter().map(|stage| {
+        let [wall, cpu] = [stage.seconds, stage.cpu_seconds].map(|seconds| text(format!("{seconds:.2}")));
+        [text(stage.name), bar(stage.seconds, [0.0, longest]), wall, cpu, text(bytes(stage.bytes_sent))]
+    });
+    html! {
+        h2 { "Time and traffic" }
+        (figures([
+            ("Time", format!("{:.1} s", seconds.total)),
+            ("Sent", bytes(traffic.sent)),
+            ("Received", bytes(traffic.received)),
+            ("Rounds", grouped(*rounds as usize)),
+        ]))
+        (table(["Stage", "", "Seconds", "CPU", "Sent"], rows))
+        p.soft { (format!("{:.1} s of cryptography, {:.1} s of waiting for peers, {:.1} s of other work.", seconds.crypto, seconds.network, seconds.compute)) }
+    }
+}
