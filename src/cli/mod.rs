@@ -18,7 +18,7 @@ use self::arguments::{Command, JobArguments, SplitArguments};
 use self::terminal::{Terminal, log};
 use crate::{Error, Fault, Grid, Job, Outcome, Run, Split, demo_job};
 
-const STORY: &str = "\
+const DEMO_GUIDE: &str = "\
 1. `held out` sets the joint model beside the hospital's own. Training was sealed: no residual was sent.
 2. `audit` sets each inference beside what the observer's final model gives anyway, and `excess` is the
    difference. The lab's own columns predict the diagnosis well, and sealed training adds little to that.
@@ -75,14 +75,11 @@ fn execute(command: Command, terminal: &Terminal, status: &mut u8) -> Result<Str
             (grid.epsilon, grid.l2, grid.repeats) = (epsilon.unwrap_or(grid.epsilon), l2, repeats);
             run_job(job, terminal, |run| run.sweep(&grid))
         }
-        Command::Audit { job, known_rows, job_only } => {
-            run_job(
-                job,
-                terminal,
-                |run| {
-                    if job_only { run.audit_job(known_rows) } else { run.audit(known_rows) }
-                },
-            )
+        Command::Audit { job, known_rows, job_only: true } => {
+            run_job(job, terminal, |run| run.audit_job(known_rows))
+        }
+        Command::Audit { job, known_rows, job_only: false } => {
+            run_job(job, terminal, |run| run.audit(known_rows))
         }
     }
 }
@@ -121,7 +118,8 @@ fn demo(out: &Path, force: bool, terminal: &Terminal) -> Result<String, Error> {
         Run::simulate(&Job::load(&path)?, 0).out(out).force(true).observe(terminal.observer()).demo()?;
     let (job, report, out) = (path.display(), outcomes[0].folder.join("report.html"), out.display());
     Ok(format!(
-        "{}\n\n{STORY}\n\nOpen {}, or try:\n  verfed predict {job} --simulate --model {out}\n  verfed train {job} --simulate",
+        "{}\n\n{DEMO_GUIDE}\n\nOpen {}, or try:\n  verfed predict {job} --simulate --model {out}\n  \
+         verfed train {job} --simulate",
         outcomes[0],
         report.display()
     ))

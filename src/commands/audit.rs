@@ -11,7 +11,7 @@ use crate::simulate::audit::AuditLog;
 use crate::stages::Purpose;
 
 pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder, log: &AuditLog) -> Result<Results> {
-    let (data, common) = opening::rehearse(setup, session)?;
+    let (data, common) = opening::read_and_align(setup, session)?;
     let rows = log.record(&mut session.context, &data, &common, &setup.plan(Purpose::Audit))?;
 
     let closed = session.close(folder)?;

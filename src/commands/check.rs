@@ -31,7 +31,7 @@ pub fn offline(setup: &Setup, session: &mut Session) -> Result<Results> {
     if setup.role() == Role::Arbiter {
         return Ok(Results::default());
     }
-    opening::warn_of_idle_settings(setup, &mut session.context.progress);
+    opening::warn_of_unused_settings(setup, &mut session.context.progress);
     session.context.stage("read", |context| check_table(setup, context, &plan))
 }
 

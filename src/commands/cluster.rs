@@ -40,7 +40,7 @@ pub struct Keys {
 
 pub trait Cluster: Buckets + Send {
     fn count(&mut self) -> Result<Counts>;
-    fn scatter(&mut self, ticket: &WorkerSetup) -> Result<()>;
+    fn scatter(&mut self, setup: &WorkerSetup) -> Result<()>;
     /// Writes the common rows, unless there is none, and returns their number.
     fn save(&mut self) -> Result<usize>;
 }

@@ -32,7 +32,7 @@ pub fn run(
     let fitted = fit_model(context, data, &split, plan, None)?;
     let (mut model, pending) = save::training(context, folder, &fitted, Origin { run, spelt_ids: false })?;
     log.record(context, data, common, &setup.plan(Purpose::Audit))?;
-    let trials = points.train_all(context, data, common, plan)?;
+    let scores = points.train_all(context, data, common, plan)?;
 
     let closed = &session.close(folder)?;
     let context = &mut session.context;
@@ -43,7 +43,7 @@ pub fn run(
         results
             .add_audit(log.conclude(context, folder, &plan.agreement, labels.open(closed))?, log.known_rows);
         results
-            .add_sweep(trials.conclude(&mut context.progress, folder, labels.open(closed))?, points.repeats);
+            .add_sweep(scores.conclude(&mut context.progress, folder, labels.open(closed))?, points.repeats);
     }
     Ok(results)
 }

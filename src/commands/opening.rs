@@ -27,7 +27,7 @@ pub(super) fn read(
     let trains = plan.purpose != Purpose::Features;
     if trains {
         check_protocol(setup, &mut context.progress)?;
-        warn_of_idle_settings(setup, &mut context.progress);
+        warn_of_unused_settings(setup, &mut context.progress);
     }
     let mut data =
         TrainingData::read(context, &TableSpec { spelt_ids, ..setup.table(Labelling::ForTraining)? })?;
@@ -52,7 +52,7 @@ pub(super) fn spend_budget(
 }
 
 /// Reads and aligns without a ledger, for a command that only a simulation runs. Returns the common rows too.
-pub(super) fn rehearse(setup: &Setup, session: &mut Session) -> Result<(TrainingData, Vec<usize>)> {
+pub(super) fn read_and_align(setup: &Setup, session: &mut Session) -> Result<(TrainingData, Vec<usize>)> {
     if setup.role() == Role::Label {
         session.context.progress.warn(format!(
             "`{}` reads true labels many times and keeps no ledger, so its results are not private; use \
@@ -71,8 +71,8 @@ pub(super) fn check_protocol(setup: &Setup, progress: &mut Progress) -> Result<(
     limits::check_protocol(setup.job, setup.role(), setup.key.simulation(), progress)
 }
 
-pub(super) fn warn_of_idle_settings(setup: &Setup, progress: &mut Progress) {
-    for key in setup.job.agreement.idle_keys() {
+pub(super) fn warn_of_unused_settings(setup: &Setup, progress: &mut Progress) {
+    for key in setup.job.agreement.unused_keys() {
         progress.warn(format!("`{key}` has no effect on training with the job's other settings"));
     }
 }

@@ -103,7 +103,7 @@ pub(super) fn finish_alone(
         None => None,
     };
     let other_columns = columns.is_some_and(|columns| columns != data.columns_digest());
-    let change = checkpointer::obstacle(&identity, &data, &spec);
+    let change = checkpointer::mismatch(&identity, &data, &spec);
     if let Some(change) = change.or(other_columns.then(|| "this party's data has changed".into())) {
         refuse!(
             "the last run stopped before its metrics, and {change} since; undo that, or use --force at every party"

@@ -80,10 +80,9 @@ fn bind(setup: &Setup, label: &LabelSettings, address: &str, progress: &mut Prog
         shown: format!(
             "on {address} without TLS, the token, the ids and the scores cross the network in the clear"
         ),
-        ways_out:
-            "Set `tls_certificate` and `tls_key`, or listen on 127.0.0.1. If a proxy adds TLS, run it on \
-                   this machine"
-                .into(),
+        remedies: "Set `tls_certificate` and `tls_key`, or listen on 127.0.0.1. \
+                   If a proxy adds TLS, run it on this machine"
+            .into(),
     });
     setup.guard().check(progress, exposure)?;
     Ok(HttpServer {

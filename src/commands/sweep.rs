@@ -11,13 +11,13 @@ use crate::simulate::sweep::Points;
 use crate::stages::Purpose;
 
 pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder, points: &Points) -> Result<Results> {
-    let (data, common) = opening::rehearse(setup, session)?;
-    let trials = points.train_all(&mut session.context, &data, &common, &setup.plan(Purpose::Model))?;
+    let (data, common) = opening::read_and_align(setup, session)?;
+    let scores = points.train_all(&mut session.context, &data, &common, &setup.plan(Purpose::Model))?;
 
     let closed = session.close(folder)?;
-    let mut results = Results { rows: trials.rows, ..Results::default() };
+    let mut results = Results { rows: scores.rows, ..Results::default() };
     if let Some(labels) = &data.input.labels {
-        let figures = trials.conclude(&mut session.context.progress, folder, labels.open(&closed))?;
+        let figures = scores.conclude(&mut session.context.progress, folder, labels.open(&closed))?;
         results.add_sweep(figures, points.repeats);
     }
     Ok(results)

@@ -74,15 +74,15 @@ impl Agreement {
     }
 
     /// The settings that were changed and that training does not use.
-    pub fn idle_keys(&self) -> Vec<&'static str> {
+    pub fn unused_keys(&self) -> Vec<&'static str> {
         let (woe, privacy) = (self.prepare.encode == Encode::Woe, self.privacy);
         let others = [
             ("[bins]", self.bins != BinSettings::default() && !self.needs_bins()),
             ("[scorecard]", self.scorecard != ScorecardSettings::default() && !woe),
             ("correction", privacy.correction != Correction::default() && privacy.label_epsilon.is_none()),
         ];
-        let others = others.into_iter().filter_map(|(key, idle)| idle.then_some(key));
-        self.model_table.idle_keys().into_iter().chain(others).collect()
+        let others = others.into_iter().filter_map(|(key, is_unused)| is_unused.then_some(key));
+        self.model_table.unused_keys().into_iter().chain(others).collect()
     }
 
     /// Refuses settings under which saved models score, but no right model can be trained.

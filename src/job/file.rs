@@ -58,9 +58,10 @@ impl JobFile {
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
         let line = self.text[line_start..].lines().next().unwrap_or_default();
         let is_escape = ["escape", "unicode", "hex"].iter().any(|word| message.contains(word));
-        let hint = match is_escape && line.contains('\\') {
-            true => "; write a Windows path in single quotes, as in 'C:\\data\\loans.csv'",
-            false => "",
+        let hint = if is_escape && line.contains('\\') {
+            "; write a Windows path in single quotes, as in 'C:\\data\\loans.csv'"
+        } else {
+            ""
         };
         Error::own(format!(
             "{}, line {}, column {}: {message}{hint}\n    {}",

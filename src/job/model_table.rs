@@ -120,7 +120,7 @@ impl ModelTable {
     }
 
     /// The keys that were set and that these choices do not use.
-    pub(super) fn idle_keys(&self) -> Vec<&'static str> {
+    pub(super) fn unused_keys(&self) -> Vec<&'static str> {
         let (sgd, boost) = (self.optimizer == OptimizerName::Sgd, self.kind == ModelKind::Boost);
         let unused = [
             ("cipher", self.cipher == CipherName::Paillier && self.protocol == ProtocolName::Open),

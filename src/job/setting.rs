@@ -28,11 +28,11 @@ impl Setting {
             value: value.into(),
             is_default: defaults.get(key) == Some(value),
         };
-        terms.iter().filter(|(key, _)| Self::bears_on_steps(key)).map(setting).collect()
+        terms.iter().filter(|(key, _)| Self::affects_steps(key)).map(setting).collect()
     }
 
     /// False for a key that only says how the parties connect, or when they give up.
-    pub fn bears_on_steps(key: &str) -> bool {
+    pub fn affects_steps(key: &str) -> bool {
         !key.starts_with("link.") && !key.ends_with(".fingerprint") && key != "model.max_passes"
     }
 

@@ -188,7 +188,9 @@ impl Ledger {
         for TrueRun { partner: then, .. } in &self.true_runs {
             let is_same = |now: &&Partner| now.name == then.name || now.fingerprint == then.fingerprint;
             let mut same: Vec<_> = partners.iter().filter(is_same).collect();
-            same.extend(same.is_empty().then_some(then));
+            if same.is_empty() {
+                same.push(then);
+            }
             told.extend(same.into_iter().map(|partner| partner.name.clone()));
         }
         told.into_iter().collect()
@@ -234,7 +236,9 @@ mod tests {
         let limit = Some(3.0);
         labels.keep_names(ledger.earlier_names(&Release { labels: &labels, people, epsilon, secret, limit }));
         let cost = ledger.cost(&Release { labels: &labels, people, epsilon, secret, limit })?;
-        cost.entries.into_iter().for_each(|entry| ledger.add(entry));
+        for entry in cost.entries {
+            ledger.add(entry);
+        }
         Ok((cost.total, (0..ids.len()).map(|row| labels.name(row, people[row][0]).into()).collect()))
     }
 

@@ -147,7 +147,9 @@ impl Display for Scenario {
             ModelKind::Logistic => write!(f, "{}, {}", keyword(&self.protocol), keyword(&self.optimizer))?,
             ModelKind::Boost => write!(f, "trees")?,
         }
-        self.epsilon.iter().try_for_each(|epsilon| write!(f, ", ε = {}", epsilon.get()))?;
+        if let Some(epsilon) = self.epsilon {
+            write!(f, ", ε = {}", epsilon.get())?;
+        }
         if self.this_job { write!(f, " (this job)") } else { Ok(()) }
     }
 }

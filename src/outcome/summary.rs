@@ -27,7 +27,9 @@ impl Display for Outcome {
                     "link",
                     if self.run.is_some() { "connected; the copies agree" } else { "not tried" }.into(),
                 )?;
-                self.disclosures.iter().try_for_each(|text| line("discloses", text.clone()))?;
+                for text in &self.disclosures {
+                    line("discloses", text.clone())?;
+                }
             }
             Command::Serve => line("rows", format!("{own} own, {common} scored"))?,
             _ if rows.own == 0 => {}
@@ -123,12 +125,12 @@ impl Display for Outcome {
 
 /// All findings for the job's protocol; for the others, those that its own record does not offer.
 fn write_audit(f: &mut fmt::Formatter<'_>, findings: &[Finding]) -> fmt::Result {
-    let is_news = |finding: &&Finding| {
+    let is_listed = |finding: &&Finding| {
         let in_job =
             |own: &Finding| own.scenario.this_job && own.inference == finding.inference && own.is_exposed();
         finding.is_shown() && (finding.scenario.this_job || !findings.iter().any(in_job))
     };
-    let shown: Vec<_> = findings.iter().filter(is_news).collect();
+    let shown: Vec<_> = findings.iter().filter(is_listed).collect();
     for (index, scenario) in shown.chunk_by(|a, b| a.scenario == b.scenario).enumerate() {
         if index == 0 {
             writeln!(f, "  {:<48}{:>19}{:>8}{:>13}", "audit", "excess", "found", "final model")?;

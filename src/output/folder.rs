@@ -59,7 +59,10 @@ impl Folder {
         if let Some(other) = self.manifest.command.replace(command.into()).filter(|other| other != command) {
             refuse!("{shown} holds the results of `{other}`; give `{command}` an --out of its own");
         }
-        names.iter().try_for_each(|name| self.check(name))
+        for name in names {
+            self.check(name)?;
+        }
+        Ok(())
     }
 
     /// Notes whether this run is a deployment, and returns whether the last one here was.
@@ -119,7 +122,10 @@ impl Folder {
     ) -> Result<()> {
         self.stage_csv(name, |table| {
             table.write_record(header)?;
-            rows.into_iter().try_for_each(|row| table.write_record(row))
+            for row in rows {
+                table.write_record(row)?;
+            }
+            Ok(())
         })
     }
 

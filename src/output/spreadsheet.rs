@@ -20,7 +20,9 @@ impl CsvWriter<'_> {
 
     /// Writes these cells, and ends the row.
     pub fn write_record(&mut self, cells: impl IntoIterator<Item: AsRef<[u8]>>) -> csv::Result<()> {
-        cells.into_iter().try_for_each(|cell| self.write_field(cell))?;
+        for cell in cells {
+            self.write_field(cell)?;
+        }
         self.0.write_record(None::<&[u8]>)
     }
 }

@@ -102,7 +102,7 @@ impl<'a> Budget<'a> {
             progress.warn(
                 "the key file is read-only and has no ledger, so a later run with `label_epsilon` will not know that \
                  this one used true labels; set `ledger` to keep one",
-);
+            );
             return Ok(privacy);
         }
         can_start?;
@@ -113,7 +113,7 @@ impl<'a> Budget<'a> {
             progress.warn(format!(
                 "the key file cannot be written ({cause}), so it will not notice if an older copy of {} is put back",
                 self.location.path.display()
-));
+            ));
         }
         Ok(privacy)
     }
@@ -200,8 +200,8 @@ impl<'a> Budget<'a> {
             "{} shows that {who} had label privacy, and this job would use their true labels",
             self.location.path.display()
         );
-        let ways_out = "Set `label_epsilon` under [privacy]".into();
-        self.guard.check(progress, Some(Exposure { risk: Risk::TrueLabels, shown, ways_out }))
+        let remedies = "Set `label_epsilon` under [privacy]".into();
+        self.guard.check(progress, Some(Exposure { risk: Risk::TrueLabels, shown, remedies }))
     }
 
     /// What every party knows of the run's label privacy.

@@ -10,7 +10,7 @@ use crate::job::Risk;
 pub struct Exposure {
     pub risk: Risk,
     pub shown: String,
-    pub ways_out: String,
+    pub remedies: String,
 }
 
 /// Refuses each exposure of a party's data that its `accept` does not name.
@@ -61,7 +61,7 @@ impl Guard {
 
     /// Refuses, unless the party's `accept` names the risk. A simulation runs on, and says that a deployment would not.
     pub fn check(&self, progress: &mut Progress, exposure: Option<Exposure>) -> Result<()> {
-        let Some(Exposure { risk, shown, ways_out }) = exposure.filter(|_| !self.is_muted()) else {
+        let Some(Exposure { risk, shown, remedies }) = exposure.filter(|_| !self.is_muted()) else {
             return Ok(());
         };
         let (party, name) = (&self.party, keyword(&risk));
@@ -70,7 +70,7 @@ impl Guard {
             return Ok(());
         }
         let refusal = format!(
-            "{shown}. {ways_out}, or agree to it with accept = [\"{name}\"] in [parties.{party}.private]"
+            "{shown}. {remedies}, or agree to it with accept = [\"{name}\"] in [parties.{party}.private]"
         );
         if self.simulation().is_none() {
             refuse!("{refusal}");

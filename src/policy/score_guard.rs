@@ -52,7 +52,7 @@ impl ScoreGuard<'_> {
         Ok(Some(PartsTest { step, spelt_out }))
     }
 
-    /// Checks a saved model. Training's result stands, unless the model has none or `score_step` has moved
+    /// Checks a saved model. Training's result is_valid, unless the model has none or `score_step` has moved
     /// against it. A sole partner then tests the first of its `rows` rows.
     pub fn check_saved(
         self,
@@ -65,11 +65,11 @@ impl ScoreGuard<'_> {
             return Ok(());
         };
         let step = predictor.score_step(self.score_step);
-        let stands = |test: &&PartsTest| {
-            let moved = if test.spelt_out.is_some() { step > test.step } else { step < test.step };
-            !moved || linear.scorecard.is_some() || !is_sole_partner(context)
+        let is_valid = |test: &&PartsTest| {
+            let is_outdated = if test.spelt_out.is_some() { step > test.step } else { step < test.step };
+            !is_outdated || linear.scorecard.is_some() || !is_sole_partner(context)
         };
-        let spelt_out = match linear.parts_test.as_ref().filter(stands) {
+        let spelt_out = match linear.parts_test.as_ref().filter(is_valid) {
             Some(test) => test.spelt_out.clone(),
             None if is_sole_partner(context) => {
                 let (columns, rows) = (&Vec::from_iter(columns), &Vec::from_iter(0..rows.min(MAX_ROWS)));
@@ -90,7 +90,7 @@ impl ScoreGuard<'_> {
 }
 
 /// The column that these parts spell out, if any. They are multiples of `step`. The other partners' parts
-/// have this `spread`, and uniform noise stands in for them.
+/// have this `spread`, and uniform noise is_valid in for them.
 fn test(batch: Batch, parts: &[f64], step: f64, spread: f64) -> Option<String> {
     let features = &batch.predictor.features;
     if let ([only], 0.0) = (&features[..], spread) {

@@ -38,7 +38,7 @@ pub fn exposure(learner: &str, column: &str, is_only: bool) -> Exposure {
             "this party's part of a score spells out {}, so {learner} would learn it for every person who is scored",
             quoted(column)
         ),
-        ways_out: if is_only { "Add columns" } else { "Add columns, set a coarser `score_step`" }.into(),
+        remedies: if is_only { "Add columns" } else { "Add columns, set a coarser `score_step`" }.into(),
     }
 }
 

@@ -98,7 +98,7 @@ impl SumGuard {
         self.check_first_pass(
             context,
             widths,
-            if self.has_flips { unknowns.behind_flips() } else { unknowns },
+            if self.has_flips { unknowns.under_label_privacy() } else { unknowns },
         )
     }
 

@@ -28,11 +28,11 @@ const DIMENSION_POWER: f64 = 0.75;
 /// Columns of few values, such as flags, give way sooner.
 const COLUMN_BITS_A_SUM: f64 = 16.0;
 /// A flipped label shifts its row's terms, which blurs the label party's columns.
-const CAPACITY_BEHIND_FLIPS: usize = 2;
+const CAPACITY_FACTOR_UNDER_LABEL_PRIVACY: usize = 2;
 /// Rows that count towards a table's entropy and dimension. More only raise them.
 const SAMPLE_ROWS: usize = 1000;
 
-const WAYS_OUT_FOR_LABELS: &str = "Add rows, use fewer columns, set `label_epsilon`";
+const REMEDIES_FOR_LABELS: &str = "Add rows, use fewer columns, set `label_epsilon`";
 
 /// The rows of each class.
 #[derive(Clone, Copy)]
@@ -49,7 +49,9 @@ pub struct Unknowns {
 impl Classes {
     pub fn of<'a>(labels: impl IntoIterator<Item = &'a bool>) -> Self {
         let mut sizes = [0; 2];
-        labels.into_iter().for_each(|&label| sizes[usize::from(label)] += 1);
+        for &label in labels {
+            sizes[usize::from(label)] += 1;
+        }
         Self(sizes)
     }
 
@@ -88,8 +90,11 @@ impl Unknowns {
     }
 
     /// For the label party's columns under label privacy.
-    pub fn behind_flips(self) -> Self {
-        Self { capacity: self.capacity.map(|capacity| capacity * CAPACITY_BEHIND_FLIPS), ..self }
+    pub fn under_label_privacy(self) -> Self {
+        Self {
+            capacity: self.capacity.map(|capacity| capacity * CAPACITY_FACTOR_UNDER_LABEL_PRIVACY),
+            ..self
+        }
     }
 }
 
@@ -103,7 +108,7 @@ pub fn labels(learner: &str, classes: Classes, columns: usize, bins: usize) -> O
             count(columns + bins, "exact sum"),
             classes.describe()
         ),
-        ways_out: WAYS_OUT_FOR_LABELS.into(),
+        remedies: REMEDIES_FOR_LABELS.into(),
     })
 }
 
@@ -114,7 +119,7 @@ pub fn labels_with_one_column(learner: &str, classes: Classes) -> Option<Exposur
             "with {}, {learner} could work out labels from its sums, however few its columns",
             classes.describe()
         ),
-        ways_out: "Add rows of the rarer class".into(),
+        remedies: "Add rows of the rarer class".into(),
         ..exposure
     })
 }
@@ -127,7 +132,7 @@ pub fn labels_in_bins(learner: &str, classes: Classes) -> Option<Exposure> {
             "with {}, {learner} could tell from its merged bins who those few are; it takes {MIN_CLASS_ROWS} of each class",
             classes.describe()
         ),
-        ways_out: "Add rows, set `label_epsilon`".into(),
+        remedies: "Add rows, set `label_epsilon`".into(),
     })
 }
 
@@ -139,7 +144,7 @@ pub fn columns_in_bins(learner: &str) -> Exposure {
             "under {MIN_CLASS_ROWS} training rows have the rarer label, so counts by bin would show {learner} \
              those people's bins in each column"
         ),
-        ways_out: "Add rows".into(),
+        remedies: "Add rows".into(),
     }
 }
 
@@ -147,10 +152,12 @@ pub fn columns_in_bins(learner: &str) -> Exposure {
 pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usize) -> Option<Exposure> {
     let (rows, capacity) = (unknowns.rows, unknowns.capacity.filter(|_| in_a_pass > 0)?);
     let too_few_rows = rows < MIN_ROWS.max(ROWS_A_SUM_IN_ONE_PASS * in_a_pass);
-    let sums = match too_few_rows {
-        true => format!("{} at a time", count(in_a_pass, "exact sum")),
-        false if in_all > capacity => format!("{}, with the next pass,", count(in_all, "exact sum")),
-        false => return None,
+    let sums = if too_few_rows {
+        format!("{} at a time", count(in_a_pass, "exact sum"))
+    } else if in_all > capacity {
+        format!("{}, with the next pass,", count(in_all, "exact sum"))
+    } else {
+        return None;
     };
     Some(Exposure {
         risk: Risk::ColumnsFromSums,
@@ -158,7 +165,7 @@ pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usiz
             "{learner} would learn {sums} over {}, and could work out this party's columns from them",
             count(rows, "training row")
         ),
-        ways_out: format!("Add rows, have {learner} use fewer columns"),
+        remedies: format!("Add rows, have {learner} use fewer columns"),
     })
 }
 
@@ -172,7 +179,7 @@ pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize) -> Option<Exposu
             count(sums, "exact sum"),
             count(weakest.rows, "training row")
         ),
-        ways_out: format!("{}, leave `max_correlation` and `max_vif` unset", exposure.ways_out),
+        remedies: format!("{}, leave `max_correlation` and `max_vif` unset", exposure.remedies),
         ..exposure
     })
 }
@@ -190,7 +197,9 @@ fn dimension(columns: MatRef<f64>) -> f64 {
         let values = sample.col_as_slice_mut(index);
         let mean = values.iter().sum::<f64>() / values.len() as f64;
         let norm = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>().sqrt();
-        values.iter_mut().for_each(|value| *value = if norm > 1e-9 { (*value - mean) / norm } else { 0.0 });
+        for value in values {
+            *value = if norm > 1e-9 { (*value - mean) / norm } else { 0.0 };
+        }
     }
     let trace = sample.squared_norm_l2();
     (trace * trace / (sample.transpose() * &sample).squared_norm_l2()).max(1.0)

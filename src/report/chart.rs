@@ -116,7 +116,9 @@ impl Chart {
                         text x=(x(*value)) y=(bottom + 17.0) text-anchor="middle" { (name) }
                     }
                     text x=((left + right) / 2.0) y=(SIZE.1 - 7.0) text-anchor="middle" { (self.x.label) }
-                    text transform="rotate(-90)" x=(-(top + bottom) / 2.0) y="10" text-anchor="middle" { (self.y.label) }
+                    text transform="rotate(-90)" x=(-(top + bottom) / 2.0) y="10" text-anchor="middle" {
+                        (self.y.label)
+                    }
                     @for line in &self.lines {
                         g.dashed[line.dashed] style=(line.style()) {
                             @if !line.spread.is_empty() { polygon points=(path(&mut line.band())) {} }

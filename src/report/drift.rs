@@ -21,10 +21,10 @@ pub fn drift(
     partners: &[PartnerIndex],
     recounted: &[RecountedFeature],
 ) -> Section {
-    let mut ranked: Vec<_> = stabilities.iter().map(|moved| (moved.index(), moved)).collect();
+    let mut ranked: Vec<_> = stabilities.iter().map(|stability| (stability.index(), stability)).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut indices: Vec<_> = partners.iter().map(|partner| (partner.index, partner.name())).collect();
-    indices.extend(ranked.iter().map(|(index, moved)| (*index, moved.name.clone())));
+    indices.extend(ranked.iter().map(|(index, stability)| (*index, stability.name.clone())));
     indices.sort_by(|a, b| b.0.total_cmp(&a.0));
     let largest = indices.first().map_or(0.0, |first| first.0).max(BANDS[1]);
     let line = |(index, feature): (f64, String)| {
@@ -39,27 +39,42 @@ pub fn drift(
     strongest.sort_by(|a, b| b.now.information_value().total_cmp(&a.now.information_value()));
     let values = |column: &&RecountedFeature| {
         let [then, now] = [column.then.as_ref(), Some(&column.now)]
-            .map(|tally| text(decimals(tally.map(BinCounts::information_value))));
+            .map(|counts| text(decimals(counts.map(BinCounts::information_value))));
         [name(&column.name), then, now]
     };
-    let woe = |tally: &BinCounts| tally.woe_and_iv().into_iter().map(|(woe, _)| woe).collect();
+
     html! {
         h2 { "Stability" }
-        p { "The common rows against those of training. Below " (BANDS[0]) " is stable, and from " (BANDS[1]) " a model usually needs another look." }
+        p {
+            "The common rows against those of training. Below " (BANDS[0])
+            " is stable, and from " (BANDS[1])
+            " a model usually needs another look."
+        }
         (table(["Feature", "", "Index", "Band"], indices.into_iter().map(line)))
-        (charts(ranked.iter().take(MAX_CHARTS).map(|(_, moved)| by_bin(&moved.name, "share of rows", moved.shares().map(Some)))))
+        (charts(ranked.iter().take(MAX_CHARTS).map(|(_, stability)| share_chart(stability))))
         @if !recounted.is_empty() {
             h2 { "Evidence on the new labels" }
             (table(["Feature", "IV in training", "IV now"], strongest.iter().map(values)))
-            (charts(strongest.iter().take(MAX_CHARTS).map(|column| by_bin(&column.name, "WOE", [column.then.as_ref().map(woe), Some(woe(&column.now))]))))
+            (charts(strongest.iter().take(MAX_CHARTS).map(|column| woe_chart(column))))
         }
     }
+}
+
+fn share_chart(stability: &Stability) -> Chart {
+    by_bin(&stability.name, "share of rows", stability.shares().map(Some))
+}
+
+fn woe_chart(column: &RecountedFeature) -> Chart {
+    let woe = |counts: &BinCounts| counts.woe_and_iv().into_iter().map(|(woe, _)| woe).collect();
+    by_bin(&column.name, "WOE", [column.then.as_ref().map(woe), Some(woe(&column.now))])
 }
 
 /// The last bin, which is the missing values', is left out while it has nothing to show.
 fn by_bin(title: &str, label: &'static str, mut series: [Option<Vec<f64>>; 2]) -> Chart {
     if series.iter().flatten().all(|values| values.last() == Some(&0.0)) {
-        series.iter_mut().flatten().for_each(|values| values.truncate(values.len() - 1));
+        for values in series.iter_mut().flatten() {
+            values.pop();
+        }
     }
     let x = Axis::steps("bin", (1..=series[1].as_ref().map_or(1, Vec::len)).map(|bin| bin.to_string()));
     let y = Axis::spanning(label, series.iter().flatten().flatten().copied().chain([0.0]));

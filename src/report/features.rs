@@ -53,20 +53,33 @@ pub fn features(rows: &[FeatureRow]) -> Section {
             html! { (name(&row.name)) @if let Some(iv) = row.iv { (bar(iv, [0.0, largest])) } },
             text(decimals(row.iv)),
             text(row.iv.map_or("", strength)),
-            html! { span.words.soft[!row.reason.is_empty()] { @if row.reason.is_empty() { "kept" } @else { (row.reason) } } },
+            html! {
+                span.words.soft[!row.reason.is_empty()] {
+                    @if row.reason.is_empty() { "kept" } @else { (row.reason) }
+                }
+            },
         ]
     };
     let kept: Vec<_> = ranked.iter().filter(|row| row.reason.is_empty()).collect();
     html! {
         h2 { "Features" }
-        p { (kept.len()) " of " (rows.len()) " columns are kept. Information values are on the training rows, and are not sent to a feature party." }
+        p {
+            (kept.len()) " of " (rows.len())
+            " columns are kept. Information values are on the training rows, and are not sent to a feature party."
+        }
         (table(["Column", "IV", "Strength", "Verdict"], ranked.iter().map(line)))
         h2 { "Bins" }
         p {
             "A weight of evidence above zero marks a riskier bin than the average. A partner's bins are known by number, unless it shares them."
-            @if kept.len() > MAX_SHOWN { " These are the first " (MAX_SHOWN) " columns; bins.csv has them all." }
+            @if kept.len() > MAX_SHOWN {
+                " These are the first " (MAX_SHOWN) " columns; bins.csv has them all."
+            }
         }
-        div.row_points { @for row in kept.iter().take(MAX_SHOWN) { figure { figcaption { (row.name) } (bin_table(&row.bins)) } } }
+        div.row_points {
+            @for row in kept.iter().take(MAX_SHOWN) {
+                figure { figcaption { (row.name) } (bin_table(&row.bins)) }
+            }
+        }
     }
 }
 
@@ -75,16 +88,23 @@ pub fn scorecard(settings: &ScorecardSettings, rows: &[PointsRow]) -> Section {
     let line = |row: &PointsRow| {
         [name(&row.values), bar(row.points as f64, scale), text(format!("{:+}", row.points))]
     };
+    let by_feature = rows.chunk_by(|a, b| a.feature == b.feature).filter(|rows| rows[0].woe.is_some());
     html! {
         h2 { "Scorecard" }
         p {
-            (settings.points) " points stand for " (settings.odds) " negatives to one positive, and each " (settings.double)
+            (settings.points) " points stand for " (settings.odds) " negatives to one positive, and each "
+            (settings.double)
             " more double the odds. A row's points are the sum of every party's table"
-            @if let Some(base) = rows.iter().find(|row| row.woe.is_none()) { ", starting from " strong { (base.points) } } "."
+            @if let Some(base) = rows.iter().find(|row| row.woe.is_none()) {
+                ", starting from " strong { (base.points) }
+            } "."
         }
         div.row_points {
-            @for feature in rows.chunk_by(|a, b| a.feature == b.feature).filter(|rows| rows[0].woe.is_some()).take(MAX_SHOWN) {
-                figure { figcaption { (feature[0].feature) } (table(["Bin", "", "Points"], feature.iter().map(line))) }
+            @for feature in by_feature.take(MAX_SHOWN) {
+                figure {
+                    figcaption { (feature[0].feature) }
+                    (table(["Bin", "", "Points"], feature.iter().map(line)))
+                }
             }
         }
     }

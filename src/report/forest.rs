@@ -36,13 +36,18 @@ pub fn forest(
     };
     html! {
         h2 { "The trees at " (party) }
-        p { "The model has " (count(trees, "tree")) ". A split's gain is how far it lowers the training loss. Each party keeps its own thresholds." }
+        p {
+            "The model has " (count(trees, "tree"))
+            ". A split's gain is how far it lowers the training loss. Each party keeps its own thresholds."
+        }
         @if !parties.is_empty() { (table(["Party", "", "Share of all gain", ""], rows(parties))) }
         @if columns.is_empty() {
             p { (party) " has no column in the model." }
         } @else {
             (table(["Column", "", "Share of own gain", "Splits"], rows(columns)))
-            @if columns.len() > MAX_SHOWN { p { "These are the " (MAX_SHOWN) " largest; importance.csv has them all." } }
+            @if columns.len() > MAX_SHOWN {
+                p { "These are the " (MAX_SHOWN) " largest; importance.csv has them all." }
+            }
         }
         @if !losses[0].is_empty() { (charts([learning_curve(losses)])) }
     }

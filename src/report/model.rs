@@ -16,7 +16,7 @@ pub fn coefficients(party: &str, features: &[Feature], linear: &Linear, training
         None => (feature.to_owned(), weight),
     });
     let mut weights: Vec<_> =
-        named.chain(linear.crosses.iter().map(|cross| (cross.name.clone(), cross.weight))).collect();
+        named.chain(linear.crosses.iter().map(|term| (term.name.clone(), term.weight))).collect();
     weights.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
     let scale = span(weights.iter().map(|(_, weight)| *weight));
     let rows = weights
@@ -30,7 +30,9 @@ pub fn coefficients(party: &str, features: &[Feature], linear: &Linear, training
         } @else {
             p {
                 "The change in log odds when a column rises by one standard deviation. Other parties keep their own coefficients."
-                @if weights.len() > MAX_SHOWN { " These are the " (MAX_SHOWN) " largest; coefficients.csv has them all." }
+                @if weights.len() > MAX_SHOWN {
+                    " These are the " (MAX_SHOWN) " largest; coefficients.csv has them all."
+                }
             }
             (table(["Column", "", "Coefficient"], rows))
         }

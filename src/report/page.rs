@@ -16,13 +16,15 @@ pub fn page(outcome: &Outcome, sections: &[Section]) -> String {
         ("Trained on", rows.train),
         ("Held out", rows.test),
     ];
+    let shown = rows.into_iter().enumerate().filter(|&(index, row)| index < 2 || row.1 > 0);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy"
+                    content="default-src 'none'; style-src 'unsafe-inline'";
                 title { (title) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
@@ -32,12 +34,17 @@ pub fn page(outcome: &Outcome, sections: &[Section]) -> String {
                     @if outcome.simulated { "A simulation: every party ran on one machine." }
                     @else { "This page holds only what " (outcome.party) " knows." }
                 }
-                (figures(rows.into_iter().enumerate().filter(|&(index, row)| index < 2 || row.1 > 0).map(|(_, (name, count))| (name, grouped(count)))))
-                @if !outcome.warnings.is_empty() { ul.warnings { @for warning in &outcome.warnings { li { (with_code(warning)) } } } }
+                (figures(shown.map(|(_, (name, count))| (name, grouped(count)))))
+                @if !outcome.warnings.is_empty() {
+                    ul.warnings { @for warning in &outcome.warnings { li { (with_code(warning)) } } }
+                }
                 @for section in sections { section { (section) } }
                 section { (disclosures(outcome)) }
                 section { (costs(outcome)) }
-                footer { "Verfed " (env!("CARGO_PKG_VERSION")) " · run " (outcome.run.as_deref().unwrap_or("none")) " · agreement " (outcome.agreement) }
+                footer {
+                    "Verfed " (env!("CARGO_PKG_VERSION")) " · run " (outcome.run.as_deref().unwrap_or("none"))
+                    " · agreement " (outcome.agreement)
+                }
             }
         }
     };
@@ -53,7 +60,9 @@ fn disclosures(outcome: &Outcome) -> Markup {
         @if let Some(privacy) = &outcome.privacy {
             (label_privacy(privacy))
         } @else if outcome.training.is_some() {
-            p { "No label privacy was used, so the labels have no guarantee against inference, or against comparing reruns." }
+            p {
+                "No label privacy was used, so the labels have no guarantee against inference, or against comparing reruns."
+            }
         }
     }
 }
@@ -69,8 +78,11 @@ fn label_privacy(privacy: &Privacy) -> Markup {
         @if let Some(exception) = &exception { p { strong { "There is " (exception) "." } } }
         p {
             @if spent.is_some() || exception.is_none() {
-                "This run moves another party's odds on any one label by a factor of " (format!("{:.2}", label_epsilon.exp())) " at most"
-                @if let Some(spent) = spent.filter(|&spent| spent > label_epsilon) { ", and the ε spent " (period) " by " (format!("{:.2}", spent.exp())) }
+                "This run moves another party's odds on any one label by a factor of "
+                (format!("{:.2}", label_epsilon.exp())) " at most"
+                @if let Some(spent) = spent.filter(|&spent| spent > label_epsilon) {
+                    ", and the ε spent " (period) " by " (format!("{:.2}", spent.exp()))
+                }
                 ". That does not cover what the parties' columns predict, which rows have a label, or rows held out by a column. "
             }
             "The correction in the fit is “" (keyword(&correction)) "”."
@@ -93,6 +105,11 @@ fn costs(Outcome { stages, seconds, bytes: traffic, rounds, .. }: &Outcome) -> M
             ("Rounds", grouped(*rounds as usize)),
         ]))
         (table(["Stage", "", "Seconds", "CPU", "Sent"], rows))
-        p.soft { (format!("{:.1} s of cryptography, {:.1} s of waiting for peers, {:.1} s of other work.", seconds.crypto, seconds.network, seconds.compute)) }
+        p.soft {
+            (format!(
+                "{:.1} s of cryptography, {:.1} s of waiting for peers, {:.1} s of other work.",
+                seconds.crypto, seconds.network, seconds.compute
+            ))
+        }
     }
 }

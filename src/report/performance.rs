@@ -40,7 +40,8 @@ pub fn performance(
         h2 { "What the partnership is worth" }
         p {
             "Both models are scored on the same " (count(labels.len(), "held-out row")) ", with "
-            (count(comparison.positives, "positive")) ", against their true labels. The joint model shows " (comparison.gain) ". "
+            (count(comparison.positives, "positive")) ", against their true labels. The joint model shows "
+            (comparison.gain) ". "
             @if !is_clear { "The interval includes zero, so the difference may be chance." }
         }
         (figures([
@@ -49,13 +50,20 @@ pub fn performance(
             ("Gain in AUC", if is_clear { format!("{auc:+.3}") } else { comparison.gain.verdict().into() }),
             ("95% interval", format!("{low:+.3} to {high:+.3}")),
         ]))
-        (table(["Model", "AUC", "KS", "Log loss", "Brier", "Accuracy"], [row("Joint", comparison.joint), row(&alone_name, comparison.alone)]))
+        (table(
+            ["Model", "AUC", "KS", "Log loss", "Brier", "Accuracy"],
+            [row("Joint", comparison.joint), row(&alone_name, comparison.alone)],
+        ))
         (charts([
             Chart {
                 title: "ROC".into(),
                 x: Axis::unit("share of negatives flagged"),
                 y: Axis::unit("share of positives caught"),
-                lines: vec![Line::new("joint", 0, joint_roc.clone()), Line::new(&alone_name, 1, alone_roc), diagonal("chance", 1.0)],
+                lines: vec![
+                    Line::new("joint", 0, joint_roc.clone()),
+                    Line::new(&alone_name, 1, alone_roc),
+                    diagonal("chance", 1.0),
+                ],
             },
             ks_chart(&joint_roc, base_rate, comparison.joint.ks),
             calibration_chart(&bands),
@@ -67,7 +75,9 @@ pub fn performance(
 /// How the probabilities of `predict` are spread.
 pub fn predictions(probabilities: &[f64], unscored: usize) -> Section {
     let mut counts = [0; BANDS];
-    probabilities.iter().for_each(|p| counts[((p * BANDS as f64) as usize).min(BANDS - 1)] += 1);
+    for probability in probabilities {
+        counts[((probability * BANDS as f64) as usize).min(BANDS - 1)] += 1;
+    }
     let most = counts.into_iter().max().unwrap_or(0) as f64;
     let row = |(band, rows): (usize, usize)| {
         let range = format!("{:.1} to {:.1}", band as f64 / BANDS as f64, (band + 1) as f64 / BANDS as f64);
@@ -134,6 +144,9 @@ fn band_table(bands: &[Band], base_rate: f64) -> Section {
             "The held-out rows in bands of a tenth, riskiest first; tied scores stay together. The bad rate is the share of positives, "
             (percent(base_rate)) " overall. The last two columns are for all rows at or above the cut-off."
         }
-        (table(["Band", "Cut-off", "Rows", "Bad rate", "Lift", "Recall", "Precision"], bands.iter().enumerate().map(row)))
+        (table(
+            ["Band", "Cut-off", "Rows", "Bad rate", "Lift", "Recall", "Precision"],
+            bands.iter().enumerate().map(row),
+        ))
     }
 }

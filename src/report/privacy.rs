@@ -47,7 +47,10 @@ pub fn audit(findings: &[Finding], known_rows: usize) -> Section {
     let row = |finding: &Finding| {
         let alarming = finding.excess().is_some_and(|excess| excess > ALARMING_EXCESS);
         [
-            html! { (finding.observer) ": " (finding.inference.description()) @if let Some(excess) = finding.excess() { (bar(excess.max(0.0), [0.0, 1.0])) } },
+            html! {
+                (finding.observer) ": " (finding.inference.description())
+                @if let Some(excess) = finding.excess() { (bar(excess.max(0.0), [0.0, 1.0])) }
+            },
             html! { span.words.alarm[alarming] { (finding.verdict()) } },
             text(finding.found.map(percent).unwrap_or_default()),
             text(finding.anyway.map(percent).unwrap_or_default()),
@@ -60,8 +63,10 @@ pub fn audit(findings: &[Finding], known_rows: usize) -> Section {
             "For labels, the figures are the share of the rarer class that is found among as many rows as it has. For columns, they are the share of the variance; for scores and bins, of the rows."
         }
         p {
-            "Each inference uses only the messages that one party received, and its own columns. A feature party is told the base rate and, for trees, the labels of " (count(known_rows, "row")) ". "
-            "The label party is told its partners' values for " (count(known_rows, "row")) ", or half of them if that is fewer, and, for held-out scores, which rows occur, without their ids. "
+            "Each inference uses only the messages that one party received, and its own columns. A feature party is told the base rate and, for trees, the labels of "
+            (count(known_rows, "row")) ". "
+            "The label party is told its partners' values for " (count(known_rows, "row"))
+            ", or half of them if that is fewer, and, for held-out scores, which rows occur, without their ids. "
             "For gradients, a party is told the others' weights and such a list. An inference that fails here does not show that none would work."
         }
         @for scenario in findings.chunk_by(|a, b| a.scenario == b.scenario) {

@@ -49,7 +49,11 @@ pub(super) fn percent(share: f64) -> String {
 
 /// A message, with what it has between backticks set as code.
 pub(super) fn with_code(message: &str) -> Markup {
-    html! { @for (index, piece) in message.split('`').enumerate() { @if index % 2 == 1 { code { (piece) } } @else { (piece) } } }
+    html! {
+        @for (index, piece) in message.split('`').enumerate() {
+            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
+        }
+    }
 }
 
 /// From the least to the greatest, with zero between.

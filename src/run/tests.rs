@@ -47,7 +47,9 @@ impl Rehearsal {
         let shop: String = self.rows.iter().map(|(id, _, values)| format!("{id},{}\n", values[1])).collect();
         fs::write(path("loans.csv"), format!("id,defaulted,salary\n{bank}")).unwrap();
         fs::write(path("orders.csv"), format!("id,spending\n{shop}")).unwrap();
-        let parties = "parties.bank = { role = 'label', private = { data = 'loans.csv', id = 'id', label = 'defaulted' } }
+        let parties = "\
+            parties.bank = { role = 'label', \
+                private = { data = 'loans.csv', id = 'id', label = 'defaulted' } }
             parties.shop = { role = 'features', private = { data = 'orders.csv', id = 'id' } }";
         fs::write(path("job.toml"), format!("{parties}\n{settings}")).unwrap();
 
@@ -55,11 +57,11 @@ impl Rehearsal {
         let run = Run::simulate(&job, 0).out(path("out")).force(true);
         let mut parties =
             run.simulated_parties(Command::Train, 0, |_| Ok(memory::connect(&job.roster, TIMEOUT))).unwrap();
-        let tap = |(index, party): (usize, &mut PartyStart)| {
+        let record = |(index, party): (usize, &mut PartyStart)| {
             party.rng = generator(index);
             Recorder::attach(&mut party.link)
         };
-        let recorders: Vec<_> = parties.iter_mut().enumerate().map(tap).collect();
+        let recorders: Vec<_> = parties.iter_mut().enumerate().map(record).collect();
         run.run_parties(parties, &train::run).unwrap();
         recorders.iter().map(|recorder| recorder.take().0).collect()
     }
@@ -124,7 +126,9 @@ fn under_privacy_a_partner_cannot_tell_true_labels_that_give_the_same_flipped_on
     });
     let free: Vec<_> = (0..ROWS).filter(|&row| if_false.classes()[row] == if_true.classes()[row]).collect();
     assert!(free.len() > ROWS / 4);
-    free.iter().for_each(|&row| second.rows[row].1 ^= true);
+    for row in free {
+        second.rows[row].1 ^= true;
+    }
 
     for settings in [
         "",

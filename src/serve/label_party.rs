@@ -101,7 +101,7 @@ impl LabelScorer {
             let known: Vec<_> = known.map(|(row, _)| row.1.clone()).collect();
             let mut scores = self.score(context, cross, &known)?.into_iter();
             answers.extend(statuses.into_iter().map(|status| {
-                check_standing(status).map(|()| scores.next().expect("each known id has a score"))
+                check_status(status).map(|()| scores.next().expect("each known id has a score"))
             }));
         }
         let mut answers = answers.into_iter();
@@ -139,17 +139,17 @@ impl LabelScorer {
         self.scored += rows.len();
 
         let score = |(place, (probability, warning))| {
-            let card = row_points.as_ref().and_then(|row_points| row_points.get::<usize>(place));
+            let own = row_points.as_ref().and_then(|row_points| row_points.get::<usize>(place));
             let reasons =
-                card.map(|card| card.reasons.iter().map(|&reason| self.reasons[reason].clone()).collect());
-            Score { probability, points: card.map(|card| card.points), reasons, warning }
+                own.map(|own| own.reasons.iter().map(|&reason| self.reasons[reason].clone()).collect());
+            Score { probability, points: own.map(|own| own.points), reasons, warning }
         };
         Ok(probabilities.into_iter().zip(warnings).enumerate().map(score).collect())
     }
 }
 
 /// Refuses an id that a partner will not score.
-fn check_standing(status: IdStatus) -> Result<(), Refusal> {
+fn check_status(status: IdStatus) -> Result<(), Refusal> {
     match status {
         IdStatus::Known => Ok(()),
         IdStatus::Unknown => Err(Refusal::new(404, "a partner does not have this id")),

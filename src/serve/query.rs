@@ -31,7 +31,7 @@ pub struct QueryReader {
 
 impl QueryReader {
     pub fn new(predictor: &Arc<Predictor>, table: &TableSettings, align: &AlignSettings) -> Self {
-        let crossed = predictor.part.crosses().iter().map(|cross| &cross.factor.name);
+        let crossed = predictor.part.crosses().iter().map(|term| &term.factor.name);
         let crossed = crossed.map(|name| {
             (name.clone(), "is crossed with a partner's column, which two of its values would give away")
         });

@@ -148,7 +148,9 @@ impl Split {
             out.stage(name, |file| file.write_all(contents))?;
         }
         // These files are there to be edited, and `force` is the leave to undo that.
-        files.iter().try_for_each(|(name, _)| out.reserve(name))?;
+        for (name, _) in &files {
+            out.reserve(name)?;
+        }
         out.commit().map(|()| folder.join(JOB_FILE))
     }
 
@@ -196,7 +198,9 @@ impl Split {
             .ok();
             if columns.contains(&label) {
                 writeln!(job, "label = {}", cell(label_name)).ok();
-                self.positive.as_ref().map(|positive| writeln!(job, "positive = {}", cell(positive)));
+                if let Some(positive) = &self.positive {
+                    writeln!(job, "positive = {}", cell(positive)).ok();
+                }
             }
         }
         job
@@ -225,12 +229,13 @@ fn party_file(table: &Table, id: Option<usize>, id_name: &str, columns: &[usize]
     let written = write_csv(&mut bytes, |out| {
         out.write_field(id_name)?;
         out.write_record(columns.iter().map(|&column| &table.names()[column]))?;
-        (0..table.rows()).try_for_each(|row| {
+        for row in 0..table.rows() {
             out.write_field(
                 id.map_or_else(|| row.to_string(), |column| table.cell(row, column).to_string()),
             )?;
-            out.write_record(columns.iter().map(|&column| table.cell(row, column).to_string()))
-        })
+            out.write_record(columns.iter().map(|&column| table.cell(row, column).to_string()))?;
+        }
+        Ok(())
     });
     written.expect("memory takes every write");
     bytes

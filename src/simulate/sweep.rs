@@ -13,7 +13,7 @@ use crate::output::{Folder, number};
 use crate::stages::read::TrainingData;
 use crate::stages::{Plan, fit_model, split};
 
-const MAX_TRIALS: usize = 100_000;
+const MAX_FITS: usize = 100_000;
 
 /// The settings that a sweep tries. A run without privacy is always among them.
 #[derive(Clone, Debug)]
@@ -22,7 +22,7 @@ pub struct Grid {
     pub epsilon: Vec<f64>,
     /// If empty, the job's own `l2`.
     pub l2: Vec<f64>,
-    /// Draws of the flips, and of the split, at each point.
+    /// PointScores of the flips, and of the split, at each point.
     pub repeats: usize,
 }
 
@@ -35,10 +35,10 @@ pub struct Points {
 }
 
 /// The held-out scores of a whole sweep, waiting for the true labels.
-pub struct Trials {
+pub struct SweepScores {
     /// The sizes of the first split.
     pub rows: Rows,
-    points: Vec<Draws>,
+    points: Vec<PointScores>,
     repeats: usize,
 }
 
@@ -64,7 +64,7 @@ impl Grid {
         let epsilons: Vec<_> = epsilons.chain([Ok(None)]).collect::<Result<_>>()?;
         let penalties: Vec<_> =
             if self.l2.is_empty() { vec![model.l2] } else { ascending(&self.l2).map(Some).collect() };
-        if !(1..=MAX_TRIALS).contains(&(epsilons.len() * penalties.len()).saturating_mul(self.repeats)) {
+        if !(1..=MAX_FITS).contains(&(epsilons.len() * penalties.len()).saturating_mul(self.repeats)) {
             refuse!("a sweep takes at least 1 repeat, and at most 100,000 trainings in all");
         }
         let settings =
@@ -82,32 +82,45 @@ impl Points {
         data: &TrainingData,
         common: &[usize],
         job: &Plan,
-    ) -> Result<Trials> {
+    ) -> Result<SweepScores> {
         let secret =
             |repeat: usize| Key::simulated(&context.name(), self.seed.wrapping_add(repeat as u64)).secret();
         let secrets: Vec<_> = (0..self.repeats).map(secret).collect();
         context.stage("sweep", |context| {
-let (mut points, mut rows) = (Vec::new(), None);
-for &(epsilon, l2) in &self.settings {
-let model = ModelTable { cipher: CipherName::Plain, l2, ..*job.agreement.model_table() };
-let privacy = PrivacySettings { label_epsilon: epsilon, ..job.agreement.privacy };
-let mut plan = job.varied(context.link.roster(), model, privacy);
-let draw = |repeat: usize| {
-context.progress.part(points.len() * self.repeats + repeat, self.settings.len() * self.repeats);
-plan.secret = secrets[repeat].clone();
-let split = split::run(context, data, common, &plan)?;
-rows.get_or_insert(split.sizes(data));
-let scores = fit_model(context, data, &split, &plan, None)?.scores;
-if split.test.is_empty() { refuse!("a sweep needs held-out rows; set `split.test` above 0, or mark some in `test_column`"); }
-Ok((split.test, scores.map(|scores| scores.probabilities).unwrap_or_default())) };
-let scores = match (0..self.repeats).map(draw).collect::<Result<_>>() { Err(error) if error.ends_only_the_fit() => Err(error.to_string()), scores => Ok(scores?) };
-let l2 = plan.agreement.model.penalty(&privacy, rows.unwrap_or_default().train);
-points.push(Draws { epsilon, l2, scores }); }
-Ok(Trials { rows: rows.unwrap_or_default(), points, repeats: self.repeats }) })
+            let (mut points, mut rows) = (Vec::new(), None);
+            for &(epsilon, l2) in &self.settings {
+                let model = ModelTable { cipher: CipherName::Plain, l2, ..*job.agreement.model_table() };
+                let privacy = PrivacySettings { label_epsilon: epsilon, ..job.agreement.privacy };
+                let mut plan = job.varied(context.link.roster(), model, privacy);
+                let draw = |repeat: usize| {
+                    context
+                        .progress
+                        .part(points.len() * self.repeats + repeat, self.settings.len() * self.repeats);
+                    plan.secret = secrets[repeat].clone();
+                    let split = split::run(context, data, common, &plan)?;
+                    rows.get_or_insert(split.sizes(data));
+                    let scores = fit_model(context, data, &split, &plan, None)?.scores;
+                    if split.test.is_empty() {
+                        refuse!(
+                            "a sweep needs held-out rows; set `split.test` above 0, or mark some in \
+                             `test_column`"
+                        );
+                    }
+                    Ok((split.test, scores.map(|scores| scores.probabilities).unwrap_or_default()))
+                };
+                let scores = match (0..self.repeats).map(draw).collect::<Result<_>>() {
+                    Err(error) if error.ends_only_the_fit() => Err(error.to_string()),
+                    scores => Ok(scores?),
+                };
+                let l2 = plan.agreement.model.penalty(&privacy, rows.unwrap_or_default().train);
+                points.push(PointScores { epsilon, l2, scores });
+            }
+            Ok(SweepScores { rows: rows.unwrap_or_default(), points, repeats: self.repeats })
+        })
     }
 }
 
-impl Trials {
+impl SweepScores {
     /// Measures each point against the true labels, and stages `sweep.csv`.
     pub fn conclude(
         &self,
@@ -116,7 +129,7 @@ impl Trials {
         truth: &Target,
     ) -> Result<Vec<SweepPoint>> {
         let labels = truth.classes();
-        let point = |draws: &Draws| SweepPoint {
+        let point = |draws: &PointScores| SweepPoint {
             epsilon: draws.epsilon.map(Epsilon::get),
             l2: draws.l2,
             figures: draws.scores.as_ref().map_err(String::clone).and_then(|scores| figures(scores, labels)),
@@ -166,7 +179,7 @@ impl Trials {
 }
 
 /// The trials at one point.
-struct Draws {
+struct PointScores {
     epsilon: Option<Epsilon>,
     l2: f64,
     /// Each draw's scores, or why one draw gave no model. The others alone would flatter the point.

@@ -25,17 +25,17 @@ pub(super) fn fit(
     secret: &Secret,
 ) -> Result<Predictor> {
     let target = &target.pick(rows);
-    let weigh = |(column, rules): (&Column, &ColumnRules)| {
+    let with_iv = |(column, rules): (&Column, &ColumnRules)| {
         let (feature, iv) = feature(agreement, column, rules, rows, target.classes())?;
         Some((feature, if rules.keep { f64::INFINITY } else { iv }))
     };
-    let mut weighed: Vec<_> = data.candidates.par_iter().zip(&data.rules).filter_map(weigh).collect();
-    weighed.retain(|&(_, iv)| iv >= agreement.select.min_iv.unwrap_or(0.0));
+    let mut ranked: Vec<_> = data.candidates.par_iter().zip(&data.rules).filter_map(with_iv).collect();
+    ranked.retain(|&(_, iv)| iv >= agreement.select.min_iv.unwrap_or(0.0));
     if let Some(top) = agreement.select.top {
-        weighed.sort_by(|a, b| b.1.total_cmp(&a.1));
-        weighed.truncate(top.max(weighed.partition_point(|(_, iv)| iv.is_infinite())));
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        ranked.truncate(top.max(ranked.partition_point(|(_, iv)| iv.is_infinite())));
     }
-    let features: Vec<_> = weighed.into_iter().map(|(feature, _)| feature).collect();
+    let features: Vec<_> = ranked.into_iter().map(|(feature, _)| feature).collect();
     let part = fit::alone(data, agreement, &features, rows, target, secret)?;
     Ok(data.predictor(features, None, part, rows))
 }
@@ -59,16 +59,16 @@ fn feature(
         sizes[usize::from(bin)] += 1;
         positives[usize::from(bin)] += i64::from(label);
     }
-    let tally = BinCounts::new(&sizes, &positives, None);
-    let targets = bins::merge(&tally, bins.ordinary(), merging, &agreement.bins, None);
-    let (bins, tally) = (bins.merged(&targets)?, tally.merged(&targets));
+    let counts = BinCounts::new(&sizes, &positives, None);
+    let targets = bins::merge(&counts, bins.ordinary(), merging, &agreement.bins, None);
+    let (bins, counts) = (bins.merged(&targets)?, counts.merged(&targets));
     let feature = match agreement.prepare.encode {
         Encode::Standard => standard,
         Encode::Woe => {
             let (codes, woe) =
-                (bins.assign(&column.values, rows), tally.woe_and_iv().into_iter().map(|(woe, _)| woe));
+                (bins.assign(&column.values, rows), counts.woe_and_iv().into_iter().map(|(woe, _)| woe));
             Feature::from_woe(&column.name, bins, &codes, woe.collect())
         }
     };
-    feature.ok().map(|feature| (feature, tally.information_value()))
+    feature.ok().map(|feature| (feature, counts.information_value()))
 }

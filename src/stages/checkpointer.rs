@@ -68,7 +68,7 @@ pub fn agree_on_checkpoint(
         "it is damaged, is of a run that its partners finished, or was made with another key or seed";
     let saved = saved
         .ok_or_else(|| unusable.to_owned())
-        .and_then(|saved| obstacle(&saved.identity, data, spec).map_or(Ok(saved), Err));
+        .and_then(|saved| mismatch(&saved.identity, data, spec).map_or(Ok(saved), Err));
     let own = saved.as_ref().ok().map(|saved| saved.identity.run);
     let agreed = agree(link, CHECKPOINT, own, |a, b| a.filter(|_| a == b))?;
     Ok(saved
@@ -76,7 +76,7 @@ pub fn agree_on_checkpoint(
 }
 
 /// What keeps a checkpoint from being of this job and these rows, if anything does.
-pub fn obstacle(saved: &Identity, data: &TrainingData, spec: &TableSpec) -> Option<String> {
+pub fn mismatch(saved: &Identity, data: &TrainingData, spec: &TableSpec) -> Option<String> {
     if let Some(Change::Edited(key)) = Setting::change(&saved.settings, &spec.agreement.settings()) {
         return Some(format!("{} has changed", quoted(key)));
     }

@@ -95,7 +95,7 @@ pub fn run(
     for (index, (feature, column)) in model.predictor.inputs().zip(&data.columns).enumerate() {
         let (bins, codes) = (&feature.bins, feature.bins.assign(&column.values, common));
         let name = format!("{}.{}", model.party, feature.name);
-        if stabilities.iter().all(|moved| moved.name != name) {
+        if stabilities.iter().all(|stability| stability.name != name) {
             let sizes = [feature.sizes.clone(), bins.sizes(&codes)];
             stabilities.push(Stability { name, bin_names: bins.names(), sizes });
         }
@@ -181,7 +181,7 @@ fn recount_at_label_party(
 
     let saved = model.reference.as_ref().map_or(&[][..], |reference| &reference.tallies);
     let pair = |(index, column): (usize, features::ColumnCounts)| {
-        let saved = saved.get(index).filter(|(_, tally)| tally.rows.len() == column.tally.rows.len());
+        let saved = saved.get(index).filter(|(_, counts)| counts.rows.len() == column.tally.rows.len());
         RecountedFeature {
             name: saved.map_or(column.name, |saved| saved.0.clone()),
             then: saved.map(|saved| saved.1.clone()),

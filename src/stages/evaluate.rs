@@ -110,18 +110,32 @@ impl<'a> Baseline<'a> {
         closed: &Closed,
     ) -> Result<(Rows, Evaluation)> {
         context.stage("evaluate", |context| {
-let target = data.input.labels.as_ref().expect("`evaluate` requires labels").open(closed);
-let fingerprints = training_rows::fingerprints(&data.input, &data.columns(), common);
-let is_new = |&place: &usize| self.training_rows.binary_search(&fingerprints[place]).is_err();
-let places: Vec<_> = (0..common.len()).filter(is_new).collect();
-let sizes = Rows::of_split(data.input.table.rows(), common.len() - places.len(), places.len());
-if sizes.test == 0 && sizes.train > 0 { refuse!("the model was trained on all {} common rows, so they cannot measure it; give it other rows", grouped(common.len())); } else if sizes.train > 0 {
-context.progress.warn(format!("{} left out of the metrics: the model was trained on them", count(sizes.train, "row"))); }
-let rows = pick(common, &places);
-let alone = self.alone.local_probabilities(&Vec::from_iter(&self.columns), &rows)?;
-let evaluation = compare(&context.name(), &pick(&scores.probabilities, &places), &alone, &pick(target.classes(), &rows));
-if evaluation.metrics.is_none() { refuse!("metrics need common rows of both labels, and there are none"); }
-Ok((sizes, evaluation)) })
+            let target = data.input.labels.as_ref().expect("`evaluate` requires labels").open(closed);
+            let fingerprints = training_rows::fingerprints(&data.input, &data.columns(), common);
+            let is_new = |&place: &usize| self.training_rows.binary_search(&fingerprints[place]).is_err();
+            let places: Vec<_> = (0..common.len()).filter(is_new).collect();
+            let sizes = Rows::of_split(data.input.table.rows(), common.len() - places.len(), places.len());
+            if sizes.test == 0 && sizes.train > 0 {
+                refuse!(
+                    "the model was trained on all {} common rows, so they cannot measure it; \
+                     give it other rows",
+                    grouped(common.len())
+                );
+            } else if sizes.train > 0 {
+                let left_out = count(sizes.train, "row");
+                context
+                    .progress
+                    .warn(format!("{left_out} left out of the metrics: the model was trained on them"));
+            }
+            let rows = pick(common, &places);
+            let alone = self.alone.local_probabilities(&Vec::from_iter(&self.columns), &rows)?;
+            let (joint, labels) = (pick(&scores.probabilities, &places), pick(target.classes(), &rows));
+            let evaluation = compare(&context.name(), &joint, &alone, &labels);
+            if evaluation.metrics.is_none() {
+                refuse!("metrics need common rows of both labels, and there are none");
+            }
+            Ok((sizes, evaluation))
+        })
     }
 }
 

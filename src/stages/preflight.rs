@@ -59,7 +59,10 @@ pub fn check_common_rows(
     if link.me() != label {
         return link.send(label, READY, &());
     }
-    link.roster().feature_parties().into_iter().try_for_each(|partner| link.receive(partner, READY))
+    for partner in link.roster().feature_parties() {
+        link.receive(partner, READY)?;
+    }
+    Ok(())
 }
 
 /// Stops every party if the flipped labels of the training rows carry no model.

@@ -41,7 +41,9 @@ impl Lock {
 /// Writes a temporary file beside `path`. It is owner-only from the start.
 pub(super) fn stage(path: &Path, parts: &[&[u8]]) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(folder(path))?;
-    parts.iter().try_for_each(|part| file.write_all(part))?;
+    for part in parts {
+        file.write_all(part)?;
+    }
     file.as_file().sync_all().map(|()| file)
 }
 

@@ -38,7 +38,7 @@ pub fn keys(job: String, party: &str, stream: &[u8]) -> PyResult<[Vec<u8>; 4]> {
             consents.push(consent.into());
         }
     }
-    Ok([ids, present, consents, postcard::to_stdvec(&total).expect("a census is plain data")])
+    Ok([ids, present, consents, postcard::to_stdvec(&total).expect("statistics are plain data")])
 }
 
 #[pyfunction]
@@ -99,8 +99,8 @@ impl Buckets for Spark {
         Ok((Python::attach(|py| sent.as_bytes(py).into()), finished))
     }
 
-    fn deliver(&mut self, bucket: usize, parcel: &[u8]) -> Result<(), Error> {
-        self.call::<Py<PyAny>>("deliver", (bucket, parcel)).map(drop)
+    fn deliver(&mut self, bucket: usize, bytes: &[u8]) -> Result<(), Error> {
+        self.call::<Py<PyAny>>("deliver", (bucket, bytes)).map(drop)
     }
 }
 
@@ -117,7 +117,7 @@ impl Cluster for Spark {
     }
 
     fn scatter(&mut self, setup: &WorkerSetup) -> Result<(), Error> {
-        let bytes = postcard::to_stdvec(setup).expect("a ticket is plain data");
+        let bytes = postcard::to_stdvec(setup).expect("a worker's setup is plain data");
         self.call::<Py<PyAny>>("scatter", (bytes, setup.plan.buckets)).map(drop)
     }
 

@@ -116,10 +116,16 @@ impl Shared {
         start: Instant,
     ) -> Result<Vec<Answer>, Refusal> {
         let (mut room, mut queries) = (MAX_LIST_BYTES, Vec::new());
-        let checked: Vec<_> = items
-            .into_iter()
-            .map(|item| item?.into_query(&mut room).map(|query| queries.push(query)))
-            .collect();
+        let mut checked = Vec::new();
+        for item in items {
+            checked.push(match item.and_then(|item| item.into_query(&mut room)) {
+                Ok(query) => {
+                    queries.push(query);
+                    Ok(())
+                }
+                Err(refusal) => Err(refusal),
+            });
+        }
         let mut scored = self.submit(queries, start).await?.into_iter();
         let answers: Vec<_> = checked
             .into_iter()

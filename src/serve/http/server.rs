@@ -101,7 +101,7 @@ impl ConnectionHandler {
     async fn handle(&self, socket: TcpStream, lease: &Lease) {
         socket.set_nodelay(true).ok();
         let Some(tls) = &self.tls else { return self.serve(socket, lease).await };
-        if let Some(Ok(stream)) = self.briefly(self.limits.deadline, tls.accept(socket)).await {
+        if let Some(Ok(stream)) = self.with_timeout(self.limits.deadline, tls.accept(socket)).await {
             self.serve(stream, lease).await;
         }
     }
@@ -129,11 +129,11 @@ impl ConnectionHandler {
             stream.shutdown().await?;
             tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
         };
-        self.briefly(LINGER, discard_the_rest).await;
+        self.with_timeout(LINGER, discard_the_rest).await;
     }
 
     /// Runs `work` for at most `limit`, and no longer than the service runs.
-    async fn briefly<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    async fn with_timeout<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
         self.unless_stopping(timeout(limit, work)).await?.ok()
     }
 

@@ -16,7 +16,9 @@ pub(super) fn from_training_parts(parts: &[Batch], known: MatRef<f64>, rows: usi
     }
     let mut views = Mat::from_fn(rows, parts.len() + 1, |_, _| 1.0);
     for (pass, batch) in parts.iter().enumerate() {
-        batch.rows.iter().zip(&batch.values).for_each(|(&row, &part)| views[(row, pass)] = part);
+        for (&row, &part) in batch.rows.iter().zip(&batch.values) {
+            views[(row, pass)] = part;
+        }
     }
     Some(&views * least_squares(views.subrows(0, known.nrows()), known)?)
 }
@@ -34,7 +36,7 @@ pub(super) fn from_scored_parts(
         least_squares(known, MatRef::from_column_major_slice(&parts[..known.nrows()], known.nrows(), 1))?;
     let predicted = listed * weights;
     let mut candidates: Vec<_> =
-        tally(listed).into_iter().map(|(row, count)| (predicted[(row, 0)], count, row)).collect();
+        distinct_rows(listed).into_iter().map(|(row, count)| (predicted[(row, 0)], count, row)).collect();
     candidates.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.2.cmp(&b.2)));
     let pick = |&part: &f64| {
         let [low, high] =
@@ -53,16 +55,17 @@ pub(super) fn from_scored_parts(
 
 /// The guess without any record: the commonest of the listed rows, for everyone.
 pub(super) fn commonest(listed: MatRef<f64>, rows: usize) -> Mat<f64> {
-    let best = tally(listed).into_iter().max_by_key(|&(row, count)| (count, row)).map_or(0, |(row, _)| row);
+    let best =
+        distinct_rows(listed).into_iter().max_by_key(|&(row, count)| (count, row)).map_or(0, |(row, _)| row);
     Mat::from_fn(rows, listed.ncols(), |_, column| listed[(best, column)])
 }
 
 /// The first index of each distinct row, and how often it occurs.
-pub(super) fn tally(listed: MatRef<f64>) -> Vec<(usize, usize)> {
+pub(super) fn distinct_rows(listed: MatRef<f64>) -> Vec<(usize, usize)> {
     let mut counts = HashMap::new();
     for (index, row) in listed.row_iter().enumerate() {
-        counts.entry(row.iter().map(|value| value.to_bits()).collect::<Vec<_>>()).or_insert((index, 0)).1 +=
-            1;
+        let bits: Vec<_> = row.iter().map(|value| value.to_bits()).collect();
+        counts.entry(bits).or_insert((index, 0)).1 += 1;
     }
     counts.into_values().collect()
 }

@@ -9,7 +9,7 @@ use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, MatRef, Side};
 use verfed_protocols::view::SeriesSums;
 
-use super::features::tally;
+use super::features::distinct_rows;
 
 /// A longer list is sampled.
 const MAX_LISTED: usize = 128;
@@ -41,7 +41,7 @@ pub(super) fn columns_from_gradients(
 ) -> Option<Mat<f64>> {
     let (rows, width) = own.columns.shape();
     let passes = &passes[..passes.len().min((MAX_EQUATIONS / width).max(1))];
-    let mut listed = tally(faer::concat![[others.columns, others.shifts.as_mat()]].as_ref());
+    let mut listed = distinct_rows(faer::concat![[others.columns, others.shifts.as_mat()]].as_ref());
     let is_sample = listed.len() > MAX_LISTED;
     if is_sample {
         listed = (0..MAX_LISTED).map(|row| (row, 1)).collect();
@@ -96,13 +96,13 @@ impl Equations<'_> {
             let slope = slope + &self.noise * &multipliers;
             let Ok(factor) = curvature.llt(Side::Lower) else { break };
             let direction = factor.solve(&slope);
-            let promise = direction.transpose() * &slope;
+            let decrement = direction.transpose() * &slope;
             let attempt = |halvings| {
                 let next = &multipliers - &direction * 0.5f64.powi(halvings);
                 let (value, chances) = self.evaluate(&next);
                 (value < dual).then_some((next, value, chances))
             };
-            let Some(better) = (0..8).take_while(|_| promise > 0.5).find_map(attempt) else { break };
+            let Some(better) = (0..8).take_while(|_| decrement > 0.5).find_map(attempt) else { break };
             (multipliers, dual, chances) = better;
         }
         chances
@@ -115,17 +115,22 @@ impl Equations<'_> {
         for (pass, terms) in self.terms.iter().enumerate() {
             let tilts = self.own * multipliers.subrows(pass * width, width);
             for (row, tilt) in tilts.iter().enumerate() {
-                let pairs = chances.col_as_slice_mut(row).iter_mut().zip(terms.col_as_slice(row));
-                pairs.for_each(|(score, term)| *score += tilt * term);
+                for (score, term) in chances.col_as_slice_mut(row).iter_mut().zip(terms.col_as_slice(row)) {
+                    *score += tilt * term;
+                }
             }
         }
         let mut dual = multipliers.transpose() * (&self.noise * multipliers * 0.5 - &self.sums);
         for row in 0..rows {
             let scores = chances.col_as_slice_mut(row);
             let largest = scores.iter().copied().fold(f64::MIN, f64::max);
-            scores.iter_mut().for_each(|score| *score = (*score - largest).exp());
+            for score in scores.iter_mut() {
+                *score = (*score - largest).exp();
+            }
             let total: f64 = scores.iter().sum();
-            scores.iter_mut().for_each(|score| *score /= total);
+            for score in scores {
+                *score /= total;
+            }
             dual += largest + total.ln();
         }
         (dual, chances)
@@ -146,8 +151,9 @@ impl Equations<'_> {
                 roots[listed] * (self.terms[pass][(listed, row)] - means[(row, pass)])
             });
             let covariance = spread.transpose() * &spread;
-            (0..passes * passes)
-                .for_each(|index| covariances[(row, index)] = covariance[(index / passes, index % passes)]);
+            for index in 0..passes * passes {
+                covariances[(row, index)] = covariance[(index / passes, index % passes)];
+            }
         }
         let expected = self.own.transpose() * means;
         let mut curvature = self.noise.clone();
@@ -171,7 +177,9 @@ impl Equations<'_> {
         }
         for column in sums.col_iter_mut() {
             let mean = column.as_ref().sum() / listed as f64;
-            column.iter_mut().for_each(|sum| *sum = (*sum - mean) / listed as f64);
+            for sum in column.iter_mut() {
+                *sum = (*sum - mean) / listed as f64;
+            }
         }
         sums.transpose() * &sums
     }

@@ -19,7 +19,9 @@ pub type WoeColumn = Vec<f64>;
 pub(super) fn from_residual_signs(view: &View, rows: usize) -> Option<Vec<f64>> {
     let mut scores = vec![0.0; rows];
     for Batch { rows, values } in &view.residuals {
-        rows.iter().zip(values).for_each(|(&row, residual)| scores[row] -= residual);
+        for (&row, residual) in rows.iter().zip(values) {
+            scores[row] -= residual;
+        }
     }
     (!view.residuals.is_empty()).then_some(scores)
 }
@@ -34,14 +36,18 @@ pub(super) fn from_stacked_gradients(view: &View, columns: &Mat<f64>) -> Option<
     let unit_row = |row| columns.row(row).iter().map(move |x| x / columns.row(row).norm_l2().max(1e-9));
     let x: Vec<f64> = (0..rows).flat_map(unit_row).collect();
     let spread = |sums: &[f64], batch: &Batch, out: &mut [f64]| {
-        batch.rows.iter().for_each(|&row| out[row] += dot(&x[row * width..][..width], sums));
+        for &row in &batch.rows {
+            out[row] += dot(&x[row * width..][..width], sums);
+        }
     };
     let normal = |residuals: &[f64]| {
         let mut out = vec![0.0; rows];
         for batch in &view.gradients {
             let mut sums = vec![0.0; width];
             for &row in &batch.rows {
-                sums.iter_mut().zip(&x[row * width..]).for_each(|(sum, x)| *sum += x * residuals[row]);
+                for (sum, x) in sums.iter_mut().zip(&x[row * width..]) {
+                    *sum += x * residuals[row];
+                }
             }
             spread(&sums, batch, &mut out);
         }
@@ -49,7 +55,9 @@ pub(super) fn from_stacked_gradients(view: &View, columns: &Mat<f64>) -> Option<
     };
 
     let (mut scores, mut error) = (vec![0.0; rows], vec![0.0; rows]);
-    view.gradients.iter().for_each(|batch| spread(&batch.values, batch, &mut error));
+    for batch in &view.gradients {
+        spread(&batch.values, batch, &mut error);
+    }
     let mut direction = error.clone();
     for _ in 0..SOLVER_STEPS {
         let (image, before) = (normal(&direction), dot(&error, &error));
@@ -57,10 +65,16 @@ pub(super) fn from_stacked_gradients(view: &View, columns: &Mat<f64>) -> Option<
         if !step.is_finite() {
             break;
         }
-        scores.iter_mut().zip(&direction).for_each(|(score, d)| *score -= step * d);
-        error.iter_mut().zip(&image).for_each(|(error, image)| *error -= step * image);
+        for (score, d) in scores.iter_mut().zip(&direction) {
+            *score -= step * d;
+        }
+        for (error, image) in error.iter_mut().zip(&image) {
+            *error -= step * image;
+        }
         let carry = dot(&error, &error) / before;
-        direction.iter_mut().zip(&error).for_each(|(d, error)| *d = error + carry * *d);
+        for (d, error) in direction.iter_mut().zip(&error) {
+            *d = error + carry * *d;
+        }
     }
     Some(scores)
 }

@@ -12,23 +12,24 @@ const MAX_WORK: usize = 1_000_000_000;
 const MAX_STEPS: usize = 600;
 
 /// Rows that often share a node tend to share a label. So this is kernel ridge regression from the
-/// first rows' labels, with the share of levels in which two rows meet as their likeness.
+/// first rows' labels, with the share of levels in which two rows meet as their kernel.
 /// A score is above zero where it guesses a positive.
 pub(super) fn labels_from_nodes(view: &View, known: &[bool], base_rate: f64) -> Option<Vec<f64>> {
     const RIDGE: f64 = 0.3;
     let rows = view.levels.first().filter(|_| !known.is_empty())?.len();
-    let mut likeness = Mat::<f64>::zeros(rows, known.len());
+    let mut kernel = Mat::<f64>::zeros(rows, known.len());
     for level in &view.levels {
         for (column, node) in level[..known.len()].iter().enumerate().filter(|(_, node)| node.is_some()) {
-            let meets =
-                level.iter().zip(likeness.col_as_slice_mut(column)).filter(|(other, _)| *other == node);
-            meets.for_each(|(_, share)| *share += 1.0 / view.levels.len() as f64);
+            let meets = level.iter().zip(kernel.col_as_slice_mut(column)).filter(|(other, _)| *other == node);
+            for (_, share) in meets {
+                *share += 1.0 / view.levels.len() as f64;
+            }
         }
     }
-    let system = likeness.subrows(0, known.len()) + RIDGE * Mat::<f64>::identity(known.len(), known.len());
+    let system = kernel.subrows(0, known.len()) + RIDGE * Mat::<f64>::identity(known.len(), known.len());
     let weights =
         system.partial_piv_lu().solve(Col::from_fn(known.len(), |row| f64::from(known[row]) - base_rate));
-    Some((likeness * weights).iter().map(|shift| base_rate + shift - 0.5).collect())
+    Some((kernel * weights).iter().map(|shift| base_rate + shift - 0.5).collect())
 }
 
 /// The column of this partner that trees split most often.
@@ -55,11 +56,9 @@ pub(super) fn slots_from_histograms(
     let mut allowed = Mat::from_fn(targets.nrows(), rows, |_, _| true);
     for split in view.splits.iter().filter(|split| (split.partner, split.column) == (partner, column)) {
         for &(row, side) in &split.rows {
-            allowed
-                .col_mut(row)
-                .iter_mut()
-                .zip(&split.left)
-                .for_each(|(allowed, &left)| *allowed &= left == side);
+            for (allowed, &left) in allowed.col_mut(row).iter_mut().zip(&split.left) {
+                *allowed &= left == side;
+            }
         }
     }
 
@@ -67,7 +66,9 @@ pub(super) fn slots_from_histograms(
     let (mut shares, mut ahead) = (Mat::zeros(targets.nrows(), rows), Mat::zeros(targets.nrows(), rows));
     for step in 0..(MAX_WORK / (rows * equations.len())).clamp(1, MAX_STEPS) {
         let mut next = &ahead + (&targets - &ahead * &basis) * basis.transpose();
-        (0..rows).for_each(|row| spread(next.col_as_slice_mut(row), allowed.col_as_slice(row)));
+        for row in 0..rows {
+            project_to_simplex(next.col_as_slice_mut(row), allowed.col_as_slice(row));
+        }
         ahead = &next + (&next - &shares) * (step as f64 / (step as f64 + 3.0));
         shares = next;
     }
@@ -94,7 +95,9 @@ fn equations(histogram: &Histogram, column: usize) -> Option<[Equation; 2]> {
 fn orthonormal(equations: &[Equation], rows: usize) -> Option<(Mat<f64>, Mat<f64>)> {
     let mut weights = Mat::zeros(rows, equations.len());
     for (index, equation) in equations.iter().enumerate() {
-        equation.weights.iter().for_each(|&(row, weight)| weights[(row, index)] = weight);
+        for &(row, weight) in &equation.weights {
+            weights[(row, index)] = weight;
+        }
     }
     let sums = Mat::from_fn(equations.first()?.sums.len(), equations.len(), |slot, index| {
         equations[index].sums[slot]
@@ -102,15 +105,14 @@ fn orthonormal(equations: &[Equation], rows: usize) -> Option<(Mat<f64>, Mat<f64
     let svd = weights.thin_svd().ok()?;
     let rank = svd.S().column_vector().iter().filter(|&&value| value > 1e-9 * svd.S()[0]).count();
     let mut targets = sums * svd.V().subcols(0, rank);
-    targets
-        .col_iter_mut()
-        .zip(svd.S().column_vector().iter())
-        .for_each(|(mut column, value)| column *= 1.0 / value);
+    for (mut column, value) in targets.col_iter_mut().zip(svd.S().column_vector().iter()) {
+        column *= 1.0 / value;
+    }
     Some((svd.U().subcols(0, rank).to_owned(), targets))
 }
 
 /// The nearest shares that are not negative, add up to 1, and are zero where not allowed.
-fn spread(shares: &mut [f64], allowed: &[bool]) {
+fn project_to_simplex(shares: &mut [f64], allowed: &[bool]) {
     let mut level = f64::NEG_INFINITY;
     loop {
         let above = shares.iter().zip(allowed).filter(|&(&share, &allowed)| allowed && share > level);
@@ -121,8 +123,7 @@ fn spread(shares: &mut [f64], allowed: &[bool]) {
         }
         level = next;
     }
-    shares
-        .iter_mut()
-        .zip(allowed)
-        .for_each(|(share, &allowed)| *share = if allowed { (*share - level).max(0.0) } else { 0.0 });
+    for (share, &allowed) in shares.iter_mut().zip(allowed) {
+        *share = if allowed { (*share - level).max(0.0) } else { 0.0 };
+    }
 }

@@ -1,7 +1,7 @@
 //! A party's buckets in one nameless file, for a partner that aligns in turns.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use verfed_core::{Error, Result};
@@ -52,12 +52,13 @@ impl BucketFile {
 
     fn read(&mut self, bucket: usize, part: Part) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let read =
-            self.pieces[bucket][part as usize].iter().try_for_each(|&(start, length)| -> io::Result<()> {
-                self.file.seek(SeekFrom::Start(start))?;
-                (&self.file).take(length as u64).read_to_end(&mut bytes).map(drop)
-            });
-        read.map(|()| bytes).map_err(|cause| Error::unreadable(&self.folder, cause))
+        for &(start, length) in &self.pieces[bucket][part as usize] {
+            self.file
+                .seek(SeekFrom::Start(start))
+                .and_then(|_| (&self.file).take(length as u64).read_to_end(&mut bytes))
+                .map_err(|cause| Error::unreadable(&self.folder, cause))?;
+        }
+        Ok(bytes)
     }
 }
 
@@ -76,7 +77,7 @@ impl Buckets for BucketFile {
         Ok((sent, common.is_some()))
     }
 
-    fn deliver(&mut self, bucket: usize, parcel: &[u8]) -> Result<()> {
-        self.append(bucket, Part::Received, parcel)
+    fn deliver(&mut self, bucket: usize, bytes: &[u8]) -> Result<()> {
+        self.append(bucket, Part::Received, bytes)
     }
 }

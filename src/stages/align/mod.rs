@@ -67,7 +67,7 @@ impl Aligner<'_> {
             let mut bucket_file =
                 plan.in_turns.then(|| BucketFile::relayed(context, &plan, sorted, folder)).transpose()?;
             // One reader gathers a bucket's ids, and the other follows it with their rows.
-            let mut behind = sorted.members();
+            let mut members = sorted.members();
             for (bucket, ids) in sorted.buckets(plan.buckets).enumerate() {
                 let ids = ids?;
                 let found = match &mut bucket_file {
@@ -75,9 +75,9 @@ impl Aligner<'_> {
                     None => align::align_bucket(context, &plan, bucket, &ids)?,
                 };
                 for (id, is_common) in ids.iter().zip(found) {
-                    behind.advance()?;
+                    members.advance()?;
                     if is_common {
-                        rows.push(naming.rank(id), 0, behind.row())?;
+                        rows.push(naming.rank(id), 0, members.row())?;
                         len += 1;
                     }
                 }

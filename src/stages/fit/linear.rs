@@ -34,7 +34,7 @@ pub(super) fn joint<'a>(
     let Problem { data, split, plan, .. } = problem;
     let mut design = DesignMatrix::new(context, &selected, split)?;
     let guard = split.sum_guard(plan).check_fit(context, &design.widths, &design.columns)?;
-    let (mut crosses, interactions) = share_interactions(context, data, split, plan)?;
+    let (mut terms, interactions) = share_interactions(context, data, split, plan)?;
     open_journal(context, &mut problem, settings, &selected.features, &design, &interactions)?;
 
     let cross = linear::start(&mut context.link, settings)?;
@@ -56,12 +56,17 @@ pub(super) fn joint<'a>(
     fitter.cross.finish(&mut context.link)?;
 
     warn_of_fit(context, &design, &fit);
-    for (term, &weight) in crosses.iter_mut().zip(&fit.crossed) {
+    for (term, &weight) in terms.iter_mut().zip(&fit.crossed) {
         term.weight = weight;
     }
     let scorecard = is_scorecard.then(|| scorecard(context, split, plan, &selected.features, &fit));
-    let mut linear =
-        Linear { intercept: fit.intercept, weights: fit.weights, crosses, scorecard, ..Linear::default() };
+    let mut linear = Linear {
+        intercept: fit.intercept,
+        weights: fit.weights,
+        crosses: terms,
+        scorecard,
+        ..Linear::default()
+    };
     warn_of_clipping(context, &selected, split);
     let parts = || linear.parts(&selected.features, &selected.columns, &split.train);
     linear.score_step = scoring::agree_on_step(&mut context.link, parts)?;
@@ -239,7 +244,7 @@ fn scorecard(
         let why = if fit.converged == Some(false) { "training was cut short" } else { "it is in `keep`" };
         context.progress.warn(format!(
             "the coefficient of {reversed} has the wrong sign, so riskier bins get more points; it stays because {why}"
-));
+            ));
     }
     let (intercept, step) = match split.holder {
         Holder::Label(_) => (Some(fit.intercept), 0.0),

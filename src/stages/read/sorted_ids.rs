@@ -44,10 +44,10 @@ impl SortedIds {
             let ids = rows::ids(block, settings, spec.id_rules())?;
             id_statistics.add(&ids.id_statistics);
             total += block.rows();
-            (0..block.rows()).try_for_each(|row| {
+            for row in 0..block.rows() {
                 let Some(id) = ids.hash(row) else {
                     without_id += 1;
-                    return Ok(());
+                    continue;
                 };
                 cells.clear();
                 for column in (0..block.names().len()).filter(|_| with_cells) {
@@ -58,8 +58,9 @@ impl SortedIds {
                 }
                 let rank = settings.duplicates.rank(block.line_number(row));
                 let note = u64::from(rank) << 1 | u64::from(ids.consents(row));
-                sorter.push(u128::from_be_bytes(id), note, &cells)
-            })
+                sorter.push(u128::from_be_bytes(id), note, &cells)?;
+            }
+            Ok(())
         })?;
         spec.check_ids(header.file(), &id_statistics)?;
 
@@ -136,17 +137,17 @@ struct RowCounts {
 
 impl RowCounts {
     fn of(rows: &Sorted) -> Result<Self> {
-        let (mut counts, mut cursor, mut holder) = (Self::default(), rows.cursor(), None);
+        let (mut counts, mut cursor, mut current) = (Self::default(), rows.cursor(), None);
         while let Some((id, note)) = cursor.advance()? {
             let line = (note >> 1) as u32;
-            match holder {
-                Some((held, first)) if held == id => {
+            match current {
+                Some((previous, first)) if previous == id => {
                     counts.repeats += 1;
                     if counts.first_repeat.is_none_or(|[_, second]| line < second) {
                         counts.first_repeat = Some([first, line]);
                     }
                 }
-                _ => (holder, counts.members) = (Some((id, line)), counts.members + (note & 1) as usize),
+                _ => (current, counts.members) = (Some((id, line)), counts.members + (note & 1) as usize),
             }
         }
         Ok(counts)

@@ -29,7 +29,7 @@ pub(super) fn save(
     });
     let has_intercept = context.role() == Role::Label
         && matches!(fitted.plan.agreement.model, ModelSettings::Logistic(settings) if settings.intercept);
-    let crosses = linear.crosses.iter().map(|cross| (cross.name.as_str(), cross.weight));
+    let crosses = linear.crosses.iter().map(|term| (term.name.as_str(), term.weight));
     let others = crosses.chain(has_intercept.then_some(("(intercept)", linear.intercept)));
     let lines: Vec<_> = weights
         .chain(others.map(|(term, weight)| [name, term, "", &weight.to_string(), "", ""].map(String::from)))

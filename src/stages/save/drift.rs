@@ -15,38 +15,39 @@ pub fn drift(
 ) -> Result<()> {
     let find = |name: &str| {
         (
-            stabilities.iter().find(|moved| moved.name == name),
+            stabilities.iter().find(|stability| stability.name == name),
             recounted.iter().find(|column| column.name == name),
         )
     };
     let others = recounted.iter().map(|column| &column.name).filter(|name| find(name).0.is_none());
     let (mut features, mut bins) = (Vec::new(), Vec::new());
-    for name in stabilities.iter().map(|moved| &moved.name).chain(others) {
-        let (moved, counted) = find(name);
+    for name in stabilities.iter().map(|stability| &stability.name).chain(others) {
+        let (stability, counted) = find(name);
         let owner = name.split_once('.').map_or(party, |(owner, _)| owner);
-        let tallies = [counted.and_then(|column| column.then.as_ref()), counted.map(|column| &column.now)];
-        let [then, now] = tallies.map(|tally| number(tally.map(BinCounts::information_value)));
+        let both_counts =
+            [counted.and_then(|column| column.then.as_ref()), counted.map(|column| &column.now)];
+        let [then, now] = both_counts.map(|counts| number(counts.map(BinCounts::information_value)));
         features.push([
             owner.into(),
             name.clone(),
-            number(moved.map(Stability::index)),
-            moved.map_or("", |moved| stability::band(moved.index())).into(),
+            number(stability.map(Stability::index)),
+            stability.map_or("", |stability| stability::band(stability.index())).into(),
             then,
             now,
         ]);
 
         let (shares, statistics) =
-            (moved.map(Stability::shares), tallies.map(|tally| tally.map(BinCounts::woe_and_iv)));
-        for bin in 0..moved
-            .map(|moved| moved.bin_names.len())
-            .or(tallies[1].map(|tally| tally.rows.len()))
+            (stability.map(Stability::shares), both_counts.map(|counts| counts.map(BinCounts::woe_and_iv)));
+        for bin in 0..stability
+            .map(|stability| stability.bin_names.len())
+            .or(both_counts[1].map(|counts| counts.rows.len()))
             .unwrap_or(0)
         {
             let share = |when: usize| number(shares.as_ref().map(|shares| shares[when][bin]));
             let woe = |when: usize| {
                 number(statistics[when].as_ref().and_then(|statistics| Some(statistics.get(bin)?.0)))
             };
-            let values = moved.map(|moved| moved.bin_names[bin].clone()).unwrap_or_default();
+            let values = stability.map(|stability| stability.bin_names[bin].clone()).unwrap_or_default();
             bins.push([
                 owner.into(),
                 name.clone(),

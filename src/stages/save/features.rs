@@ -74,7 +74,7 @@ fn feature_rows(context: &Context, data: &TrainingData, selected: &Selected) -> 
         .analysis
         .as_ref()
         .map_or((&[][..], &[][..]), |FeatureAnalysis { own, statistics }| (own, statistics));
-    let from_evidence = |column: &ColumnStatistics| FeatureRow {
+    let from_statistics = |column: &ColumnStatistics| FeatureRow {
         party: context.link.roster().name(column.party).into(),
         name: column.name.clone(),
         iv: Some(column.iv),
@@ -97,7 +97,7 @@ fn feature_rows(context: &Context, data: &TrainingData, selected: &Selected) -> 
         };
         rows.push(match (unusable, statistics.get(usable), own.get(usable)) {
             (Some(why), ..) => FeatureRow { reason: why.reason().into(), ..plain },
-            (None, Some(column), _) => from_evidence(column),
+            (None, Some(column), _) => from_statistics(column),
             (None, None, Some(column)) => FeatureRow {
                 reason: column.dropped.map_or("", |rule| rule.reason()).into(),
                 alias: format!("{party}.{}", column.known_as),
@@ -108,21 +108,22 @@ fn feature_rows(context: &Context, data: &TrainingData, selected: &Selected) -> 
         });
         usable += usize::from(unusable.is_none());
     }
-    rows.extend(statistics.iter().skip(usable).map(from_evidence));
+    rows.extend(statistics.iter().skip(usable).map(from_statistics));
     rows
 }
 
-fn counted_bins(ColumnStatistics { tally, bin_names, woe: encoded, .. }: &ColumnStatistics) -> Vec<BinRow> {
+fn counted_bins(column: &ColumnStatistics) -> Vec<BinRow> {
+    let ColumnStatistics { tally: counts, bin_names, woe: encoded, .. } = column;
     let row = |(bin, (woe, iv)): (usize, (f64, f64))| BinRow {
         number: bin + 1,
         values: bin_names.as_ref().map(|names| names[bin].clone()),
-        rows: tally.rows[bin] as usize,
-        classes: Some(tally.classes([bin])),
+        rows: counts.rows[bin] as usize,
+        classes: Some(counts.classes([bin])),
         woe: Some(woe),
         iv: Some(iv),
         encoded: encoded.as_ref().map(|encoded| encoded[bin]),
     };
-    without_empty_missing(tally.woe_and_iv().into_iter().enumerate().map(row).collect())
+    without_empty_missing(counts.woe_and_iv().into_iter().enumerate().map(row).collect())
 }
 
 fn own_bins(BinnedColumn { bins, codes, woe, .. }: &BinnedColumn) -> Vec<BinRow> {

@@ -19,7 +19,9 @@ pub(super) fn save(
 ) -> Result<[Vec<Importance>; 2]> {
     let (name, roster) = (&*context.name(), context.link.roster());
     let mut splits = vec![0; features.len()];
-    forest.trees.iter().flat_map(|tree| &tree.splits).for_each(|split| splits[split.feature] += 1);
+    for split in forest.trees.iter().flat_map(|tree| &tree.splits) {
+        splits[split.feature] += 1;
+    }
     let columns = features.iter().zip(&statistics.importance).zip(splits);
     let mut columns: Vec<_> = columns
         .map(|((feature, &share), splits)| Importance {

@@ -20,10 +20,10 @@ use crate::store;
 /// A model of the `unfinished` run is not one, since some party may lack its part. A simulation's gives way to a real one.
 pub fn protect_model(folder: &Path, is_simulated: bool, unfinished: Option<RunId>) -> Result<()> {
     let existing = folder.join(store::model::FILE);
-    let gives_way = |model: Model| {
+    let is_replaceable = |model: Model| {
         model.simulated && !is_simulated || unfinished.is_some_and(|run| is_of_run(&model, run))
     };
-    if existing.exists() && !store::model::load(&existing).is_ok_and(gives_way) {
+    if existing.exists() && !store::model::load(&existing).is_ok_and(is_replaceable) {
         refuse!("{} is a finished model; use --force to replace it, or another --out", existing.display());
     }
     Ok(())

@@ -67,20 +67,21 @@ fn save(
                 .chain(last_column)
                 .chain(scores.warnings.as_ref().map(|_| "warning")),
         )?;
-        lines.into_iter().try_for_each(|Line { row, place, remark }| {
+        for Line { row, place, remark } in lines {
             let mut cells = vec![input.ids.shown(row)];
             cells.extend(place.map(|place| scores.probabilities[place].to_string()));
-            if let Some(card) =
+            if let Some(own) =
                 scores.row_points.as_ref().zip(place).map(|(row_points, place)| &row_points[place])
             {
-                cells.push(card.points.to_string());
-                cells.extend(card.reasons.iter().map(|&reason| scores.reasons[reason].clone()));
+                cells.push(own.points.to_string());
+                cells.extend(own.reasons.iter().map(|&reason| scores.reasons[reason].clone()));
             }
             cells.resize(header.len(), String::new());
             let warning = scores.warnings.as_ref().map(|warnings| place.map_or("", |place| &warnings[place]));
             out.write_record(
                 cells.iter().map(String::as_str).chain(last_column.map(|_| remark)).chain(warning),
-            )
-        })
+            )?;
+        }
+        Ok(())
     })
 }

@@ -118,7 +118,9 @@ mod tests {
         };
         let mut journal =
             save_fit(folder, &Secret::new(b"key"), (&identity, &[4, 2]), [3; 32], vec![epoch(1.0)]).unwrap();
-        [2.0, 3.0].into_iter().for_each(|loss| journal.record(|| Some(epoch(loss))).unwrap());
+        for loss in [2.0, 3.0] {
+            journal.record(|| Some(epoch(loss))).unwrap();
+        }
         assert_eq!(losses(folder, b"key"), Some(vec![1.0, 2.0, 3.0]));
         assert_eq!(losses(folder, b"other"), None);
 

@@ -74,7 +74,11 @@ pub(in crate::store) enum Bins {
 }
 
 stored! {
-    struct EmbeddingPrivacy for embedding::EmbeddingPrivacy { clip: f64, epsilon: Option<f64>, delta: Option<f64> }
+    struct EmbeddingPrivacy for embedding::EmbeddingPrivacy {
+        clip: f64,
+        epsilon: Option<f64>,
+        delta: Option<f64>,
+    }
 
     struct Feature for encoding::Feature {
         name: String,
@@ -102,7 +106,12 @@ stored! {
 
     struct Scaling for encoding::Scaling { centre: f64, scale: f64 }
 
-    struct InteractionTerm for model::InteractionTerm { name: String, partner: String, factor: Feature, weight: f64 }
+    struct InteractionTerm for model::InteractionTerm {
+        name: String,
+        partner: String,
+        factor: Feature,
+        weight: f64,
+    }
 
     struct Scorecard for scorecard::Scorecard { factor: f64, base: i64, points: Vec<Vec<i64>> }
 

@@ -126,7 +126,12 @@ stored! {
 
     struct PartsTest for model::PartsTest { step: f64, spelt_out: Option<String> }
 
-    struct InteractionTerm for model::InteractionTerm { name: String, partner: String, factor: Feature, weight: f64 }
+    struct InteractionTerm for model::InteractionTerm {
+        name: String,
+        partner: String,
+        factor: Feature,
+        weight: f64,
+    }
 
     struct Forest for forest::Forest { bins: Vec<Bins>, sizes: Vec<Vec<usize>>, base: f64, trees: Vec<Tree> }
 

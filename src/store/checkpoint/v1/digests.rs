@@ -18,18 +18,18 @@ pub fn data_digest(
     labels: Option<&[bool]>,
     test_marks: Option<&[bool]>,
     candidates: &[Column],
-    hints: &[ColumnRules],
+    rules: &[ColumnRules],
 ) -> [u8; 32] {
     let columns = candidates.iter().map(|Column { name, values, .. }| match values {
         table::Values::Numbers(numbers) => (name, Values::Numbers(numbers)),
         table::Values::Categories { levels, codes } => (name, Values::Categories { levels, codes }),
     });
-    let hints = hints.iter().map(|hints| {
+    let rules = rules.iter().map(|rules| {
         let trends = [Trend::Auto, Trend::Ascending, Trend::Descending, Trend::None];
-        let trend = trends.iter().take_while(|&&trend| trend != hints.trend).count();
-        (&hints.special_numbers, &hints.special_levels, &hints.cuts, &hints.groups, trend, hints.keep)
+        let trend = trends.iter().take_while(|&&trend| trend != rules.trend).count();
+        (&rules.special_numbers, &rules.special_levels, &rules.cuts, &rules.groups, trend, rules.keep)
     });
-    let all = (ids, labels, test_marks, columns.collect::<Vec<_>>(), hints.collect::<Vec<_>>());
+    let all = (ids, labels, test_marks, columns.collect::<Vec<_>>(), rules.collect::<Vec<_>>());
     postcard::serialize_with_flavor(&all, Hashing::default()).expect("tables are plain data")
 }
 

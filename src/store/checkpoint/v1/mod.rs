@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use verfed_core::Role;
 use verfed_crypto::Secret;
 use verfed_data::forest;
+use verfed_data::model::ModelKind;
 use verfed_protocols::journal::{self, Step};
 
 use super::records;
@@ -132,7 +133,7 @@ impl Header {
             let is_default = DEFAULTS.split_whitespace().any(|term| term == format!("{key}={value}"));
             Setting { key, value, is_default }
         };
-        let settings = self.terms.into_iter().filter(|(key, _)| Setting::bears_on_steps(key)).map(setting);
+        let settings = self.terms.into_iter().filter(|(key, _)| Setting::affects_steps(key)).map(setting);
         Identity {
             run: self.run,
             settings: settings.collect(),
@@ -167,19 +168,19 @@ impl Evaluation {
 }
 
 impl Stored for Kind {
-    type Working = verfed_data::model::ModelKind;
+    type Working = ModelKind;
 
-    fn of(kind: &verfed_data::model::ModelKind) -> Self {
+    fn of(kind: &ModelKind) -> Self {
         match kind {
-            verfed_data::model::ModelKind::Logistic => Self::Logistic,
-            verfed_data::model::ModelKind::Boost => Self::Boost,
+            ModelKind::Logistic => Self::Logistic,
+            ModelKind::Boost => Self::Boost,
         }
     }
 
-    fn open(self) -> verfed_data::model::ModelKind {
+    fn open(self) -> ModelKind {
         match self {
-            Self::Logistic => verfed_data::model::ModelKind::Logistic,
-            Self::Boost => verfed_data::model::ModelKind::Boost,
+            Self::Logistic => ModelKind::Logistic,
+            Self::Boost => ModelKind::Boost,
         }
     }
 }
