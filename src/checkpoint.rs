@@ -1,4 +1,4 @@
-//! What a party keeps of an unfinished `train`, and how it knows that this still fits.
+//! The checkpoint of an unfinished `train`, and the digests that tie it to a job and its data.
 
 use sha2::{Digest as _, Sha256};
 use verfed_net::RunId;
@@ -8,6 +8,7 @@ use crate::job::Setting;
 use crate::outcome::{Selection, Training};
 use crate::report::TrainingTables;
 
+/// The saved state of an unfinished `train` at one party.
 pub struct Checkpoint {
     pub identity: Identity,
     /// The common rows, as indices into the rows that take part, in the agreed order.
@@ -15,12 +16,13 @@ pub struct Checkpoint {
     pub saved: Saved,
 }
 
-/// Which run a checkpoint is of.
+/// The run, settings and rows that a checkpoint belongs to.
 pub struct Identity {
     /// The run that began it, which also names the model.
     pub run: RunId,
+    /// The job's settings when the checkpoint was written.
     pub settings: Vec<Setting>,
-    /// Of the ids that take part, their released labels and their marks: all that fixes the split.
+    /// The digest of the ids that take part, their released labels and their marks, which fix the split.
     pub rows: Digest,
     /// Whether its split and its noise are drawn for ids as they are spelt, as in format 1.
     pub spelt_ids: bool,
@@ -35,22 +37,22 @@ pub struct Origin {
     pub spelt_ids: bool,
 }
 
+/// A digest of rows or columns, with the method that made it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Digest {
+    /// The result of [`digest`].
     Canonical([u8; 32]),
-    /// Worked out as format 1 did it.
+    /// A digest that is computed as in format 1.
     Format1([u8; 32]),
 }
 
-/// How far the run came.
+/// The progress that a checkpoint holds.
 pub enum Saved {
+    /// The aligned rows alone.
     Rows,
     /// The steps of a fit, and the digest of the encoded columns that they were taken on.
-    Fit {
-        columns: Digest,
-        steps: Vec<Step>,
-    },
-    /// Every party has its model, and the label party has yet to evaluate it.
+    Fit { columns: Digest, steps: Vec<Step> },
+    /// The label party's evaluation, which is all that is left once every party has its model.
     Evaluation {
         /// The digest of the label party's columns, unless that of its rows covers them.
         columns: Option<[u8; 32]>,
@@ -62,8 +64,9 @@ pub enum Saved {
 
 /// What the label party needs to evaluate and report without its partners.
 pub struct PendingEvaluation {
-    /// Indices into the rows that take part.
+    /// The training rows, as indices into the rows that take part.
     pub train: Vec<usize>,
+    /// The held-out rows, indexed in the same way.
     pub test: Vec<usize>,
     /// The probabilities of the held-out rows.
     pub joint: Vec<f64>,

@@ -40,7 +40,7 @@ pub use verfed_core::{Error, Event, Fault};
 pub use verfed_data::gain::Gain;
 pub use verfed_data::metrics::Metrics;
 
-/// What the command and the Python package are made of. It may change in any release.
+/// The items that the command and the Python package are built from. They may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use verfed_core::spreadsheet::unescape_formula;

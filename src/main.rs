@@ -2,7 +2,8 @@
 
 use std::process::ExitCode;
 
-/// Training frees and takes megabytes a chunk, which glibc would hand back to the kernel each time.
+/// An allocator that keeps freed memory. Training frees and takes megabytes for each chunk, which glibc would
+/// hand back to the kernel each time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

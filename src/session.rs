@@ -18,11 +18,12 @@ const ABORT_WAIT: Duration = Duration::from_secs(3);
 
 /// A party's link to its peers, from before it connects until it closes.
 pub struct Session {
-    /// What the stages and protocols run over.
+    /// The link, generator and progress that the stages and protocols use.
     pub context: Context,
     pub notice: Notice,
     pub handshake: Handshake,
-    /// It is absent in a simulation, whose links start connected, and for a command that must not connect.
+    /// The means of connecting. A simulation, whose links start connected, has none, and nor has a command
+    /// that must not connect.
     connector: Option<Connector>,
     /// How long the peers may take to start.
     wait: Duration,
@@ -31,7 +32,7 @@ pub struct Session {
     time_connecting: Duration,
 }
 
-/// What a party shows its peers when a link opens.
+/// The key, terms and command that a party presents to its peers when a link opens.
 #[derive(Clone)]
 pub struct Handshake {
     pub key: Arc<Key>,
@@ -41,6 +42,7 @@ pub struct Handshake {
     pub command: Command,
 }
 
+/// How far a session has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     New,
@@ -94,7 +96,8 @@ impl Session {
         self.notice.announce(disclosures, &self.context.progress);
     }
 
-    /// Connects ahead of the handshake, and hears which model the coordinator holds. A service waits without limit.
+    /// Connects ahead of the handshake, and returns which model the coordinator holds. A service waits
+    /// without limit.
     pub fn model_at_coordinator(&mut self) -> Result<Option<&str>> {
         if let Some(connector) = &self.connector {
             let wait = if self.handshake.command == Command::Serve { Duration::MAX } else { self.wait };
@@ -104,7 +107,7 @@ impl Session {
         verfed_net::model_at_coordinator(&mut self.context.link)
     }
 
-    /// Waits for the others to have their files too, and only then gives this party's their names.
+    /// Waits until the peers have staged their files too, and only then commits this party's.
     pub fn close(&mut self, folder: &mut Folder) -> Result<Closed> {
         self.state = State::Closed;
         verfed_net::close(&mut self.context.link, || folder.commit())
@@ -133,12 +136,12 @@ impl Session {
         self.state == State::Open
     }
 
-    /// The id of the run, once the link has opened.
+    /// Returns the id of the run, once the link has opened.
     pub fn run(&self) -> Option<RunId> {
         self.run
     }
 
-    /// The time spent waiting for peers to connect or to send.
+    /// Returns the time spent waiting for peers to connect or to send.
     pub fn time_waiting(&self) -> Duration {
         self.context.link.traffic().waited + self.time_connecting
     }

@@ -11,7 +11,8 @@ use crate::{Grid, Run};
 #[command(
     bin_name = "verfed",
     version,
-    after_help = "Exit status: 0 done, 2 a fault in this party's command, job or data, 3 a fault of a peer or the network, 4 drift above --fail-above."
+    after_help = "Exit status: 0 done, 2 a fault in this party's command, job or data, \
+                  3 a fault of a peer or the network, 4 drift above --fail-above."
 )]
 pub enum Command {
     /// Run the whole pipeline on the built-in breast cancer data
@@ -31,7 +32,8 @@ pub enum Command {
         /// Renew the TLS key in an existing NAME.key, and keep its noise secret
         #[arg(long)]
         rotate: bool,
-        /// Start a new privacy ledger for an existing NAME.key, beside it or at PATH. It forgets all that was spent
+        /// Start a new privacy ledger for an existing NAME.key, beside it or at PATH. It forgets all that was
+        /// spent
         #[arg(long, value_name = "PATH", conflicts_with = "rotate")]
         new_ledger: Option<Option<PathBuf>>,
     },
@@ -146,7 +148,8 @@ pub struct SplitArguments {
     #[arg(long, value_name = "COLUMN")]
     pub label: String,
     /// A party and its columns, with commas between: names, ranges FIRST..LAST, or * for the rest
-    #[arg(long, value_name = "NAME=COLUMNS", required = true, num_args = 1.., value_parser = party_and_columns)]
+    #[arg(long, value_name = "NAME=COLUMNS", required = true, num_args = 1..)]
+    #[arg(value_parser = party_and_columns)]
     pub party: Vec<(String, Vec<String>)>,
     /// The label's value to predict, unless the labels are 0/1, -1/1 or true/false
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]

@@ -18,6 +18,7 @@ use self::arguments::{Command, JobArguments, SplitArguments};
 use self::terminal::{Terminal, log};
 use crate::{Error, Fault, Grid, Job, Outcome, Run, Split, demo_job};
 
+/// The guide to the summary that `demo` prints.
 const DEMO_GUIDE: &str = "\
 1. `held out` sets the joint model beside the hospital's own. Training was sealed: no residual was sent.
 2. `audit` sets each inference beside what the observer's final model gives anyway, and `excess` is the
@@ -150,7 +151,7 @@ fn keygen(name: &str, rotate: bool) -> Result<String, Error> {
     Ok(fingerprint)
 }
 
-/// `name` may also be the whole name of a key file that does not end in `.key`.
+/// Starts a key's new ledger. `name` may also be the whole name of a key file that does not end in `.key`.
 fn restart_ledger(name: &str, ledger: Option<&Path>) -> Result<String, Error> {
     let usual = format!("{name}.key");
     let path = if !Path::new(&usual).exists() && Path::new(name).exists() { name } else { &usual };
@@ -159,7 +160,7 @@ fn restart_ledger(name: &str, ledger: Option<&Path>) -> Result<String, Error> {
     Ok(format!("{path} has a new ledger, under which labels are flipped afresh.{}", kept.unwrap_or_default()))
 }
 
-/// A flag that the first signal sets. A second one ends the process.
+/// Returns a flag that the first signal sets. A second one ends the process.
 fn signalled() -> Arc<AtomicBool> {
     let flag = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {

@@ -11,10 +11,12 @@ use crate::Event;
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 const BAR_STEPS: u64 = 1000;
 
+/// The display of a run's events on standard error.
 #[derive(Clone, Default)]
 pub struct Terminal(Arc<Mutex<State>>);
 
 impl Terminal {
+    /// Returns an observer that shows each event here.
     pub fn observer(&self) -> impl Fn(&str, Event<'_>) + Send + Sync + 'static {
         let state = self.0.clone();
         move |party, event| state.lock().unwrap_or_else(PoisonError::into_inner).show(party, event)
@@ -26,7 +28,8 @@ impl Terminal {
     }
 }
 
-/// A closed pipe must not end a job that another organisation is waiting on.
+/// Writes a line to standard error, and ignores a failure. A closed pipe must not end a job that another
+/// organisation is waiting on.
 pub fn log(line: &str) {
     writeln!(stderr(), "{line}").ok();
 }

@@ -14,8 +14,8 @@ use crate::stages::read::Labelling;
 use crate::stages::read::sorted_ids::SortedIds;
 use crate::stages::save;
 
-/// Writes the common rows. The table is never in memory as a whole: its rows are sorted by id, matched a bucket
-/// at a time, and sorted again into the agreed order.
+/// Writes the common rows. The table is never in memory as a whole: its rows are sorted by id, matched a
+/// bucket at a time, and sorted again into the agreed order.
 pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder) -> Result<Results> {
     save::protect_alignment(folder, setup.force)?;
     let spec = setup.table(Labelling::Ignored)?;

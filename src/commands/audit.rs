@@ -10,6 +10,7 @@ use crate::session::Session;
 use crate::simulate::audit::AuditLog;
 use crate::stages::Purpose;
 
+/// Records this party's views in `log` and, at the label party, scores every party's inferences.
 pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder, log: &AuditLog) -> Result<Results> {
     let (data, common) = opening::read_and_align(setup, session)?;
     let rows = log.record(&mut session.context, &data, &common, &setup.plan(Purpose::Audit))?;

@@ -66,7 +66,7 @@ fn check_table(setup: &Setup, context: &mut Context, plan: &Plan) -> Result<Resu
     })
 }
 
-/// Makes the refusals of `train`, for about `train` rows and `width` encoded columns.
+/// Refuses what `train` would, for about `train` rows and `width` encoded columns.
 fn check_training(
     setup: &Setup,
     context: &mut Context,
@@ -98,7 +98,7 @@ fn check_training(
     }
 }
 
-/// How many columns the model would have here, with a warning for each that would be left out.
+/// Counts the columns that the model would have here, with a warning for each that would be left out.
 fn width(data: &TrainingData, rows: &[usize], agreement: &Agreement, progress: &mut Progress) -> usize {
     let is_one_hot =
         agreement.model.kind() == ModelKind::Logistic && agreement.prepare.encode == Encode::Standard;

@@ -17,16 +17,16 @@ use crate::output::Folder;
 use crate::session::Session;
 use crate::stages::read;
 
-/// What a party's messages call its rows.
+/// The name by which a party's messages refer to its rows.
 const NAME: &str = "the DataFrame";
 
-/// What the executors found in a party's rows.
+/// The counts that the executors made of a party's rows.
 pub struct Counts {
     pub rows: usize,
     pub with_id: usize,
-    /// How many different ids those have.
+    /// The number of different ids among the rows that have one.
     pub distinct: usize,
-    /// How many take part.
+    /// The number of rows that take part.
     pub members: usize,
     pub id_statistics: IdStatistics,
 }
@@ -38,13 +38,17 @@ pub struct Keys {
     pub id_statistics: IdStatistics,
 }
 
+/// A party's rows on a cluster, whose executors align them bucket by bucket.
 pub trait Cluster: Buckets + Send {
+    /// Counts the rows and their ids.
     fn count(&mut self) -> Result<Counts>;
+    /// Sorts the ids into buckets, and gives the executors their setup.
     fn scatter(&mut self, setup: &WorkerSetup) -> Result<()>;
     /// Writes the common rows, unless there is none, and returns their number.
     fn save(&mut self) -> Result<usize>;
 }
 
+/// Aligns the cluster's rows with one partner's, by relaying each bucket's messages.
 pub fn run(
     setup: &Setup,
     session: &mut Session,
@@ -77,7 +81,7 @@ pub fn run(
     Ok(Results { rows: Rows::unsplit(rows, common), ..Results::default() })
 }
 
-/// The columns that say whether a row takes part, and as whom.
+/// Lists the columns that say whether a row takes part, and as whom.
 pub fn key_columns(job: &Job, party: &str) -> Result<Vec<String>> {
     let private = job.private(job.roster.find(party)?)?;
     Ok(private.table.id.into_iter().chain(private.table.consent).collect())

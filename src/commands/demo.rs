@@ -13,6 +13,7 @@ use crate::simulate::sweep::Points;
 use crate::stages::evaluate::FinishedTraining;
 use crate::stages::{Purpose, fit_model, save, split};
 
+/// Trains, audits and sweeps on one alignment.
 pub fn run(
     setup: &Setup,
     session: &mut Session,

@@ -14,6 +14,7 @@ use crate::session::Session;
 use crate::stages::read::Labelling;
 use crate::stages::{Purpose, drift, save};
 
+/// Scores the common rows with the model in `model_folder`, and measures their drift.
 pub fn run(
     setup: &Setup,
     session: &mut Session,

@@ -13,6 +13,7 @@ use crate::session::Session;
 use crate::stages::evaluate::{Baseline, Evaluation};
 use crate::stages::read::Labelling;
 
+/// Scores the common rows with the model in `model_folder`, and compares it with the label party's own.
 pub fn run(
     setup: &Setup,
     session: &mut Session,

@@ -10,6 +10,7 @@ use crate::report;
 use crate::session::Session;
 use crate::stages::{Purpose, encode, save, select, split};
 
+/// Bins and selects the columns, and stages their tables.
 pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder) -> Result<Results> {
     let plan = &setup.plan(Purpose::Features);
     let data = opening::read(setup, &mut session.context, plan, false)?;

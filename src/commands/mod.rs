@@ -1,7 +1,7 @@
 //! One file for each command, which lists its stages.
 //!
-//! A command is given a party's [`Setup`], which nothing changes, its session and its folder. It hands each stage
-//! the values that this needs, and returns its [`Results`].
+//! A command is given a party's [`Setup`], which nothing changes, its session and its folder. It hands each
+//! stage the values that this needs, and returns its [`Results`].
 
 pub mod align;
 pub mod audit;

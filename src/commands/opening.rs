@@ -12,12 +12,13 @@ use crate::session::Session;
 use crate::stages::read::{self, Labelling, TableSpec, TrainingData};
 use crate::stages::{Plan, Purpose, preflight, save};
 
-/// Refuses to replace a finished model, unless the user forces that. `unfinished` is the run that may be resumed.
+/// Refuses to replace a finished model, unless the user forces that. `unfinished` is the run that may be
+/// resumed.
 pub(super) fn protect_model(setup: &Setup, folder: &Folder, unfinished: Option<RunId>) -> Result<()> {
     if setup.force { Ok(()) } else { save::protect_model(folder.path(), setup.is_simulated(), unfinished) }
 }
 
-/// Reads the table, and makes every refusal that needs no peer.
+/// Reads the table, and runs every check that needs no peer.
 pub(super) fn read(
     setup: &Setup,
     context: &mut Context,
@@ -40,7 +41,8 @@ pub(super) fn read(
     Ok(data)
 }
 
-/// Spends the privacy budget, once the common rows are known to be worth it. No message so far depends on a label.
+/// Spends the privacy budget, once the common rows are known to be worth it. No message so far depends on a
+/// label.
 pub(super) fn spend_budget(
     setup: &Setup,
     context: &mut Context,

@@ -14,6 +14,7 @@ use crate::session::Session;
 use crate::stages::read::Labelling;
 use crate::stages::save;
 
+/// Scores the common rows with the model in `model_folder`.
 pub fn run(
     setup: &Setup,
     session: &mut Session,

@@ -27,7 +27,7 @@ pub struct Results {
 }
 
 impl Results {
-    /// The results of training a model.
+    /// Collects the results of training a model.
     pub fn of_training(
         finished: &FinishedTraining,
         model: &Model,

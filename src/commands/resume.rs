@@ -17,11 +17,11 @@ use crate::stages::evaluate::FinishedTraining;
 use crate::stages::read::{Labelling, TableSpec, TrainingData};
 use crate::store;
 
-/// Where a `train` starts.
+/// The point at which a `train` starts.
 pub(super) enum Start {
-    /// From the beginning, or from an unfinished run's checkpoint if the peers have it too.
+    /// The beginning, or an unfinished run's checkpoint if the peers have it too.
     Training(Option<Checkpoint>),
-    /// From its evaluation, since the partners of the last run have finished.
+    /// The evaluation, since the partners of the last run have finished.
     Evaluation(Checkpoint, Closed),
 }
 
@@ -42,7 +42,7 @@ pub(super) fn start(setup: &Setup, session: &mut Session, folder: &Folder) -> Re
     Ok(Start::Training(unfinished))
 }
 
-/// Whether the unfinished run began in format 1, and so draws its noise for ids as they are spelt.
+/// Returns whether the unfinished run began in format 1, and so draws its noise for ids as they are spelt.
 pub(super) fn spelt_ids(saved: &Option<Checkpoint>) -> bool {
     saved.as_ref().is_some_and(|saved| saved.identity.spelt_ids)
 }
@@ -106,7 +106,8 @@ pub(super) fn finish_alone(
     let change = checkpointer::mismatch(&identity, &data, &spec);
     if let Some(change) = change.or(other_columns.then(|| "this party's data has changed".into())) {
         refuse!(
-            "the last run stopped before its metrics, and {change} since; undo that, or use --force at every party"
+            "the last run stopped before its metrics, and {change} since; undo that, \
+             or use --force at every party"
         );
     }
     let model_path = folder.path().join(store::model::FILE);

@@ -25,7 +25,8 @@ pub(super) fn load(setup: &Setup, session: &mut Session, folder: &Path) -> Resul
     let model = store::model::load(&path)?;
     if model.simulated && !setup.is_simulated() {
         refuse!(
-            "{} was trained in a simulation, so it runs only with --simulate; run `train` with --as, or name another --model",
+            "{} was trained in a simulation, so it runs only with --simulate; run `train` with --as, \
+             or name another --model",
             path.display()
         );
     }
@@ -91,8 +92,8 @@ pub(super) fn score(
     Ok((common, scores))
 }
 
-/// The file of this party's part. After a `train` that was cut as it closed, a feature party may hold
-/// several, and then it connects to the label party first, to hear which model counts.
+/// Finds the file of this party's part. After a `train` that was cut as it closed, a feature party may hold
+/// several, and then it connects to the label party first, to learn which model counts.
 fn model_file(setup: &Setup, session: &mut Session, folder: &Path) -> Result<PathBuf> {
     let pending = store::model::pending_runs(folder);
     if setup.role() != Role::Features || pending.is_empty() {

@@ -25,13 +25,14 @@ use crate::stages::read::{Labelling, ScoringData, TableSpec};
 use crate::stages::{Purpose, score};
 use crate::store::quota::QuotaFile;
 
-/// Where the label party answers HTTP, and with which model.
+/// The model to serve, and the address at which the label party answers HTTP.
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     pub model_folder: &'a Path,
     pub listen: Option<&'a str>,
 }
 
+/// Serves until the caller stops it.
 pub fn run(setup: &Setup, session: &mut Session, folder: &Folder, options: Options) -> Result<Results> {
     let server = match (setup.private.label(), options.listen) {
         (Some(settings), Some(address)) => {
@@ -126,8 +127,8 @@ fn feature_scorer(
     model: &Model,
     watcher: &TableWatcher,
 ) -> Result<FeatureScorer> {
-    // The count lies beside the key, where neither `--out` nor a new model resets it. A simulation has its own,
-    // so that it uses up no real quota.
+    // The count lies beside the key, where neither `--out` nor a new model resets it. A simulation has its
+    // own, so that it uses up no real quota.
     let extension = format!("{}.quota", setup.job.roster.name(setup.job.roster.label_party()));
     let real =
         settings.quota_file.clone().or_else(|| Some(setup.private.key.as_ref()?.with_extension(extension)));

@@ -23,7 +23,7 @@ pub struct Setup<'a> {
     pub key: Arc<Key>,
     /// Whether a finished model or an earlier alignment may be replaced.
     pub force: bool,
-    /// Set when the caller wants the command to stop.
+    /// A flag that is set when the caller wants the command to stop.
     pub stop: Arc<AtomicBool>,
 }
 
@@ -40,7 +40,7 @@ impl Setup<'_> {
         self.key.simulation().is_some()
     }
 
-    /// Says which table to read and how, or which key the private table lacks for that.
+    /// Returns which table to read and how, or refuses a private table that lacks a key for that.
     pub fn table(&self, labelling: Labelling) -> Result<TableSpec<'_>> {
         let (name, private) = (self.name(), &self.private);
         if labelling.is_required() && private.label().is_some_and(|settings| settings.label.is_none()) {
@@ -69,7 +69,7 @@ impl Setup<'_> {
         }
     }
 
-    /// The job's own plan.
+    /// Returns the job's own plan.
     pub fn plan(&self, purpose: Purpose) -> Plan {
         let (roster, agreement) = (&self.job.roster, &self.job.agreement);
         let disclosures = match purpose {

@@ -10,6 +10,7 @@ use crate::session::Session;
 use crate::simulate::sweep::Points;
 use crate::stages::Purpose;
 
+/// Trains at every point and, at the label party, measures the results.
 pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder, points: &Points) -> Result<Results> {
     let (data, common) = opening::read_and_align(setup, session)?;
     let scores = points.train_all(&mut session.context, &data, &common, &setup.plan(Purpose::Model))?;

@@ -13,6 +13,7 @@ use crate::session::Session;
 use crate::stages::evaluate::FinishedTraining;
 use crate::stages::{Purpose, fit_model, save, split};
 
+/// Trains a model, or finishes the run that a checkpoint holds.
 pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder) -> Result<Results> {
     if setup.role() == Role::Arbiter {
         return arbitrate(setup, session);
@@ -50,7 +51,7 @@ fn train(
     Ok(Results::of_training(&finished, &model, evaluation, privacy))
 }
 
-/// The arbiter's part, which is to decrypt masked sums for the label party.
+/// Runs the arbiter's part, which is to decrypt masked sums for the label party.
 fn arbitrate(setup: &Setup, session: &mut Session) -> Result<Results> {
     let key_bits = setup.job.agreement.model.paillier_bits().expect("a job with an arbiter uses Paillier");
     session.open(&setup.plan(Purpose::Model).disclosures, None)?;

@@ -20,7 +20,7 @@ pub enum Risk {
 }
 
 impl Risk {
-    /// Whether a party of this role has what is at risk, and so can accept it.
+    /// Returns whether a party of this role has what is at risk, and so can accept it.
     pub(super) fn concerns(self, role: Role) -> bool {
         match self {
             Self::LabelsFromSums | Self::TrueLabels | Self::PlainHttp => role == Role::Label,

@@ -19,6 +19,7 @@ use super::model_table::{ModelTable, ProtocolName};
 use super::setting::Setting;
 use super::values;
 
+/// The settings that every party's copy of a job must share.
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Agreement {
@@ -37,7 +38,7 @@ pub struct Agreement {
     pub select: SelectSettings,
     #[serde(default, rename = "model")]
     model_table: ModelTable,
-    /// What `model_table` comes to.
+    /// The checked settings that `model_table` resolves to.
     #[serde(skip)]
     pub model: ModelSettings,
     #[serde(default)]
@@ -46,11 +47,13 @@ pub struct Agreement {
     pub privacy: PrivacySettings,
 }
 
+/// One party's entry under `[parties]`.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct PartyEntry {
     pub role: Role,
-    /// Not compared: behind a gateway, a party is reached by another name than it gives itself.
+    /// The address at which peers dial the party. It is not compared, since behind a gateway a party is
+    /// reached by another name than it gives itself.
     #[serde(default, skip_serializing, deserialize_with = "values::address")]
     pub address: Option<String>,
     pub fingerprint: Option<Fingerprint>,
@@ -59,21 +62,22 @@ pub struct PartyEntry {
 }
 
 impl Agreement {
+    /// Returns the terms that the handshake compares.
     pub fn terms(&self) -> Terms {
         Terms::of(self)
     }
 
-    /// The terms by which a checkpoint knows its job.
+    /// Returns the terms by which a checkpoint recognises its job.
     pub fn settings(&self) -> Vec<Setting> {
         Setting::all(&self.terms(), &Self::default().terms())
     }
 
-    /// Whether training counts the labels in bins.
+    /// Returns whether training counts the labels in bins.
     pub fn needs_bins(&self) -> bool {
         self.prepare.encode == Encode::Woe || self.select.is_set()
     }
 
-    /// The settings that were changed and that training does not use.
+    /// Lists the settings that were changed and that training does not use.
     pub fn unused_keys(&self) -> Vec<&'static str> {
         let (woe, privacy) = (self.prepare.encode == Encode::Woe, self.privacy);
         let others = [
@@ -90,8 +94,8 @@ impl Agreement {
         let is_scorecard = (self.model.kind(), self.prepare.encode) == (ModelKind::Logistic, Encode::Woe);
         if is_scorecard && self.privacy.corrected_by(Correction::Calibrate).is_some() {
             refuse!(
-                "with correction = \"calibrate\", a scorecard's points would stand for the odds of the flipped label; \
-                 use \"likelihood\", the default"
+                "with correction = \"calibrate\", a scorecard's points would stand for the odds of the \
+                 flipped label; use \"likelihood\", the default"
             );
         }
         self.model_table.check_training()
@@ -101,7 +105,7 @@ impl Agreement {
         &self.model_table
     }
 
-    /// The same agreement with another model and other privacy, for a simulation that compares them.
+    /// Returns a copy with another model and other privacy, for a simulation that compares them.
     pub fn varied(&self, model_table: ModelTable, privacy: PrivacySettings) -> Self {
         Self { model: model_table.settings(), model_table, privacy, ..self.clone() }
     }
@@ -115,17 +119,20 @@ impl Agreement {
         if !self.prepare.crossed_pairs(roster)?.is_empty() {
             if self.model.kind() == ModelKind::Boost {
                 refuse!(
-                    "`crosses` cannot go with kind = \"boost\": trees combine the parties' columns by themselves"
+                    "`crosses` cannot go with kind = \"boost\": trees combine the parties' columns by \
+                     themselves"
                 );
             }
             if self.model_table.protocol != ProtocolName::Sealed {
                 refuse!(
-                    "`crosses` need protocol = \"sealed\": the scores that the others send would give the product away"
+                    "`crosses` need protocol = \"sealed\": the scores that the others send would give the \
+                     product away"
                 );
             }
             if self.prepare.encode == Encode::Woe {
                 refuse!(
-                    "`crosses` cannot go with encode = \"woe\": no party could list a product in its table of points"
+                    "`crosses` cannot go with encode = \"woe\": no party could list a product in its table \
+                     of points"
                 );
             }
         }

@@ -28,12 +28,13 @@ pub enum Command {
 }
 
 impl Command {
-    /// The subcommand that a user types for it, which also names its folder and stands in `allow`.
+    /// Returns the subcommand that a user types, which also names its folder and stands in `allow`.
     pub fn subcommand(self) -> Self {
         if self == Self::Count { Self::Align } else { self }
     }
 
-    /// Whether `allow` must list it. `check` discloses nothing, and a sweep or an audit stays on one machine.
+    /// Returns whether `allow` must list it. `check` discloses nothing, and a sweep or an audit stays on one
+    /// machine.
     pub fn needs_permission(self) -> bool {
         !matches!(self, Self::Check | Self::Sweep | Self::Audit)
     }

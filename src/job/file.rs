@@ -12,6 +12,7 @@ use verfed_core::{Error, Result, refuse};
 
 const MAX_BYTES: u64 = 16 << 20;
 
+/// A job's text, with the path that names it in messages.
 pub(super) struct JobFile {
     path: PathBuf,
     pub text: String,
@@ -50,6 +51,7 @@ impl JobFile {
         parsed.transpose().map_err(|error| self.explain(&error))
     }
 
+    /// Turns a parser's error into one that quotes the line.
     fn explain(&self, error: &toml::de::Error) -> Error {
         let message = reword(error.message());
         let Some(before) = error.span().and_then(|span| self.text.get(..span.start)) else {
@@ -73,7 +75,7 @@ impl JobFile {
     }
 }
 
-/// Serde lists every known name after an unknown one; a person wants the nearest.
+/// Rewords serde's message, which lists every known name after an unknown one, to suggest the nearest.
 fn reword(message: &str) -> String {
     let names: Vec<_> = message.split('`').skip(1).step_by(2).collect();
     let unknown = |noun| format!("unknown {noun} `{}`; {}", names[0], suggestion(names[0], &names[1..]));

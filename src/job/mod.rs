@@ -41,10 +41,12 @@ pub struct Job {
 }
 
 impl Job {
+    /// Reads a job file, and checks the settings that the parties share.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_file(JobFile::read(path.as_ref())?)
     }
 
+    /// Reads and checks a party's `private` table.
     pub(crate) fn private(&self, party: PartyId) -> Result<Private> {
         let name = self.roster.name(party);
         let private = match self.file.parse_at::<PrivateTable>(&["parties", name, "private"])? {
@@ -68,11 +70,12 @@ impl Job {
         self.file.path()
     }
 
+    /// Returns the folder that the job's paths are relative to.
     pub(crate) fn folder(&self) -> &Path {
         self.file.path().parent().unwrap_or(Path::new(""))
     }
 
-    /// Every party's pinned key, in the roster's order.
+    /// Returns every party's pinned fingerprint, in the roster's order.
     pub(crate) fn pins(&self) -> Result<Vec<Fingerprint>> {
         let pin = |(name, party): (&String, &agreement::PartyEntry)| {
             party.fingerprint.ok_or_else(|| {
@@ -82,6 +85,7 @@ impl Job {
         self.agreement.parties.iter().map(pin).collect()
     }
 
+    /// Returns an error that names the job file.
     pub(crate) fn error(&self, message: impl Into<String>) -> Error {
         Error::own(message).within(self.file.path().display())
     }
@@ -97,11 +101,12 @@ impl Job {
     }
 }
 
-/// `path` names the job in messages, and is what its own paths are relative to.
+/// Parses a job from its text. `path` names the job in messages, and is what its own paths are relative to.
 pub fn parse_job(path: &Path, text: String) -> Result<Job> {
     Job::from_file(JobFile::new(path, text))
 }
 
+/// Returns the name of the job's label party.
 pub fn label_party(job: &Job) -> &str {
     job.roster.name(job.roster.label_party())
 }

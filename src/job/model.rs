@@ -25,14 +25,14 @@ impl ModelSettings {
         }
     }
 
-    /// What a fit minimises, for labels that are released under these settings.
+    /// Returns the objective that a fit minimises, for labels that are released under these settings.
     pub fn objective(&self, privacy: &PrivacySettings) -> Objective {
         match self {
             Self::Logistic(_) | Self::Boost(_) => Objective::logistic(privacy),
         }
     }
 
-    /// How its columns are encoded.
+    /// Returns the family of the model, which decides how its columns are encoded.
     pub fn family(&self) -> ModelFamily {
         match self {
             Self::Logistic(settings) if settings.l2 == Some(0.0) => ModelFamily::UnpenalisedLinear,
@@ -48,7 +48,7 @@ impl ModelSettings {
         }
     }
 
-    /// The size of the Paillier key that the fit uses, if it uses one.
+    /// Returns the size of the Paillier key that the fit uses, if it uses one.
     pub fn paillier_bits(&self) -> Option<usize> {
         match (self.linear_protocol(), self.cipher()) {
             (Some(Protocol::Open), _) | (_, Cipher::Plain) => None,
@@ -59,7 +59,7 @@ impl ModelSettings {
         }
     }
 
-    /// The `l2` that a fit on this many rows uses.
+    /// Returns the `l2` that a fit on this many rows uses.
     pub fn penalty(&self, privacy: &PrivacySettings, rows: usize) -> f64 {
         match self {
             Self::Logistic(settings) => {
@@ -69,7 +69,7 @@ impl ModelSettings {
         }
     }
 
-    /// The bytes of one pass or tree with one partner, if both have `width` columns.
+    /// Estimates the bytes of one pass or tree with one partner, if both have `width` columns.
     pub fn traffic(&self, rows: usize, width: usize) -> Result<u64> {
         match self {
             Self::Logistic(settings) => linear::traffic(settings, rows, width.min(MAX_WIDTH)),
@@ -77,7 +77,7 @@ impl ModelSettings {
         }
     }
 
-    /// What the fit discloses.
+    /// Lists what the fit discloses.
     pub fn disclosures(
         &self,
         roster: &Roster,

@@ -13,7 +13,7 @@ use verfed_protocols::trees::{self, EarlyStopping};
 use super::model::ModelSettings;
 
 const MAX_DEPTH: usize = 12;
-/// It leaves room in a byte for special and missing values.
+/// The most bins of a column. It leaves room in a byte for special and missing values.
 const MAX_TREE_BINS: usize = 200;
 
 /// The keys that a logistic model refuses.
@@ -41,9 +41,10 @@ pub struct ModelTable {
     pub cipher: CipherName,
     #[serde(deserialize_with = "ranges::key_bits")]
     pub key_bits: usize,
-    /// As the job names it, if it does.
+    /// The protocol that the job names, if it names one.
     #[serde(rename = "protocol", skip_serializing)]
     pub named_protocol: Option<ProtocolName>,
+    /// The protocol in use: the named one, or else the default for the kind.
     #[serde(skip_deserializing)]
     pub protocol: ProtocolName,
     #[serde(deserialize_with = "ranges::noise_scale")]
@@ -84,6 +85,7 @@ pub struct ModelTable {
     pub local_trees: usize,
 }
 
+/// The value of `cipher`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CipherName {
@@ -92,6 +94,7 @@ pub enum CipherName {
     Plain,
 }
 
+/// The value of `protocol`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ProtocolName {
@@ -103,6 +106,7 @@ pub enum ProtocolName {
     Secureboost,
 }
 
+/// The value of `optimizer`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum OptimizerName {
@@ -111,7 +115,8 @@ pub enum OptimizerName {
 }
 
 impl ModelTable {
-    /// The settings of the kind of model that the table names. It must have passed [`check`](Self::check).
+    /// Returns the settings of the kind of model that the table names. It must have passed
+    /// [`check`](Self::check).
     pub(super) fn settings(&self) -> ModelSettings {
         match self.kind {
             ModelKind::Logistic => ModelSettings::Logistic(self.linear_settings()),
@@ -119,7 +124,7 @@ impl ModelTable {
         }
     }
 
-    /// The keys that were set and that these choices do not use.
+    /// Lists the keys that were set and that these choices do not use.
     pub(super) fn unused_keys(&self) -> Vec<&'static str> {
         let (sgd, boost) = (self.optimizer == OptimizerName::Sgd, self.kind == ModelKind::Boost);
         let unused = [
@@ -146,11 +151,13 @@ impl ModelTable {
         self.protocol = self.named_protocol.unwrap_or(default);
     }
 
-    /// Why a deployment may not train this model. Saved trees score whatever the job says.
+    /// Returns why a deployment may not train this model, if the job must name its protocol and does not.
+    /// Saved trees score whatever the job says.
     pub fn unnamed_protocol(&self) -> Option<&'static str> {
         (self.kind == ModelKind::Boost && self.named_protocol.is_none()).then_some(
-            "these trees are grown from open histograms, which show the label party many rows' bins and a partner \
-             which rows share a node, so they run only by name; add protocol = \"secureboost\" under [model]",
+            "these trees are grown from open histograms, which show the label party many rows' bins and a \
+             partner which rows share a node, so they run only by name; \
+             add protocol = \"secureboost\" under [model]",
         )
     }
 
@@ -158,14 +165,14 @@ impl ModelTable {
     pub(super) fn check_training(&self) -> Result<()> {
         if (self.kind, self.protocol) == (ModelKind::Boost, ProtocolName::Sealed) {
             refuse!(
-                "there are no sealed trees yet; use kind = \"logistic\", which is sealed, or accept open histograms \
-                 with protocol = \"secureboost\""
+                "there are no sealed trees yet; use kind = \"logistic\", which is sealed, \
+                 or accept open histograms with protocol = \"secureboost\""
             );
         }
         Ok(())
     }
 
-    /// Refuses what cannot work.
+    /// Refuses keys that cannot work together.
     pub(super) fn check(&self, has_arbiter: bool) -> Result<()> {
         if self.kind == ModelKind::Boost {
             return self.check_trees(has_arbiter);
@@ -179,13 +186,15 @@ impl ModelTable {
         let (sealed, sgd) = (self.protocol == ProtocolName::Sealed, self.optimizer == OptimizerName::Sgd);
         if sealed && sgd {
             refuse!(
-                "optimizer = \"sgd\" cannot go with protocol = \"sealed\": mini-batch gradients disclose labels \
-                 however they are encrypted; use \"lbfgs\", or a textbook protocol such as \"encrypted-residuals\""
+                "optimizer = \"sgd\" cannot go with protocol = \"sealed\": mini-batch gradients disclose \
+                 labels however they are encrypted; use \"lbfgs\", or a textbook protocol such as \
+                 \"encrypted-residuals\""
             );
         }
         if self.protocol == ProtocolName::NoisyResiduals && !sgd {
             refuse!(
-                "protocol = \"noisy-residuals\" needs optimizer = \"sgd\": L-BFGS cannot converge on noisy gradients"
+                "protocol = \"noisy-residuals\" needs optimizer = \"sgd\": \
+                 L-BFGS cannot converge on noisy gradients"
             );
         }
         if self.staleness > 0 && !sgd {
@@ -193,21 +202,24 @@ impl ModelTable {
         }
         if sealed && self.precision_bits.is_some() {
             refuse!(
-                "`precision_bits` cannot go with protocol = \"sealed\", which sends no scores or residuals to quantise"
+                "`precision_bits` cannot go with protocol = \"sealed\", \
+                 which sends no scores or residuals to quantise"
             );
         }
         if has_arbiter
             && (self.protocol, self.cipher) != (ProtocolName::EncryptedResiduals, CipherName::Paillier)
         {
             refuse!(
-                "an arbiter holds the Paillier key for the residuals, so it needs protocol = \"encrypted-residuals\" \
-                 and cipher = \"paillier\"; the other protocols need no third party"
+                "an arbiter holds the Paillier key for the residuals, so it needs \
+                 protocol = \"encrypted-residuals\" and cipher = \"paillier\"; \
+                 the other protocols need no third party"
             );
         }
         Ok(())
     }
 
-    /// Whether a key has another value than its default. A job may spell out the default of a key that it does not use.
+    /// Returns whether a key has another value than its default. A job may spell out the default of a key
+    /// that it does not use.
     fn is_set(&self, key: &str) -> bool {
         Terms::of(self).get(key) != Terms::of(&Self::default()).get(key)
     }

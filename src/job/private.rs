@@ -94,6 +94,7 @@ pub struct Sharing {
 #[derive(Clone, Deserialize)]
 pub struct Levels(#[serde(deserialize_with = "values::names")] pub Vec<String>);
 
+/// A column's bin edges, which are finite and in rising order.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Vec<f64>")]
 pub struct Cuts(pub Vec<f64>);
@@ -108,12 +109,12 @@ impl TryFrom<Vec<f64>> for Cuts {
 }
 
 impl Private {
-    /// The label party's own settings, if this is it.
+    /// Returns the label party's own settings, if this is that party.
     pub fn label(&self) -> Option<&LabelSettings> {
         if let RoleSettings::Label(settings) = &self.role { Some(settings) } else { None }
     }
 
-    /// A feature party's own settings, if this is one.
+    /// Returns a feature party's own settings, if this is one.
     pub fn features(&self) -> Option<&FeatureSettings> {
         if let RoleSettings::Features(settings) = &self.role { Some(settings) } else { None }
     }
@@ -122,14 +123,14 @@ impl Private {
         self.features().map(|settings| settings.sharing).unwrap_or_default()
     }
 
-    /// The columns that `label`, `test_column` and `consent` name.
+    /// Lists the columns that `label`, `test_column` and `consent` name.
     pub fn marker_columns(&self) -> impl Iterator<Item = &String> {
         let of_labels =
             self.label().into_iter().flat_map(|settings| [&settings.label, &settings.test_column]);
         of_labels.chain([&self.table.consent]).flatten()
     }
 
-    /// The files that a run reads, and so must never replace.
+    /// Lists the files that a run reads, and so must never replace.
     pub fn input_files(&self) -> Vec<&Path> {
         let mut files = Vec::from_iter(&self.key);
         if let Some(Source::File(path)) = &self.table.data {

@@ -1,4 +1,4 @@
-//! The settings by which a checkpoint knows its job, and how two sets of them differ.
+//! The settings by which a checkpoint recognises its job, and how two sets of them differ.
 
 use verfed_net::Terms;
 
@@ -11,17 +11,17 @@ pub struct Setting {
     pub is_default: bool,
 }
 
-/// Why a job's settings differ from a checkpoint's.
+/// The cause of a difference between a job's settings and a checkpoint's.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Change<'a> {
-    /// Somebody edited this key.
+    /// A key that somebody edited.
     Edited(&'a str),
-    /// Nobody set this key, and a release changed its default.
+    /// A key that nobody set, and whose default a release changed.
     Default(&'a str),
 }
 
 impl Setting {
-    /// The terms that a checkpoint depends on. `defaults` are those of a job that sets nothing.
+    /// Lists the terms that a checkpoint depends on. `defaults` are those of a job that sets nothing.
     pub(super) fn all(terms: &Terms, defaults: &Terms) -> Vec<Self> {
         let setting = |(key, value): (&str, &str)| Self {
             key: key.into(),
@@ -31,12 +31,14 @@ impl Setting {
         terms.iter().filter(|(key, _)| Self::affects_steps(key)).map(setting).collect()
     }
 
-    /// False for a key that only says how the parties connect, or when they give up.
+    /// Returns whether a key affects the steps of a fit, and not only how the parties connect or when they
+    /// give up.
     pub fn affects_steps(key: &str) -> bool {
         !key.starts_with("link.") && !key.ends_with(".fingerprint") && key != "model.max_passes"
     }
 
-    /// The gravest difference. A key that only one release has, and that nobody set, is none.
+    /// Finds a difference, and prefers an edit to a changed default. A key that only one release has, and
+    /// that nobody set, is no difference.
     pub fn change<'a>(then: &'a [Self], now: &'a [Self]) -> Option<Change<'a>> {
         let change = |Self { key, .. }: &'a Self| match [then, now]
             .map(|settings| settings.iter().find(|setting| setting.key == *key))

@@ -3,7 +3,7 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-/// One name, or a list of them.
+/// Reads one name, or a list of them.
 pub(super) fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     let names = match toml::Value::deserialize(input)? {
         toml::Value::Array(list) => list.into_iter().map(scalar_text).collect(),
@@ -12,13 +12,13 @@ pub(super) fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, 
     names.ok_or_else(|| D::Error::custom("this is text, or a list of texts"))
 }
 
-/// A value of a cell, which people write with or without quotes.
+/// Reads the value of a cell, which people write with or without quotes.
 pub(super) fn cell<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     let text = scalar_text(toml::Value::deserialize(input)?);
     text.map(Some).ok_or_else(|| D::Error::custom("this is one value, such as \"yes\" or 1"))
 }
 
-/// `host:port`.
+/// Reads `host:port`.
 pub(super) fn address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     let address = String::deserialize(input)?;
     match address.rsplit_once(':') {

@@ -13,6 +13,7 @@ use verfed_protocols::labels::TrueLabels;
 
 use super::names::{Alias, Name, Names, Spellings};
 
+/// The record of every release of labels under one key.
 pub struct Ledger {
     names: Names,
     draws: Vec<Draw>,
@@ -20,6 +21,7 @@ pub struct Ledger {
     restart: Option<Restart>,
 }
 
+/// One addition to a ledger.
 pub enum Entry {
     Draw(Draw),
     TrueRun(TrueRun),
@@ -27,12 +29,13 @@ pub enum Entry {
     Restart(Restart),
 }
 
-/// One coin, flipped for some people.
+/// One run of randomised response, with the people whom it covers.
 pub struct Draw {
     pub epsilon: f64,
     pub label_version: String,
     pub unix_time: u64,
-    /// Names the coin and says nothing of it. Flipping the same coin again is free.
+    /// The name of the random source that flips the labels, which discloses nothing of it. Using it again is
+    /// free.
     pub coin: String,
     /// The tags of the names that the coin was first flipped for, sorted. The lowest bit is the
     /// label, under a pad from the secret.
@@ -50,7 +53,8 @@ pub struct TrueRun {
 /// The first entry of a ledger that was started on purpose, perhaps in place of one that was lost.
 pub struct Restart {
     pub unix_time: u64,
-    /// Random. It gives the ledger its own coins, since it cannot tell whether a label has changed under an older one.
+    /// A random name. It gives the ledger its own coins, since it cannot tell whether a label has changed
+    /// under an older one.
     pub name: String,
 }
 
@@ -70,12 +74,13 @@ pub struct Release<'a> {
     pub limit: Option<f64>,
 }
 
+/// The privacy cost of a release.
 pub struct Cost {
     /// The most that any of these people will have spent.
     pub total: f64,
-    /// People for whom this coin was flipped when their label was another.
+    /// The number of people for whom this coin was flipped when their label was another.
     pub relabelled: usize,
-    /// What charges it. A rerun needs nothing.
+    /// The entries that charge the release. A rerun needs none.
     pub entries: Vec<Entry>,
 }
 
@@ -101,7 +106,7 @@ impl Ledger {
         self.restart.as_ref()
     }
 
-    /// The rows for which this coin was flipped under another name than their own, with that name.
+    /// Finds the rows for which this coin was flipped under another name than their own, with that name.
     pub fn earlier_names(&self, release: &Release) -> HashMap<usize, String> {
         let (coin, spellings) = (release.coin_name(), release.people);
         let draws: Vec<_> = self.draws.iter().filter(|draw| draw.coin == coin).collect();
@@ -119,7 +124,7 @@ impl Ledger {
         found.iter().filter(|(_, name)| taken.insert(name)).cloned().collect()
     }
 
-    /// What a spending comes to. One past the limit is refused.
+    /// Computes the cost of a release, and refuses one that is past the limit.
     pub fn cost(&self, release: &Release) -> Result<Cost> {
         let Release { labels, people, epsilon, secret, limit } = release;
         let (coin, padded) = (release.coin_name(), labels.padded(*epsilon, secret));
@@ -143,8 +148,8 @@ impl Ledger {
         let total = (totals.into_iter().fold(0.0, f64::max) * 1e9).round() / 1e9;
         if let Some(limit) = limit.filter(|&limit| total > limit) {
             refuse!(
-                "this run would bring the budget spent on these people to ε = {total}, past `max_epsilon` = {limit}; \
-                 a rerun with an earlier `label_epsilon` spends nothing"
+                "this run would bring the budget spent on these people to ε = {total}, \
+                 past `max_epsilon` = {limit}; a rerun with an earlier `label_epsilon` spends nothing"
             );
         }
 
@@ -168,13 +173,13 @@ impl Ledger {
         Ok(Cost { total, relabelled: changes.into_iter().filter(|&changed| changed).count(), entries })
     }
 
-    /// How many of these people are known to have had label privacy.
+    /// Counts the people who are known to have had label privacy.
     pub fn count_charged(&self, people: &[Spellings]) -> usize {
         let is_charged = |name: &Name| self.draws.iter().any(|draw| name.find_in(&draw.people).is_some());
         people.par_iter().filter(|spellings| self.names.of(spellings).iter().any(is_charged)).count()
     }
 
-    /// What records that these partners get results from true labels.
+    /// Returns the entries that record that these partners get results from true labels.
     pub fn true_runs(&self, partners: &[Partner]) -> Vec<Entry> {
         let is_new = |partner: &&Partner| self.true_runs.iter().all(|run| run.partner != **partner);
         let entry =
@@ -182,7 +187,8 @@ impl Ledger {
         partners.iter().filter(is_new).map(entry).collect()
     }
 
-    /// The partners that have had results from true labels. One that is among `partners` has its name there.
+    /// Lists the partners that have had results from true labels. One that is among `partners` gets the name
+    /// that it has there.
     pub fn told_true_labels(&self, partners: &[Partner]) -> Vec<String> {
         let mut told = BTreeSet::new();
         for TrueRun { partner: then, .. } in &self.true_runs {
@@ -220,7 +226,7 @@ mod tests {
 
     use super::*;
 
-    /// Each id is `NORMALISED` or `NORMALISED/SPELT`.
+    /// Spells out ids of the form `NORMALISED` or `NORMALISED/SPELT`.
     fn people<'a>(ids: &[&'a str]) -> Vec<Spellings<'a>> {
         let spellings = |id: &&'a str| {
             let (normalised, spelt) = id.split_once('/').unwrap_or((id, id));
@@ -229,7 +235,7 @@ mod tests {
         ids.iter().map(spellings).collect()
     }
 
-    /// The total, and the name that each row's coin is flipped for.
+    /// Charges a release. Returns the total, and the name that each row's coin is flipped for.
     fn spend(ledger: &mut Ledger, ids: &[&str], epsilon: f64, secret: &[u8]) -> Result<(f64, Vec<String>)> {
         let mut labels = TrueLabels::new(Target::Binary(vec![true; ids.len()]), &private(epsilon), "");
         let (people, secret, epsilon) = (&people(ids), &Secret::new(secret), epsilon.try_into().unwrap());

@@ -1,4 +1,4 @@
-//! How the ledger knows a person whose id has been written in several ways.
+//! The names by which the ledger recognises a person whose id has been written in several ways.
 //!
 //! A coin is flipped for a name, which is the normalised id. That changes with `normalise`, and format 1
 //! used the id as it was spelt. So each spelling that a run sees is linked to the names that were charged.
@@ -8,7 +8,8 @@ use std::collections::HashMap;
 
 use verfed_crypto::Secret;
 
-/// The ways in which one row's id is written, of which some may be equal. A new coin is flipped for the first.
+/// The ways in which one row's id is written, of which some may be equal. A new coin is flipped for the
+/// first.
 pub type Spellings<'a> = [&'a str; 4];
 
 /// A link from a spelling to another name of the same person.
@@ -19,12 +20,14 @@ pub struct Alias {
     pub name: String,
 }
 
+/// A ledger's salts, and its links between names.
 pub(super) struct Names {
     salt: Secret,
     alias_salt: Secret,
     aliases: HashMap<u64, String>,
 }
 
+/// One name of a person, with the tag that the ledger stores for it.
 pub(super) struct Name<'a> {
     pub text: Cow<'a, str>,
     /// A salted hash, with its lowest bit clear.
@@ -47,7 +50,7 @@ impl Names {
         Name { tag: self.salt.number(text.as_bytes()) as u64 & !1, text }
     }
 
-    /// Every name of a person, once: the spellings in order, and then what they are linked to.
+    /// Lists every name of a person, once: the spellings in order, and then what they are linked to.
     pub fn of<'a>(&self, spellings: &Spellings<'a>) -> Vec<Name<'a>> {
         let linked = distinct(spellings).flat_map(|spelling| self.linked(spelling)).map(Cow::Owned);
         let mut names = Vec::<Name>::new();
@@ -59,7 +62,7 @@ impl Names {
         names
     }
 
-    /// The aliases that are lacking for each spelling to lead to each of `names`.
+    /// Returns the aliases that are still needed for each spelling to lead to each of `names`.
     pub fn link<'a>(&self, spellings: &Spellings, names: impl Iterator<Item = &'a Name<'a>>) -> Vec<Alias> {
         let mut aliases = Vec::new();
         let names: Vec<_> = names.map(|name| &*name.text).collect();
@@ -86,7 +89,7 @@ impl Names {
         (0..).map_while(open).collect()
     }
 
-    /// The tag and the pad's secret of a spelling's link.
+    /// Derives the tag and the pad's secret of a spelling's link.
     fn slot(&self, spelling: &str, index: usize) -> (u64, Secret) {
         let secret = self.alias_salt.derive([&(index as u64).to_le_bytes(), spelling.as_bytes()].concat());
         (secret.number(b"tag") as u64, secret)
@@ -94,7 +97,7 @@ impl Names {
 }
 
 impl Name<'_> {
-    /// This name's entry in a sorted list of tags, whose lowest bits may be set.
+    /// Finds this name's entry in a sorted list of tags, whose lowest bits may be set.
     pub fn find_in(&self, tags: &[u64]) -> Option<u64> {
         tags.binary_search_by_key(&self.tag, |tag| tag & !1).ok().map(|place| tags[place])
     }

@@ -1,4 +1,4 @@
-//! What an audit finds, and the words for it.
+//! An audit's findings, and their descriptions.
 
 use std::fmt::{self, Display};
 
@@ -17,35 +17,38 @@ pub struct Finding {
     pub observer: String,
     pub inference: Inference,
     pub status: Status,
-    /// How many rows were guessed at.
+    /// The number of rows that were guessed at.
     pub rows: usize,
-    /// The share that the inference finds: of the rarer labels, among as many rows as have one; of the variance of
-    /// columns; or of rows.
+    /// The share that the inference finds: of the rarer labels, among as many rows as have one; of the
+    /// variance of columns; or of rows.
     pub found: Option<f64>,
-    /// The same from the observer's final model alone.
+    /// The share that the observer finds from its final model alone.
     pub anyway: Option<f64>,
     /// The share of labels that are right, or of rows with every value right.
     pub recovered: Option<f64>,
-    /// The same for a guess without the record.
+    /// The share that a guess without the observer's view gets right.
     pub baseline: f64,
-    /// Of a ranking of labels; one half is chance.
+    /// The AUC of a ranking of labels; one half is chance.
     pub auc: Option<f64>,
     /// The share of the columns' variance that the guess explains.
     pub explained: Option<f64>,
-    /// The most that residual signs can be right under label privacy: `e^ε/(1 + e^ε)`.
+    /// The largest share of residual signs that can be right under label privacy: `e^ε/(1 + e^ε)`.
     pub bound: Option<f64>,
 }
 
+/// The settings of one training run in an audit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Scenario {
     pub kind: ModelKind,
-    /// Of a logistic model.
+    /// The protocol, which is shown only for a logistic model.
     pub protocol: ProtocolName,
     pub optimizer: OptimizerName,
     pub epsilon: Option<Epsilon>,
+    /// Whether these are the job's own settings.
     pub this_job: bool,
 }
 
+/// What an observer tries to infer, and from what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Inference {
@@ -61,17 +64,19 @@ pub enum Inference {
     BinsFromHistograms,
 }
 
+/// Whether an inference was measured, or why not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Measured,
-    /// The record does not hold what the inference needs.
+    /// The observer's view does not hold what the inference needs.
     NotOffered,
-    /// It does, in a form that the audit has no inference for.
+    /// The view holds it, in a form that the audit has no inference for.
     NotTried,
 }
 
 impl Finding {
+    /// Creates a finding with no measurements, whose status is `NotOffered`.
     pub fn new(scenario: Scenario, observer: &str, inference: Inference, rows: usize, baseline: f64) -> Self {
         let (observer, status) = (observer.into(), Status::NotOffered);
         Self {
@@ -90,21 +95,23 @@ impl Finding {
         }
     }
 
+    /// Returns whether the observer's view holds what the inference needs.
     pub fn is_exposed(&self) -> bool {
         self.status != Status::NotOffered
     }
 
-    /// What the protocol adds to what the final model gives.
+    /// Returns what the protocol adds to what the final model gives.
     pub fn excess(&self) -> Option<f64> {
         Some(self.found? - self.anyway?)
     }
 
-    /// False for the inference that the others are compared with, and for what another protocol does not offer.
+    /// Returns whether reports show it. They leave out the inference that the others are compared with, and
+    /// any that another protocol than the job's does not offer.
     pub fn is_shown(&self) -> bool {
         self.inference != Inference::LabelsFromOwnScores && (self.scenario.this_job || self.is_exposed())
     }
 
-    /// The excess, in a few words.
+    /// Describes the excess in a few words.
     pub fn verdict(&self) -> String {
         match (self.excess(), self.status) {
             (Some(excess), _) => format!("{:+.1} points", 100.0 * excess),

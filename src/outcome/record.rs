@@ -16,30 +16,32 @@ use crate::job::Command;
 /// The format of `run.json`.
 pub const FORMAT: u32 = 1;
 
-/// What one party did. It prints as a short summary.
+/// The record of one party's run. It prints as a short summary.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Outcome {
     pub(crate) format: u32,
     pub(crate) version: &'static str,
     pub(crate) command: Command,
+    /// The party's name.
     pub party: String,
-    /// Where its files are.
+    /// The folder that holds its files.
     #[serde(skip)]
     pub folder: PathBuf,
     pub(crate) simulated: bool,
     pub(crate) run: Option<String>,
     pub(crate) agreement: String,
     pub(crate) engine: &'static str,
+    /// The numbers of rows that it had and used.
     pub rows: Rows,
-    /// From a private count: the standard deviation of the noise in `rows.common`.
+    /// The standard deviation of the noise in `rows.common`, after a private count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count_noise: Option<f64>,
     pub(crate) bytes: Bytes,
     pub(crate) rounds: u64,
     pub(crate) seconds: Seconds,
     pub(crate) stages: Vec<Stage>,
-    /// On held-out rows, at the label party.
+    /// The metrics on held-out rows, at the label party.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metrics: Option<Comparison>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,7 +52,8 @@ pub struct Outcome {
     pub(crate) privacy: Option<Privacy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) features: Option<Selection>,
-    /// From `drift`: the largest of this party's features' and, at the label party, the score's and its partners'.
+    /// The largest stability index that `drift` found: of this party's features and, at the label party, of
+    /// the score and its partners' features.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stability_index: Option<f64>,
     #[serde(skip)]
@@ -58,16 +61,21 @@ pub struct Outcome {
     #[serde(skip)]
     pub(crate) audit: Vec<Finding>,
     pub(crate) disclosures: Vec<String>,
+    /// The warnings that the run gave this party.
     pub warnings: Vec<String>,
 }
 
+/// The numbers of rows in a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Rows {
-    /// In this party's file.
+    /// The rows in this party's file.
     pub own: usize,
+    /// The rows that all parties have or, after `serve`, the rows that were scored.
     pub common: usize,
+    /// The common rows that the model was trained on.
     pub train: usize,
+    /// The common rows that were held out.
     pub test: usize,
 }
 
@@ -75,19 +83,24 @@ pub struct Rows {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
+    /// The metrics of the joint model.
     pub joint: Metrics,
+    /// The metrics of a model on the label party's columns alone.
     pub alone: Metrics,
+    /// The joint model's gain in AUC, with its confidence interval.
     pub gain: Gain,
-    /// How many of the rows that were measured are positive.
+    /// The number of positives among the rows that were measured.
     pub positives: usize,
 }
 
+/// A party's traffic.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Bytes {
     pub sent: u64,
     pub received: u64,
 }
 
+/// A run's duration, and how it was spent.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Seconds {
     pub total: f64,
@@ -96,11 +109,12 @@ pub struct Seconds {
     pub network: f64,
 }
 
+/// The course of a fit.
 #[derive(Clone, Debug, Serialize)]
 pub struct Training {
     pub kind: ModelKind,
     pub passes: usize,
-    /// `None` for SGD, whose passes are epochs, and for trees.
+    /// Whether L-BFGS converged. It is `None` for SGD, whose passes are epochs, and for trees.
     pub converged: Option<bool>,
     /// The objective after each pass.
     pub loss: Vec<f64>,
@@ -108,26 +122,28 @@ pub struct Training {
     pub validation_loss: Vec<f64>,
 }
 
-/// Both ways together, if each partner's table is like this party's.
+/// The expected bytes of traffic, both ways together, if each partner's table is like this party's.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Forecast {
     pub align: u64,
     pub pass: u64,
-    /// For a forest a pass is a tree.
+    /// The kind of model. For a forest, a pass is a tree.
     #[serde(skip)]
     pub kind: ModelKind,
 }
 
+/// The label privacy of a run.
 #[derive(Clone, Debug, Serialize)]
 pub struct Privacy {
     pub label_epsilon: f64,
     pub flip_rate: f64,
     pub correction: Correction,
-    /// At the label party: the most that any of its rows has spent, this run included. There is no such
+    /// The most that any row has spent, this run included, which only the label party knows. There is no such
     /// bound if every feature party has had true labels.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spent: Option<f64>,
-    /// At the label party: the partners, of this job or another, that have had results from true labels.
+    /// The partners, of this job or another, that have had results from true labels. Only the label party
+    /// knows them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub no_guarantee_towards: Vec<String>,
     /// Whether the ledger was started anew, so that it knows only of the runs since.
@@ -135,7 +151,7 @@ pub struct Privacy {
     pub ledger_restarted: bool,
 }
 
-/// Columns that this party knows of.
+/// The numbers of candidate and kept columns that this party knows of.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Selection {
     pub candidates: usize,
@@ -143,7 +159,7 @@ pub struct Selection {
 }
 
 impl Rows {
-    /// The counts of a command that does not split its rows.
+    /// Returns the counts of a command that does not split its rows.
     pub(crate) fn unsplit(own: usize, common: usize) -> Self {
         Self { own, common, ..Self::default() }
     }
@@ -154,7 +170,7 @@ impl Rows {
 }
 
 impl Comparison {
-    /// From both models' probabilities for the same rows. `None` unless both classes are present.
+    /// Compares both models' probabilities for the same rows. Returns `None` unless both classes are present.
     pub(crate) fn of(joint: &[f64], alone: &[f64], labels: &[bool]) -> Option<Self> {
         Some(Self {
             joint: Metrics::of(joint, labels)?,
@@ -166,7 +182,7 @@ impl Comparison {
 }
 
 impl Privacy {
-    /// What every party knows.
+    /// Creates the summary that every party knows, without the ledger's figures.
     pub fn new(epsilon: Epsilon, correction: Correction) -> Self {
         Self {
             label_epsilon: epsilon.get(),
@@ -178,7 +194,7 @@ impl Privacy {
         }
     }
 
-    /// The runs that `spent` counts.
+    /// Describes the runs that `spent` counts.
     pub fn period(&self) -> &'static str {
         if self.ledger_restarted { "since the ledger was started anew" } else { "in all" }
     }

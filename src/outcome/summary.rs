@@ -123,7 +123,8 @@ impl Display for Outcome {
     }
 }
 
-/// All findings for the job's protocol; for the others, those that its own record does not offer.
+/// Writes all findings for the job's protocol and, for the other protocols, those that the job's does not
+/// offer.
 fn write_audit(f: &mut fmt::Formatter<'_>, findings: &[Finding]) -> fmt::Result {
     let is_listed = |finding: &&Finding| {
         let in_job =
@@ -148,7 +149,8 @@ fn write_audit(f: &mut fmt::Formatter<'_>, findings: &[Finding]) -> fmt::Result 
     if !shown.is_empty() {
         writeln!(
             f,
-            "    Each line names the party that infers. Its excess is what it finds beyond what its final model"
+            "    Each line names the party that infers. Its excess is what it finds beyond what its \
+             final model"
         )?;
         writeln!(f, "    gives anyway; above about 5 points, the run itself discloses something.")?;
     }

@@ -1,13 +1,15 @@
 //! What a sweep finds at each point of its grid.
 
+/// The result at one ε and one penalty.
 #[derive(Clone, Debug)]
 pub struct SweepPoint {
     pub epsilon: Option<f64>,
     pub l2: f64,
-    /// Or why one of its draws gave no model.
+    /// The metrics, or why one of the point's draws gave no model.
     pub figures: Result<SweepFigures, String>,
 }
 
+/// The metrics at one point, over its draws.
 #[derive(Clone, Copy, Debug)]
 pub struct SweepFigures {
     pub auc: Spread,
@@ -25,6 +27,7 @@ pub struct Spread {
 }
 
 impl SweepPoint {
+    /// Describes the point's ε.
     pub fn privacy(&self) -> String {
         self.epsilon.map_or("no privacy".into(), |epsilon| format!("ε = {epsilon}"))
     }

@@ -16,12 +16,13 @@ use super::temporary::temporary;
 /// A folder whose new files stay under temporary names until [`commit`](Self::commit).
 pub struct Folder {
     path: PathBuf,
-    /// What the run reads, without links.
+    /// The paths that the run reads, with links resolved.
     inputs: Vec<PathBuf>,
     manifest: Manifest,
     staged: Vec<(NamedTempFile, String)>,
     superseded: Vec<String>,
-    /// Last, so that it is released after the staged files have been removed.
+    /// The folder's lock. It is the last field, so that it is released after the staged files have been
+    /// removed.
     _lock: Option<Lock>,
 }
 
@@ -45,7 +46,7 @@ impl Folder {
         &self.path
     }
 
-    /// Finds out now, and not after the work, whether `command` can write these files here.
+    /// Checks, before any work is done, that `command` can write these files here.
     pub fn claim(&mut self, command: &str, names: &[&str]) -> Result<()> {
         temporary(&self.path, "probe").map_err(|cause| Error::unwritable(&self.path, cause))?;
         let (here, shown) = (resolved(&self.path), self.path.display());
@@ -70,13 +71,14 @@ impl Folder {
         std::mem::replace(&mut self.manifest.deployed, deployed)
     }
 
-    /// Marks a file as Verfed's from now on, whatever it comes to hold.
+    /// Marks a file as Verfed's, whatever it comes to hold.
     pub fn reserve(&mut self, name: &str) -> Result<()> {
         self.check(name)?;
         self.manifest.reserve(name);
         self.manifest.save(&self.path)
     }
 
+    /// Writes a file under a temporary name, until the commit.
     pub fn stage(&mut self, name: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         self.check(name)?;
         let written = temporary(&self.path, name).and_then(|file| {
@@ -129,8 +131,8 @@ impl Folder {
         })
     }
 
-    /// An earlier run's files of these names go at the commit, so that none passes for this run's.
-    /// Anybody else's stay.
+    /// Marks an earlier run's files of these names for removal at the commit, so that none passes for this
+    /// run's. Anybody else's stay.
     pub fn supersede(&mut self, names: &[&str]) {
         self.superseded.extend(names.iter().map(|&name| name.into()));
     }
@@ -166,7 +168,8 @@ impl Folder {
         )
     }
 
-    /// The manifest first lists the old contents and the new, so that it is true wherever the run is cut.
+    /// Gives these files their names. The manifest first lists the old contents and the new, so that it is
+    /// true wherever the run is cut.
     fn publish(&mut self, files: Vec<(NamedTempFile, String)>) -> Result<()> {
         if files.is_empty() {
             return Ok(());
@@ -187,7 +190,7 @@ impl Folder {
     }
 }
 
-/// The path without links, as far as it exists.
+/// Resolves the links in a path, as far as it exists.
 pub fn resolved(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     let by_parent = || Some(resolved(path.parent()?).join(path.file_name()?));

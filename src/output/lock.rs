@@ -7,14 +7,15 @@ use verfed_core::{Result, refuse};
 
 const FILE: &str = ".verfed.lock";
 
-/// The system releases it when its process ends, so a killed run blocks nobody.
+/// An exclusive lock on a folder. The system releases it when its process ends, so a killed run blocks
+/// nobody.
 pub(super) struct Lock {
     path: PathBuf,
     file: File,
 }
 
 impl Lock {
-    /// `None` where the folder cannot be written, or its file system has no locks.
+    /// Locks the folder. Returns `None` if it cannot be written, or its file system has no locks.
     pub fn take(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(FILE);
         loop {
@@ -43,13 +44,14 @@ impl Drop for Lock {
     }
 }
 
+/// Returns whether `path` still names this open file.
 #[cfg(unix)]
 fn has_name(file: &File, path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     path.metadata().is_ok_and(|named| file.metadata().is_ok_and(|open| open.ino() == named.ino()))
 }
 
-/// Only on Unix is the file ever removed.
+/// Returns true, since the file is removed only on Unix.
 #[cfg(not(unix))]
 fn has_name(_: &File, _: &Path) -> bool {
     true

@@ -14,6 +14,7 @@ use verfed_core::{Error, Result};
 
 use super::temporary::temporary;
 
+/// The command that has a folder, and the files that Verfed wrote there.
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Manifest {
     pub command: Option<String>,
@@ -23,9 +24,10 @@ pub(super) struct Manifest {
     files: BTreeMap<String, Vec<String>>,
 }
 
+/// The author of a file in an output folder.
 pub(super) enum Origin {
     Verfed,
-    /// Verfed wrote a file of this name, with other contents.
+    /// A file that Verfed wrote, and that has other contents since.
     Edited,
     Foreign,
 }
@@ -35,12 +37,14 @@ const FILE: &str = ".verfed.json";
 /// A file's name, and what the start of it holds.
 type Signature = (&'static str, &'static [&'static str]);
 
-/// These notice their own damage, and `train` decides whether they may be replaced.
+/// The files of training. They detect their own damage, and `train` decides whether they may be replaced.
 const TRAINING: [Signature; 2] =
     [("model.json", &["\"format\":", "\"run\":", "\"party\":"]), ("checkpoint", &["VERFEDCP"])];
+/// The files that record any run.
 const RECORDS: [Signature; 2] =
     [("run.json", &["\"format\":", "\"command\":", "\"agreement\":"]), ("report.html", &["<title>Verfed "])];
-/// Anybody might write these headers, so they count only beside one of the files above.
+/// The tables, with their headers. Anybody might write those, so they count only beside one of the files
+/// above.
 const TABLES: [(&str, &str); 12] = [
     ("aligned.csv", "pseudo_id,"),
     ("audit.csv", "kind,protocol,"),
@@ -57,7 +61,8 @@ const TABLES: [(&str, &str); 12] = [
 ];
 
 impl Manifest {
-    /// Lists only files that are still there. A folder that has none of them is no command's.
+    /// Reads or infers a folder's manifest, with only the files that are still there. A folder that has none
+    /// of them is no command's.
     pub fn load(folder: &Path) -> Self {
         let saved = fs::read(folder.join(FILE)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let mut manifest = saved.unwrap_or_else(|| Self::inferred(folder));
@@ -81,7 +86,7 @@ impl Manifest {
         write().map_err(|cause| Error::unwritable(&path, cause))
     }
 
-    /// Who wrote the file of this name, if there is one. Verfed writes no links.
+    /// Returns who wrote the file of this name, if there is one. Verfed writes no links.
     pub fn origin(&self, folder: &Path, name: &str) -> Option<Origin> {
         let path = folder.join(name);
         let is_file = path.symlink_metadata().ok()?.is_file();
@@ -93,11 +98,12 @@ impl Manifest {
         })
     }
 
+    /// Marks a file as Verfed's, whatever it holds.
     pub fn reserve(&mut self, name: &str) {
         self.files.insert(name.into(), Vec::new());
     }
 
-    /// Notes that the file of this name may now have the contents of `new`.
+    /// Notes that the file of this name may have the contents of `new`.
     pub fn add(&mut self, name: &str, new: &Path) -> io::Result<()> {
         if TRAINING.iter().any(|signature| signature.0 == name) {
             self.reserve(name);
@@ -107,6 +113,7 @@ impl Manifest {
         Ok(())
     }
 
+    /// Forgets all of a file's digests but the last.
     pub fn keep_latest(&mut self, name: &str) {
         if let Some(digests) = self.files.get_mut(name) {
             digests.drain(..digests.len().saturating_sub(1));
@@ -117,6 +124,7 @@ impl Manifest {
         self.files.remove(name);
     }
 
+    /// Infers a manifest from how the folder's files begin.
     fn inferred(folder: &Path) -> Self {
         let signed = TRAINING.iter().chain(&RECORDS).filter(|signature| is_signed(folder, signature));
         let mut names: Vec<_> = signed.map(|signature| signature.0).collect();
@@ -138,7 +146,7 @@ impl Manifest {
         manifest
     }
 
-    /// A job that `split` wrote says so, and has a file for each of its parties.
+    /// Infers the manifest of a folder that `split` wrote. Its job says so, and it has a file for each party.
     fn of_split(folder: &Path) -> Option<Self> {
         let job = fs::read_to_string(folder.join("job.toml"))
             .ok()
@@ -155,7 +163,7 @@ fn is_signed(folder: &Path, (name, marks): &Signature) -> bool {
     marks.iter().all(|mark| head.contains(mark))
 }
 
-/// The start of a file, or nothing. A pipe is not opened, since that would wait for its writer.
+/// Reads the start of a file, or nothing. A pipe is not opened, since that would wait for its writer.
 fn head(path: &Path) -> String {
     let mut bytes = Vec::new();
     if path.is_file() {

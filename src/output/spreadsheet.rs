@@ -1,10 +1,10 @@
-//! CSV of which a spreadsheet runs no cell as a formula.
+//! CSV in which no cell runs as a formula in a spreadsheet.
 
 use std::io::{self, Write};
 
 use verfed_core::spreadsheet::needs_apostrophe;
 
-/// Writes CSV, and puts an apostrophe before each cell that would be a formula.
+/// A writer of CSV that puts an apostrophe before each cell that would be a formula.
 pub struct CsvWriter<'a>(csv::Writer<&'a mut dyn Write>);
 
 impl CsvWriter<'_> {
@@ -36,7 +36,7 @@ pub fn write_csv(
     table.0.flush()
 }
 
-/// The cell for a number that may be absent.
+/// Formats the cell for a number that may be absent.
 pub fn number(value: Option<f64>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }

@@ -5,8 +5,8 @@ use std::{fs, io};
 
 use tempfile::NamedTempFile;
 
-/// A file to be renamed to `name`. Outputs hold people's ids and scores, so they keep its owner-only mode.
-/// Its own name is fixed, so that a rerun replaces what a killed run left.
+/// Creates a file to be renamed to `name`. Outputs hold people's ids and scores, so they keep its owner-only
+/// mode. Its own name is fixed, so that a rerun replaces what a killed run left.
 pub fn temporary(folder: &Path, name: &str) -> io::Result<NamedTempFile> {
     fs::create_dir_all(folder)?;
     let partial = format!(".{name}.partial");

@@ -31,7 +31,8 @@ pub struct People<'a> {
 }
 
 impl<'a> Budget<'a> {
-    /// A simulation discloses nothing, so it has a ledger of its own and uses up no real budget.
+    /// Locates the party's ledger. A simulation discloses nothing, so it has a ledger of its own and uses up
+    /// no real budget.
     pub fn new(job: &'a Job, private: &Private, key: &Key, guard: Guard) -> Self {
         let key_file = private.key.clone().filter(|_| key.simulation().is_none());
         let named =
@@ -44,7 +45,8 @@ impl<'a> Budget<'a> {
         Self { job, guard, secret: key.secret(), location, is_required }
     }
 
-    /// Makes the ledger's refusals, and spends nothing. It also gives each label the coin that it had before.
+    /// Refuses a run that the ledger does not allow, and spends nothing. It also gives each label the coin
+    /// that it had before.
     pub fn check(
         &self,
         labels: Option<&mut TrueLabels>,
@@ -100,8 +102,8 @@ impl<'a> Budget<'a> {
         let can_start = self.location.check_start(&file);
         if can_start.is_err() && !self.is_required {
             progress.warn(
-                "the key file is read-only and has no ledger, so a later run with `label_epsilon` will not know that \
-                 this one used true labels; set `ledger` to keep one",
+                "the key file is read-only and has no ledger, so a later run with `label_epsilon` will not \
+                 know that this one used true labels; set `ledger` to keep one",
             );
             return Ok(privacy);
         }
@@ -111,7 +113,8 @@ impl<'a> Budget<'a> {
             && !entries.is_empty()
         {
             progress.warn(format!(
-                "the key file cannot be written ({cause}), so it will not notice if an older copy of {} is put back",
+                "the key file cannot be written ({cause}), so it will not notice if an older copy of {} \
+                 is put back",
                 self.location.path.display()
             ));
         }
@@ -153,7 +156,7 @@ impl<'a> Budget<'a> {
         }
     }
 
-    /// What a private run comes to, and the entries that charge it.
+    /// Computes a private run's summary, and the entries that charge it.
     fn cost(
         &self,
         release: &Release,
@@ -163,8 +166,8 @@ impl<'a> Budget<'a> {
         let cost = ledger.cost(release).map_err(|error| error.within(self.location.path.display()))?;
         if cost.relabelled > 0 {
             let danger = format!(
-                "an earlier run with this ε had other labels for {}, and the same flips would show a partner which; \
-                 set a new `label_version`, which flips every label afresh and spends ε again",
+                "an earlier run with this ε had other labels for {}, and the same flips would show a partner \
+                 which; set a new `label_version`, which flips every label afresh and spends ε again",
                 count(cost.relabelled, "row")
             );
             if self.guard.simulation().is_none() {
@@ -204,13 +207,13 @@ impl<'a> Budget<'a> {
         self.guard.check(progress, Some(Exposure { risk: Risk::TrueLabels, shown, remedies }))
     }
 
-    /// What every party knows of the run's label privacy.
+    /// Returns what every party knows of the run's label privacy.
     fn public_summary(&self) -> Option<Privacy> {
         let settings = self.job.agreement.privacy;
         settings.label_epsilon.map(|epsilon| Privacy::new(epsilon, settings.correction))
     }
 
-    /// Every other party. An arbiter decrypts sums over the labels, so it is one.
+    /// Lists every other party. An arbiter decrypts sums over the labels, so it is one.
     fn partners(&self) -> Vec<Partner> {
         let roster = &self.job.roster;
         let partner = |id| {

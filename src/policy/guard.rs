@@ -1,4 +1,4 @@
-//! A party's answer when a result would spell out its data.
+//! The guard that stops a party before a result would spell out its data.
 
 use verfed_core::format::keyword;
 use verfed_core::{Progress, Result, refuse};
@@ -13,7 +13,7 @@ pub struct Exposure {
     pub remedies: String,
 }
 
-/// Refuses each exposure of a party's data that its `accept` does not name.
+/// A check that refuses each exposure of a party's data that its `accept` does not name.
 #[derive(Clone)]
 pub struct Guard {
     party: String,
@@ -38,7 +38,8 @@ impl Guard {
         }
     }
 
-    /// The same guard without a voice, for the protocols that an audit only compares the job with.
+    /// Returns a copy that neither refuses nor warns, for the protocols that an audit only compares the job
+    /// with.
     pub fn muted(&self, proof: Simulated) -> Self {
         Self { mode: Mode::Ignore(proof), ..self.clone() }
     }
@@ -51,7 +52,7 @@ impl Guard {
         self.accepted.contains(&risk)
     }
 
-    /// The proof that this run is a simulation, if it is one.
+    /// Returns the proof that this run is a simulation, if it is one.
     pub fn simulation(&self) -> Option<Simulated> {
         match self.mode {
             Mode::Refuse => None,
@@ -59,7 +60,8 @@ impl Guard {
         }
     }
 
-    /// Refuses, unless the party's `accept` names the risk. A simulation runs on, and says that a deployment would not.
+    /// Refuses an exposure, unless the party's `accept` names the risk. A simulation runs on, and says that a
+    /// deployment would not.
     pub fn check(&self, progress: &mut Progress, exposure: Option<Exposure>) -> Result<()> {
         let Some(Exposure { risk, shown, remedies }) = exposure.filter(|_| !self.is_muted()) else {
             return Ok(());

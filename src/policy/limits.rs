@@ -15,7 +15,8 @@ pub fn check_allowed(party: &str, allowed: Option<&[Command]>, command: Command)
     Ok(())
 }
 
-/// Refuses a protocol that cannot train, or that the job must name and does not. A simulation runs on after the latter.
+/// Refuses a protocol that cannot train, or that the job must name and does not. A simulation runs on after
+/// the latter.
 pub fn check_protocol(
     job: &Job,
     role: Role,

@@ -1,7 +1,9 @@
-//! What a party lets itself disclose: the guards, its privacy budget, its limits, and the notice that it prints.
+//! What a party lets itself disclose: the guards, its privacy budget, its limits, and the notice that it
+//! prints.
 //!
-//! A rule is a function of sizes and of the party's own data, which returns an [`Exposure`](guard::Exposure) or
-//! nothing. A guard asks it before the message in question. `benches/guards.py` measures each boundary with the audit.
+//! A rule is a function of sizes and of the party's own data, which returns an [`Exposure`](guard::Exposure)
+//! or nothing. A guard asks it before the message in question. `benches/guards.py` measures each boundary
+//! with the audit.
 
 pub mod budget;
 pub mod guard;

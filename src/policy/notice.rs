@@ -10,16 +10,17 @@ use verfed_protocols::{align, features, scoring};
 
 use crate::job::{Agreement, Private, Sharing};
 
-/// Below this, a rounded part is all but exact.
+/// The step below which a rounded part is all but exact.
 const FINE_SCORE_STEP: f64 = 1.0 / 1024.0;
 
-/// What a run tells its user that it discloses. `run.json` and the report repeat it.
+/// The statements of what a run discloses, which it prints. `run.json` and the report repeat them.
 pub struct Notice {
     roster: Roster,
     /// Whether it prints the command's disclosures. In a simulation every party would print the same.
     prints_shared: bool,
+    /// The statements of the command's disclosures.
     shared: Vec<String>,
-    /// What this party's private table discloses or protects.
+    /// The statements of what this party's private table discloses or protects.
     own: Vec<String>,
 }
 
@@ -46,7 +47,7 @@ impl Notice {
     }
 }
 
-/// What a party's private table discloses or protects, where its columns are used.
+/// States what a party's private table discloses or protects, where its columns are used.
 pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<String> {
     let Sharing { names, bins, score_step } = private.sharing();
     let chosen = [
@@ -55,7 +56,8 @@ pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<S
         (
             score_step.is_some_and(|step| step < FINE_SCORE_STEP),
             format!(
-                "gets parts of scores from {name} so exact that one can give its row's values away (`score_step`)"
+                "gets parts of scores from {name} so exact that one can give its row's values away \
+                 (`score_step`)"
             ),
         ),
     ];
@@ -69,12 +71,13 @@ pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<S
     chosen.chain(guarantees).collect()
 }
 
-/// The disclosures of `align`, with those of the count that `min_overlap` takes first.
+/// Lists the disclosures of `align`, with those of the count that `min_overlap` takes first.
 pub fn of_alignment(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     let count = agreement.align.min_overlap.map(|_| align::count_disclosure(&agreement.align));
     count.into_iter().chain(align::disclosures(roster)).collect()
 }
 
+/// Lists the disclosures of `train`.
 pub fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     let (model, mut all) = (&agreement.model, of_alignment(roster, agreement));
     if agreement.needs_bins() {
@@ -87,7 +90,8 @@ pub fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     all.extend(model.disclosures(roster, &agreement.prepare, &agreement.privacy));
     if agreement.prepare.min_level.is_some() {
         let predicate = format!(
-            "learns about single rows from a column or level of under {MIN_LEVEL_ROWS} rows, where `min_level` keeps one"
+            "learns about single rows from a column or level of under {MIN_LEVEL_ROWS} rows, \
+             where `min_level` keeps one"
         );
         all.push(Disclosure::new(Holders, Subject::Columns, predicate));
     }
@@ -97,17 +101,20 @@ pub fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     all
 }
 
+/// Lists the disclosures of `features`.
 pub fn of_features(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     let sends_woe = agreement.prepare.encode == Encode::Woe && agreement.select.needs_correlations();
     let binned = features::disclosures(&agreement.select, &agreement.privacy, sends_woe);
     of_alignment(roster, agreement).into_iter().chain(binned).chain(of_privacy(agreement)).collect()
 }
 
+/// Lists the disclosures of scoring a file with a saved model.
 pub fn of_prediction(roster: &Roster, kind: ModelKind) -> Vec<Disclosure> {
     let scored = [scoring::disclosure(roster, kind, "each common row"), scoring::doubts_disclosure()];
     align::disclosures(roster).into_iter().chain(scored).collect()
 }
 
+/// Lists the disclosures of `serve`.
 pub fn of_serving(roster: &Roster, kind: ModelKind) -> Vec<Disclosure> {
     let scored = [scoring::disclosure(roster, kind, "each such row"), scoring::doubts_disclosure()];
     scoring::lookup_disclosures(roster).into_iter().chain(scored).collect()

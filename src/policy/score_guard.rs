@@ -1,4 +1,5 @@
-//! Applies the rule on scores, at a feature party: before training, after a fit, and before a saved model scores.
+//! Applies the rule on scores, at a feature party: before training, after a fit, and before a saved model
+//! scores.
 
 use rand::RngExt;
 use verfed_core::{Result, Role};
@@ -12,7 +13,7 @@ use verfed_protocols::scoring::{self, Batch};
 use super::guard::Guard;
 use super::score_rules::{self, MAX_ROWS};
 
-/// Stops a feature party whose part of a linear score spells out one of its columns.
+/// A guard that stops a feature party whose part of a linear score spells out one of its columns.
 #[derive(Clone, Copy)]
 pub struct ScoreGuard<'a> {
     pub guard: &'a Guard,
@@ -37,7 +38,8 @@ impl ScoreGuard<'_> {
         }
     }
 
-    /// Tests a new model on its training rows, before any is scored. A feature party's model keeps the result.
+    /// Tests a new model on its training rows, before any is scored. A feature party's model keeps the
+    /// result.
     pub fn check_fitted(self, context: &mut Context, training: Batch) -> Result<Option<PartsTest>> {
         let Part::Logistic(linear) = &training.predictor.part else { return Ok(None) };
         if context.role() == Role::Label {
@@ -52,8 +54,8 @@ impl ScoreGuard<'_> {
         Ok(Some(PartsTest { step, spelt_out }))
     }
 
-    /// Checks a saved model. Training's result is_valid, unless the model has none or `score_step` has moved
-    /// against it. A sole partner then tests the first of its `rows` rows.
+    /// Checks a saved model. Training's result stands, unless the model has none or `score_step` has changed
+    /// in the direction that could reverse it. A sole partner then tests the first of its `rows` rows.
     pub fn check_saved(
         self,
         context: &mut Context,
@@ -89,8 +91,8 @@ impl ScoreGuard<'_> {
     }
 }
 
-/// The column that these parts spell out, if any. They are multiples of `step`. The other partners' parts
-/// have this `spread`, and uniform noise is_valid in for them.
+/// Finds the column that these parts spell out, if any. They are multiples of `step`. The other partners'
+/// parts have this `spread`, and uniform noise stands in for them.
 fn test(batch: Batch, parts: &[f64], step: f64, spread: f64) -> Option<String> {
     let features = &batch.predictor.features;
     if let ([only], 0.0) = (&features[..], spread) {

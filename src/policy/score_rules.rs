@@ -1,4 +1,4 @@
-//! When a feature party's rounded part of a score spells out one of its columns.
+//! The rule that says when a feature party's rounded part of a score spells out one of its columns.
 
 use std::collections::HashMap;
 
@@ -11,13 +11,13 @@ use verfed_data::table::{Column, Values};
 use super::guard::Exposure;
 use crate::job::Risk;
 
-/// Rows that the test looks at. A label party seldom knows more.
+/// The most rows that the test looks at. A label party seldom knows more.
 pub const MAX_ROWS: usize = 20_000;
-/// A column is spelt out if the parts remove this share of the errors of guessing its commonest bin, or explain
-/// this share of the variance of its ranks.
+/// The share at which a column is spelt out: the parts remove this share of the errors of guessing its
+/// commonest bin, or explain this share of the variance of its ranks.
 const MAX_SHARE: f64 = 0.98;
 
-/// The name of the feature that these rounded parts predict best, if they spell it out.
+/// Names the feature that these rounded parts predict best, if they spell it out.
 pub fn spelt_out(features: &[Feature], columns: &[&Column], rows: &[usize], parts: &[i64]) -> Option<String> {
     let share = |(feature, column): (&Feature, &&Column)| {
         let of_ranks = match &column.values {
@@ -30,20 +30,21 @@ pub fn spelt_out(features: &[Feature], columns: &[&Column], rows: &[usize], part
     best.filter(|best| best.0 >= MAX_SHARE).map(|best| best.1)
 }
 
-/// No rounding helps a party whose only column it is.
+/// Describes the exposure of a column. If it is the party's only one, no rounding helps.
 pub fn exposure(learner: &str, column: &str, is_only: bool) -> Exposure {
     Exposure {
         risk: Risk::ColumnsFromScores,
         shown: format!(
-            "this party's part of a score spells out {}, so {learner} would learn it for every person who is scored",
+            "this party's part of a score spells out {}, so {learner} would learn it for every person who \
+             is scored",
             quoted(column)
         ),
         remedies: if is_only { "Add columns" } else { "Add columns, set a coarser `score_step`" }.into(),
     }
 }
 
-/// Goodman and Kruskal's λ, with each row's bin guessed from the other rows that have its part.
-/// A tie counts as wrong.
+/// Computes Goodman and Kruskal's λ, with each row's bin guessed from the other rows that have its part. A
+/// tie counts as wrong.
 fn lambda(parts: &[i64], bins: &[u8]) -> f64 {
     let (mut cells, mut totals) = (HashMap::new(), [0usize; 256]);
     for (&part, &bin) in parts.iter().zip(bins) {
@@ -61,7 +62,7 @@ fn lambda(parts: &[i64], bins: &[u8]) -> f64 {
     right.saturating_sub(commonest) as f64 / (bins.len() - commonest).max(1) as f64
 }
 
-/// The square of Spearman's correlation, over the rows that have a value.
+/// Computes the square of Spearman's correlation, over the rows that have a value.
 fn rank_share(parts: &[i64], values: impl Iterator<Item = f64>) -> f64 {
     let pairs = parts.iter().map(|&part| part as f64).zip(values).filter(|pair| !pair.1.is_nan());
     let (parts, values): (Vec<_>, Vec<_>) = pairs.unzip();
@@ -69,7 +70,7 @@ fn rank_share(parts: &[i64], values: impl Iterator<Item = f64>) -> f64 {
     (parts.transpose() * &values).powi(2) / (parts.squared_norm_l2() * values.squared_norm_l2()).max(1.0)
 }
 
-/// Twice each value's mean rank, less that of the middle.
+/// Returns twice each value's mean rank, less that of the middle.
 fn centred_ranks(values: Vec<f64>) -> Col<f64> {
     let mut sorted = values.clone();
     sorted.sort_unstable_by(f64::total_cmp);

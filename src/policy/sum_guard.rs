@@ -14,25 +14,26 @@ use verfed_protocols::widths::Widths;
 use super::guard::Guard;
 use super::sum_rules::{self, Classes, MIN_CLASS_ROWS, Unknowns};
 
-/// Counts the exact sums that the steps of one fit would give another party.
+/// A guard that counts the exact sums that the steps of one fit would give another party.
 pub struct SumGuard {
     guard: Guard,
-    /// Those of the command.
+    /// The disclosures of the command.
     disclosures: Vec<Disclosure>,
     rows: usize,
-    /// At the label party.
+    /// The size of each class, at the label party.
     classes: Option<Classes>,
     /// Whether this party holds labels that are flipped.
     has_flips: bool,
 }
 
-/// Counts the passes of a fit and its refits, and stops before the one that would show this party's columns.
+/// A guard that counts the passes of a fit and its refits, and stops before the one that would show this
+/// party's columns.
 pub struct PassGuard {
     guard: Guard,
     learner: String,
     unknowns: Unknowns,
     sums_a_pass: usize,
-    /// So far. `None` once the guard has spoken.
+    /// The number of passes so far, or `None` once an exposure has been reported.
     passes: Cell<Option<usize>>,
 }
 
@@ -48,7 +49,8 @@ impl SumGuard {
         }
     }
 
-    /// Before labels are counted in bins. The label party tells the others whether a class is too small.
+    /// Checks that labels may be counted in bins. The label party tells the others whether a class is too
+    /// small.
     pub fn check_counts(&self, context: &mut Context) -> Result<()> {
         let roster = &context.link.roster().clone();
         let shows_labels = self.disclosures.iter().any(|disclosure| disclosure.subject == Subject::Labels);
@@ -66,7 +68,7 @@ impl SumGuard {
         )
     }
 
-    /// Before the WOE of the columns that are left goes to their owners.
+    /// Checks that the WOE of the columns that are left may go to their owners.
     pub fn check_woe(&self, context: &mut Context, statistics: &[ColumnStatistics]) -> Result<()> {
         let me = context.link.me();
         let sent = statistics.iter().filter(|column| column.party != me && column.dropped.is_none());
@@ -74,6 +76,7 @@ impl SumGuard {
         self.check_labels(context, Sizes { bins, ..Sizes::default() })
     }
 
+    /// Checks that the label party may learn its correlations with this party's `own` columns.
     pub fn check_correlations(&self, context: &mut Context, widths: &Widths, own: &Mat<f64>) -> Result<()> {
         let roster = &context.link.roster().clone();
         let sizes = Sizes { correlated_columns: widths.of(roster.label_party()), ..Sizes::default() };
@@ -87,12 +90,14 @@ impl SumGuard {
         )
     }
 
+    /// Checks that trees may be grown on these rows.
     pub fn check_trees(&self, context: &mut Context, widths: &Widths) -> Result<()> {
         let unknowns = Unknowns::of_rows(self.rows, widths.of(context.link.me()));
         self.check_first_pass(context, widths, unknowns)?.check(&mut context.progress)
     }
 
-    /// Before a logistic fit on this party's `own` columns.
+    /// Checks that a logistic fit on this party's `own` columns may start, and returns the guard of its
+    /// passes.
     pub fn check_fit(&self, context: &mut Context, widths: &Widths, own: &Mat<f64>) -> Result<PassGuard> {
         let unknowns = Unknowns::of(own.as_ref());
         self.check_first_pass(
@@ -128,7 +133,8 @@ impl SumGuard {
         guard.check_passes(&mut context.progress, 0).map(|()| guard)
     }
 
-    /// The feature parties count together, since they may pool what they learn.
+    /// Checks the sums over the labels. The feature parties count together, since they may pool what they
+    /// learn.
     fn check_labels(&self, context: &mut Context, sizes: Sizes) -> Result<()> {
         let Some(classes) = self.classes else { return Ok(()) };
         let count = |sizes| count_sums(&self.disclosures, Learner::FeatureParties, Subject::Labels, sizes);
@@ -141,7 +147,7 @@ impl SumGuard {
 }
 
 impl PassGuard {
-    /// Before each pass.
+    /// Counts the next pass, and checks that it may run.
     pub fn check(&self, progress: &mut Progress) -> Result<()> {
         self.passes.get().map_or(Ok(()), |passes| self.check_passes(progress, passes + 1))
     }

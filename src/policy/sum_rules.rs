@@ -1,7 +1,7 @@
-//! When exact sums over the training rows come close to determining the rows.
+//! The rules that say when exact sums over the training rows come close to determining the rows.
 //!
-//! A sum is an equation. Linear programming solves for discrete unknowns with one equation for every few
-//! bits that they hold, and gets part of the way with fewer. So each rule compares sums with bits or with rows.
+//! A sum is an equation. Linear programming solves for discrete unknowns with one equation for every few bits
+//! that they hold, and gets part of the way with fewer. So each rule compares sums with bits or with rows.
 
 use faer::{ColRef, Mat, MatRef};
 use verfed_core::format::{count, grouped};
@@ -9,27 +9,34 @@ use verfed_core::format::{count, grouped};
 use super::guard::Exposure;
 use crate::job::Risk;
 
-/// Counts of a class with fewer rows than this come close to naming each one's bins.
+/// The fewest rows that a class needs. Counts of fewer come close to naming each row's bins.
 pub const MIN_CLASS_ROWS: usize = 20;
 
-/// Sums are exact, so fewer bits or rows than these can be searched through, however few the sums.
+/// The fewest bits that the labels need. Sums are exact, so fewer can be searched through, however few the
+/// sums.
 const MIN_LABEL_BITS: f64 = 100.0;
+/// The fewest training rows, for the same reason.
 const MIN_ROWS: usize = 100;
 
+/// The bits that the labels need for each column's sum.
 const LABEL_BITS_A_COLUMN: f64 = 11.0;
-/// A bin's count is a small whole number, and tells less than a sum of real values.
+/// The bits that they need for each bin. A bin's count is a small whole number, and tells less than a sum of
+/// real values.
 const LABEL_BITS_A_BIN: f64 = 3.0;
 
-/// One pass gives this share of the variance of the others' parts, inverted.
+/// The rows needed for each sum of one pass. Its inverse is the share of the variance of the others' parts
+/// that the pass gives.
 const ROWS_A_SUM_IN_ONE_PASS: usize = 10;
-/// Over many passes, the share of a party's columns that is recovered grows as sums / (rows · dimension^¾).
+/// The rows needed for each sum over all passes. The share of a party's columns that is recovered grows as
+/// sums / (rows · dimension^¾).
 const ROWS_A_SUM_IN_ALL: f64 = 8.5;
 const DIMENSION_POWER: f64 = 0.75;
-/// Columns of few values, such as flags, give way sooner.
+/// The bits that the columns need for each sum. Columns of few values, such as flags, are recovered sooner.
 const COLUMN_BITS_A_SUM: f64 = 16.0;
-/// A flipped label shifts its row's terms, which blurs the label party's columns.
+/// The factor by which label privacy raises the capacity. A flipped label shifts its row's terms, which blurs
+/// the label party's columns.
 const CAPACITY_FACTOR_UNDER_LABEL_PRIVACY: usize = 2;
-/// Rows that count towards a table's entropy and dimension. More only raise them.
+/// The most rows that count towards a table's entropy and dimension. More only raise them.
 const SAMPLE_ROWS: usize = 1000;
 
 const REMEDIES_FOR_LABELS: &str = "Add rows, use fewer columns, set `label_epsilon`";
@@ -42,7 +49,7 @@ pub struct Classes([usize; 2]);
 #[derive(Clone, Copy)]
 pub struct Unknowns {
     rows: usize,
-    /// The most sums, over all passes, that leave them safe. `None` if there are no columns.
+    /// The most sums, over all passes, that leave them safe, or `None` if there are no columns.
     capacity: Option<usize>,
 }
 
@@ -55,11 +62,12 @@ impl Classes {
         Self(sizes)
     }
 
+    /// Returns the size of the rarer class.
     pub fn rarer(self) -> usize {
         self.0[0].min(self.0[1])
     }
 
-    /// The same shares of so many rows.
+    /// Scales the classes to so many rows, in the same shares.
     pub fn scaled_to(self, rows: usize) -> Self {
         let positives = (self.0[1] * rows).div_ceil((self.0[0] + self.0[1]).max(1));
         Self([rows - positives, positives])
@@ -75,11 +83,12 @@ impl Classes {
 }
 
 impl Unknowns {
-    /// Where only the number of rows is guarded.
+    /// Describes columns of which only the number of rows is guarded.
     pub fn of_rows(rows: usize, width: usize) -> Self {
         Self { rows, capacity: (width > 0).then_some(usize::MAX) }
     }
 
+    /// Measures the columns by their entropy and their dimension.
     pub fn of(columns: MatRef<f64>) -> Self {
         let (rows, width) = columns.shape();
         let sample = columns.subrows(0, rows.min(SAMPLE_ROWS));
@@ -89,7 +98,7 @@ impl Unknowns {
         Self { rows, capacity: (width > 0).then_some(by_dimension.min(by_bits) as usize) }
     }
 
-    /// For the label party's columns under label privacy.
+    /// Raises the capacity, for the label party's columns under label privacy.
     pub fn under_label_privacy(self) -> Self {
         Self {
             capacity: self.capacity.map(|capacity| capacity * CAPACITY_FACTOR_UNDER_LABEL_PRIVACY),
@@ -98,7 +107,8 @@ impl Unknowns {
     }
 }
 
-/// `learner` gets so many sums over the labels: some for its `columns`, and some for its `bins`.
+/// Finds the exposure if `learner` gets so many sums over the labels: some for its `columns`, and some for
+/// its `bins`.
 pub fn labels(learner: &str, classes: Classes, columns: usize, bins: usize) -> Option<Exposure> {
     let needed = MIN_LABEL_BITS + LABEL_BITS_A_COLUMN * columns as f64 + LABEL_BITS_A_BIN * bins as f64;
     (columns + bins > 0 && entropy(classes.0) < needed).then(|| Exposure {
@@ -112,7 +122,7 @@ pub fn labels(learner: &str, classes: Classes, columns: usize, bins: usize) -> O
     })
 }
 
-/// The same for any partner at all, before its columns are known.
+/// Finds the exposure of the labels to any partner at all, before its columns are known.
 pub fn labels_with_one_column(learner: &str, classes: Classes) -> Option<Exposure> {
     labels(learner, classes, 1, 0).map(|exposure| Exposure {
         shown: format!(
@@ -124,31 +134,35 @@ pub fn labels_with_one_column(learner: &str, classes: Classes) -> Option<Exposur
     })
 }
 
-/// Before bins are counted, for true labels: which bins merge depends on where the rarer rows are.
+/// Finds the exposure of true labels when bins are counted, since which bins merge depends on where the rarer
+/// rows are.
 pub fn labels_in_bins(learner: &str, classes: Classes) -> Option<Exposure> {
     (classes.rarer() < MIN_CLASS_ROWS).then(|| Exposure {
         risk: Risk::LabelsFromSums,
         shown: format!(
-            "with {}, {learner} could tell from its merged bins who those few are; it takes {MIN_CLASS_ROWS} of each class",
+            "with {}, {learner} could tell from its merged bins who those few are; \
+             it takes {MIN_CLASS_ROWS} of each class",
             classes.describe()
         ),
         remedies: "Add rows, set `label_epsilon`".into(),
     })
 }
 
-/// The same at a feature party, which is told only that a class is that small.
+/// Describes the exposure of a feature party's bins when a class is too small, which is all that the party is
+/// told.
 pub fn columns_in_bins(learner: &str) -> Exposure {
     Exposure {
         risk: Risk::ColumnsFromSums,
         shown: format!(
-            "under {MIN_CLASS_ROWS} training rows have the rarer label, so counts by bin would show {learner} \
-             those people's bins in each column"
+            "under {MIN_CLASS_ROWS} training rows have the rarer label, \
+             so counts by bin would show {learner} those people's bins in each column"
         ),
         remedies: "Add rows".into(),
     }
 }
 
-/// `learner` gets `in_a_pass` sums over this party's columns at once, and has then had `in_all`.
+/// Finds the exposure if `learner` gets `in_a_pass` sums over this party's columns at once, and has then had
+/// `in_all`.
 pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usize) -> Option<Exposure> {
     let (rows, capacity) = (unknowns.rows, unknowns.capacity.filter(|_| in_a_pass > 0)?);
     let too_few_rows = rows < MIN_ROWS.max(ROWS_A_SUM_IN_ONE_PASS * in_a_pass);
@@ -169,13 +183,14 @@ pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usiz
     })
 }
 
-/// `learner` gets so many sums over each of this party's `columns`.
+/// Finds the exposure if `learner` gets so many sums over each of this party's `own` columns.
 pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize) -> Option<Exposure> {
     let column = |index| Unknowns::of(own.subcols(index, 1));
     let weakest = (0..own.ncols()).map(column).min_by_key(|unknowns| unknowns.capacity)?;
     columns(learner, weakest, sums, sums).map(|exposure| Exposure {
         shown: format!(
-            "correlations would give {learner} {} over {} for each of this party's columns, from which it could work one out",
+            "correlations would give {learner} {} over {} for each of this party's columns, \
+             from which it could work one out",
             count(sums, "exact sum"),
             count(weakest.rows, "training row")
         ),
@@ -190,7 +205,8 @@ fn bits_a_row(column: ColRef<f64>) -> f64 {
     entropy(values.chunk_by(|a, b| a == b).map(<[f64]>::len)) / values.len().max(1) as f64
 }
 
-/// How many independent columns these amount to: the participation ratio of their correlations' eigenvalues.
+/// Computes how many independent columns these amount to: the participation ratio of their correlations'
+/// eigenvalues.
 fn dimension(columns: MatRef<f64>) -> f64 {
     let mut sample = columns.to_owned();
     for index in 0..sample.ncols() {
@@ -205,7 +221,7 @@ fn dimension(columns: MatRef<f64>) -> f64 {
     (trace * trace / (sample.transpose() * &sample).squared_norm_l2()).max(1.0)
 }
 
-/// The bits of information in which of these groups each row is.
+/// Computes the bits that it takes to say which of these groups each row is in.
 fn entropy(sizes: impl IntoIterator<Item = usize> + Clone) -> f64 {
     let rows = sizes.clone().into_iter().sum::<usize>() as f64;
     sizes.into_iter().filter(|&size| size > 0).map(|size| size as f64 * (rows / size as f64).log2()).sum()

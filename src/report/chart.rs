@@ -9,13 +9,14 @@ pub(super) struct Chart {
     pub lines: Vec<Line>,
 }
 
+/// An axis: its label, and the value and text of each tick.
 pub(super) struct Axis {
     label: &'static str,
     ticks: Vec<(f64, String)>,
 }
 
 pub(super) struct Line {
-    /// Empty for a line that needs no legend.
+    /// The line's name in the legend, or empty if it needs none.
     pub name: String,
     /// An index into the palette, or `None` for grey.
     pub colour: Option<usize>,
@@ -29,14 +30,16 @@ const SIZE: (f64, f64) = (340.0, 250.0);
 /// The plot's left and right edges, and its bottom and top.
 const FRAME: [[f64; 2]; 2] = [[52.0, 326.0], [208.0, 8.0]];
 const COLOURS: usize = 6;
-/// More points than this would not show, and would make the page large.
+/// The most points that a line is drawn with. More would not show, and would make the page large.
 const MAX_POINTS: usize = 400;
+/// The most points that are marked with dots.
 const MAX_DOTS: usize = 12;
-/// A loss is summed with the peers' shares, so it can be any number. Past this it is drawn at the edge.
+/// The magnitude past which a value is drawn at the edge. A loss is summed with the peers' shares, so it can
+/// be any number.
 const FARTHEST: f64 = 1e9;
 
 impl Axis {
-    /// Round ticks that span the values.
+    /// Creates an axis with round ticks that span the values.
     pub fn spanning(label: &'static str, values: impl IntoIterator<Item = f64>) -> Self {
         let (low, high) =
             values.into_iter().fold((f64::MAX, f64::MIN), |(low, high), v| (low.min(v), high.max(v)));
@@ -56,11 +59,12 @@ impl Axis {
         }
     }
 
+    /// Creates an axis from 0 to 1.
     pub fn unit(label: &'static str) -> Self {
         Self::spanning(label, [0.0, 1.0])
     }
 
-    /// Evenly spaced names, at 0, 1, 2, …
+    /// Creates an axis of evenly spaced names, at 0, 1, 2, …
     pub fn steps(label: &'static str, names: impl IntoIterator<Item = String>) -> Self {
         Self { label, ticks: names.into_iter().enumerate().map(|(step, name)| (step as f64, name)).collect() }
     }
@@ -77,6 +81,7 @@ impl Line {
         Self { name: name.into(), colour: Some(colour), dashed: false, points, spread: Vec::new() }
     }
 
+    /// Creates a grey dashed line to compare the others with.
     pub fn reference(name: &str, points: Vec<(f64, f64)>) -> Self {
         Self { colour: None, dashed: true, ..Self::new(name, 0, points) }
     }

@@ -9,13 +9,14 @@ use super::widgets::{Section, bar, charts, decimals, name, table, text};
 
 const MAX_CHARTS: usize = 12;
 
-/// One feature's counts of labels in training, if it made them, and now.
+/// One feature's counts of labels in training, if training made them, and on the new rows.
 pub struct RecountedFeature {
     pub name: String,
     pub then: Option<BinCounts>,
     pub now: BinCounts,
 }
 
+/// Renders the stability indices and, if there are new labels, the WOE in training and on the new rows.
 pub fn drift(
     stabilities: &[Stability],
     partners: &[PartnerIndex],
@@ -69,7 +70,8 @@ fn woe_chart(column: &RecountedFeature) -> Chart {
     by_bin(&column.name, "WOE", [column.then.as_ref().map(woe), Some(woe(&column.now))])
 }
 
-/// The last bin, which is the missing values', is left out while it has nothing to show.
+/// Plots the training values and the new ones by bin. The last bin, which is the missing values', is left out
+/// while it has nothing to show.
 fn by_bin(title: &str, label: &'static str, mut series: [Option<Vec<f64>>; 2]) -> Chart {
     if series.iter().flatten().all(|values| values.last() == Some(&0.0)) {
         for values in series.iter_mut().flatten() {

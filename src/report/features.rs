@@ -7,7 +7,7 @@ use verfed_data::scorecard::ScorecardSettings;
 
 use super::widgets::{Section, bar, decimals, name, percent, span, table, text};
 
-/// Tables of bins for more features than this would bury the page; the CSV files have them all.
+/// The most features that get a table of bins. The CSV files have them all.
 const MAX_SHOWN: usize = 60;
 
 /// One column, as far as this party knows it.
@@ -19,11 +19,12 @@ pub struct FeatureRow {
     pub alias: String,
     pub iv: Option<f64>,
     pub vif: Option<f64>,
-    /// Why it was dropped. Empty if it was kept.
+    /// The reason why it was dropped, or empty if it was kept.
     pub reason: String,
     pub bins: Vec<BinRow>,
 }
 
+/// One bin of a column, as far as this party knows it.
 pub struct BinRow {
     pub number: usize,
     pub values: Option<String>,
@@ -36,6 +37,7 @@ pub struct BinRow {
     pub encoded: Option<f64>,
 }
 
+/// One line of a scorecard: a bin's points or, without a WOE, the base points.
 pub struct PointsRow {
     pub party: String,
     pub feature: String,
@@ -44,6 +46,7 @@ pub struct PointsRow {
     pub points: i64,
 }
 
+/// Renders the columns by information value, and the bins of those that are kept.
 pub fn features(rows: &[FeatureRow]) -> Section {
     let mut ranked: Vec<_> = rows.iter().collect();
     ranked.sort_by(|a, b| b.iv.unwrap_or(-1.0).total_cmp(&a.iv.unwrap_or(-1.0)));
@@ -65,12 +68,14 @@ pub fn features(rows: &[FeatureRow]) -> Section {
         h2 { "Features" }
         p {
             (kept.len()) " of " (rows.len())
-            " columns are kept. Information values are on the training rows, and are not sent to a feature party."
+            " columns are kept. Information values are on the training rows, \
+             and are not sent to a feature party."
         }
         (table(["Column", "IV", "Strength", "Verdict"], ranked.iter().map(line)))
         h2 { "Bins" }
         p {
-            "A weight of evidence above zero marks a riskier bin than the average. A partner's bins are known by number, unless it shares them."
+            "A weight of evidence above zero marks a riskier bin than the average. \
+             A partner's bins are known by number, unless it shares them."
             @if kept.len() > MAX_SHOWN {
                 " These are the first " (MAX_SHOWN) " columns; bins.csv has them all."
             }

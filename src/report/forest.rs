@@ -8,14 +8,15 @@ use super::widgets::{Section, bar, charts, name, percent, table, text};
 
 const MAX_SHOWN: usize = 40;
 
-/// Of a party, or of a column.
+/// The share of a forest's gain that a party or a column has.
 pub struct Importance {
     pub name: String,
     pub share: f64,
     pub splits: Option<usize>,
 }
 
-/// Only the label party has `parties` and `losses`: those of the rows that grew the trees, and of the validation rows.
+/// Renders a party's section on its trees. Only the label party has `parties` and `losses`: those of the rows
+/// that grew the trees, and of the validation rows.
 pub fn forest(
     party: &str,
     trees: usize,

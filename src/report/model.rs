@@ -10,6 +10,7 @@ use crate::outcome::Training;
 
 const MAX_SHOWN: usize = 40;
 
+/// Renders a party's largest coefficients, and the training loss.
 pub fn coefficients(party: &str, features: &[Feature], linear: &Linear, training: &Training) -> Section {
     let named = linear.coefficients(features).map(|(feature, level, _, weight)| match level {
         Some(level) => (format!("{feature} = {level}"), weight),
@@ -29,7 +30,8 @@ pub fn coefficients(party: &str, features: &[Feature], linear: &Linear, training
             p { (party) " has no column in the model." }
         } @else {
             p {
-                "The change in log odds when a column rises by one standard deviation. Other parties keep their own coefficients."
+                "The change in log odds when a column rises by one standard deviation. \
+                 Other parties keep their own coefficients."
                 @if weights.len() > MAX_SHOWN {
                     " These are the " (MAX_SHOWN) " largest; coefficients.csv has them all."
                 }

@@ -6,7 +6,7 @@ use verfed_core::format::{bytes, grouped, keyword};
 use super::widgets::{Section, bar, figures, percent, table, text, with_code};
 use crate::outcome::{Outcome, Privacy};
 
-/// The command's own sections stand between the rows and what was disclosed.
+/// Renders the page. The command's own `sections` stand between the rows and what was disclosed.
 pub fn page(outcome: &Outcome, sections: &[Section]) -> String {
     let title = format!("Verfed {}: {}", outcome.command, outcome.party);
     let rows = outcome.rows;
@@ -61,7 +61,8 @@ fn disclosures(outcome: &Outcome) -> Markup {
             (label_privacy(privacy))
         } @else if outcome.training.is_some() {
             p {
-                "No label privacy was used, so the labels have no guarantee against inference, or against comparing reruns."
+                "No label privacy was used, so the labels have no guarantee against inference, \
+                 or against comparing reruns."
             }
         }
     }
@@ -83,7 +84,8 @@ fn label_privacy(privacy: &Privacy) -> Markup {
                 @if let Some(spent) = spent.filter(|&spent| spent > label_epsilon) {
                     ", and the ε spent " (period) " by " (format!("{:.2}", spent.exp()))
                 }
-                ". That does not cover what the parties' columns predict, which rows have a label, or rows held out by a column. "
+                ". That does not cover what the parties' columns predict, which rows have a label, \
+                 or rows held out by a column. "
             }
             "The correction in the fit is “" (keyword(&correction)) "”."
         }

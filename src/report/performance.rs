@@ -11,7 +11,8 @@ use crate::outcome::Comparison;
 
 const BANDS: usize = 10;
 
-/// `joint` and `alone` are the two models' probabilities for the held-out rows.
+/// Renders the gain and the table of cut-offs. `joint` and `alone` are the two models' probabilities for the
+/// held-out rows.
 pub fn performance(
     party: &str,
     comparison: Comparison,
@@ -72,7 +73,7 @@ pub fn performance(
     [gain, band_table(&bands, base_rate)]
 }
 
-/// How the probabilities of `predict` are spread.
+/// Renders how the probabilities of `predict` are spread.
 pub fn predictions(probabilities: &[f64], unscored: usize) -> Section {
     let mut counts = [0; BANDS];
     for probability in probabilities {
@@ -141,7 +142,8 @@ fn band_table(bands: &[Band], base_rate: f64) -> Section {
     html! {
         h2 { "Choosing a cut-off" }
         p {
-            "The held-out rows in bands of a tenth, riskiest first; tied scores stay together. The bad rate is the share of positives, "
+            "The held-out rows in bands of a tenth, riskiest first; tied scores stay together. \
+             The bad rate is the share of positives, "
             (percent(base_rate)) " overall. The last two columns are for all rows at or above the cut-off."
         }
         (table(

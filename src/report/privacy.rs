@@ -7,14 +7,15 @@ use super::chart::{Axis, Chart, Line};
 use super::widgets::{Section, bar, charts, percent, table, text};
 use crate::outcome::{Finding, Spread, SweepFigures, SweepPoint};
 
+/// A metric's name, and how to get it from a point's figures.
 type Figure = (&'static str, fn(&SweepFigures) -> Spread);
 
 const FIGURES: [Figure; 2] = [("AUC", |all| all.auc), ("Accuracy", |all| all.accuracy)];
 
-/// The guards keep a sealed job below this.
+/// The excess above which a finding is highlighted. The guards keep a sealed job below it.
 const ALARMING_EXCESS: f64 = 0.05;
 
-/// `points` has a run for each penalty: each ε in rising order, and then no privacy.
+/// Renders a sweep. `points` has a run for each penalty: each ε in rising order, and then no privacy.
 pub fn sweep(points: &[SweepPoint], repeats: usize) -> Section {
     let runs: Vec<_> = points.split_inclusive(|point| point.epsilon.is_none()).collect();
     let (mut plots, any_fitted) = (Vec::new(), points.iter().any(|point| point.figures.is_ok()));
@@ -36,13 +37,15 @@ pub fn sweep(points: &[SweepPoint], repeats: usize) -> Section {
         h2 { "What privacy costs" }
         p {
             "A smaller ε flips more labels. Each point is the mean of " (count(repeats, "draw"))
-            ", with one standard deviation either side. These figures come from true labels, so they are not private."
+            ", with one standard deviation either side. These figures come from true labels, \
+             so they are not private."
         }
         (charts(plots))
         (table(["Privacy", "l2", "AUC", "Accuracy", "Brier"], points.iter().map(row)))
     }
 }
 
+/// Renders a table of findings for each scenario.
 pub fn audit(findings: &[Finding], known_rows: usize) -> Section {
     let row = |finding: &Finding| {
         let alarming = finding.excess().is_some_and(|excess| excess > ALARMING_EXCESS);
@@ -59,15 +62,20 @@ pub fn audit(findings: &[Finding], known_rows: usize) -> Section {
     html! {
         h2 { "What each party could infer" }
         p {
-            "Each inference stands beside what the observer's final model gives anyway, and the excess is what training adds. "
-            "For labels, the figures are the share of the rarer class that is found among as many rows as it has. For columns, they are the share of the variance; for scores and bins, of the rows."
+            "Each inference stands beside what the observer's final model gives anyway, \
+             and the excess is what training adds. "
+            "For labels, the figures are the share of the rarer class that is found among as many rows as it \
+             has. For columns, they are the share of the variance; for scores and bins, of the rows."
         }
         p {
-            "Each inference uses only the messages that one party received, and its own columns. A feature party is told the base rate and, for trees, the labels of "
+            "Each inference uses only the messages that one party received, and its own columns. \
+             A feature party is told the base rate and, for trees, the labels of "
             (count(known_rows, "row")) ". "
             "The label party is told its partners' values for " (count(known_rows, "row"))
-            ", or half of them if that is fewer, and, for held-out scores, which rows occur, without their ids. "
-            "For gradients, a party is told the others' weights and such a list. An inference that fails here does not show that none would work."
+            ", or half of them if that is fewer, and, for held-out scores, which rows occur, \
+             without their ids. "
+            "For gradients, a party is told the others' weights and such a list. \
+             An inference that fails here does not show that none would work."
         }
         @for scenario in findings.chunk_by(|a, b| a.scenario == b.scenario) {
             @let shown = scenario.iter().filter(|finding| finding.is_shown());
@@ -103,7 +111,7 @@ fn against_penalty(runs: &[&[SweepPoint]], figure: Figure) -> Chart {
     chart(format!("{} against l2", figure.0), Axis::steps("l2", names), figure.0, lines.collect())
 }
 
-/// A point that was not fitted is left out.
+/// Draws one metric over these points, and leaves out any that was not fitted.
 fn line<'a>(
     name: String,
     colour: usize,

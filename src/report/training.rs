@@ -9,7 +9,7 @@ use super::model::coefficients;
 use super::widgets::Section;
 use crate::outcome::Training;
 
-/// What those sections show besides the model. Each table is empty unless training made it.
+/// The tables that those sections show besides the model. Each is empty unless training made it.
 #[derive(Default)]
 pub struct TrainingTables {
     pub features: Vec<FeatureRow>,
@@ -18,6 +18,7 @@ pub struct TrainingTables {
     pub column_importance: Vec<Importance>,
 }
 
+/// Renders the model, and the scorecard and the features if training made them.
 pub fn training(
     model: &Model,
     training: &Training,

@@ -7,6 +7,7 @@ use super::chart::Chart;
 /// One section of the page.
 pub type Section = Markup;
 
+/// Renders headline figures, each under its name.
 pub(super) fn figures<'a>(items: impl IntoIterator<Item = (&'a str, String)>) -> Markup {
     html! { dl { @for (name, value) in items { div { dt { (name) } dd { (value) } } } } }
 }
@@ -27,7 +28,7 @@ pub(super) fn charts(charts: impl IntoIterator<Item = Chart>) -> Markup {
     html! { div.charts { @for chart in charts { (chart.render()) } } }
 }
 
-/// A bar from zero to `value`, on a scale from `low` to `high`.
+/// Renders a bar from zero to `value`, on a scale from `low` to `high`.
 pub(super) fn bar(value: f64, [low, high]: [f64; 2]) -> Markup {
     let percent = |length: f64| 100.0 * length / (high - low).max(f64::MIN_POSITIVE);
     let style = format!("left:{:.1}%;width:{:.1}%", percent(value.min(0.0) - low), percent(value.abs()));
@@ -38,7 +39,7 @@ pub(super) fn text(content: impl AsRef<str>) -> Markup {
     html! { (content.as_ref()) }
 }
 
-/// A user's text, which may be long and have no space to break at.
+/// Renders a user's text, which may be long and have no space to break at.
 pub(super) fn name(content: impl AsRef<str>) -> Markup {
     html! { span.name { (content.as_ref()) } }
 }
@@ -47,7 +48,7 @@ pub(super) fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 
-/// A message, with what it has between backticks set as code.
+/// Renders a message, with what it has between backticks set as code.
 pub(super) fn with_code(message: &str) -> Markup {
     html! {
         @for (index, piece) in message.split('`').enumerate() {
@@ -56,11 +57,12 @@ pub(super) fn with_code(message: &str) -> Markup {
     }
 }
 
-/// From the least to the greatest, with zero between.
+/// Returns the least and the greatest of zero and these values.
 pub(super) fn span(values: impl Iterator<Item = f64>) -> [f64; 2] {
     values.fold([0.0; 2], |[low, high], value| [value.min(low), value.max(high)])
 }
 
+/// Formats a value to three decimals, or as nothing if it is absent.
 pub(super) fn decimals(value: Option<f64>) -> String {
     value.map(|value| format!("{value:.3}")).unwrap_or_default()
 }

@@ -51,7 +51,7 @@ enum Mode {
 }
 
 impl<'a> Run<'a> {
-    /// The usual argument of [`audit`](Self::audit).
+    /// The usual `known_rows` of [`audit`](Self::audit).
     pub const KNOWN_ROWS: usize = 40;
 
     /// Runs one party, which meets the others over the network.
@@ -78,12 +78,12 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// The folder that gets a folder for each party. The default is `out/COMMAND`.
+    /// Sets the folder that gets a folder for each party. The default is `out/COMMAND`.
     pub fn out(self, folder: impl Into<PathBuf>) -> Self {
         Self { out: Some(folder.into()), ..self }
     }
 
-    /// Whether `train` may replace a finished model, and `align` an earlier alignment.
+    /// Sets whether `train` may replace a finished model, and `align` an earlier alignment.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }
@@ -199,6 +199,7 @@ impl<'a> Run<'a> {
         self.launch(Command::Audit, &|setup, session, folder| audit::run(setup, session, folder, &log))
     }
 
+    /// Returns the simulation's seed, and refuses `command` in a deployment.
     fn seed(&self, command: Command) -> Result<u64> {
         match self.mode {
             Mode::Simulation { seed } => Ok(seed),
@@ -227,7 +228,7 @@ impl<'a> Run<'a> {
         launch::run_all(parties, pools, self.out.as_deref(), self.observer.as_ref(), run)
     }
 
-    /// The parties that run here, ready to start.
+    /// Prepares the parties that run here.
     fn parties(&self, command: Command) -> Result<Vec<PartyStart<'a>>> {
         let (everyone, timeout) = (&self.job.roster, self.job.agreement.link.timeout());
         let roster = if command.involves_arbiter() { everyone.clone() } else { everyone.without_arbiter() };
@@ -241,7 +242,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Every party of a simulation, on links that `connect` has connected.
+    /// Prepares every party of a simulation, on links that `connect` has connected.
     pub(super) fn simulated_parties(
         &self,
         command: Command,
@@ -275,7 +276,7 @@ impl<'a> Run<'a> {
         Setup { job: self.job, me, command, private, key, force: self.force, stop: self.stop.clone() }
     }
 
-    /// A party's private settings, with any data that this run gives it.
+    /// Reads a party's private settings, with any data that this run gives it.
     pub(super) fn private(&self, party: PartyId) -> Result<Private> {
         let mut private = self.job.private(party)?;
         for (name, source) in &self.data {

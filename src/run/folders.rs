@@ -12,7 +12,8 @@ use crate::output::{Folder, resolved};
 use crate::serve::QueryLog;
 use crate::store::{checkpoint, model};
 
-/// Locks each party's folder under `out`. They are taken in turn, so that of two simulations one gets them all.
+/// Locks each party's folder under `out`. They are taken in turn, so that of two simulations one gets them
+/// all.
 pub(super) fn lock(out: Option<&Path>, parties: &[&Setup]) -> Result<Vec<Folder>> {
     let (job, command) = (parties[0].job, parties[0].command.subcommand());
     let out = out.map_or_else(|| Path::new("out").join(command.to_string()), Path::to_owned);
@@ -32,21 +33,22 @@ pub(super) fn claim(setup: &Setup, folder: &mut Folder) -> Result<()> {
     if setup.command == Command::Serve { check_query_log(setup, folder) } else { Ok(()) }
 }
 
-/// Refuses to simulate over an unfinished deployment. A simulation has other keys, so it would start afresh, and
-/// that run would be lost at every party.
+/// Refuses to simulate over an unfinished deployment. A simulation has other keys, so it would start afresh,
+/// and that run would be lost at every party.
 fn protect_checkpoint(setup: &Setup, folder: &mut Folder) -> Result<()> {
     let path = folder.path().join(checkpoint::FILE);
     let was_deployed = folder.set_deployed(!setup.is_simulated());
     if was_deployed && setup.is_simulated() && !setup.force && path.exists() {
         refuse!(
-            "{} is of an unfinished run with --as, which a simulation would discard; use another --out, or --force",
+            "{} is of an unfinished run with --as, which a simulation would discard; use another --out, \
+             or --force",
             path.display()
         );
     }
     Ok(())
 }
 
-/// The files that the run is sure to write. Any other is checked when it is staged.
+/// Lists the files that the run is sure to write. Any other is checked when it is staged.
 fn expected_files(setup: &Setup) -> Vec<&'static str> {
     use Command::{Audit, Demo, Drift, Features, Predict, Sweep, Train};
     let (agreement, is_label) = (&setup.job.agreement, setup.role() == Role::Label);
@@ -71,7 +73,8 @@ fn expected_files(setup: &Setup) -> Vec<&'static str> {
     files.into_iter().filter_map(|(name, is_written)| is_written.then_some(name)).collect()
 }
 
-/// Refuses a feature party's query log that is neither a log nor empty, since it is added to and not replaced.
+/// Refuses a feature party's query log that is neither a log nor empty, since it is added to and not
+/// replaced.
 fn check_query_log(setup: &Setup, folder: &Folder) -> Result<()> {
     let Some(settings) = setup.private.features() else { return Ok(()) };
     let log = QueryLog::path(settings, folder.path());

@@ -1,4 +1,5 @@
-//! Running each party from its start to its outcome. A simulation runs the same code as a deployment, a thread each.
+//! Running each party from its start to its outcome. A simulation runs the same code as a deployment, a
+//! thread each.
 
 use std::path::Path;
 use std::thread;
@@ -29,7 +30,7 @@ pub(super) struct PartyStart<'a> {
     /// Every party's fingerprint, in the roster's order.
     pub pins: Vec<Fingerprint>,
     pub link: Link,
-    /// How to connect the link, unless it is connected or must not be.
+    /// The means of connecting the link, unless it is connected or must not be.
     pub connector: Option<Connector>,
     pub rng: Prg,
 }

@@ -15,8 +15,8 @@ use crate::store;
 pub struct Listener(Arc<verfed_net::Listener>);
 
 impl Listener {
-    /// Binds the address that the first job gives `party`, and lets in its partners in all the jobs. They must all
-    /// give it the same key.
+    /// Binds the address that the first job gives `party`, and lets in its partners in all the jobs. They
+    /// must all give it the same key.
     pub fn bind(jobs: &[&Job], party: &str) -> Result<Self> {
         let Some(first) = jobs.first() else { refuse!("a listener needs a job") };
         let me = first.roster.find(party)?;
@@ -44,7 +44,7 @@ pub(super) fn load_key(job: &Job, me: PartyId, private: &Private) -> Result<Key>
     store::key::load(private.key.as_ref().ok_or_else(no_key)?)
 }
 
-/// Checks that the job tells this party how to reach and recognise each peer.
+/// Creates the connector, and checks that the job tells this party how to reach and recognise each peer.
 pub(super) fn connector(
     job: &Job,
     link: &Link,
@@ -84,7 +84,7 @@ pub(super) fn connector(
     Ok(Connector::new(key, peers, inbound))
 }
 
-/// The addresses that a party tries to listen on, if it listens.
+/// Returns the addresses that a party tries to listen on, if it listens.
 fn addresses(job: &Job, me: PartyId, private: &Private) -> Option<Vec<String>> {
     let public = job.agreement.parties[job.roster.name(me)].address.clone();
     private.listen.clone().map(|address| vec![address]).or(public.map(verfed_net::bind_addresses))

@@ -66,7 +66,7 @@ impl Rehearsal {
         recorders.iter().map(|recorder| recorder.take().0).collect()
     }
 
-    /// The kinds of message that hold an id, a name, a value or the labels, in any plain form.
+    /// Returns the kinds of message that hold an id, a name, a value or the labels, in any plain form.
     fn leaks(&self, settings: &str) -> BTreeSet<&'static str> {
         let mut needles: HashSet<[u8; 8]> =
             HashSet::from([*b"customer", *b"defaulte", *b"spending", *b"loans.cs", *b"orders.c"]);

@@ -16,7 +16,7 @@ use super::query_log::QueryLog;
 use super::session::Scorer;
 use super::table::{self, ServedTable, SharedTable};
 
-/// Answers the label party's lookups.
+/// The scorer that answers the label party's lookups.
 pub struct FeatureScorer {
     pub predictor: Arc<Predictor>,
     pub table: SharedTable,

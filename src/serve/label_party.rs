@@ -24,12 +24,12 @@ const IDLE_POLL: Duration = Duration::from_millis(50);
 /// How often an idle party asks for no id, to learn the state of its partners' tables.
 const PROBE: Duration = Duration::from_millis(500);
 
-/// Answers the HTTP service's requests with the partners' help.
+/// The scorer that answers the HTTP service's requests with the partners' help.
 pub struct LabelScorer {
     pub predictor: Arc<Predictor>,
     pub table: SharedTable,
     pub reader: QueryReader,
-    /// What each of a scorecard's reasons stands for.
+    /// The name of each of a scorecard's reasons.
     pub reasons: Vec<String>,
     pub queue: RequestQueue,
     pub liveness: Liveness,
@@ -77,7 +77,8 @@ impl LabelScorer {
         }
     }
 
-    /// An answer for each query of these requests, or one refusal for them all if a party has no table.
+    /// Returns an answer for each query of these requests, or one refusal for them all if a party has no
+    /// table.
     fn answer(
         &mut self,
         context: &mut Context,

@@ -10,12 +10,12 @@ use verfed_protocols::scoring::lookup::IdStatus;
 use crate::job::FeatureSettings;
 use crate::store::quota::{QuotaFile, Usage};
 
-/// Unless it is set, the daily quota is one row in so many of the table's, and at least `MIN_DAILY_QUOTA`.
+/// The table's rows for each row of the default daily quota, which is at least `MIN_DAILY_QUOTA`.
 const ROWS_PER_DAILY_QUOTA: usize = 10;
 const MIN_DAILY_QUOTA: usize = 1000;
 const SECONDS_A_DAY: i64 = 86_400;
 
-/// Decides which of the ids that are asked for get an answer.
+/// The limits that decide which of the ids that are asked for get an answer.
 pub struct Limits {
     rate: Option<TokenBucket>,
     daily: Option<usize>,
@@ -33,13 +33,14 @@ impl Limits {
         }
     }
 
-    /// The most rows that are scored in a day, while the table has `table_rows`.
+    /// Returns the most rows that are scored in a day, while the table has `table_rows`.
     pub fn daily_quota(&self, table_rows: usize) -> usize {
         self.daily.unwrap_or((table_rows / ROWS_PER_DAILY_QUOTA).max(MIN_DAILY_QUOTA))
     }
 
-    /// The standing of each id of a round, given whether the table has it. Each that is `Known` is counted
-    /// in the quota's file, even if another partner then lacks it, since that answer alone discloses a customer.
+    /// Decides the status of each id of a round, given whether the table has it. Each that is `Known` is
+    /// counted in the quota's file, even if another partner then lacks it, since that answer alone discloses
+    /// a customer.
     pub fn admit(
         &mut self,
         known: impl Iterator<Item = bool>,
@@ -71,8 +72,8 @@ impl Limits {
     ) -> Result<Vec<IdStatus>> {
         let (rate, total, now) = (&mut self.rate, self.total, Instant::now());
         self.usage.update(|usage| {
-            // A clock that is set back over midnight starts no new day. A count from further ahead comes from a
-            // clock that was wrong, and would hold the quota until that date.
+            // A clock that is set back over midnight starts no new day. A count from further ahead comes from
+            // a clock that was wrong, and would hold the quota until that date.
             let today = unix_time / SECONDS_A_DAY;
             if !(today..=today + 1).contains(&usage.day) {
                 *usage = Usage { day: today, rows_that_day: 0, ..*usage };

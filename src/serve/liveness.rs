@@ -28,7 +28,7 @@ impl Liveness {
         *self.last() = None;
     }
 
-    /// The service's health, given the state of the label party's own table.
+    /// Returns the service's health, given the state of the label party's own table.
     pub fn health(&self, own: TableState) -> Health {
         self.health_at(own, Instant::now())
     }

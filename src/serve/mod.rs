@@ -1,5 +1,5 @@
-//! Online scoring. The party's own thread watches its table, another keeps the link and scores, and at the label
-//! party a third answers HTTP.
+//! Online scoring. The party's own thread watches its table, another keeps the link and scores, and at the
+//! label party a third answers HTTP.
 
 mod feature_party;
 pub mod http;

@@ -18,7 +18,7 @@ const NO_STORED_ROW: &str = "must be given, since this id has no stored row";
 /// An id, and the values of the model's inputs.
 pub type Row = (Id, Vec<Value>);
 
-/// Reads queries by the rules that the party's file is read by.
+/// A reader of queries, which follows the rules that the party's file is read by.
 pub struct QueryReader {
     predictor: Arc<Predictor>,
     missing: Vec<String>,
@@ -50,8 +50,8 @@ impl QueryReader {
         }
     }
 
-    /// The query's values, with the stored ones for those that it leaves out. An id that is refused here is
-    /// never sent to a partner.
+    /// Reads the query's values, with the stored ones for those that it leaves out. An id that is refused
+    /// here is never sent to a partner.
     pub fn row(&self, table: &ServedTable, Query { id, cells }: &Query) -> Result<Row, Refusal> {
         let hash = self.align.id_rules().hash(id).map_err(|why| Refusal::new(400, why))?;
         let Some(id) = hash.filter(|_| id.len() == self.id_parts) else {

@@ -20,12 +20,12 @@ pub struct QueryLog {
 }
 
 impl QueryLog {
-    /// Where the log of a party with these settings and this folder is.
+    /// Returns where the log of a party with these settings and this folder is.
     pub fn path(settings: &FeatureSettings, folder: &Path) -> PathBuf {
         settings.query_log.clone().unwrap_or_else(|| folder.join("queries.csv"))
     }
 
-    /// Whether the file is a log already, empty or absent, so that appending to it spoils nothing.
+    /// Returns whether the file is a log already, empty or absent, so that appending to it spoils nothing.
     pub fn can_extend(path: &Path) -> bool {
         let (header, mut head) = (HEADER.join(","), Vec::new());
         if path.is_file() {
@@ -44,7 +44,7 @@ impl QueryLog {
         log.record([]).map(|()| log)
     }
 
-    /// Writes a line for each id of a round, with its standing.
+    /// Writes a line for each id of a round, with its status.
     pub fn record(&mut self, queries: impl IntoIterator<Item = (String, IdStatus)>) -> Result<()> {
         self.write(queries).map_err(|cause| Error::unwritable(&self.path, cause))
     }

@@ -14,14 +14,15 @@ use verfed_readers::{FileVersion, Source};
 use super::table::{ServedTable, SharedTable};
 use crate::job::TableSettings;
 
-/// How often the file is looked at. It is read once it looks the same twice, since it may still be written to.
+/// How often the file is looked at. It is read once it looks the same twice, since it may still be written
+/// to.
 const POLL: Duration = Duration::from_millis(250);
 /// How long a file may keep changing before that counts as a fault.
 const MAX_UNSETTLED: Duration = Duration::from_secs(2);
 /// How often an unchanged file that failed is tried again, since the fault may have been the disk's.
 const RETRY: Duration = Duration::from_secs(30);
 
-/// Keeps a [`SharedTable`] in step with its file.
+/// A watcher that keeps a [`SharedTable`] in step with its file.
 pub struct TableWatcher {
     table: SharedTable,
     source: Option<Source>,

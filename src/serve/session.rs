@@ -24,18 +24,19 @@ pub trait Scorer: Send {
     fn rows_scored(&self) -> usize;
 }
 
-/// Connects to the peers, runs a [`Scorer`], and connects again when the link fails.
+/// A loop that connects to the peers, runs a [`Scorer`], and connects again when the link fails.
 pub struct SessionLoop {
     handshake: Handshake,
     model: String,
     cipher: Cipher,
     link: Link,
-    /// A simulation has none: its link is connected from the start, and cannot be made again.
+    /// The means of connecting. A simulation has none: its link is connected from the start, and cannot be
+    /// made again.
     connector: Option<Connector>,
     progress: Progress,
-    /// Set when the service is to stop, after which a failure is not reported.
+    /// A flag that is set when the service is to stop, after which a failure is not reported.
     pub stop: Arc<AtomicBool>,
-    /// Ends the loop when it is set.
+    /// A flag that ends the loop when it is set.
     pub disconnect: Arc<AtomicBool>,
 }
 

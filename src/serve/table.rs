@@ -16,7 +16,7 @@ use crate::stages::read::ScoringData;
 pub struct ServedTable {
     /// Each id's row in the file and, unless it has no consent, its place in `columns`.
     pub rows: HashMap<Id, (usize, Option<usize>)>,
-    /// How many of those have consent.
+    /// The number of rows that have consent.
     pub scorable_rows: usize,
     pub ids: Ids,
     /// The values of the model's inputs.
@@ -50,6 +50,7 @@ impl ServedTable {
         }
     }
 
+    /// Returns the model's inputs for the row at this place in `columns`.
     pub fn values(&self, place: usize) -> Vec<Value> {
         self.columns.iter().map(|column| column.values.get(place)).collect()
     }
@@ -94,7 +95,7 @@ pub fn with_batch<T>(predictor: &Predictor, rows: &[Vec<Value>], score: impl FnO
     score(Batch { predictor, columns: &Vec::from_iter(&columns), rows: &Vec::from_iter(0..rows.len()) })
 }
 
-/// The first doubt about a row of values, or an empty text.
+/// Returns the first doubt about a row of values, or an empty text.
 pub fn warning(predictor: &Predictor, row: &[Value]) -> String {
     let mut values = predictor.schema.iter().zip(row);
     values.find_map(|(schema, value)| Some(schema.doubt(value)?.about(&schema.name))).unwrap_or_default()

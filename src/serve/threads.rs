@@ -19,8 +19,8 @@ pub struct HttpServer {
     pub liveness: Liveness,
 }
 
-/// Scores until `sessions` is stopped or a thread fails, and returns the number of rows scored. Meanwhile this
-/// thread loads each new version of the table with `read`.
+/// Scores until `sessions` is stopped or a thread fails, and returns the number of rows scored. Meanwhile
+/// this thread loads each new version of the table with `read`.
 pub fn run(
     context: &mut Context,
     sessions: SessionLoop,

@@ -16,10 +16,10 @@ use crate::output::{Folder, write_csv};
 
 const JOB_FILE: &str = "job.toml";
 const DEFAULT_ID: &str = "id";
-/// Stands for every column that no party names.
+/// The pattern for every column that no party names.
 const REST: &str = "*";
 
-/// How to cut one table into a file for each party, and a job that runs on them.
+/// A builder that cuts one table into a file for each party, and writes a job that runs on them.
 #[must_use]
 pub struct Split {
     label: String,
@@ -32,7 +32,8 @@ pub struct Split {
 }
 
 impl Split {
-    /// The label goes to the party that lists it, or else to the first.
+    /// Starts a split whose label is in this column. The label goes to the party that lists it, or else to
+    /// the first.
     pub fn new(label: &str) -> Self {
         Self {
             label: label.into(),
@@ -51,22 +52,22 @@ impl Split {
         self
     }
 
-    /// The label's value to predict.
+    /// Sets the label's value to predict.
     pub fn positive(self, value: &str) -> Self {
         Self { positive: Some(value.into()), ..self }
     }
 
-    /// The id column. The default is the one called `id`, or else new ids that count from 0.
+    /// Names the id column. The default is the one called `id`, or else new ids that count from 0.
     pub fn id(self, column: &str) -> Self {
         Self { id: Some(column.into()), ..self }
     }
 
-    /// The table's encoding, if it is text and not UTF-8. The parties' files are always UTF-8.
+    /// Sets the table's encoding, if it is text and not UTF-8. The parties' files are always UTF-8.
     pub fn encoding(self, label: &str) -> Self {
         Self { encoding: Some(label.into()), ..self }
     }
 
-    /// Whether an earlier split's files that differ from the new ones may be replaced.
+    /// Sets whether an earlier split's files that differ from the new ones may be replaced.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }
@@ -88,6 +89,7 @@ impl Split {
         self.write_table(&table, out, &mut progress)
     }
 
+    /// Writes the files for a table that has been read.
     pub(super) fn write_table(
         &self,
         table: &Table,
@@ -147,14 +149,14 @@ impl Split {
             }
             out.stage(name, |file| file.write_all(contents))?;
         }
-        // These files are there to be edited, and `force` is the leave to undo that.
+        // These files are there to be edited, and `force` is the permission to undo that.
         for (name, _) in &files {
             out.reserve(name)?;
         }
         out.commit().map(|()| folder.join(JOB_FILE))
     }
 
-    /// Each party's columns, the label among them and the id not.
+    /// Returns each party's columns, with the label and without the id.
     fn shares(&self, table: &Table, label: usize, id: Option<usize>) -> Result<Vec<Vec<usize>>> {
         if self.parties.len() < 2 {
             refuse!("name at least two parties, each as --party NAME=COLUMNS");

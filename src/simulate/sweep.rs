@@ -19,10 +19,11 @@ const MAX_FITS: usize = 100_000;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Grid {
+    /// The values of `label_epsilon` to try.
     pub epsilon: Vec<f64>,
-    /// If empty, the job's own `l2`.
+    /// The penalties to try. If there are none, the job's own `l2` is used.
     pub l2: Vec<f64>,
-    /// PointScores of the flips, and of the split, at each point.
+    /// The number of draws of the flips, and of the split, at each point.
     pub repeats: usize,
 }
 
@@ -49,6 +50,7 @@ impl Default for Grid {
 }
 
 impl Grid {
+    /// Checks the grid, and lists its points. `model` gives the penalty if the grid has none.
     pub(crate) fn points(&self, model: &ModelTable, seed: u64) -> Result<Points> {
         let ascending = |values: &[f64]| {
             let mut values = values.to_vec();
@@ -74,8 +76,8 @@ impl Grid {
 }
 
 impl Points {
-    /// Trains at every point, without encryption. Repeat `r` has the split and the flips of `verfed train --simulate`
-    /// with the seed plus `r`.
+    /// Trains at every point, without encryption. Repeat `r` has the split and the flips of
+    /// `verfed train --simulate` with the seed plus `r`.
     pub fn train_all(
         &self,
         context: &mut Context,
@@ -178,7 +180,7 @@ impl SweepScores {
     }
 }
 
-/// The trials at one point.
+/// The held-out scores at one point.
 struct PointScores {
     epsilon: Option<Epsilon>,
     l2: f64,

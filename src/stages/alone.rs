@@ -16,7 +16,8 @@ use super::read::TrainingData;
 use super::{encode, fit};
 use crate::job::Agreement;
 
-/// Fits it on `rows`. `target` has the true label of every row that takes part, and `secret` is the source of samples.
+/// Fits the label party's own model on `rows`. `target` has the true label of every row that takes part, and
+/// `secret` is the source of samples.
 pub(super) fn fit(
     data: &TrainingData,
     agreement: &Agreement,
@@ -40,7 +41,7 @@ pub(super) fn fit(
     Ok(data.predictor(features, None, part, rows))
 }
 
-/// A column's feature and its information value, which is zero unless the job needs bins.
+/// Returns a column's feature and its information value, which is zero unless the job needs bins.
 fn feature(
     agreement: &Agreement,
     column: &Column,

@@ -1,7 +1,7 @@
 //! Carrying on from the last checkpoint that every party holds.
 //!
 //! ```text
-//! before alignment   features ⇄ label   checkpoint    the run that began its own, if its job and rows are the same
+//! before alignment   features ⇄ label   checkpoint    the run that began it, if job and rows are the same
 //! if all have it     features ⇄ label   model saved   whether it holds a model of that run already
 //! before the fit     features ⇄ label   saved steps   how many it holds, if its encoded columns are the same
 //! ```
@@ -33,10 +33,10 @@ const CHECKPOINT: Message<Option<RunId>> = Message::new("checkpoint");
 const MODEL_SAVED: Message<bool> = Message::new("model saved");
 const SAVED_STEPS: Message<usize> = Message::new("saved steps");
 
-/// The models of one checkpoint share this many bytes of their ids.
+/// The number of leading bytes that the ids of one checkpoint's models share.
 const SHARED_BYTES: usize = 8;
 
-/// Keeps the checkpoint of a `train`, from its alignment on.
+/// The writer of the checkpoint of a `train`, from its alignment on.
 pub struct Checkpointer {
     /// The common rows, as indices into the rows that take part.
     pub common: Vec<usize>,
@@ -48,7 +48,7 @@ pub struct Checkpointer {
     earlier: Option<(Option<Digest>, Vec<Step>)>,
 }
 
-/// All at this party that the steps of a fit depend on, besides the job and the rows.
+/// Everything at this party that the steps of a fit depend on, besides the job and the rows.
 pub struct FitInputs<'a> {
     pub features: &'a [Feature],
     /// The encoded columns, and any other number that steers the fit.
@@ -57,7 +57,8 @@ pub struct FitInputs<'a> {
     pub as_in_format_1: &'a dyn Fn() -> bool,
 }
 
-/// Finds whether every party can resume the same run. Returns this party's checkpoint of it, or why there is none.
+/// Finds whether every party can resume the same run. Returns this party's checkpoint of it, or why there is
+/// none.
 pub fn agree_on_checkpoint(
     link: &mut Link,
     saved: Option<Checkpoint>,
@@ -75,7 +76,7 @@ pub fn agree_on_checkpoint(
         .and_then(|saved| agreed.map(|_| saved).ok_or_else(|| "the parties hold no step in common".into())))
 }
 
-/// What keeps a checkpoint from being of this job and these rows, if anything does.
+/// Describes how a checkpoint differs from this job and these rows, if it does.
 pub fn mismatch(saved: &Identity, data: &TrainingData, spec: &TableSpec) -> Option<String> {
     if let Some(Change::Edited(key)) = Setting::change(&saved.settings, &spec.agreement.settings()) {
         return Some(format!("{} has changed", quoted(key)));
@@ -89,7 +90,7 @@ pub fn mismatch(saved: &Identity, data: &TrainingData, spec: &TableSpec) -> Opti
     (!unchanged).then(|| "this party's data has changed".into())
 }
 
-/// Whether a model comes from the checkpoint that this run began.
+/// Returns whether a model comes from the checkpoint that this run began.
 pub fn is_of_run(model: &Model, run: RunId) -> bool {
     model.run.starts_with(&hex::encode(&run[..SHARED_BYTES]))
 }
@@ -125,7 +126,8 @@ impl Checkpointer {
             Saved::Fit { columns, steps } => (same_defaults.then_some(columns), steps),
             _ => (None, Vec::new()),
         });
-        // This run may end with other numbers than the model that it saved before, and parts of the two must not mix.
+        // This run may end with other numbers than the model that it saved before, and parts of the two must
+        // not mix.
         let has_model = store::model::load(&folder.path().join(store::model::FILE))
             .is_ok_and(|model| is_of_run(&model, then.run));
         if agree(link, MODEL_SAVED, has_model, |a, b| a || b)? {
@@ -173,8 +175,8 @@ impl Checkpointer {
         stored::save_fit(&self.folder, &self.secret, (&self.identity, &self.common), columns, steps)
     }
 
-    /// Ends the checkpoint, which goes with the party's last files. Until then the label party's holds all that
-    /// its evaluation needs, so that it can finish alone if it is cut short.
+    /// Ends the checkpoint, which goes with the party's last files. Until then the label party's holds all
+    /// that its evaluation needs, so that it can finish alone if it is cut short.
     pub fn finish(
         &self,
         context: &mut Context,
@@ -205,7 +207,7 @@ impl Checkpointer {
         }
     }
 
-    /// The digest that format 1 had of these features, unless it encoded their rows otherwise.
+    /// Computes the digest that format 1 had of these features, unless it encoded their rows otherwise.
     fn format_1_digest(
         &self,
         features: &[Feature],
@@ -232,7 +234,7 @@ impl Checkpointer {
     }
 }
 
-/// What all parties' offers have in common.
+/// Exchanges the parties' offers, and returns what they all have in common.
 fn agree<T>(link: &mut Link, kind: Message<T>, own: T, common: impl Fn(T, T) -> T) -> Result<T>
 where
     T: Copy + PartialEq + Serialize + DeserializeOwned,

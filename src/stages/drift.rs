@@ -30,15 +30,17 @@ use crate::report::RecountedFeature;
 const LARGEST_INDEX: Message<u16> = Message::new("largest index");
 const LABELLED: Message<bool> = Message::new("labelled");
 
+/// The name under which the score is listed among the features.
 const SCORE: &str = "(score)";
-/// The index of a few rows says nothing of drift, and much about those rows' bins.
+/// The fewest rows for which a partner shares its index. That of fewer says nothing of drift, and much about
+/// those rows' bins.
 const MIN_ROWS_TO_SHARE_AN_INDEX: usize = 20;
-/// With fewer, no labels could have enough of each class to be counted.
+/// The fewest labelled rows that can have enough of each class to be counted.
 const MIN_LABELLED_ROWS: usize = 2 * MIN_CLASS_ROWS;
 
-/// How far one party finds that the features and the score have moved.
+/// The drift of the features and the score, as one party knows it.
 pub struct Drift {
-    /// The score, at the label party, and then this party's own features.
+    /// The stability of the score, at the label party, and then of this party's own features.
     pub stabilities: Vec<Stability>,
     /// Each partner's largest index, at the label party.
     pub partners: Vec<PartnerIndex>,
@@ -56,7 +58,7 @@ impl Drift {
     }
 }
 
-/// What measuring drift discloses, besides the scores.
+/// Lists what measuring drift discloses, besides the scores.
 pub fn disclosures() -> [Disclosure; 2] {
     [
         "learns the largest stability index of each other party's features",
@@ -65,6 +67,7 @@ pub fn disclosures() -> [Disclosure; 2] {
     .map(|predicate| Disclosure::new(Learner::LabelParty, Subject::Columns, predicate))
 }
 
+/// Measures the drift of the common rows, and counts their labels in the saved bins if they have any.
 pub fn run(
     context: &mut Context,
     model: &Model,
@@ -119,7 +122,8 @@ fn partner_indices(context: &mut Context, own: f64, rows: usize) -> Result<Vec<P
     if rows < MIN_ROWS_TO_SHARE_AN_INDEX {
         if is_label {
             context.progress.warn(format!(
-                "with under {MIN_ROWS_TO_SHARE_AN_INDEX} common rows, the partners do not share their stability indices"
+                "with under {MIN_ROWS_TO_SHARE_AN_INDEX} common rows, \
+                 the partners do not share their stability indices"
             ));
         }
         return Ok(Vec::new());
@@ -195,7 +199,8 @@ fn are_enough(labelled: &[bool]) -> bool {
     labelled.iter().filter(|&&is_labelled| is_labelled).count() >= MIN_LABELLED_ROWS
 }
 
-/// Whether the labelled rows have enough of each class to be counted in a partner's bins. Warns if not.
+/// Returns whether the labelled rows have enough of each class to be counted in a partner's bins. Warns if
+/// not.
 fn can_count(labels: &Labels, labelled: &[bool], progress: &mut Progress) -> bool {
     let counted = labels.classes().iter().zip(labelled).filter(|row| *row.1).map(|row| row.0);
     let enough = Classes::of(counted).rarer() >= MIN_CLASS_ROWS;

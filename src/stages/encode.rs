@@ -18,7 +18,7 @@ pub struct Encoded<'a> {
     pub usable: Vec<Usable<'a>>,
     /// The first bins of each usable column, if the plan needs bins.
     pub binned: Option<Vec<BinnedColumn>>,
-    /// For each candidate, why it is of no use, if it is not.
+    /// The reason why each candidate is of no use, if there is one.
     pub unusable: Vec<Option<Unusable>>,
 }
 
@@ -28,6 +28,7 @@ pub struct Usable<'a> {
     pub standard: Option<Feature>,
 }
 
+/// Encodes and bins each candidate, and warns of those that are left out.
 pub fn run<'a>(
     context: &mut Context,
     data: &'a TrainingData,
@@ -56,7 +57,7 @@ pub fn run<'a>(
     })
 }
 
-/// A column's standard encoding over these rows, as the job's model needs it.
+/// Fits a column's standard encoding over these rows, as the job's model needs it.
 pub fn standard(
     column: &Column,
     rules: &ColumnRules,

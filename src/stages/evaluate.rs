@@ -23,7 +23,7 @@ use crate::store;
 /// Both models' metrics, and the report's sections on them.
 #[derive(Default)]
 pub struct Evaluation {
-    /// They are known only at the label party, and only for rows of both classes.
+    /// The comparison, which is known only at the label party, and only for rows of both classes.
     pub metrics: Option<Comparison>,
     pub sections: Vec<Section>,
 }
@@ -46,7 +46,8 @@ pub struct Baseline<'a> {
 }
 
 impl FinishedTraining<'_> {
-    /// Fits the label party's own model, adds it to the model's file, and compares the two on the held-out rows.
+    /// Fits the label party's own model, adds it to the model's file, and compares the two on the held-out
+    /// rows.
     pub fn evaluate(
         &self,
         context: &mut Context,
@@ -91,8 +92,8 @@ impl<'a> Baseline<'a> {
         let absent = quoted_list(alone.schema.iter().map(|schema| &schema.name).filter(is_absent));
         if !absent.is_empty() {
             refuse!(
-                "{} lacks {absent}; `evaluate` needs all the columns that this party trained with, to measure \
-                 `alone`",
+                "{} lacks {absent}; `evaluate` needs all the columns that this party trained with, \
+                 to measure `alone`",
                 input.table.file()
             );
         }

@@ -1,4 +1,5 @@
-//! From a split to a model and its scores. `train`, `sweep`, `audit` and `demo` all fit through here.
+//! The stages from a split to a model and its scores. `train`, `sweep`, `audit` and `demo` all fit through
+//! here.
 
 use verfed_core::{Correction, Result};
 use verfed_data::model::{Part, Predictor};

@@ -11,12 +11,13 @@ use crate::policy::guard::Guard;
 use crate::policy::notice;
 use crate::policy::score_guard::ScoreGuard;
 
-/// What steers the stages from the split to the scores. `train` has one plan; a sweep or an audit varies it.
+/// The settings of the stages from the split to the scores. `train` has one plan; a sweep or an audit varies
+/// it.
 #[derive(Clone)]
 pub struct Plan {
     pub purpose: Purpose,
     pub agreement: Agreement,
-    /// What this purpose and this agreement disclose, which the guards count.
+    /// The disclosures of this purpose and this agreement, which the guards count.
     pub disclosures: Vec<Disclosure>,
     pub guard: Guard,
     pub sharing: Sharing,
@@ -32,7 +33,7 @@ pub enum Purpose {
     Model,
     /// A model for the audit, which follows one fit: it has no crosses, and is not fitted again.
     Audit,
-    /// Bins and selection are the result, and no model is fitted.
+    /// The bins and the selection alone, with no model.
     Features,
 }
 
@@ -52,7 +53,7 @@ impl Plan {
         ScoreGuard { guard: &self.guard, score_step: self.sharing.score_step }
     }
 
-    /// The same plan with another model and other privacy, for a simulation that compares them.
+    /// Returns a copy with another model and other privacy, for a simulation that compares them.
     pub fn varied(&self, roster: &Roster, model: ModelTable, privacy: PrivacySettings) -> Self {
         let agreement = self.agreement.varied(model, privacy);
         Self { disclosures: notice::of_training(roster, &agreement), agreement, ..self.clone() }

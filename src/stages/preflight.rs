@@ -1,4 +1,4 @@
-//! Refusals of a table that can give no model. All that can come before any budget is spent do.
+//! Refusals of a table that can give no model. Wherever possible, they come before any budget is spent.
 //!
 //! ```text
 //! features → label   ready   it has a column that can be used on the common rows
@@ -21,10 +21,12 @@ use crate::job::{Agreement, ModelSettings};
 
 const READY: Message<()> = Message::new("ready");
 
-/// Flipped labels are worth `rows·(1 − 2p)²` true ones. With fewer, even their rate is unsure by over 0.11.
+/// The fewest true labels that the flipped ones must be worth, at `(1 − 2p)²` each. With fewer, even their
+/// rate is unsure by over 0.11.
 const MIN_EFFECTIVE_ROWS: f64 = 20.0;
 
-const NO_SIGNAL: &str = "the rarer class does not show among the flipped labels, so there is nothing to fit; raise `label_epsilon` or add rows";
+const NO_SIGNAL: &str = "the rarer class does not show among the flipped labels, so there is nothing to fit; \
+                         raise `label_epsilon` or add rows";
 
 /// Refuses a sole partner's single column, which would be its part of every score.
 pub fn check_single_column(context: &mut Context, data: &TrainingData, plan: &Plan) -> Result<()> {
@@ -77,19 +79,20 @@ pub(super) fn check_flipped_labels(link: &mut Link, split: &Split, plan: &Plan) 
     Ok(())
 }
 
-/// Whether the rarer class stands two standard errors above the flips. If not, a fit would put its rate at zero.
+/// Returns whether the rarer class stands two standard errors above the flips. If not, a fit would put its
+/// rate at zero.
 fn shows_rarer_class(labels: &Labels) -> bool {
     let (flip_rate, rows) = (labels.epsilon().map_or(0.0, Epsilon::flip_rate), labels.classes().len() as f64);
     rarer_rate(labels.classes()) - flip_rate >= 2.0 * (flip_rate * (1.0 - flip_rate) / rows).sqrt()
 }
 
-/// Whether so many flipped labels can carry a model. It looks at none of them.
+/// Refuses an ε at which so many flipped labels cannot carry a model. It looks at none of them.
 fn check_epsilon(epsilon: Epsilon, rows: usize) -> Result<()> {
     let needed = (MIN_EFFECTIVE_ROWS / epsilon.signal().powi(2)).ceil() as usize;
     if rows < needed {
         return Err(Error::cannot_fit(format!(
-            "at ε = {}, {:.1}% of labels are flipped, which leaves nothing to learn from {}; it takes at least {}, \
-             so raise `label_epsilon` or add rows",
+            "at ε = {}, {:.1}% of labels are flipped, which leaves nothing to learn from {}; \
+             it takes at least {}, so raise `label_epsilon` or add rows",
             epsilon.get(),
             100.0 * epsilon.flip_rate(),
             count(rows, "training row"),

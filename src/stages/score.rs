@@ -15,7 +15,7 @@ use super::plan::Plan;
 use super::read::{Input, ScoringData};
 use crate::policy::limits;
 
-/// In fewer rows, a partner may well know nobody.
+/// The fewest rows for which an empty intersection is an error. In fewer, a partner may well know nobody.
 const LONG_FILE: usize = 100;
 
 /// The scores of some rows, at the label party.
@@ -23,9 +23,9 @@ pub struct Scores {
     pub probabilities: Vec<f64>,
     /// Each row's points and reasons, under a scorecard.
     pub row_points: Option<Vec<RowPoints>>,
-    /// What each of a row's reasons stands for.
+    /// The name of each reason that a row can have.
     pub reasons: Vec<String>,
-    /// What was doubtful in each row of a later file, if anything.
+    /// The doubt about each row of a later file, or an empty text.
     pub warnings: Option<Vec<String>>,
 }
 
@@ -48,7 +48,8 @@ pub fn run(context: &mut Context, batch: Batch, input: &Input, plan: &Plan) -> R
     })
 }
 
-/// Scores the common rows of a later file, and tells the label party which of them any party has a doubt about.
+/// Scores the common rows of a later file, and tells the label party which of them any party has a doubt
+/// about.
 pub fn later_rows(
     context: &mut Context,
     predictor: &Predictor,
@@ -87,7 +88,7 @@ pub fn later_rows(
     Ok(Some(Scores { warnings: Some(warnings), ..scores }))
 }
 
-/// What each of a scorecard's reasons stands for: the label party's features, and then its partners together.
+/// Names each of a scorecard's reasons: the label party's features, and then its partners together.
 pub fn reasons(roster: &Roster, predictor: &Predictor) -> Vec<String> {
     let party = roster.name(roster.label_party());
     predictor

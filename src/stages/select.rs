@@ -17,7 +17,7 @@ use super::plan::{Plan, Purpose};
 use super::split::Split;
 use crate::policy::sum_guard::SumGuard;
 
-/// An information value above this is more often a leak of the outcome than a good predictor.
+/// The information value above which a column is more often a leak of the outcome than a good predictor.
 const SUSPICIOUS_IV: f64 = 0.5;
 
 /// This party's features, and what selection found on the way to them.
@@ -25,7 +25,7 @@ pub struct Selected<'a> {
     pub features: Vec<Feature>,
     /// The values of each feature.
     pub columns: Vec<&'a Column>,
-    /// For each candidate column, why it is of no use, if it is not.
+    /// The reason why each candidate column is of no use, if there is one.
     pub unusable: Vec<Option<Unusable>>,
     /// The bins and statistics of the usable columns, if the job needs them.
     pub analysis: Option<FeatureAnalysis>,
@@ -33,6 +33,7 @@ pub struct Selected<'a> {
     pub correlations: Option<Correlations>,
 }
 
+/// Chooses the features. Unless the columns were binned, every usable one is kept.
 pub fn run<'a>(
     context: &mut Context,
     encoded: Encoded<'a>,
@@ -77,7 +78,7 @@ pub fn run<'a>(
 }
 
 impl Selected<'_> {
-    /// For each encoded column, the name of its feature.
+    /// Returns the name of each encoded column's feature.
     pub fn column_features(&self) -> Vec<&str> {
         self.features
             .iter()
@@ -124,7 +125,7 @@ fn count_labels(
     }
 }
 
-/// Drops what IV alone can, before any WOE value is sent.
+/// Drops the columns that IV alone rules out, and only then sends any WOE values.
 fn screen(
     context: &mut Context,
     analysis: &mut FeatureAnalysis,
@@ -167,7 +168,7 @@ fn drop_correlated(analysis: &mut FeatureAnalysis, correlations: &Correlations, 
     }
 }
 
-/// This party's columns that are left, as features.
+/// Encodes this party's columns that are left as features.
 fn remaining<'a>(
     link: &Link,
     usable: &[Usable<'a>],

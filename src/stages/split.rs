@@ -24,6 +24,7 @@ pub struct Split {
     pub secret: Secret,
 }
 
+/// Splits the common rows. The label party draws the split, and tells the others.
 pub fn run(context: &mut Context, data: &TrainingData, common: &[usize], plan: &Plan) -> Result<Split> {
     context.stage("split", |context| {
         let secret = data.secret_for(common, &plan.secret);
@@ -49,17 +50,17 @@ pub fn run(context: &mut Context, data: &TrainingData, common: &[usize], plan: &
 }
 
 impl Split {
-    /// The training rows' labels, at a party that holds them.
+    /// Returns the training rows' labels, at a party that holds them.
     pub fn labels(&self) -> Option<&Labels> {
         self.holder.as_ref().labels()
     }
 
-    /// The rows that training scores: the held-out ones first.
+    /// Lists the rows that training scores, the held-out ones first.
     pub fn scored(&self, plan: &Plan) -> Vec<usize> {
         [&self.test[..], if plan.agreement.split.score_train { &self.train } else { &[] }].concat()
     }
 
-    /// The guard on the sums over these training rows.
+    /// Creates the guard on the sums over these training rows.
     pub fn sum_guard(&self, plan: &Plan) -> SumGuard {
         SumGuard::new(plan.guard.clone(), plan.disclosures.clone(), self.train.len(), self.labels())
     }
@@ -69,8 +70,8 @@ impl Split {
     }
 }
 
-/// Flips the labels first, so that the split and its check depend on flipped ones alone. Only a simulation may
-/// use another ε than they were read with.
+/// Flips the labels before the split, so that the split and its check depend on flipped ones alone. Only a
+/// simulation may use another ε than they were read with.
 fn release(labels: &TrueLabels, data: &TrainingData, plan: &Plan) -> Labels {
     let ids = data.input.id_list();
     match plan.guard.simulation() {
@@ -79,7 +80,7 @@ fn release(labels: &TrueLabels, data: &TrainingData, plan: &Plan) -> Labels {
     }
 }
 
-/// The label party's side: chooses whether each common row is held out, and tells the others.
+/// Chooses, at the label party, whether each common row is held out, and tells the others.
 fn draw(
     link: &mut Link,
     data: &TrainingData,

@@ -1,4 +1,5 @@
-//! How a model knows the rows that it was trained on, so that `evaluate` does not count them.
+//! The fingerprints by which a model recognises the rows that it was trained on, so that `evaluate` does not
+//! count them.
 //!
 //! A row is known by its id and its values together. The same person at a later time is another row.
 
@@ -8,7 +9,7 @@ use verfed_data::table::{Column, Values};
 use super::read::Input;
 use crate::checkpoint::digest;
 
-/// The fingerprint of each of these rows. `columns` holds the values of the model's inputs.
+/// Computes the fingerprint of each of these rows. `columns` holds the values of the model's inputs.
 pub(super) fn fingerprints(input: &Input, columns: &[&Column], rows: &[usize]) -> Vec<[u8; 6]> {
     let fingerprint = |&row: &usize| {
         let mut values = Vec::new();

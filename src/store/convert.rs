@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 pub(super) trait Stored {
     type Working;
 
+    /// Converts a working value for storing.
     fn of(working: &Self::Working) -> Self;
+    /// Converts a stored value for use.
     fn open(self) -> Self::Working;
 }
 

@@ -41,6 +41,7 @@ pub fn rotate_key(path: impl AsRef<Path>) -> Result<String> {
     rotated.map(|key| key.fingerprint().to_string()).map_err(|cause| Error::unwritable(path, cause))
 }
 
+/// Reads a key file, and refuses one that is damaged.
 pub fn load(path: &Path) -> Result<Key> {
     let bytes = Zeroizing::new(fs::read(path).map_err(|cause| Error::unreadable(path, cause))?);
     // The parser's own message would quote the file.
@@ -94,7 +95,7 @@ struct KeyFile {
     /// 32 bytes, in hex.
     #[serde(default)]
     secret: String,
-    /// Of every other value.
+    /// The checksum of every other value.
     checksum: Option<String>,
     #[zeroize(skip)]
     ledger: Option<LedgerRecord>,
@@ -105,7 +106,7 @@ stored! {
 }
 
 impl KeyFile {
-    /// It is of the values and not of the text, so line ends and comments may change.
+    /// Hashes the values and not the text, so that line ends and comments may change.
     fn checksum(&self) -> String {
         let values = serde_json::to_vec(&(&self.tls, &self.secret, &self.ledger));
         hex::encode(&Sha256::digest(&*Zeroizing::new(values.expect("a key is plain data")))[..16])

@@ -1,7 +1,7 @@
 //! The privacy ledger's file: JSON lines, a header with a checksum and then a line for each entry.
 //!
-//! Entries are only ever added. The file is replaced first, and then the key file records how long it is
-//! and its digest. So a ledger must begin with what its key recorded, and a crash between the two loses nothing.
+//! Entries are only ever added. The file is replaced first, and then the key file records how long it is and
+//! its digest. So a ledger must begin with what its key recorded, and a crash between the two loses nothing.
 
 use std::fmt::Display;
 use std::fs;
@@ -22,12 +22,12 @@ use crate::ledger::{self, Ledger};
 
 const FORMAT: u32 = 2;
 
-/// Where a ledger is, or will be.
+/// The place where a ledger is, or will be.
 pub struct Location {
     pub path: PathBuf,
     /// The key file that keeps a record of it. A simulation has none.
     pub key: Option<PathBuf>,
-    /// That record, as it was when the key was read.
+    /// The key's record of the ledger, as it was when the key was read.
     pub record: Option<LedgerRecord>,
 }
 
@@ -41,8 +41,8 @@ pub struct LedgerFile {
     format: Option<u32>,
 }
 
-/// Starts a new privacy ledger for a key, at `ledger` or else beside the key. It knows nothing of what was spent,
-/// and labels are flipped afresh under it.
+/// Starts a new privacy ledger for a key, at `ledger` or else beside the key. It knows nothing of what was
+/// spent, and labels are flipped afresh under it.
 ///
 /// A file that is in its place is kept under another name, which is returned.
 pub fn restart_ledger(key: impl AsRef<Path>, ledger: Option<&Path>) -> Result<Option<PathBuf>> {
@@ -68,18 +68,20 @@ pub fn restart_ledger(key: impl AsRef<Path>, ledger: Option<&Path>) -> Result<Op
     location.save(&mut file, &[], &Ok(lock)).map(|()| old)
 }
 
-/// Where a key's ledger is, unless the job says otherwise.
+/// Returns where a key's ledger is, unless the job says otherwise.
 pub fn beside(key: &Path) -> PathBuf {
     key.with_extension("ledger")
 }
 
 impl Location {
-    /// To be held from reading to saving, so that two runs cannot both spend the last of a budget.
+    /// Locks the ledger. Hold the lock from reading to saving, so that two runs cannot both spend the last of
+    /// a budget.
     pub fn lock(&self) -> Result<Lock> {
         Lock::take(&self.path).map_err(|cause| self.unwritable(cause))
     }
 
-    /// Reads the ledger. Guessing at one that is damaged or lost could only forget spending, so that is an error.
+    /// Reads the ledger. Guessing at one that is damaged or lost could only forget spending, so that is an
+    /// error.
     pub fn read(&self) -> Result<LedgerFile> {
         let file = match (fs::read(&self.path), &self.record) {
             (Ok(bytes), _) => self.parse(bytes)?,
@@ -94,7 +96,8 @@ impl Location {
         self.check_record(&file, self.record.as_ref()).map(|()| file)
     }
 
-    /// Refuses to start a ledger that the key cannot record. A deleted one would look like one not yet started.
+    /// Refuses to start a ledger that the key cannot record. A deleted one would look like one not yet
+    /// started.
     pub fn check_start(&self, file: &LedgerFile) -> Result<()> {
         let Some(key) = self.key.as_ref().filter(|_| !file.exists()) else { return Ok(()) };
         key::update(key, Ok)?.map(drop).map_err(|cause| {
@@ -186,8 +189,9 @@ impl Location {
         let place =
             if self.path == beside(key) { String::new() } else { format!(" {}", self.path.display()) };
         Error::own(format!(
-            "{start}, so what has been spent is not known. Restore it, or name its place as `ledger`. To start a new \
-             one on purpose, which forgets all that was spent, run `verfed keygen {} --new-ledger{place}`",
+            "{start}, so what has been spent is not known. Restore it, or name its place as `ledger`. \
+             To start a new one on purpose, which forgets all that was spent, \
+             run `verfed keygen {} --new-ledger{place}`",
             name.display()
         ))
     }
@@ -195,7 +199,8 @@ impl Location {
     fn unwritable(&self, cause: io::Error) -> Error {
         let path = self.path.display();
         Error::own(format!(
-            "cannot write the privacy ledger {path}: {cause}; set `ledger` to a path in a folder that can be written to"
+            "cannot write the privacy ledger {path}: {cause}; set `ledger` to a path in a folder that can be \
+             written to"
         ))
     }
 }
@@ -230,7 +235,7 @@ enum Entry {
 }
 
 stored! {
-    /// Also every line of format 1 after its header.
+    /// A draw, which is also every line of format 1 after its header.
     struct Draw for ledger::Draw {
         epsilon: f64,
         label_version: String,

@@ -11,7 +11,7 @@ use verfed_core::{Error, Result};
 use super::version::unknown_format;
 
 const FORMAT: u32 = 1;
-/// The line is padded to this length, so that one write within one sector replaces it.
+/// The length that the line is padded to, so that one write within one sector replaces it.
 const LINE_BYTES: usize = 128;
 
 /// The counts on disk. Each update locks the file, so that services which share it share one quota.
@@ -85,7 +85,7 @@ impl QuotaFile {
 #[derive(Deserialize, Serialize)]
 struct Line {
     format: u32,
-    /// `None` if a count is missing, as it may be in a later format.
+    /// The counts, or `None` if one is missing, as it may be in a later format.
     #[serde(flatten)]
     usage: Option<Usage>,
 }

@@ -13,7 +13,7 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// The lock is on `.NAME.lock` beside the file, since the file itself is replaced.
+    /// Waits for the lock, which is on `.NAME.lock` beside the file, since the file itself is replaced.
     pub(super) fn take(path: &Path) -> io::Result<Self> {
         // A link stays a link, even to a file that is yet to be written.
         let target = || fs::read_link(path).map(|target| folder(path).join(target));
@@ -47,7 +47,8 @@ pub(super) fn stage(path: &Path, parts: &[&[u8]]) -> io::Result<NamedTempFile> {
     file.as_file().sync_all().map(|()| file)
 }
 
-/// Gives `file` the owner of `path` where that is allowed, so that one run as root does not lock the owner out.
+/// Gives `file` the owner of `path` where that is allowed, so that one run as root does not lock the owner
+/// out.
 #[cfg(unix)]
 fn give_owner_of(path: &Path, file: &File) {
     use std::os::unix::fs::{MetadataExt, fchown};

@@ -13,17 +13,17 @@ use crate::convert::{self, InputError, JobSource, raised};
 
 const OTHER_RELEASE: &str = "the executors have another release of Verfed than the driver";
 
-/// A `verfed.spark._Cluster`.
+/// The driver's side of a cluster, which is a `verfed.spark._Cluster`.
 pub struct Spark(pub Py<PyAny>);
 
-/// And the job's text, since the executors cannot read its file.
+/// Returns a party's key columns, and also the job's text, since the executors cannot read its file.
 #[pyfunction]
 pub fn key_columns(job: JobSource, party: &str) -> PyResult<(Vec<String>, String)> {
     let job = convert::job(job)?;
     Ok((internal::key_columns(&job, party).map_err(raised)?, internal::job_text(&job).into()))
 }
 
-/// Each row's hashed id, whether it has one, and its consent; and the census of them all.
+/// Returns each row's hashed id, whether it has one, and its consent; and the statistics of all the ids.
 #[pyfunction]
 pub fn keys(job: String, party: &str, stream: &[u8]) -> PyResult<[Vec<u8>; 4]> {
     let job = internal::parse_job("job".as_ref(), job).map_err(raised)?;
@@ -41,12 +41,13 @@ pub fn keys(job: String, party: &str, stream: &[u8]) -> PyResult<[Vec<u8>; 4]> {
     Ok([ids, present, consents, postcard::to_stdvec(&total).expect("statistics are plain data")])
 }
 
+/// Returns the bucket of each id.
 #[pyfunction]
 pub fn buckets_of(ids: &[u8], buckets: usize) -> Vec<usize> {
     ids.as_chunks().0.iter().map(|id| internal::bucket_of(id, buckets)).collect()
 }
 
-/// What the bucket has sent so far, and its common ids once it is finished.
+/// Takes a bucket's turn. Returns what it has sent so far, and its common ids once it is finished.
 #[pyfunction]
 pub fn turn(
     py: Python,
@@ -63,7 +64,7 @@ pub fn turn(
     Ok((sent, common.map(picked)))
 }
 
-/// Each common id's rank in 16 bytes, and its pseudonym in 32.
+/// Returns each common id's rank in 16 bytes, and its pseudonym in 32.
 #[pyfunction]
 pub fn names(setup: &[u8], ids: &[u8]) -> PyResult<(Vec<u8>, Vec<u8>)> {
     let naming = read_setup(setup)?.plan.naming();

@@ -1,4 +1,4 @@
-//! Jobs, tables and errors, between the two languages.
+//! Conversions of jobs, tables and errors between Python and Rust.
 
 use std::path::PathBuf;
 
@@ -23,12 +23,14 @@ pub fn job((path, json): JobSource) -> PyResult<Job> {
     parse_job(&path, table.to_string()).map_err(raised)
 }
 
+/// Reads a table from an Arrow stream.
 pub fn batches(stream: &[u8]) -> PyResult<(SchemaRef, Vec<RecordBatch>)> {
     let read = StreamReader::try_new(stream, None)
         .and_then(|reader| Ok((reader.schema(), reader.collect::<Result<_, _>>()?)));
     read.map_err(|cause| InputError::new_err(format!("cannot read the table: {cause}")))
 }
 
+/// Turns an error into the exception for its fault.
 pub fn raised(error: Error) -> PyErr {
     match error.fault() {
         Fault::Own => InputError::new_err(error.to_string()),

@@ -1,4 +1,4 @@
-//! Running a command on another thread, while the caller's hears its events and Ctrl-C.
+//! Running a command on another thread, while the caller's thread handles its events and Ctrl-C.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -34,7 +34,8 @@ pub struct Call {
     cluster: Option<Py<PyAny>>,
 }
 
-/// Returns each party's name and summary, the label party's first. `tell` gets a party, whether it warns, and what it says.
+/// Runs a command, and returns each party's name and summary, the label party's first. `tell` gets a party,
+/// whether it warns, and what it says.
 #[pyfunction]
 pub fn run(py: Python, mut call: Call, tell: Bound<PyAny>) -> PyResult<Vec<(String, String)>> {
     let job = convert::job(call.job.clone())?;

@@ -11,8 +11,8 @@ use super::budget::{Budget, Lease};
 use super::response::Refusal;
 
 const MAX_BYTES: usize = 4 << 20;
-/// The start of each body is outside the budget, so that an ordinary request is never evicted.
-/// The limit on connections bounds these.
+/// The bytes at the start of each body that are outside the budget, so that an ordinary request is never
+/// evicted. The limit on connections bounds these.
 const EXEMPT_BYTES: usize = 16 << 10;
 
 /// Reads and parses a JSON body. `arriving` is the budget, in bytes, of all unfinished bodies.

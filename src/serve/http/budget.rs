@@ -31,6 +31,7 @@ impl Budget {
         Lease { budget: self.clone(), key: key.into(), eviction }
     }
 
+    /// Lowers the limit, and evicts the oldest leases until the total fits.
     pub fn lower_limit(&self, limit: usize) {
         let mut state = self.state();
         state.limit = state.limit.min(limit);
@@ -80,7 +81,7 @@ struct State {
     limit: usize,
     used: usize,
     next_key: u64,
-    /// Oldest first.
+    /// The holders, oldest first.
     holders: BTreeMap<u64, Holder>,
 }
 

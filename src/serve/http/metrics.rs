@@ -16,7 +16,7 @@ const ROW_STATUSES: [u16; 6] = [200, 400, 404, 413, 422, 429];
 
 type ByStatus = Family<[(&'static str, u16); 1], Counter>;
 
-/// What `/metrics` reports.
+/// The counters and gauges that `/metrics` reports.
 pub(super) struct Metrics {
     registry: Registry,
     requests: ByStatus,
@@ -63,7 +63,7 @@ impl Metrics {
     }
 }
 
-/// Counters that exist from the start, since Prometheus sees no rise in one that first appears at 1.
+/// Creates counters that exist from the start, since Prometheus sees no rise in one that first appears at 1.
 fn at_zero(statuses: &[u16]) -> ByStatus {
     let counters = ByStatus::default();
     for &status in statuses {

@@ -8,7 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use super::request::Query;
 use super::response::{Answer, Refusal};
 
-/// Passes scoring requests to whoever last [opened](Self::open) it.
+/// A queue that passes scoring requests to whoever last [opened](Self::open) it.
 #[derive(Clone, Default)]
 pub struct RequestQueue(Arc<Mutex<Option<Sender<ScoreRequest>>>>);
 
@@ -46,7 +46,7 @@ impl RequestQueue {
 }
 
 impl ScoreRequest {
-    /// Whether its client has left or has been told that it took too long.
+    /// Returns whether its client has left or has been told that it took too long.
     pub fn is_abandoned(&self) -> bool {
         self.reply.is_closed()
     }

@@ -25,7 +25,7 @@ pub struct Query {
     pub cells: BTreeMap<String, Value>,
 }
 
-/// A single value of a request, as a table would hold it.
+/// Reads a single value of a request, as a table would hold it.
 pub fn cell(value: &Value) -> Cell<'_> {
     match value {
         Value::String(text) => Cell::from_text(text),
@@ -53,7 +53,7 @@ pub(super) struct Batch {
 }
 
 impl Query {
-    /// About how much memory it takes until it is answered.
+    /// Estimates how much memory it takes until it is answered.
     pub(super) fn bytes(&self) -> usize {
         let id = self.id.iter().map(String::len);
         let cells = self.cells.iter().map(|(name, value)| name.len() + value.as_str().map_or(0, str::len));
@@ -92,7 +92,8 @@ impl Item {
     }
 }
 
-/// The text of each part of an id. A long number would arrive rounded, and could name someone else.
+/// Returns the text of each part of an id. Any number but a 64-bit integer is refused: it would arrive
+/// rounded, and could name someone else.
 fn id_parts(id: Value) -> Option<Vec<String>> {
     let parts = if let Value::Array(parts) = id { parts } else { vec![id] };
     let text =

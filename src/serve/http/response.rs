@@ -21,7 +21,7 @@ pub struct Score {
     pub warning: String,
 }
 
-/// Why a request, or one row of a batch, has no score.
+/// The reason why a request, or one row of a batch, has no score.
 #[derive(Clone, Serialize)]
 pub struct Refusal {
     pub(super) status: u16,
@@ -39,11 +39,12 @@ impl Refusal {
         Self { status, error: error.into(), retry_after: None, challenge: None }
     }
 
+    /// Adds the seconds after which it is worth asking again.
     pub fn retry_after(self, seconds: u32) -> Self {
         Self { retry_after: Some(seconds), ..self }
     }
 
-    /// The 503 for a `party` whose table is out of service.
+    /// Returns the 503 for a `party` whose table is out of service.
     pub fn no_table(party: &str) -> Self {
         Self::unavailable(format!("{party} has no table in service; its log says why"))
     }
@@ -52,12 +53,13 @@ impl Refusal {
         Self::unavailable("a partner is not connected, or does not answer")
     }
 
-    /// A 503. Its end cannot be foreseen, so the client is asked to try again in a second.
+    /// Returns a 503. Its end cannot be foreseen, so the client is asked to try again in a second.
     pub(super) fn unavailable(error: impl Into<String>) -> Self {
         Self::new(503, error).retry_after(1)
     }
 
-    /// The 400 for JSON that is not a request. The parser's message quotes the input, so it is cut short.
+    /// Returns the 400 for JSON that is not a request. The parser's message quotes the input, so it is cut
+    /// short.
     pub(super) fn malformed(what: &str, cause: &serde_json::Error) -> Self {
         Self::new(400, format!("{what} is not a request: {:.200}", cause.to_string()))
     }

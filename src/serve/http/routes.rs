@@ -53,7 +53,7 @@ pub(super) fn router(
         .with_state(Arc::new(shared))
 }
 
-/// What every handler can reach.
+/// The state that every handler shares.
 struct Shared {
     queue: RequestQueue,
     health: Box<dyn Fn() -> Health + Send + Sync>,

@@ -87,13 +87,13 @@ impl Service {
     }
 }
 
-/// What the task of each connection needs.
+/// The state that the task of each connection needs.
 #[derive(Clone)]
 struct ConnectionHandler {
     router: Router,
     tls: Option<TlsAcceptor>,
     limits: Limits,
-    /// Changes once, when the service stops.
+    /// A signal that changes once, when the service stops.
     stopping: watch::Receiver<()>,
 }
 
@@ -212,7 +212,7 @@ mod tests {
         running.join().unwrap();
     }
 
-    /// The response, which is empty if the connection has been closed.
+    /// Sends a request, and returns the response, which is empty if the connection has been closed.
     fn exchange(mut stream: &TcpStream, request: &str) -> String {
         stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
         stream.write_all(request.as_bytes()).unwrap();

@@ -17,14 +17,14 @@ pub const DEADLINE: Duration = Duration::from_secs(10);
 
 /// Settings that have been read and checked. No port is open yet.
 pub struct Settings {
-    /// What the address resolves to. The first that can be bound is used.
+    /// The addresses that the given one resolves to. The first that can be bound is used.
     pub(super) addresses: Vec<SocketAddr>,
     pub(super) token: Option<Token>,
     pub(super) tls: Option<Arc<ServerConfig>>,
     pub(super) limits: Limits,
 }
 
-/// What clients may take of the service's time and memory.
+/// The limits on what clients may take of the service's time and memory.
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
     pub deadline: Duration,
@@ -61,7 +61,7 @@ impl Settings {
         Ok(settings)
     }
 
-    /// Whether the token and the scores would cross a network in the clear.
+    /// Returns whether the token and the scores would cross a network in the clear.
     pub fn is_exposed(&self) -> bool {
         self.tls.is_none() && !self.is_loopback()
     }

@@ -8,8 +8,8 @@ use std::collections::HashMap;
 use faer::{Mat, MatRef};
 use verfed_protocols::view::Batch;
 
-/// Each pass's parts are another linear view of a row. The known rows give the map back.
-/// `None` unless the parts come for all rows at once.
+/// Infers the columns from the parts of training. Each pass's parts are another linear view of a row, and the
+/// known rows give the map back. Returns `None` unless the parts come for all rows at once.
 pub(super) fn from_training_parts(parts: &[Batch], known: MatRef<f64>, rows: usize) -> Option<Mat<f64>> {
     if parts.is_empty() || parts.iter().any(|batch| batch.rows.len() < rows) {
         return None;
@@ -23,9 +23,9 @@ pub(super) fn from_training_parts(parts: &[Batch], known: MatRef<f64>, rows: usi
     Some(&views * least_squares(views.subrows(0, known.nrows()), known)?)
 }
 
-/// One part is one equation, so this also takes a list of the rows that occur, without their ids.
-/// The known rows give the weights, and each part picks the commonest listed row that fits it to
-/// within the rounding, or else the nearest.
+/// Infers the columns from the parts of final scores. One part is one equation, so this also takes a list of
+/// the rows that occur, without their ids. The known rows give the weights, and each part picks the commonest
+/// listed row that fits it to within the rounding, or else the nearest.
 pub(super) fn from_scored_parts(
     parts: &[f64],
     step: f64,
@@ -53,14 +53,14 @@ pub(super) fn from_scored_parts(
     Some(Mat::from_fn(parts.len(), listed.ncols(), |row, column| listed[(picks[row], column)]))
 }
 
-/// The guess without any record: the commonest of the listed rows, for everyone.
+/// Guesses the commonest of the listed rows for everyone, which needs no view.
 pub(super) fn commonest(listed: MatRef<f64>, rows: usize) -> Mat<f64> {
     let best =
         distinct_rows(listed).into_iter().max_by_key(|&(row, count)| (count, row)).map_or(0, |(row, _)| row);
     Mat::from_fn(rows, listed.ncols(), |_, column| listed[(best, column)])
 }
 
-/// The first index of each distinct row, and how often it occurs.
+/// Returns the first index of each distinct row, and how often it occurs.
 pub(super) fn distinct_rows(listed: MatRef<f64>) -> Vec<(usize, usize)> {
     let mut counts = HashMap::new();
     for (index, row) in listed.row_iter().enumerate() {
@@ -70,8 +70,8 @@ pub(super) fn distinct_rows(listed: MatRef<f64>) -> Vec<(usize, usize)> {
     counts.into_values().collect()
 }
 
-/// The shortest solution. Later passes differ from earlier ones only in their last digits, so
-/// nothing above the rounding of the parts may be cut off.
+/// Finds the least-squares solution of least norm. Later passes differ from earlier ones only in their last
+/// digits, so nothing above the rounding of the parts may be cut off.
 fn least_squares(a: MatRef<f64>, b: MatRef<f64>) -> Option<Mat<f64>> {
     let svd = a.thin_svd().ok()?;
     let mut projected = svd.U().transpose() * b;

@@ -12,7 +12,7 @@ use super::{features, trees};
 use crate::job::OptimizerName;
 use crate::outcome::{Finding, Inference, Scenario, Status};
 
-/// A value counts as recovered within this many deviations of its column.
+/// The distance, in standard deviations of its column, within which a value counts as recovered.
 const CLOSE: f64 = 0.01;
 
 /// What a feature party has after a run.
@@ -21,23 +21,25 @@ pub struct FeatureSide<'a> {
     pub view: &'a View,
     pub columns: &'a Mat<f64>,
     pub weights: &'a [f64],
-    /// Empty under the standard encoding.
+    /// Its WOE columns, of which the standard encoding has none.
     pub woe: &'a [WoeColumn],
 }
 
-/// What the label party has after a run, and the truth that it is after.
+/// What the label party has after a run, and the truth that it tries to infer.
 pub struct LabelSide<'a> {
     pub name: &'a str,
     pub view: &'a View,
 
     /// The sum of the feature parties' `score_step`s.
     pub step: f64,
+    /// The number of rows for which it is given its partners' values.
     pub known_rows: usize,
     /// All feature parties' columns, for the training rows and for the scored ones.
     pub truth: [Mat<f64>; 2],
 }
 
-/// `base_rate`, the share of positives among the labels that were trained on, is taken as known.
+/// Scores a feature party's inferences of labels. `base_rate`, the share of positives among the labels that
+/// were trained on, is taken as known.
 pub fn of_feature_party(
     scenario: Scenario,
     side: &FeatureSide,
@@ -85,8 +87,8 @@ pub fn of_feature_party(
     Ok(guesses.into_iter().chain(from_woe).map(finding).collect())
 }
 
-/// What a party makes of its gradients in a sealed fit, for the column where they add most to the last of them,
-/// which its final weights imply.
+/// Scores what a party infers from its gradients in a sealed fit, for the column where they add most to the
+/// last of them, which its final weights imply.
 pub fn of_gradients(
     scenario: Scenario,
     name: &str,
@@ -119,6 +121,7 @@ pub fn of_gradients(
     }
 }
 
+/// Scores what the label party infers from its partners' parts of scores.
 pub fn of_label_party(scenario: Scenario, side: &LabelSide) -> Vec<Finding> {
     let LabelSide { name, view, step, known_rows, truth: [trained, scored] } = side;
     let scored_parts = &view.scored_parts;
@@ -154,7 +157,7 @@ pub fn of_label_party(scenario: Scenario, side: &LabelSide) -> Vec<Finding> {
     ]
 }
 
-/// What a feature party makes of its nodes, given the labels of the first `known_rows` rows.
+/// Scores what a feature party infers from its nodes, given the labels of the first `known_rows` rows.
 pub fn of_nodes(scenario: Scenario, name: &str, view: &View, truth: &[bool], known_rows: usize) -> Finding {
     let positives =
         |labels: &[bool]| labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64;
@@ -176,7 +179,7 @@ pub fn of_nodes(scenario: Scenario, name: &str, view: &View, truth: &[bool], kno
     }
 }
 
-/// What the label party makes of its histograms, for the column that each partner splits most.
+/// Scores what the label party infers from its histograms, for the column that each partner splits most.
 /// `truth` has each partner's slots, by column and row.
 pub fn of_histograms(
     scenario: Scenario,
@@ -204,8 +207,8 @@ pub fn of_histograms(
     }
 }
 
-/// The share of the `k` rows of the rarer class that are among the `k` that look most like it.
-/// Rows that tie at the edge count in proportion.
+/// Computes the share of the `k` rows of the rarer class that are among the `k` that look most like it. Rows
+/// that tie at the edge count in proportion.
 fn rarer_labels_found(scores: &[f64], truth: &[bool]) -> f64 {
     let rarer = 2 * truth.iter().filter(|&&label| label).count() <= truth.len();
     let signed = |(&score, &label): (&f64, &bool)| (if rarer { -score } else { score }, label == rarer);
@@ -221,7 +224,7 @@ fn rarer_labels_found(scores: &[f64], truth: &[bool]) -> f64 {
     found / count(&rows).max(1) as f64
 }
 
-/// The share of rows that are right throughout, and of the variance that is explained.
+/// Returns the share of rows that are right throughout, and of the variance that is explained.
 fn compare(guess: MatRef<f64>, truth: MatRef<f64>) -> (f64, f64) {
     let errors = guess - truth;
     let right = errors.row_iter().filter(|row| row.norm_max() < CLOSE).count();

@@ -1,9 +1,9 @@
 //! Any party's way to infer the others' columns from its own gradients in a sealed fit.
 //!
-//! Each pass gives the observer an equation for each of its columns. It is also given the others' weights, which
-//! the inner products show up to a rotation, and a list of their rows without ids. It spreads each person over the
-//! listed rows as evenly as the equations allow, by Newton's method on the dual. Where the equations have one
-//! solution, that tends to it.
+//! Each pass gives the observer an equation for each of its columns. It is also given the others' weights,
+//! which the inner products show up to a rotation, and a list of their rows without ids. It spreads each
+//! person over the listed rows as evenly as the equations allow, by Newton's method on the dual. Where the
+//! equations have one solution, that tends to it.
 
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, MatRef, Side};
@@ -11,13 +11,13 @@ use verfed_protocols::view::SeriesSums;
 
 use super::features::distinct_rows;
 
-/// A longer list is sampled.
+/// The most listed rows. A longer list is sampled.
 const MAX_LISTED: usize = 128;
-/// Later passes are left out.
+/// The most equations. The passes beyond them are left out.
 const MAX_EQUATIONS: usize = 1200;
-/// Rows times equations squared, which bounds the time to some seconds.
+/// The limit on rows times equations squared, which bounds the time to some seconds.
 const MAX_WORK: usize = 4_000_000_000;
-/// Rows times listed rows times passes.
+/// The limit on rows times listed rows times passes.
 const MAX_TERMS: usize = 30_000_000;
 const MAX_STEPS: usize = 12;
 /// The variance that fixed point adds to a sum, for each row.
@@ -25,15 +25,15 @@ const ROUNDING: f64 = 1e-9;
 
 /// One party's side of a fit, or that of several side by side.
 pub struct Block {
-    /// With a last column of ones, if there is an intercept.
+    /// The encoded columns, with a last one of ones if there is an intercept.
     pub columns: Mat<f64>,
-    /// A column for each pass.
+    /// The weights, with a column for each pass.
     pub weights: Mat<f64>,
     /// How far each row's flipped label shifts the likelihood. Zero at a feature party.
     pub shifts: Col<f64>,
 }
 
-/// A guess at the others' columns from the given passes. `None` if the table is too large to try.
+/// Guesses the others' columns from the given passes. Returns `None` if the table is too large to try.
 pub(super) fn columns_from_gradients(
     own: &Block,
     others: &Block,
@@ -77,17 +77,17 @@ pub(super) fn columns_from_gradients(
 /// The equations of some passes, in which each person is one of the listed rows.
 struct Equations<'a> {
     own: MatRef<'a, f64>,
-    /// For each pass, the series' value for each listed row (down) and person (across).
+    /// The series' value in each pass, for each listed row (down) and person (across).
     terms: Vec<Mat<f64>>,
     prior: Col<f64>,
-    /// Pass after pass.
+    /// The sums that the observer learnt, pass after pass.
     sums: Col<f64>,
     /// The covariance of the sums' errors.
     noise: Mat<f64>,
 }
 
 impl Equations<'_> {
-    /// Each person's chance (across) of being each listed row (down).
+    /// Finds each person's chance (across) of being each listed row (down).
     fn solve(&self) -> Mat<f64> {
         let mut multipliers = Col::zeros(self.sums.nrows());
         let (mut dual, mut chances) = self.evaluate(&multipliers);
@@ -108,7 +108,7 @@ impl Equations<'_> {
         chances
     }
 
-    /// The dual objective and the chances at these multipliers.
+    /// Computes the dual objective and the chances at these multipliers.
     fn evaluate(&self, multipliers: &Col<f64>) -> (f64, Mat<f64>) {
         let (rows, width) = self.own.shape();
         let mut chances = Mat::from_fn(self.prior.nrows(), rows, |listed, _| self.prior[listed]);
@@ -136,7 +136,7 @@ impl Equations<'_> {
         (dual, chances)
     }
 
-    /// By how much the expected sums miss, and the lower triangle of their covariance.
+    /// Computes by how much the expected sums miss, and the lower triangle of their covariance.
     fn derivatives(&self, chances: &Mat<f64>) -> (Col<f64>, Mat<f64>) {
         let ((rows, width), passes) = (self.own.shape(), self.terms.len());
         let mut means = Mat::zeros(rows, passes);
@@ -168,7 +168,8 @@ impl Equations<'_> {
         )
     }
 
-    /// A sample's mean is off in the same way for every person, so its error does not average out over them.
+    /// Computes the covariance that sampling the list adds. A sample's mean is off in the same way for every
+    /// person, so its error does not average out over them.
     fn sampling_error(&self) -> Mat<f64> {
         let (width, listed) = (self.own.ncols(), self.prior.nrows());
         let mut sums = Mat::zeros(listed, self.sums.nrows());

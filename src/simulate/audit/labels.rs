@@ -9,13 +9,15 @@ use verfed_data::objective::sigmoid;
 use verfed_protocols::linear;
 use verfed_protocols::view::{Batch, View};
 
-/// More steps fit the drift of the residuals between epochs, and find no more signs.
+/// The number of conjugate gradient steps. More steps fit the drift of the residuals between epochs, and find
+/// no more signs.
 const SOLVER_STEPS: usize = 40;
 
 /// The WOE of each training row.
 pub type WoeColumn = Vec<f64>;
 
-/// A residual is negative where the label is 1. Adding up a row's residuals averages noise away.
+/// Infers labels from the signs of residuals. A residual is negative where the label is 1. Adding up a row's
+/// residuals averages noise away.
 pub(super) fn from_residual_signs(view: &View, rows: usize) -> Option<Vec<f64>> {
     let mut scores = vec![0.0; rows];
     for Batch { rows, values } in &view.residuals {
@@ -26,9 +28,9 @@ pub(super) fn from_residual_signs(view: &View, rows: usize) -> Option<Vec<f64>> 
     (!view.residuals.is_empty()).then_some(scores)
 }
 
-/// Each gradient is a few equations in one batch's residuals. A row's residual changes little
-/// between epochs, and meets other rows each time, so all the equations are solved as one system,
-/// by conjugate gradients on its least squares.
+/// Infers labels from mini-batch gradients. Each gradient is a few equations in one batch's residuals. A
+/// row's residual changes little between epochs, and meets other rows each time, so all the equations are
+/// solved as one system, by conjugate gradients on its least squares.
 pub(super) fn from_stacked_gradients(view: &View, columns: &Mat<f64>) -> Option<Vec<f64>> {
     view.gradients.first()?;
     let (rows, width) = columns.shape();
@@ -79,8 +81,8 @@ pub(super) fn from_stacked_gradients(view: &View, columns: &Mat<f64>) -> Option<
     Some(scores)
 }
 
-/// The most even spread of probabilities that has the received sums and the known base rate. Where
-/// only one set of labels has those sums, as linear programming would find, it tends to that set.
+/// Finds the most even spread of probabilities that has the received sums and the known base rate. Where only
+/// one set of labels has those sums, as linear programming would find, it tends to that set.
 pub(super) fn from_sums(view: &View, columns: &Mat<f64>, base_rate: f64) -> Result<Option<Vec<f64>>> {
     let ones = columns.nrows() as f64 * (0.5 - base_rate);
     view.label_sums
@@ -89,7 +91,7 @@ pub(super) fn from_sums(view: &View, columns: &Mat<f64>, base_rate: f64) -> Resu
         .transpose()
 }
 
-/// The same from the WOE of its bins, which gives each one's positives. `columns` are its WOE columns.
+/// Infers labels as [`from_sums`] does, from the WOE of the party's bins, which gives each one's positives.
 pub(super) fn from_woe(columns: &[WoeColumn], base_rate: f64) -> Result<Option<Vec<f64>>> {
     let Some(rows) = columns.first().map(Vec::len) else { return Ok(None) };
     let prior = (base_rate / (1.0 - base_rate)).ln();
@@ -113,7 +115,7 @@ pub(super) fn from_woe(columns: &[WoeColumn], base_rate: f64) -> Result<Option<V
     linear::scores_from_sums(&matrix, sums).map(Some)
 }
 
-/// Its own part of the finished model, on top of the base rate.
+/// Infers labels from the party's own part of the finished model, on top of the base rate.
 pub(super) fn from_own_parts(columns: &Mat<f64>, weights: &[f64], base_rate: f64) -> Vec<f64> {
     let prior = (base_rate / (1.0 - base_rate)).ln();
     (columns * faer::ColRef::from_slice(weights)).iter().map(|part| part + prior).collect()

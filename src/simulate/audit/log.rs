@@ -23,10 +23,10 @@ use crate::output::{Folder, number};
 use crate::stages::read::TrainingData;
 use crate::stages::{FittedModel, Plan, fit_model, split};
 
-/// Where the parties of a simulation pool their views. Nothing like it exists in a deployment.
+/// The pooled views of a simulation's parties. Nothing like it exists in a deployment.
 pub struct AuditLog {
     scope: Scope,
-    /// For how many rows the label party is taken to know its partners' values.
+    /// The number of rows for which the label party is taken to know its partners' values.
     pub known_rows: usize,
     /// Each party's view of each scenario.
     views: Mutex<BTreeMap<PartyId, Vec<PartyView>>>,
@@ -69,8 +69,8 @@ impl AuditLog {
         })
     }
 
-    /// Scores every party's inferences against the true labels, and stages `audit.csv`. Each party has recorded
-    /// its views by now, since it does so before it lets the link close.
+    /// Scores every party's inferences against the true labels, and stages `audit.csv`. Each party has
+    /// recorded its views by then, since it does so before it lets the link close.
     pub fn conclude(
         &self,
         context: &mut Context,
@@ -150,7 +150,7 @@ struct Views<'a> {
 }
 
 impl Views<'_> {
-    /// The findings on trees. `labels` are the true ones of the training rows.
+    /// Draws the findings on trees. `labels` are the true ones of the training rows.
     fn of_trees(&self, labels: &[bool]) -> Vec<Finding> {
         let Self { scenario, roster, known_rows, .. } = *self;
         let partners =
@@ -167,7 +167,7 @@ impl Views<'_> {
         partners.map(of_nodes).chain([of_histograms]).collect()
     }
 
-    /// The findings on a linear model. `labels` are the true ones of the training rows.
+    /// Draws the findings on a linear model. `labels` are the true ones of the training rows.
     fn of_linear_fit(&self, labels: &[bool]) -> Result<Vec<Finding>> {
         let Self { scenario, roster, known_rows, .. } = *self;
         let (own, mut all) = (self.label_party(), Vec::new());
@@ -207,7 +207,7 @@ impl Views<'_> {
     }
 }
 
-/// These parties' sides of a sealed fit, side by side.
+/// Joins these parties' sides of a sealed fit into one block.
 fn block(parties: &[&PartyView]) -> Block {
     let (rows, passes) = (parties[0].train.len(), parties[0].view.series_sums.len());
     let width = |party: &PartyView| party.view.series_sums.first().map_or(0, |pass| pass.weights.len());

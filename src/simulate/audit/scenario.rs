@@ -6,14 +6,15 @@ use verfed_data::model::ModelKind;
 use crate::job::{Agreement, CipherName, ModelTable, OptimizerName, ProtocolName};
 use crate::outcome::Scenario;
 
-/// Which protocols an audit covers.
+/// The protocols that an audit covers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     Job,
     AllProtocols,
 }
 
-/// Lists the job's own settings; the logistic protocols; and, if the job has no ε, the worst of each kind with one.
+/// Lists the job's own settings; the logistic protocols; and, if the job has no ε, the worst of each kind
+/// with one.
 pub(super) fn scenarios(agreement: &Agreement, scope: Scope) -> Vec<(Scenario, ModelTable, PrivacySettings)> {
     let (own, epsilon) = (agreement.model_table(), agreement.privacy.label_epsilon);
     let mut choices = vec![(own.kind, own.protocol, own.optimizer, epsilon)];

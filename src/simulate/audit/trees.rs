@@ -5,15 +5,15 @@ use faer::{Col, Mat};
 use verfed_core::PartyId;
 use verfed_protocols::view::{Histogram, View};
 
-/// Equations times rows. Past it, the later equations are left out.
+/// The limit on equations times rows. Past it, the later equations are left out.
 const MAX_ENTRIES: usize = 20_000_000;
-/// Entries times steps, which bounds the time to some seconds.
+/// The limit on entries times steps, which bounds the time to some seconds.
 const MAX_WORK: usize = 1_000_000_000;
 const MAX_STEPS: usize = 600;
 
-/// Rows that often share a node tend to share a label. So this is kernel ridge regression from the
-/// first rows' labels, with the share of levels in which two rows meet as their kernel.
-/// A score is above zero where it guesses a positive.
+/// Infers labels from the rows that share a node, since those tend to share a label. This is kernel ridge
+/// regression from the first rows' labels, with the share of levels in which two rows meet as their kernel. A
+/// score is above zero where it guesses a positive.
 pub(super) fn labels_from_nodes(view: &View, known: &[bool], base_rate: f64) -> Option<Vec<f64>> {
     const RIDGE: f64 = 0.3;
     let rows = view.levels.first().filter(|_| !known.is_empty())?.len();
@@ -32,7 +32,7 @@ pub(super) fn labels_from_nodes(view: &View, known: &[bool], base_rate: f64) -> 
     Some((kernel * weights).iter().map(|shift| base_rate + shift - 0.5).collect())
 }
 
-/// The column of this partner that trees split most often.
+/// Finds the column of this partner that trees split most often.
 pub(super) fn most_split(view: &View, partner: PartyId, width: usize) -> Option<usize> {
     let splits = |column| {
         view.splits.iter().filter(|split| (split.partner, split.column) == (partner, column)).count()
@@ -40,9 +40,9 @@ pub(super) fn most_split(view: &View, partner: PartyId, width: usize) -> Option<
     (0..width).rev().max_by_key(|&column| splits(column))
 }
 
-/// Each row's slot in one of a partner's columns. Every histogram is two equations for each slot, in
-/// which rows are in it, and every split rules some slots out. This spreads each row over the slots
-/// that remain so as to fit the equations, by accelerated projected gradients, and takes the fullest.
+/// Infers each row's slot in one of a partner's columns. Every histogram is two equations for each slot, in
+/// which rows are in it, and every split rules some slots out. This spreads each row over the slots that
+/// remain so as to fit the equations, by accelerated projected gradients, and takes the fullest.
 pub(super) fn slots_from_histograms(
     view: &View,
     partner: PartyId,
@@ -82,7 +82,7 @@ struct Equation {
     sums: Vec<f64>,
 }
 
-/// The equations of the gradients and of the curvatures, if the column was sampled.
+/// Returns the equations of the gradients and of the curvatures, if the column was sampled.
 fn equations(histogram: &Histogram, column: usize) -> Option<[Equation; 2]> {
     let (_, sums) = histogram.sums.iter().find(|sums| sums.0 == column)?;
     Some([0, 1].map(|half| Equation {
@@ -91,7 +91,7 @@ fn equations(histogram: &Histogram, column: usize) -> Option<[Equation; 2]> {
     }))
 }
 
-/// The same equations as `shares·basis = targets`, where the basis has orthonormal columns.
+/// Rewrites the equations as `shares·basis = targets`, where the basis has orthonormal columns.
 fn orthonormal(equations: &[Equation], rows: usize) -> Option<(Mat<f64>, Mat<f64>)> {
     let mut weights = Mat::zeros(rows, equations.len());
     for (index, equation) in equations.iter().enumerate() {
@@ -111,7 +111,7 @@ fn orthonormal(equations: &[Equation], rows: usize) -> Option<(Mat<f64>, Mat<f64
     Some((svd.U().subcols(0, rank).to_owned(), targets))
 }
 
-/// The nearest shares that are not negative, add up to 1, and are zero where not allowed.
+/// Moves to the nearest shares that are not negative, add up to 1, and are zero where not allowed.
 fn project_to_simplex(shares: &mut [f64], allowed: &[bool]) {
     let mut level = f64::NEG_INFINITY;
     loop {

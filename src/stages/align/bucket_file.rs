@@ -10,11 +10,12 @@ use verfed_protocols::context::Context;
 
 use crate::stages::read::sorted_ids::SortedIds;
 
+/// Each bucket's ids, received messages and common marks, in a temporary file.
 pub(super) struct BucketFile {
     setup: WorkerSetup,
     folder: PathBuf,
     file: File,
-    /// For each bucket and each of `Part`: the start and length of its pieces.
+    /// The start and length of each piece in the file, by bucket and by `Part`.
     pieces: Vec<[Vec<(u64, usize)>; 3]>,
 }
 
@@ -26,7 +27,7 @@ enum Part {
 }
 
 impl BucketFile {
-    /// Aligns every bucket.
+    /// Writes every bucket to a file in `folder`, and aligns them all.
     pub fn relayed(context: &mut Context, plan: &Plan, sorted: &SortedIds, folder: &Path) -> Result<Self> {
         let folder = folder.to_owned();
         let file = tempfile::tempfile_in(&folder).map_err(|cause| Error::unwritable(&folder, cause))?;
@@ -38,6 +39,7 @@ impl BucketFile {
         align::relay(context, plan, &mut bucket_file).map(|()| bucket_file)
     }
 
+    /// Returns whether each id of an aligned bucket is common.
     pub fn common(&mut self, bucket: usize) -> Result<Vec<bool>> {
         Ok(self.read(bucket, Part::Common)?.into_iter().map(|mark| mark == 1).collect())
     }

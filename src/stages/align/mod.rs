@@ -18,6 +18,7 @@ use super::read::Input;
 use super::read::sorted_ids::{self, SortedIds};
 use crate::job::TableSettings;
 
+/// The message for an empty intersection.
 pub const NOTHING_IN_COMMON: &str = "the parties have no id in common; compare how each writes its ids \
     (leading zeros, letter case, prefixes, country codes), and see `normalise`";
 
@@ -37,7 +38,7 @@ pub struct SortedRows {
 }
 
 impl Aligner<'_> {
-    /// The common rows, as indices into `input.rows`. There may be none.
+    /// Finds the common rows, as indices into `input.rows`. There may be none.
     pub fn common_rows(&self, context: &mut Context, input: &Input) -> Result<Vec<usize>> {
         context.stage("align", |context| {
             let plan = self.plan(context, self.size(input.rows.len()), &input.ids.id_statistics)?;
@@ -45,14 +46,14 @@ impl Aligner<'_> {
         })
     }
 
-    /// The common rows for training, which needs some, and at least `min_overlap`.
+    /// Finds the common rows for training, which needs some, and at least `min_overlap`.
     pub fn training_rows(&self, context: &mut Context, input: &Input) -> Result<Vec<usize>> {
         self.require_overlap(context, || Ok(input.id_hashes()))?;
         let common = self.common_rows(context, input)?;
         if common.is_empty() { Err(Error::own(NOTHING_IN_COMMON)) } else { Ok(common) }
     }
 
-    /// The common rows of a table that is not in memory. Files that it needs go in `folder`.
+    /// Finds the common rows of a table that is not in memory. Files that it needs go in `folder`.
     pub fn sorted_rows(
         &self,
         context: &mut Context,
@@ -86,7 +87,7 @@ impl Aligner<'_> {
         })
     }
 
-    /// The number of common ids, with noise under `count_epsilon`.
+    /// Counts the common ids, with noise under `count_epsilon`.
     pub fn count(&self, context: &mut Context, ids: Vec<Id>) -> Result<usize> {
         context.stage("count", |context| align::count(context, self.settings, ids, &self.secret))
     }
@@ -97,6 +98,7 @@ impl Aligner<'_> {
         Plan::agree(context, self.settings, size, &self.secret, self.run)
     }
 
+    /// Returns the size that this party declares for so many ids, given its `memory`.
     pub fn size(&self, ids: usize) -> Size {
         Size::new(ids, self.table.memory)
     }

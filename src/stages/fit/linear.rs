@@ -80,6 +80,7 @@ pub(super) fn joint<'a>(
     Ok(Fit { selected, part: Part::Logistic(linear), training, tree_statistics: None })
 }
 
+/// Fits a logistic model on the label party's features alone.
 pub(super) fn alone(
     settings: &Settings,
     data: &TrainingData,
@@ -105,7 +106,7 @@ impl DesignMatrix {
     }
 }
 
-/// What a fit and its refits have in common.
+/// The state that a fit and its refits share.
 struct Fitter<'a> {
     settings: &'a Settings,
     split: &'a Split,
@@ -195,7 +196,8 @@ fn open_journal(
     )
 }
 
-/// Refuses a feature party's column that spells out the label. The label party tests its own as it reads them.
+/// Refuses a feature party's column that spells out the label. The label party tests its own as it reads
+/// them.
 fn check_copies(
     data: &TrainingData,
     selected: &Selected,
@@ -224,9 +226,10 @@ fn warn_of_clipping(context: &mut Context, selected: &Selected, split: &Split) {
     for (feature, column) in selected.features.iter().zip(&selected.columns) {
         if feature.clips_extremes(column, &split.train) {
             context.progress.warn(format!(
-                "{} has a few values far from all others, which are clipped; if they are codes, list them under \
-                 `special`",
-                quoted(&feature.name)));
+                "{} has a few values far from all others, which are clipped; if they are codes, \
+                 list them under `special`",
+                quoted(&feature.name)
+            ));
         }
     }
 }
@@ -243,8 +246,9 @@ fn scorecard(
     if !reversed.is_empty() && plan.purpose == Purpose::Model {
         let why = if fit.converged == Some(false) { "training was cut short" } else { "it is in `keep`" };
         context.progress.warn(format!(
-            "the coefficient of {reversed} has the wrong sign, so riskier bins get more points; it stays because {why}"
-            ));
+            "the coefficient of {reversed} has the wrong sign, so riskier bins get more points; \
+             it stays because {why}"
+        ));
     }
     let (intercept, step) = match split.holder {
         Holder::Label(_) => (Some(fit.intercept), 0.0),

@@ -17,7 +17,7 @@ pub struct Problem<'a> {
     pub data: &'a TrainingData,
     pub split: &'a Split,
     pub plan: &'a Plan,
-    /// Where its steps are saved, if it can be resumed.
+    /// The checkpointer that saves its steps, if it can be resumed.
     pub checkpointer: Option<&'a mut Checkpointer>,
 }
 
@@ -27,7 +27,7 @@ pub struct Fit<'a> {
     pub selected: Selected<'a>,
     pub part: Part,
     pub training: Training,
-    /// What else growing trees gave this party.
+    /// The gains and losses that this party learnt, if trees were grown.
     pub tree_statistics: Option<TreeStatistics>,
 }
 

@@ -16,6 +16,7 @@ use crate::stages::checkpointer::FitInputs;
 use crate::stages::read::TrainingData;
 use crate::stages::select::Selected;
 
+/// Grows the joint forest.
 pub(super) fn joint<'a>(
     context: &mut Context,
     mut problem: Problem,
@@ -66,7 +67,7 @@ pub(super) fn joint<'a>(
     Ok(Fit { selected, part: Part::Boost(forest), training, tree_statistics: Some(statistics) })
 }
 
-/// The features as trees see them, over these rows.
+/// Bins the features for trees, over these rows.
 pub(super) fn tree_features(
     data: &TrainingData,
     prepare: &PrepareSettings,

@@ -10,7 +10,7 @@ use verfed_data::table::{Column, Content, Inferred, Table, Values};
 
 use crate::job::{Agreement, ColumnSettings};
 
-/// More than this would not leave room for the pre-bins.
+/// The most special values of a column. More would not leave room for the pre-bins.
 const MAX_SPECIAL: usize = 100;
 
 /// Refuses a setting for a column that training would ignore.
@@ -34,11 +34,11 @@ pub fn check_rules_are_used(agreement: &Agreement, columns: &[Column], rules: &[
     Ok(())
 }
 
-/// The refusal of a column that spells out the label and is not in `keep`.
+/// Returns the refusal of a column that spells out the label and is not in `keep`.
 pub fn copy_of_label(name: &str) -> Error {
     Error::own(format!(
-        "{} spells out the label, so the model would only repeat it; list it under `drop`, or under `keep` if it \
-         really is known before the outcome",
+        "{} spells out the label, so the model would only repeat it; list it under `drop`, \
+         or under `keep` if it really is known before the outcome",
         quoted(name)
     ))
 }
@@ -105,7 +105,7 @@ pub(super) fn resolve(
     candidates.iter().map(rules).collect()
 }
 
-/// Keyed by the file's own spelling of each name.
+/// Keys the settings by the file's own spelling of each name.
 fn by_column<'a, T>(
     table: &'a Table,
     settings: &'a BTreeMap<String, T>,

@@ -14,7 +14,7 @@ use crate::policy::budget::{Budget, People};
 pub struct Input {
     pub table: Table,
     pub ids: Ids,
-    /// For each row of the file, why it takes no part, if it does not.
+    /// The reason why each row of the file takes no part, if there is one.
     pub skipped: Vec<Option<SkipReason>>,
     /// The rows that take part. Labels, marks and columns are indexed like this list.
     pub rows: Vec<usize>,
@@ -59,17 +59,17 @@ impl Input {
         input.protect_embeddings(spec).map(|()| input)
     }
 
-    /// The [name](Ids::name) of each row that takes part.
+    /// Returns the [name](Ids::name) of each row that takes part.
     pub fn id_list(&self) -> Vec<&str> {
         self.rows.iter().map(|&row| self.ids.name(row)).collect()
     }
 
-    /// The id of each row that takes part, as alignment compares it.
+    /// Returns the id of each row that takes part, as alignment compares it.
     pub fn id_hashes(&self) -> Vec<Id> {
         self.rows.iter().map(|&row| self.ids.hash(row).expect("a row without an id takes no part")).collect()
     }
 
-    /// Makes the ledger's refusals for these rows, and spends nothing.
+    /// Refuses a run on these rows that the ledger does not allow, and spends nothing.
     pub fn check_budget(&mut self, budget: &Budget, progress: &mut Progress) -> Result<Option<Privacy>> {
         budget.check(self.labels.as_mut(), People { ids: &self.ids, rows: &self.rows }, progress)
     }
@@ -89,7 +89,7 @@ impl Input {
     }
 }
 
-/// Each row's label, if this party has labels and the command wants them.
+/// Reads each row's label, if this party has labels and the command wants them.
 fn read_labels(table: &Table, spec: &TableSpec) -> Result<Option<Vec<Option<bool>>>> {
     let Some(settings) = spec.private.label() else { return Ok(None) };
     let Some(name) = &settings.label else { return Ok(None) };

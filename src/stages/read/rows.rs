@@ -11,7 +11,7 @@ use crate::job::{Agreement, Private, TableSettings};
 pub(super) const SKIP_REASONS: [SkipReason; 3] =
     [SkipReason::NoId, SkipReason::RepeatedId, SkipReason::NoConsent];
 
-/// Which table to read, and how.
+/// A party's table, and the settings for reading it.
 pub struct TableSpec<'a> {
     pub source: &'a Source,
     pub private: &'a Private,
@@ -23,9 +23,10 @@ pub struct TableSpec<'a> {
     pub spelt_ids: bool,
 }
 
-/// What a command makes of the label party's labels.
+/// The use that a command makes of the label party's labels.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Labelling {
+    /// Labels are not read.
     Ignored,
     /// Rows without a label are left out.
     ForTraining,
@@ -40,7 +41,7 @@ impl TableSpec<'_> {
         self.agreement.align.id_rules()
     }
 
-    /// The layout of the whole table, whose reading may stop at a repeated id.
+    /// Returns the layout of the whole table, whose reading may stop at a repeated id.
     pub(super) fn layout(&self) -> Layout<'_> {
         let unique_ids = (self.private.table.duplicates == Duplicates::Error).then(|| self.id_rules());
         Layout { unique_ids, ..layout(self.private) }
@@ -58,7 +59,7 @@ impl Labelling {
     }
 }
 
-/// The layout of a table, or of one block of it.
+/// Returns the layout of a table, or of one block of it.
 pub fn layout(private: &Private) -> Layout<'_> {
     let TableSettings { id, embeddings, drop, .. } = &private.table;
     // A column with another purpose is read, even if `drop` names it too.
@@ -74,7 +75,7 @@ pub fn layout(private: &Private) -> Layout<'_> {
     Layout { anchor: &id[0], id, drop, reads_dropped: false, unique_ids: None }
 }
 
-/// The ids and the consent of a table, or of one block of it.
+/// Reads the ids and the consent of a table, or of one block of it.
 pub fn ids(table: &Table, settings: &TableSettings, rules: IdRules) -> Result<Ids> {
     let marks = |name: &String| table.marks(table.find(name, "`consent`")?, settings.parse_options());
     let consent = settings.consent.as_ref().map(marks).transpose()?;

@@ -44,7 +44,8 @@ impl ScoringData {
         }
     }
 
-    /// This party's first doubt about each of these rows, or nothing. Its log gets each column's first.
+    /// Returns this party's first doubt about each of these rows, or an empty text, and warns of each
+    /// column's first.
     pub fn warnings(&self, predictor: &Predictor, rows: &[usize], progress: &mut Progress) -> Vec<String> {
         let mut warnings = vec![String::new(); rows.len()];
         for (schema, column) in predictor.schema.iter().zip(&self.columns) {

@@ -10,29 +10,33 @@ use verfed_readers::spill::{Cursor, Sorted, Sorter};
 
 use super::rows::{self, TableSpec};
 
-/// A row's note is the rank of its line and, in the lowest bit, its consent. Of rows with one id, the one that
-/// counts has the lowest note.
+/// A party's rows, sorted by their ids' hashes.
+///
+/// A row's note is the rank of its line and, in the lowest bit, its consent. Of rows with one id, the one
+/// that counts has the lowest note.
 pub struct SortedIds {
+    /// The table's name and columns.
     pub header: Table,
-    /// How many rows the table has.
+    /// The number of rows in the table.
     pub own_rows: usize,
-    /// How many rows take part.
+    /// The number of rows that take part.
     pub len: usize,
     pub id_statistics: IdStatistics,
     rows: Sorted,
 }
 
-/// Goes through the rows that take part.
+/// A cursor over the rows that take part.
 pub struct Members<'a> {
     rows: Cursor<'a>,
     previous: Option<u128>,
 }
 
-/// Ends each cell of a row. No UTF-8 text holds it.
+/// The byte that ends each cell of a row. No UTF-8 text holds it.
 const CELL_END: u8 = 0xff;
 
 impl SortedIds {
-    /// Reads the ids and, if asked, the cells. What does not fit in memory goes to nameless files in `folder`.
+    /// Reads the ids and, if asked, the cells. What does not fit in memory goes to nameless files in
+    /// `folder`.
     pub fn read(spec: &TableSpec, with_cells: bool, folder: &Path, progress: &mut Progress) -> Result<Self> {
         let settings = &spec.private.table;
         let mut id_statistics = IdStatistics::default();
@@ -81,7 +85,7 @@ impl SortedIds {
         Members { rows: self.rows.cursor(), previous: None }
     }
 
-    /// The ids of each of `count` buckets in turn.
+    /// Yields the ids of each of `count` buckets in turn.
     pub fn buckets(&self, count: usize) -> impl Iterator<Item = Result<Vec<Id>>> {
         let mut ids = self.each_id().peekable();
         (0..count).map(move |bucket| {
@@ -101,7 +105,7 @@ impl SortedIds {
 }
 
 impl Members<'_> {
-    /// The next id that takes part.
+    /// Returns the next id that takes part.
     pub fn advance(&mut self) -> Result<Option<Id>> {
         while let Some((id, note)) = self.rows.advance()? {
             let is_repeat = self.previous.replace(id) == Some(id);
@@ -112,17 +116,18 @@ impl Members<'_> {
         Ok(None)
     }
 
-    /// The row of the latest id, to be taken apart by [`cells`].
+    /// Returns the row of the latest id, to be taken apart by [`cells`].
     pub fn row(&self) -> &[u8] {
         self.rows.bytes()
     }
 }
 
+/// Splits a row from [`Members::row`] into its cells.
 pub fn cells(row: &[u8]) -> impl Iterator<Item = &[u8]> {
     row.split_inclusive(|&byte| byte == CELL_END).map(|cell| &cell[..cell.len() - 1])
 }
 
-/// The memory for one sort. Two are alive at a time, beside a bucket and the link's queues.
+/// Returns the memory for one sort. Two are alive at a time, beside a bucket and the link's queues.
 pub fn share(memory: usize) -> usize {
     memory / 6
 }

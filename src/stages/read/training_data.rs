@@ -34,7 +34,7 @@ pub struct TrainingData {
     pub factors: Vec<Factor>,
     /// The marks of `test_column`, if the party has one.
     pub test_marks: Option<Vec<bool>>,
-    /// What was done to each embedding.
+    /// The clipping and noise that each embedding was given.
     pub embeddings: BTreeMap<String, EmbeddingPrivacy>,
 }
 
@@ -98,22 +98,22 @@ impl TrainingData {
         })
     }
 
-    /// Each candidate with its rules.
+    /// Pairs each candidate with its rules.
     pub fn with_rules(&self) -> impl Iterator<Item = (&Column, &ColumnRules)> {
         self.candidates.iter().zip(&self.rules)
     }
 
-    /// A feature's place among the candidates.
+    /// Finds a feature's place among the candidates.
     pub fn position(&self, name: &str) -> usize {
         self.candidates.iter().position(|column| column.name == name).expect("a feature is a candidate")
     }
 
-    /// The values of these features.
+    /// Returns the values of these features.
     pub fn columns<'a>(&self, features: impl IntoIterator<Item = &'a Feature>) -> Vec<&Column> {
         features.into_iter().map(|feature| &self.candidates[self.position(&feature.name)]).collect()
     }
 
-    /// A fitted part, with the schemas of its inputs as the `train` rows had them.
+    /// Makes a predictor of a fitted part, with the schemas of its inputs as the `train` rows had them.
     pub fn predictor(
         &self,
         features: Vec<Feature>,
@@ -127,7 +127,7 @@ impl TrainingData {
         predictor
     }
 
-    /// About how many of these rows a split that holds out `share` leaves to train on.
+    /// Estimates how many of these rows a split that holds out `share` leaves to train on.
     pub fn expected_training_rows(&self, rows: &[usize], share: f64) -> usize {
         match &self.test_marks {
             Some(marks) => rows.iter().filter(|&&row| !marks[row]).count(),
@@ -135,7 +135,7 @@ impl TrainingData {
         }
     }
 
-    /// Every row, common or not, that is neither in `test` nor marked to be held out.
+    /// Lists every row, common or not, that is neither in `test` nor marked to be held out.
     pub fn rows_besides(&self, test: &[usize]) -> Vec<usize> {
         let mut held_out = self.test_marks.clone().unwrap_or_else(|| vec![false; self.input.rows.len()]);
         for &row in test {
@@ -144,12 +144,12 @@ impl TrainingData {
         (0..held_out.len()).filter(|&row| !held_out[row]).collect()
     }
 
-    /// The secret for draws among these common rows, which comes from this party's `own`.
+    /// Derives the secret for draws among these common rows from this party's `own`.
     pub fn secret_for(&self, common: &[usize], own: &Secret) -> Secret {
         holdout::secret_for(&pick(&self.input.id_list(), common), own)
     }
 
-    /// The digest of all at this party that fixes the common rows and their split.
+    /// Hashes everything at this party that fixes the common rows and their split.
     pub fn rows_digest(&self, secret: &Secret) -> [u8; 32] {
         let ids = self.input.id_list();
         let labels = self.input.labels.as_ref().map(|labels| labels.release(&ids, secret));
@@ -158,7 +158,7 @@ impl TrainingData {
         checkpoint::digest(marks.into_iter().chain(ids.iter().map(|id| id.as_bytes())))
     }
 
-    /// The digest of the candidates' names and values.
+    /// Hashes the candidates' names and values.
     pub fn columns_digest(&self) -> [u8; 32] {
         let parts = self.candidates.iter().flat_map(|column| {
             let (values, levels) = match &column.values {
@@ -170,7 +170,7 @@ impl TrainingData {
         checkpoint::digest(parts)
     }
 
-    /// The digest by which a checkpoint of format 1 knows both the rows and the columns.
+    /// Computes the digest by which a checkpoint of format 1 recognises both the rows and the columns.
     pub fn format_1_digest(&self, private: &Private, secret: &Secret) -> Result<[u8; 32]> {
         let Input { table, rows, .. } = &self.input;
         let columns = table.read_as_format_1(
@@ -190,7 +190,7 @@ impl TrainingData {
     }
 }
 
-/// Every column that has no other purpose and is not dropped, with its kind if the party gives one.
+/// Lists every column that has no other purpose and is not dropped, with its kind if the party gives one.
 fn candidate_columns(table: &Table, private: &Private) -> Result<Vec<(usize, Option<ColumnKind>)>> {
     let dropped = table.find_all(&private.table.drop, "`drop`")?;
     let mut categorical = table.find_all(&private.columns.categorical, "`categorical`")?;

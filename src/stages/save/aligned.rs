@@ -10,7 +10,8 @@ use crate::stages::read::sorted_ids;
 const FILE: &str = "aligned.csv";
 const PSEUDO_ID: &str = "pseudo_id";
 
-/// Refuses a folder in which the file cannot be written, or holds an earlier alignment that `force` does not give up.
+/// Refuses a folder in which the file cannot be written, or holds an earlier alignment that `force` does not
+/// give up.
 pub fn protect_alignment(folder: &Folder, force: bool) -> Result<()> {
     folder.check(FILE)?;
     let earlier = folder.path().join(FILE);
@@ -32,6 +33,7 @@ pub fn check_aligned_header(header: &Table) -> Result<()> {
     Ok(())
 }
 
+/// Stages the common rows, in the agreed order.
 pub fn aligned(folder: &mut Folder, header: &Table, common: &SortedRows) -> Result<()> {
     folder.stage_csv(FILE, |out| {
         out.write_record(std::iter::once(PSEUDO_ID).chain(header.names().iter().map(String::as_str)))?;

@@ -67,7 +67,7 @@ pub fn features(
     Ok((rows, Some(selection)))
 }
 
-/// Every own candidate in the file's order, and then, at the label party, the others' columns.
+/// Lists this party's candidates in the file's order, and then, at the label party, the others' columns.
 fn feature_rows(context: &Context, data: &TrainingData, selected: &Selected) -> Vec<FeatureRow> {
     let party = context.name();
     let (own, statistics) = selected

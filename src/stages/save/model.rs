@@ -17,7 +17,8 @@ use crate::store;
 
 /// Refuses to go on where the folder holds a finished model.
 ///
-/// A model of the `unfinished` run is not one, since some party may lack its part. A simulation's gives way to a real one.
+/// A model of the `unfinished` run is not one, since some party may lack its part. A simulation's may be
+/// replaced by a real one.
 pub fn protect_model(folder: &Path, is_simulated: bool, unfinished: Option<RunId>) -> Result<()> {
     let existing = folder.join(store::model::FILE);
     let is_replaceable = |model: Model| {
@@ -56,7 +57,7 @@ pub(super) fn save(
     store::model::stage(&model, folder).map(|()| model)
 }
 
-/// What `drift` will compare new rows with, at the label party.
+/// Collects what `drift` will compare new rows with, at the label party.
 fn reference(FittedModel { selected, scores, .. }: &FittedModel) -> Option<Reference> {
     let probabilities = &scores.as_ref()?.probabilities;
     let bins = Bins::Ranges { cuts: quantile_cuts(probabilities.clone(), 10), special: Vec::new() };

@@ -21,7 +21,8 @@ pub const FILE: &str = "checkpoint";
 
 const FORMAT: u32 = 2;
 
-/// The checkpoint in a party's folder. `None` if there is none that was written whole under this secret.
+/// Loads the checkpoint in a party's folder. Returns `None` if there is none that was written whole under
+/// this secret.
 pub fn load(folder: &Path, secret: &Secret, role: Role) -> Result<Option<Checkpoint>> {
     let path = folder.join(FILE);
     let file = match fs::read(&path) {
@@ -97,7 +98,7 @@ mod tests {
         Step::Epoch(Epoch { weights: Vec::new(), loss })
     }
 
-    /// The losses of the saved epochs.
+    /// Loads the losses of the saved epochs.
     fn losses(folder: &Path, secret: &[u8]) -> Option<Vec<f64>> {
         let loss = |step| if let Step::Epoch(Epoch { loss, .. }) = step { loss } else { f64::NAN };
         Some(match load(folder, &Secret::new(secret), Role::Label).unwrap()?.saved {

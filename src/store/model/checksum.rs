@@ -12,7 +12,7 @@ pub(super) fn of(text: &str) -> String {
     hex::encode(lines.fold(Sha256::new(), |hash, (_, line)| hash.chain_update(line.trim_ascii())).finalize())
 }
 
-/// The text with its true checksum in place of the one that it has.
+/// Returns the text with its true checksum in place of the one that it has.
 pub fn renewed(text: &str) -> String {
     let (own, stated) = (own_line(text), format!("  {KEY} \"{}\",", of(text)));
     text.lines()
@@ -21,7 +21,8 @@ pub fn renewed(text: &str) -> String {
         .collect()
 }
 
-/// The first with the key: a user's column may have the same name, further down.
+/// Finds the checksum's line, which is the first with the key: a user's column may have the same name,
+/// further down.
 fn own_line(text: &str) -> Option<usize> {
     text.lines().position(|line| line.trim_ascii().starts_with(KEY))
 }

@@ -20,6 +20,7 @@ use crate::output::Folder;
 
 pub const FILE: &str = "model.json";
 
+/// Reads a model of any format, and refuses one that is damaged.
 pub fn load(path: &Path) -> Result<Model> {
     let bytes = fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
     let damaged = |cause| {
@@ -42,6 +43,7 @@ pub fn load(path: &Path) -> Result<Model> {
     Ok(model)
 }
 
+/// Stages `model.json`.
 pub fn stage(model: &Model, folder: &mut Folder) -> Result<()> {
     folder.stage(FILE, |out| out.write_all(text(model).as_bytes()))
 }
@@ -54,17 +56,19 @@ pub fn save_pending(model: &Model, folder: &mut Folder) -> Result<()> {
     folder.save(&pending_file(&model.run), text(model).as_bytes())
 }
 
-/// The runs of which a party's folder holds a pending part.
+/// Lists the runs of which a party's folder holds a pending part.
 pub fn pending_runs(folder: &Path) -> Vec<String> {
     let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
     let run = |name: &str| Some(name.strip_prefix("model.pending-")?.strip_suffix(".json")?.to_owned());
     names.filter_map(|name| run(name.to_str()?)).collect()
 }
 
+/// Returns the name of the file for a run's pending part.
 pub fn pending_file(run: &str) -> String {
     format!("model.pending-{run}.json")
 }
 
+/// The fields that are read before the format is known.
 #[derive(Deserialize)]
 struct Version {
     format: u32,

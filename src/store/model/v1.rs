@@ -25,7 +25,7 @@ pub(super) struct Model {
 
 #[derive(Deserialize)]
 struct Reference {
-    /// On the same features as the joint model.
+    /// The label party's own model, on the same features as the joint one.
     alone: Option<Part>,
     scores: Option<(Bins, Vec<usize>)>,
     tallies: Vec<(String, BinCounts)>,

@@ -1,4 +1,5 @@
-//! Format 2 of `model.json`. It adds a checksum and each column's schema, and keeps the parts of format 1 that did not change.
+//! Format 2 of `model.json`. It adds a checksum and each column's schema, and keeps the parts of format 1
+//! that did not change.
 
 use std::collections::BTreeMap;
 

@@ -12,7 +12,7 @@ use crate::store::checkpoint::records::signature;
 use crate::store::convert::Stored;
 use crate::store::model::v1;
 
-/// The digest of the rows that take part, with their released labels, marks and candidate columns.
+/// Hashes the rows that take part, with their released labels, marks and candidate columns.
 pub fn data_digest(
     ids: &[&str],
     labels: Option<&[bool]>,
@@ -33,7 +33,7 @@ pub fn data_digest(
     postcard::serialize_with_flavor(&all, Hashing::default()).expect("tables are plain data")
 }
 
-/// The digest of the training rows, and of the features that were fitted on them.
+/// Hashes the training rows, and the features that were fitted on them.
 pub fn features_digest(train: &[usize], features: &[Feature], secret: &Secret) -> [u8; 32] {
     let features: Vec<_> = features.iter().map(v1::Feature::of).collect();
     signature(secret, &serde_json::to_vec(&(train, features)).expect("features are plain data"))
@@ -45,7 +45,7 @@ enum Values<'a> {
     Categories { levels: &'a [String], codes: &'a [u32] },
 }
 
-/// Hashes a value's postcard encoding, without holding the encoding.
+/// A sink that hashes a value's postcard encoding, without holding the encoding.
 #[derive(Default)]
 struct Hashing(Sha256);
 
