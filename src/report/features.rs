@@ -80,7 +80,7 @@ pub fn features(rows: &[FeatureRow]) -> Section {
                 " These are the first " (MAX_SHOWN) " columns; bins.csv has them all."
             }
         }
-        div.row_points {
+        div.cards {
             @for row in kept.iter().take(MAX_SHOWN) {
                 figure { figcaption { (row.name) } (bin_table(&row.bins)) }
             }
@@ -104,7 +104,7 @@ pub fn scorecard(settings: &ScorecardSettings, rows: &[PointsRow]) -> Section {
                 ", starting from " strong { (base.points) }
             } "."
         }
-        div.row_points {
+        div.cards {
             @for feature in by_feature.take(MAX_SHOWN) {
                 figure {
                     figcaption { (feature[0].feature) }
