@@ -69,7 +69,7 @@ class _Buckets:
     """
 
     scratch: _scratch.Folder
-    ticket: bytes = b""
+    setup: bytes = b""
     filled: frozenset[int] = frozenset()
     """The buckets that have ids."""
     turn: int = 0
@@ -85,7 +85,7 @@ class _Buckets:
         """Writes what the bucket sends. Before that stand whether it is finished, and its common ids' number."""
         ids = self.scratch.read(f"{bucket}.ids") if bucket in self.filled else b""
         received = b"".join(self.scratch.read(f"{bucket}.received{turn}") for turn in sorted(self.delivered))
-        sent, common = _native.turn(self.ticket, bucket, ids, received)
+        sent, common = _native.turn(self.setup, bucket, ids, received)
         if common is not None:
             self.scratch.write(f"{bucket}.common", common)
         count = (len(common or b"") // _ID_BYTES).to_bytes(_COUNT_BYTES, "big")
@@ -94,7 +94,7 @@ class _Buckets:
     def common_ids(self, batches: Batches) -> Batches:
         for bucket in (bucket for batch in batches for bucket in batch["id"].to_pylist()):
             ids = self.scratch.read(f"{bucket}.common")
-            ranks, pseudonyms = _native.names(self.ticket, ids)
+            ranks, pseudonyms = _native.names(self.setup, ids)
             columns = [_cut(ids, _ID_BYTES), _cut(ranks, _ID_BYTES), _cut(pseudonyms, 32).cast(pa.string())]
             yield pa.record_batch(columns, ["key", "rank", _PSEUDO_ID])
 
@@ -111,13 +111,13 @@ class _Cluster:
     def count(self) -> tuple[int, int, int, int, list[bytes]]:
         taking_part = sql.count(sql.when(sql.col("consent"), sql.col("key")))
         counts = sql.count("*"), sql.count("key"), sql.count_distinct("key"), taking_part
-        found = self.keyed.select(*counts, sql.collect_list("census"), sql.min("problem"))
-        total, with_id, distinct, self.size, censuses, problem = found.collect()[0]
+        found = self.keyed.select(*counts, sql.collect_list("statistics"), sql.min("problem"))
+        total, with_id, distinct, self.size, statistics, problem = found.collect()[0]
         if problem:
             raise InputError(problem)
-        return total, with_id, distinct, self.size, [bytes(census) for census in censuses]
+        return total, with_id, distinct, self.size, [bytes(batch) for batch in statistics]
 
-    def scatter(self, ticket: bytes, buckets: int) -> None:
+    def scatter(self, setup: bytes, buckets: int) -> None:
         def with_bucket(batches: Batches) -> Batches:
             for batch in batches:
                 places = _native.buckets_of(_joined(batch["key"]), buckets)
@@ -131,7 +131,7 @@ class _Cluster:
         sizes = {row.bucket: row.stored for row in stored.collect()}
         if sum(sizes.values()) != self.size:
             raise InputError("the DataFrame gave other rows when it was read again; save it first")
-        self.files, self.buckets = replace(files, ticket=ticket, filled=frozenset(sizes)), buckets
+        self.files, self.buckets = replace(files, setup=setup, filled=frozenset(sizes)), buckets
 
     def begin_turn(self) -> None:
         self.files = replace(self.files, turn=self.files.turn + 1)
@@ -178,7 +178,7 @@ def _numbered(frame: DataFrame) -> DataFrame:
 def _keyed(frame: DataFrame, job: tuple[Path, str | None], party: str) -> DataFrame:
     """The columns of the id and the consent, which alone pass through Python, and what is made of them.
 
-    `key` is the hashed id, or null. The first row of each batch has its `census`, or its `problem`.
+    `key` is the hashed id, or null. The first row of each batch has its `statistics`, or its `problem`.
     """
     columns, text = _native.key_columns(job, party)
     wanted = {name.lower() for name in columns}
@@ -188,20 +188,20 @@ def _keyed(frame: DataFrame, job: tuple[Path, str | None], party: str) -> DataFr
         raise InputError(
             f"the DataFrame needs the columns of `id` and `consent`: {', '.join(sorted(wanted))}"
         )
-    kinds = {"key": BinaryType(), "consent": BooleanType(), "census": BinaryType(), "problem": StringType()}
+    kinds = {"key": BinaryType(), "consent": BooleanType(), "statistics": BinaryType(), "problem": StringType()}
 
     def add_keys(batches: Batches) -> Batches:
         for batch in (batch for batch in batches if batch.num_rows):
-            rows, census, problem = batch.num_rows, None, None
+            rows, statistics, problem = batch.num_rows, None, None
             try:
-                ids, present, consent, census = _native.keys(
+                ids, present, consent, statistics = _native.keys(
                     text, party, _tables.stream(batch.rename_columns(names))
                 )
             except InputError as error:
                 # Spark would retry the task, and then bury the message in its own.
                 ids, present, consent, problem = bytes(rows * _ID_BYTES), bytes(rows), bytes(rows), str(error)
             keys = compute.if_else(_marks(present), _cut(ids, _ID_BYTES), None)
-            notes = [_first_of(rows, census, pa.binary()), _first_of(rows, problem, pa.string())]
+            notes = [_first_of(rows, statistics, pa.binary()), _first_of(rows, problem, pa.string())]
             yield pa.record_batch(
                 [*batch.columns, keys, _marks(consent), *notes], [*batch.schema.names, *kinds]
             )

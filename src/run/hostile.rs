@@ -61,8 +61,11 @@ struct Recording {
     received: Vec<Transcript>,
 }
 
+/// Replays one alteration, for the fuzzer.
+///
 /// The input is a case, a party, a kind of change, two bytes for the message or line, two for the
 /// place in it, and the new bytes.
+#[cfg(fuzzing)]
 pub fn survive(input: &[u8]) {
     let [case, party, change, a, b, c, d, new @ ..] = input else { return };
     let recording = Recording::of(usize::from(*case));
@@ -99,6 +102,11 @@ impl Recording {
         Ok(Self { command, folder, job, keys, received: recorders.iter().map(Recorder::take).collect() })
     }
 
+    /// The text of a party's model, for a command that applies one.
+    fn model(&self, party: PartyId) -> Option<String> {
+        fs::read_to_string(self.folder.path().join(self.job.roster.name(party)).join("model.json")).ok()
+    }
+
     fn replay(&self, party: PartyId, change: u8, which: usize, place: usize, new: &[u8]) -> Result<()> {
         let (messages, mut replay) = (&self.received[party.index()].0, Vec::new());
         for (index, (name, bytes)) in messages.iter().enumerate() {
@@ -118,7 +126,7 @@ impl Recording {
 
         let (out, name) = (tempfile::tempdir().expect("a folder"), self.job.roster.name(party));
         let model = out.path().join("model");
-        if let Ok(text) = fs::read_to_string(self.folder.path().join(name).join("model.json")) {
+        if let Some(text) = self.model(party) {
             let text = if change == 4 { with_value(&text, which, new) } else { text };
             fs::create_dir_all(model.join(name))
                 .and_then(|()| fs::write(model.join(name).join("model.json"), text))
@@ -212,12 +220,24 @@ mod tests {
     use std::collections::BTreeSet;
 
     use proptest::prelude::*;
+    use verfed_core::Fault;
     use verfed_testing::seeded;
 
     use super::*;
 
+    /// Messages in which any bytes are valid, each with the error that an honest peer could also have caused by them.
+    const PLAUSIBLE: [(&str, &str); 7] = [
+        ("blind signatures", "no id in common"),
+        ("transfer choices", "no id in common"),
+        ("tags", "no id in common"),
+        ("tags", "`min_overlap`"),
+        ("keyed ids", "`min_overlap`"),
+        ("count", "`min_overlap`"),
+        ("encrypted parts", "SGD diverged"),
+    ];
+
     #[test]
-    fn every_kind_of_message_is_documented_and_survives_being_altered() {
+    fn every_kind_of_message_is_documented_and_a_damaged_one_is_the_peers_fault() {
         let (mut seen, mut refused, mut rng) = (BTreeSet::new(), 0, Prg::from_seed(&[9; 32]));
         for recording in (0..CASES.len()).map(Recording::of) {
             for party in recording.job.roster.ids() {
@@ -230,18 +250,24 @@ mod tests {
                 for (which, (name, _)) in fresh {
                     assert!(include_str!("../../docs/security.md").contains(&format!("`{name}`")), "{name}");
                     let (noise, huge) = (rng.bytes::<7>(), [&[0xff; 8][..], &[0x7f]].concat());
+                    let stray = recording
+                        .replay(party, 3, which, 0, &[0xee; 5])
+                        .expect_err("bytes that are no frame");
+                    assert_eq!(stray.fault(), Fault::Peer, "before `{name}`: {stray}");
                     for (change, place, new) in [
                         (1, 0, &[0][..]),
                         (1, 0, &[0x7f]),
                         (0, rng.random_range(0..9999), &noise),
                         (2, rng.random_range(0..3), &huge),
                     ] {
-                        if let Err(error) = recording.replay(party, change, which, place, new) {
-                            if error.fault() != verfed_core::Fault::Peer {
-                                eprintln!("KIND {name} {change} {:?} {error}", error.fault());
-                            }
-                            refused += 1;
-                        }
+                        let Err(error) = recording.replay(party, change, which, place, new) else { continue };
+                        let is_plausible = |(message, cause): &(&str, &str)| {
+                            message == name && error.to_string().contains(cause)
+                        };
+                        let expected =
+                            if PLAUSIBLE.iter().any(is_plausible) { Fault::Own } else { Fault::Peer };
+                        assert_eq!(error.fault(), expected, "`{name}`: {error}");
+                        refused += 1;
                     }
                 }
             }
@@ -254,10 +280,20 @@ mod tests {
 
         #[test]
         fn a_model_with_any_value_changed_is_used_or_refused(
-            case in 10..13u8, party: u8, line: [u8; 2],
+            case in 10..13usize, party in 0..2usize, line in 0..65_536usize,
             new in prop::sample::select(vec!["", "0", "-1", "3", "300", "1e308", "-1e308", "18446744073709551615", "null", "\"\""]),
         ) {
-            survive(&[&[case, party, 4, line[0], line[1], 0, 0], new.as_bytes()].concat());
+            let (recording, party) = (Recording::of(case), PartyId::at(party));
+            let file = tempfile::NamedTempFile::new().unwrap();
+            fs::write(&file, with_value(&recording.model(party).unwrap(), line, new.as_bytes())).unwrap();
+            let result = recording.replay(party, 4, line, 0, new.as_bytes());
+            if crate::store::model::load(file.path()).is_err() {
+                let error = result.unwrap_err();
+                prop_assert!(error.fault() == Fault::Own && error.to_string().contains("model.json"), "{error}");
+            } else if let Err(error) = result {
+                // Another sound model may not fit this table, or the messages that were recorded.
+                prop_assert_ne!(error.fault(), Fault::Network);
+            }
         }
     }
 }
