@@ -15,8 +15,6 @@ pub struct Journal {
     keep: Option<Keep>,
 }
 
-type Keep = Box<dyn FnMut(&Step) -> Result<()> + Send + Sync>;
-
 /// The result of one joint step, at one party.
 pub enum Step {
     SealedPass(SealedPass),
@@ -71,6 +69,8 @@ impl Journal {
         step().map_or(Ok(()), |step| keep(&step))
     }
 }
+
+type Keep = Box<dyn FnMut(&Step) -> Result<()> + Send + Sync>;
 
 /// A value that the journal can keep as a [`Step`].
 pub(crate) trait StepResult: Sized {

@@ -28,12 +28,6 @@ pub struct PairwiseMasks {
     streams: BTreeMap<PartyId, (i64, Prg)>,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
-struct Share {
-    point: Point,
-    signature: Signature,
-}
-
 impl PairwiseMasks {
     /// `pins` holds every party's fingerprint, in the roster's order.
     pub fn agree(
@@ -89,6 +83,12 @@ impl PairwiseMasks {
         let (_, stream) = self.streams.get_mut(&other).expect("feature parties pair up when they connect");
         stream.random_iter()
     }
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+struct Share {
+    point: Point,
+    signature: Signature,
 }
 
 #[cfg(test)]

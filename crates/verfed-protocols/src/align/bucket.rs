@@ -10,26 +10,18 @@
 //! No message's size depends on how many ids the bucket has, or on how many are common.
 
 use rand::seq::SliceRandom;
-use verfed_core::{PartyId, Result, refuse};
-use verfed_crypto::{Hash, Id, Prg};
+use verfed_core::{Result, refuse};
+use verfed_crypto::{Id, Prg};
 use verfed_net::{Array, Link, Message};
 
+use super::pairing::Pairing;
 use super::plan::{Plan, bucket_of, counterparts};
+use super::settings::AlignProtocol;
 use super::{ecdh, ot, rsa, tags};
-use crate::align::AlignProtocol;
 use crate::context::Context;
 
 const MATCHES: Array<u8> = Array::new("matches");
 const COMMON_DIGEST: Message<[u8; 32]> = Message::new("common digest");
-
-/// What one side of a pair knows before it starts.
-#[derive(Clone, Copy)]
-pub(super) struct Pairing {
-    pub peer: PartyId,
-    pub hash: Hash,
-    /// The length of the peer's list.
-    pub theirs: usize,
-}
 
 /// Whether all parties have each of `ids`, which are this party's distinct ids of that bucket, in any
 /// order. Nothing is kept from one call to the next.

@@ -21,10 +21,10 @@ use verfed_core::{Epsilon, PartyId, Result};
 use verfed_crypto::{Hash, Id, Prg, Secret};
 use verfed_net::Message;
 
-use super::bucket::Pairing;
+use super::pairing::Pairing;
 use super::plan::{Size, counterparts};
+use super::settings::AlignSettings;
 use super::{ecdh, tags};
-use crate::align::AlignSettings;
 use crate::context::Context;
 
 const LIST_MARK: Message<[u8; 32]> = Message::new("list mark");
@@ -79,6 +79,16 @@ pub fn count_noise(epsilon: Epsilon) -> f64 {
     1.0 / (epsilon.get() / 2.0).sinh()
 }
 
+/// The discrete Laplace distribution around its reach, cut off at 0 and at twice that.
+pub(super) fn noise(epsilon: Epsilon, rng: &mut Prg) -> usize {
+    loop {
+        let draw = rng.random_range(0..=2 * reach(epsilon));
+        if rng.random_bool((-epsilon.get() * draw.abs_diff(reach(epsilon)) as f64).exp()) {
+            return draw;
+        }
+    }
+}
+
 /// Repeats while both lists do, so that reruns cannot be averaged. It must change when either does: under
 /// the same noise, the difference of two counts would be exact.
 fn generator(
@@ -98,14 +108,4 @@ fn generator(
 /// The mean of one party's noise, and how far it can be from that.
 fn reach(epsilon: Epsilon) -> usize {
     (-COUNT_DELTA.ln() / epsilon.get()).ceil() as usize
-}
-
-/// The discrete Laplace distribution around its reach, cut off at 0 and at twice that.
-pub(super) fn noise(epsilon: Epsilon, rng: &mut Prg) -> usize {
-    loop {
-        let draw = rng.random_range(0..=2 * reach(epsilon));
-        if rng.random_bool((-epsilon.get() * draw.abs_diff(reach(epsilon)) as f64).exp()) {
-            return draw;
-        }
-    }
 }

@@ -2,8 +2,8 @@
 
 use verfed_core::Roster;
 
-use super::COUNT_DELTA;
-use crate::align::AlignSettings;
+use super::count::COUNT_DELTA;
+use super::settings::AlignSettings;
 use crate::disclosure::Learner::{Holders, LabelParty};
 use crate::disclosure::{Disclosure, Subject};
 

@@ -14,7 +14,7 @@ use verfed_crypto::ecdh::{Blinder, Point};
 use verfed_crypto::{Hash, Id};
 use verfed_net::Array;
 
-use super::bucket::Pairing;
+use super::pairing::Pairing;
 use crate::context::Context;
 
 const BLINDED_IDS: Array<Point> = Array::new("blinded ids");

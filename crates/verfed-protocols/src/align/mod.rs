@@ -12,6 +12,7 @@ mod disclosures;
 mod ecdh;
 mod ot;
 mod padding;
+mod pairing;
 mod plan;
 mod relay;
 mod rsa;
@@ -20,11 +21,7 @@ mod tags;
 #[cfg(test)]
 mod tests;
 
-use rayon::prelude::*;
-use verfed_crypto::Id;
-
 pub use bucket::align_bucket;
-use count::COUNT_DELTA;
 pub use count::{count, count_noise};
 pub use disclosures::{count_disclosure, disclosures, padding_disclosure};
 pub use padding::compare_padding;
@@ -32,7 +29,9 @@ pub use plan::{Naming, Plan, Size, bucket_of};
 pub use relay::{Buckets, Turn, WorkerSetup, relay};
 pub use settings::{AlignHash, AlignProtocol, AlignSettings};
 
+use rayon::prelude::*;
 use verfed_core::Result;
+use verfed_crypto::Id;
 
 use crate::context::Context;
 

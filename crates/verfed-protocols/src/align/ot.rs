@@ -12,7 +12,7 @@ use verfed_crypto::ot::{Offer, Parameters, Receiver, Row, Sender, TRANSFERS};
 use verfed_crypto::{Engine, Id};
 use verfed_net::{Array, Message};
 
-use super::bucket::Pairing;
+use super::pairing::Pairing;
 use crate::context::Context;
 
 const OFFER: Message<(Point, [u8; 32])> = Message::new("transfer offer");

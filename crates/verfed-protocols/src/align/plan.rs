@@ -12,7 +12,7 @@ use verfed_crypto::{Id, Permutation, Secret};
 use verfed_data::table::MAX_ROWS;
 use verfed_net::{Link, Message, RunId};
 
-use crate::align::{AlignHash, AlignProtocol, AlignSettings};
+use super::settings::{AlignHash, AlignProtocol, AlignSettings};
 use crate::context::Context;
 
 const SET_SIZE: Message<Size> = Message::new("set size");
@@ -54,13 +54,6 @@ pub struct Size {
 pub struct Naming {
     order: Permutation,
     pseudonyms: Permutation,
-}
-
-#[derive(Clone, Copy, Deserialize, Serialize)]
-struct Keys {
-    /// The same in every run of these parties, so that a rerun trains on the same order.
-    order: [u8; 32],
-    pseudonyms: [u8; 32],
 }
 
 /// Each bucket is a range of hashes, so ids that are sorted come bucket by bucket.
@@ -165,4 +158,11 @@ impl Naming {
 /// The parties that `me` aligns with.
 pub(super) fn counterparts(roster: &Roster, me: PartyId) -> Vec<PartyId> {
     if me == roster.coordinator() { roster.feature_parties() } else { vec![roster.coordinator()] }
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+struct Keys {
+    /// The same in every run of these parties, so that a rerun trains on the same order.
+    order: [u8; 32],
+    pseudonyms: [u8; 32],
 }

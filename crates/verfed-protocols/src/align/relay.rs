@@ -14,8 +14,8 @@ use verfed_core::{Error, PartyId, Progress, Result, Roster};
 use verfed_crypto::{Engine, Id, Secret};
 use verfed_net::{Array, Link, Message, Replay};
 
-use super::plan::counterparts;
-use super::{Plan, align_bucket};
+use super::bucket::align_bucket;
+use super::plan::{Plan, counterparts};
 use crate::context::Context;
 
 /// With whether the bucket is finished.

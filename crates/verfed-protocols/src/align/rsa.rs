@@ -14,7 +14,7 @@ use verfed_crypto::rsa::{Integer, PublicKey, SecretKey};
 use verfed_crypto::{Engine, Hash, Id};
 use verfed_net::Array;
 
-use super::bucket::Pairing;
+use super::pairing::Pairing;
 use crate::context::Context;
 
 const MODULUS: Array<Integer> = Array::new("modulus");

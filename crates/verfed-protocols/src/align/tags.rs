@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use verfed_core::{PartyId, Result};
 use verfed_net::{Array, Link};
 
-use super::bucket::Pairing;
+use super::pairing::Pairing;
 
 const TAGS: Array<u8> = Array::new("tags");
 

@@ -7,9 +7,9 @@ use verfed_crypto::{Hash, Secret};
 use verfed_net::Recorder;
 use verfed_testing::{generator, roster, seeded};
 
+use super::AlignProtocol::{Ecdh, Ot, Rsa};
+use super::pairing::Pairing;
 use super::*;
-use crate::align::AlignHash;
-use crate::align::AlignProtocol::{Ecdh, Ot, Rsa};
 use crate::testing::world;
 
 /// One range of numbers a party, the label party's first.
@@ -248,7 +248,7 @@ fn altered_messages_end_the_job_with_the_peers_fault() {
 #[test]
 fn shuffled_replies_give_the_outputs_and_hide_whose_they_are() {
     let results = world(&roster(1), |context| {
-        let pairing = bucket::Pairing { peer: context.link.peers()[0], hash: Hash::Sm3, theirs: 200 };
+        let pairing = Pairing { peer: context.link.peers()[0], hash: Hash::Sm3, theirs: 200 };
         match context.link.me().index() {
             0 => ecdh::finder(context, pairing, &ids(0..200)).unwrap(),
             _ => ecdh::keyholder(context, pairing, &ids(0..200), ecdh::Replies::Shuffled).unwrap(),

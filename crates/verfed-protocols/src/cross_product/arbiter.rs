@@ -15,29 +15,16 @@ use verfed_crypto::paillier::{self, Parameters};
 use verfed_crypto::{Engine, Prg};
 use verfed_net::{Link, Message};
 
+use super::columns::Columns;
+use super::messages::{ENCRYPTED_SUMS, MASKED_SUMS, PUBLIC_KEY};
 use super::paillier::Paillier;
-use super::{Columns, ENCRYPTED_SUMS, MASKED_SUMS, PUBLIC_KEY, Shape};
+use super::shape::Shape;
 use crate::context::Context;
 
 const REQUEST: Message<Option<Request>> = Message::new("request");
 
 /// The most sums in one request.
 const MAX_SUMS: usize = 1 << 16;
-
-#[derive(Deserialize, Serialize)]
-struct Request {
-    encrypted: usize,
-    plain: usize,
-    sum_bits: u32,
-}
-
-/// The label party's handle on the arbiter and its key.
-pub(super) struct Arbiter {
-    party: PartyId,
-    backend: Paillier,
-    key: paillier::PublicKey,
-    pub key_bytes: Vec<u8>,
-}
 
 /// The arbiter's whole part in training.
 pub fn arbitrate(context: &mut Context, key_bits: usize) -> Result<()> {
@@ -54,6 +41,14 @@ pub fn arbitrate(context: &mut Context, key_bits: usize) -> Result<()> {
         context.link.send_array(label, MASKED_SUMS, &masked)?;
     }
     Ok(())
+}
+
+/// The label party's handle on the arbiter and its key.
+pub(super) struct Arbiter {
+    party: PartyId,
+    backend: Paillier,
+    key: paillier::PublicKey,
+    pub key_bytes: Vec<u8>,
 }
 
 impl Arbiter {
@@ -86,4 +81,11 @@ impl Arbiter {
     pub fn finish(self, link: &mut Link) -> Result<()> {
         link.send(self.party, REQUEST, &None)
     }
+}
+
+#[derive(Deserialize, Serialize)]
+struct Request {
+    encrypted: usize,
+    plain: usize,
+    sum_bits: u32,
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use verfed_crypto::Prg;
 
-use super::{Columns, Shape};
+use super::columns::Columns;
+use super::shape::Shape;
 
 pub(super) trait Backend: Send {
     /// `None` if the shape is beyond this cipher. The other methods take only shapes that passed.

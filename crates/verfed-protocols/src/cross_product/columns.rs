@@ -4,6 +4,14 @@ use std::ops::Range;
 
 use verfed_crypto::integers::indicate;
 
+use super::shape::Shape;
+
+/// This party's columns in one product.
+pub struct Factor<'a> {
+    pub shape: Shape,
+    pub columns: Columns<'a>,
+}
+
 pub struct Columns<'a>(Box<dyn Fn(Range<usize>) -> Block<'a> + Sync + 'a>);
 
 /// Writes the block's rows of one column.

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use verfed_core::Result;
 
-use super::Factor;
 use super::arbiter::Arbiter;
 use super::backend::SecretKey;
+use super::columns::Factor;
 use crate::context::Context;
 
 pub(super) enum KeyHolder {

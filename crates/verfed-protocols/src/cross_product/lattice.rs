@@ -8,8 +8,8 @@ use verfed_crypto::lattice::{self, Ciphertext, DEGREE, Parameters, Plaintext};
 use verfed_crypto::{Engine, Prg};
 
 use super::backend::{Backend, PublicKey, Reply, SecretKey, Sizes, Sums};
-use super::columns::blocks;
-use super::{Columns, Shape};
+use super::columns::{Columns, blocks};
+use super::shape::Shape;
 
 pub(super) struct Lattice;
 
@@ -17,43 +17,6 @@ pub(super) struct Lattice;
 const CHUNK_CIPHERTEXTS: usize = 8;
 /// A running sum takes 400 kB or more, so past this many, columns are packed tighter.
 const MAX_RUNNING_SUMS: usize = 512;
-
-/// The plain columns go in groups, as many as one plaintext packs.
-struct LatticeSums<'a> {
-    key: &'a lattice::PublicKey,
-    shape: Shape,
-    parameters: Parameters,
-    /// With fewer groups than cores, each group's blocks are dealt out among this many shards.
-    shards: usize,
-    /// For each shard of each group, a running sum for each encrypted column.
-    sums: Vec<Vec<lattice::Sums>>,
-}
-
-/// The packing that sends the fewest bytes: a ciphertext goes out for each block of each encrypted
-/// column, and a reply of two thirds that size comes back for each group of each.
-fn parameters(shape: &Shape) -> Option<Parameters> {
-    let groups = |packed: usize| shape.plain.columns.div_ceil(packed);
-    let cost = |&packed: &usize| {
-        let excess = (groups(packed) * shape.encrypted.columns).saturating_sub(MAX_RUNNING_SUMS);
-        (excess, 3 * shape.rows.div_ceil(DEGREE / packed) + 2 * groups(packed))
-    };
-    let packed = (1..=shape.plain.columns.min(DEGREE)).min_by_key(cost)?;
-    Parameters::new(packed, shape.outputs(), shape.plain.norm)
-}
-
-fn checked_parameters(shape: &Shape) -> Parameters {
-    parameters(shape).expect("the shape passed `sizes`")
-}
-
-fn groups(shape: &Shape, parameters: &Parameters) -> usize {
-    shape.plain.columns.div_ceil(parameters.packed())
-}
-
-/// From groups of packed sums, the last one padded, to one run for each encrypted column.
-fn unpadded(shape: &Shape, packed_sums: &[i64]) -> Vec<i64> {
-    let runs = packed_sums.chunks(packed_sums.len() / shape.encrypted.columns);
-    runs.flat_map(|run| &run[..shape.plain.columns]).copied().collect()
-}
 
 impl Backend for Lattice {
     fn sizes(&self, shape: &Shape) -> Option<Sizes> {
@@ -127,6 +90,17 @@ impl PublicKey for lattice::PublicKey {
     }
 }
 
+/// The plain columns go in groups, as many as one plaintext packs.
+struct LatticeSums<'a> {
+    key: &'a lattice::PublicKey,
+    shape: Shape,
+    parameters: Parameters,
+    /// With fewer groups than cores, each group's blocks are dealt out among this many shards.
+    shards: usize,
+    /// For each shard of each group, a running sum for each encrypted column.
+    sums: Vec<Vec<lattice::Sums>>,
+}
+
 impl Sums for LatticeSums<'_> {
     fn add(&mut self, ciphertexts: &[u8], b: &Columns, rows: Range<usize>) {
         let (shape, parameters, shards) = (self.shape, &self.parameters, self.shards);
@@ -178,4 +152,30 @@ impl Sums for LatticeSums<'_> {
             .for_each(|(sums, masks, mut rng, out)| sums.reply(&parameters, key, masks, &mut rng, out));
         Reply { bytes, masks: unpadded(&shape, &masks) }
     }
+}
+
+/// The packing that sends the fewest bytes: a ciphertext goes out for each block of each encrypted
+/// column, and a reply of two thirds that size comes back for each group of each.
+fn parameters(shape: &Shape) -> Option<Parameters> {
+    let groups = |packed: usize| shape.plain.columns.div_ceil(packed);
+    let cost = |&packed: &usize| {
+        let excess = (groups(packed) * shape.encrypted.columns).saturating_sub(MAX_RUNNING_SUMS);
+        (excess, 3 * shape.rows.div_ceil(DEGREE / packed) + 2 * groups(packed))
+    };
+    let packed = (1..=shape.plain.columns.min(DEGREE)).min_by_key(cost)?;
+    Parameters::new(packed, shape.outputs(), shape.plain.norm)
+}
+
+fn checked_parameters(shape: &Shape) -> Parameters {
+    parameters(shape).expect("the shape passed `sizes`")
+}
+
+fn groups(shape: &Shape, parameters: &Parameters) -> usize {
+    shape.plain.columns.div_ceil(parameters.packed())
+}
+
+/// From groups of packed sums, the last one padded, to one run for each encrypted column.
+fn unpadded(shape: &Shape, packed_sums: &[i64]) -> Vec<i64> {
+    let runs = packed_sums.chunks(packed_sums.len() / shape.encrypted.columns);
+    runs.flat_map(|run| &run[..shape.plain.columns]).copied().collect()
 }

@@ -6,17 +6,12 @@ use verfed_crypto::paillier::{self, Parameters};
 use verfed_crypto::{Engine, Prg};
 
 use super::backend::{Backend, PublicKey, Reply, SecretKey, Sizes, Sums};
-use super::{Columns, Shape};
+use super::columns::Columns;
+use super::shape::Shape;
 
 #[derive(Clone, Copy)]
 pub(super) struct Paillier {
     pub bits: usize,
-}
-
-/// A key of either kind, with its size.
-struct Keyed<K> {
-    key: K,
-    backend: Paillier,
 }
 
 /// The more rows share a multi-exponentiation's buckets, the less each costs.
@@ -66,6 +61,12 @@ impl Backend for Paillier {
             backend: *self,
         }))
     }
+}
+
+/// A key of either kind, with its size.
+struct Keyed<K> {
+    key: K,
+    backend: Paillier,
 }
 
 impl SecretKey for Keyed<paillier::SecretKey> {

@@ -7,17 +7,10 @@ use verfed_crypto::Prg;
 use verfed_crypto::integers::{dot, squared_norm};
 
 use super::backend::{Backend, PublicKey, Reply, SecretKey, Sizes, Sums};
-use super::{Columns, Operand, Shape};
+use super::columns::Columns;
+use super::shape::{Operand, Shape};
 
 pub(super) struct Plain;
-
-struct PlainSums {
-    shape: Shape,
-    /// For each plain column, its sum with each encrypted one.
-    sums: Vec<Vec<i64>>,
-    /// The flood of the lattice relies on the plain side's bound, so debug builds check it.
-    squares: Vec<f64>,
-}
 
 impl Backend for Plain {
     fn sizes(&self, shape: &Shape) -> Option<Sizes> {
@@ -66,6 +59,14 @@ impl PublicKey for Plain {
             squares: vec![0.0; columns],
         })
     }
+}
+
+struct PlainSums {
+    shape: Shape,
+    /// For each plain column, its sum with each encrypted one.
+    sums: Vec<Vec<i64>>,
+    /// The flood of the lattice relies on the plain side's bound, so debug builds check it.
+    squares: Vec<f64>,
 }
 
 impl Sums for PlainSums {

@@ -10,7 +10,10 @@
 
 use verfed_core::{PartyId, Result};
 
-use super::{CrossProduct, ENCRYPTED_SUMS, Factor, Shape};
+use super::columns::Factor;
+use super::messages::ENCRYPTED_SUMS;
+use super::protocol::CrossProduct;
+use super::shape::Shape;
 use crate::context::Context;
 
 /// What the side of `B` holds from the product over all rows.

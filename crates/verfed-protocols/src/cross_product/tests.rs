@@ -1,7 +1,9 @@
 use proptest::prelude::*;
 use rand::RngExt;
+use verfed_core::Result;
 use verfed_testing::{generator, roster, seeded};
 
+use super::messages::MASKED_SUMS;
 use super::*;
 use crate::testing::world;
 

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use verfed_crypto::Secret;
 
-use super::BinnedColumn;
+use super::column::BinnedColumn;
 
 /// Gives each column its alias: `f` and eight digits, or sixteen if two would be the same.
 pub fn assign_aliases(columns: &mut [BinnedColumn], secret: &Secret) {

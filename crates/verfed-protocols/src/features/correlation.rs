@@ -21,7 +21,7 @@ use verfed_core::{PartyId, Result, refuse};
 use verfed_crypto::integers::dot;
 use verfed_net::Array;
 
-use super::ColumnStatistics;
+use super::statistics::ColumnStatistics;
 use crate::context::Context;
 use crate::cross_product::{Columns, CrossProduct, Factor, Operand, Shape, fixed};
 use crate::widths::Widths;

@@ -6,7 +6,7 @@ use verfed_core::{PartyId, Result, refuse};
 use verfed_data::bins::{BinCounts, MAX_BINS, MAX_LEVELS, MAX_PRE_BINS, Merging};
 use verfed_net::Message;
 
-use super::BinnedColumn;
+use super::column::BinnedColumn;
 use crate::context::Context;
 use crate::cross_product::{Columns, CrossProduct, Factor, Operand, Shape};
 use crate::labels::Labels;
@@ -24,15 +24,6 @@ pub struct ColumnCounts {
     pub ordinary: usize,
     pub merging: Merging,
     pub keep: bool,
-}
-
-#[derive(Deserialize, Serialize)]
-struct Entry {
-    name: String,
-    bins: usize,
-    ordinary: usize,
-    merging: Merging,
-    keep: bool,
 }
 
 /// Its own columns first. Rows that `counted` leaves out are in no count, and no partner can tell which.
@@ -112,6 +103,15 @@ pub fn count_as_feature_party(
         label,
         Factor { shape: shape(rows, bins.len()), columns: Columns::indicators(&bins) },
     )
+}
+
+#[derive(Deserialize, Serialize)]
+struct Entry {
+    name: String,
+    bins: usize,
+    ordinary: usize,
+    merging: Merging,
+    keep: bool,
 }
 
 fn is_within_limits(entries: &[Entry]) -> bool {

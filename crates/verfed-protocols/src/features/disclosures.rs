@@ -2,7 +2,7 @@
 
 use verfed_core::PrivacySettings;
 
-use super::SelectSettings;
+use super::settings::SelectSettings;
 use crate::disclosure::Learner::{FeatureParties, LabelParty};
 use crate::disclosure::{Disclosure, Subject, Sums};
 

@@ -4,37 +4,13 @@ use std::ops::Range;
 
 use faer::Mat;
 use faer::linalg::solvers::DenseSolveCore;
-use serde::{Deserialize, Serialize};
 
-use super::ColumnStatistics;
 use super::correlation::Correlations;
+use super::dropped::Dropped;
+use super::statistics::ColumnStatistics;
 
 /// Above the rounding in a correlation, so that even copies of a column can be inverted.
 const RIDGE: f64 = 1e-5;
-
-/// The rule, which is all that a column's owner is told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub enum Dropped {
-    LowIv,
-    Flat,
-    Correlated,
-    Inflated,
-    NotTop,
-    WrongSign,
-}
-
-impl Dropped {
-    pub fn reason(self) -> &'static str {
-        match self {
-            Self::LowIv => "IV below min_iv",
-            Self::Flat => "one WOE for every row",
-            Self::Correlated => "correlation above max_correlation",
-            Self::Inflated => "VIF above max_vif",
-            Self::NotTop => "not among the top by IV",
-            Self::WrongSign => "coefficient of the wrong sign",
-        }
-    }
-}
 
 pub fn by_information_value(columns: &mut [ColumnStatistics], min_iv: f64) {
     for column in

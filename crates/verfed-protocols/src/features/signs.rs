@@ -9,7 +9,8 @@
 use verfed_core::Result;
 use verfed_net::{Array, Link};
 
-use super::{Dropped, FeatureAnalysis};
+use super::analysis::FeatureAnalysis;
+use super::dropped::Dropped;
 use crate::flags;
 
 const WRONG_SIGNS: Array<u8> = Array::new("wrong signs");

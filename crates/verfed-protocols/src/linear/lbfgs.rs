@@ -60,18 +60,6 @@ pub(super) enum Stop {
     BelowFloor,
 }
 
-/// A position, and what is known there.
-struct Point {
-    position: Vec<f64>,
-    loss: f64,
-    /// How far off each row's probability may have been.
-    roughness: f64,
-    /// This party's block of `s₁, y₁, …, sₘ, yₘ, g`: the steps, their changes of gradient, and the gradient.
-    basis: Vec<Vec<f64>>,
-    /// The inner products of the whole vectors, as a lower triangle.
-    gram: Vec<f64>,
-}
-
 /// Minimises the oracle's function from zero, in the variables that `whitening` gives.
 pub(super) fn minimise(
     oracle: &mut dyn Oracle,
@@ -163,6 +151,18 @@ impl Problem<'_> {
         let loss = gram.pop().expect("the loss was sent last");
         Ok(Point { position, loss, roughness, basis, gram })
     }
+}
+
+/// A position, and what is known there.
+struct Point {
+    position: Vec<f64>,
+    loss: f64,
+    /// How far off each row's probability may have been.
+    roughness: f64,
+    /// This party's block of `s₁, y₁, …, sₘ, yₘ, g`: the steps, their changes of gradient, and the gradient.
+    basis: Vec<Vec<f64>>,
+    /// The inner products of the whole vectors, as a lower triangle.
+    gram: Vec<f64>,
 }
 
 impl Point {

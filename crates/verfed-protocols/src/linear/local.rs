@@ -16,12 +16,6 @@ use crate::journal::Pass;
 
 const MAX_PASSES: usize = 500;
 
-/// Plain logistic regression depends on the labels only through `Xᵀ(1/2 − y)`.
-struct Local<'a> {
-    block: &'a Block<'a>,
-    gradient_at_zero: Vec<f64>,
-}
-
 /// The same kind of model on the label party's columns alone.
 pub fn fit_alone(settings: &Settings, columns: &Mat<f64>, target: &Target) -> Result<Fit> {
     let Target::Binary(labels) = target;
@@ -48,6 +42,12 @@ pub fn scores_from_sums(columns: &Mat<f64>, gradient_at_zero: Vec<f64>) -> Resul
         MAX_PASSES,
     )?;
     Ok(block.fitted_parts(&fit))
+}
+
+/// Plain logistic regression depends on the labels only through `Xᵀ(1/2 − y)`.
+struct Local<'a> {
+    block: &'a Block<'a>,
+    gradient_at_zero: Vec<f64>,
 }
 
 impl Oracle for Local<'_> {

@@ -23,20 +23,21 @@ mod textbook;
 mod totals;
 mod whitening;
 
-use block::Block;
 pub use block::default_penalty;
 pub use disclosures::disclosures;
 pub use identification::{check_collinearity, copies_of_label};
 pub use local::{fit_alone, scores_from_sums};
-use optimise::{Passes, optimise};
 pub use rarity::{Rarity, rarer_rate};
-use sealed::Sealed;
 pub use settings::{Optimizer, Protocol, Settings, SgdSettings};
 pub use task::{Fit, Task};
-use textbook::Textbook;
+
 use verfed_core::{Error, Result};
 use verfed_net::Link;
 
+use self::block::Block;
+use self::optimise::{Passes, optimise};
+use self::sealed::Sealed;
+use self::textbook::Textbook;
 use crate::context::Context;
 use crate::cross_product::{Cipher, CrossProduct};
 use crate::labels::{Holder, Labels};

@@ -54,6 +54,17 @@ pub(super) struct Textbook<'a> {
     passes: usize,
 }
 
+pub(super) fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
+    let batch =
+        if let Optimizer::Sgd(sgd) = settings.optimizer { sgd.batch_size.min(rows) } else { rows }.max(1);
+    let format = residual_format(settings);
+    let residuals = match is_encrypted(settings) {
+        true => CrossProduct::new(settings.cipher).traffic(&shape(format, batch, rows, width))?,
+        false => format.bytes(batch) as u64,
+    };
+    Ok((rows / batch) as u64 * (parts::traffic(settings, batch) + residuals))
+}
+
 impl<'a> Textbook<'a> {
     pub fn start(
         context: &'a mut Context,
@@ -202,17 +213,6 @@ impl AsMut<Context> for Textbook<'_> {
     fn as_mut(&mut self) -> &mut Context {
         self.context
     }
-}
-
-pub(super) fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
-    let batch =
-        if let Optimizer::Sgd(sgd) = settings.optimizer { sgd.batch_size.min(rows) } else { rows }.max(1);
-    let format = residual_format(settings);
-    let residuals = match is_encrypted(settings) {
-        true => CrossProduct::new(settings.cipher).traffic(&shape(format, batch, rows, width))?,
-        false => format.bytes(batch) as u64,
-    };
-    Ok((rows / batch) as u64 * (parts::traffic(settings, batch) + residuals))
 }
 
 fn is_encrypted(settings: &Settings) -> bool {

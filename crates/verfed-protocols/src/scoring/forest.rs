@@ -16,7 +16,7 @@ use verfed_core::{Error, Result};
 use verfed_data::forest::Forest;
 use verfed_net::Array;
 
-use super::Batch;
+use super::batch::Batch;
 use crate::context::Context;
 use crate::fixed_point::accumulate;
 

@@ -10,12 +10,13 @@
 //! Under a scorecard a part is the party's whole points, which are about as coarse.
 
 use verfed_core::{MAX_PARTIES, Result};
+use verfed_crypto::Secret;
 use verfed_data::encoding;
 use verfed_data::model::Linear;
 use verfed_data::scorecard::RowPoints;
 use verfed_net::Array;
 
-use super::{Batch, Rounding};
+use super::batch::Batch;
 use crate::context::Context;
 use crate::cross_product::CrossProduct;
 use crate::fixed_point::{FixedPoint, accumulate};
@@ -24,6 +25,31 @@ use crate::interaction::Interaction;
 const SCORE_PARTS: Array<i64> = Array::new("score parts");
 
 const FRACTION_BITS: u32 = 44;
+
+/// How a feature party blurs its part of a logistic model's score.
+pub struct Rounding<'a> {
+    pub step: f64,
+    /// Of the batch's rows.
+    pub ids: &'a [&'a str],
+    pub secret: &'a Secret,
+}
+
+/// A feature party's parts as it sends them, crosses aside, after the step that they are multiples of.
+pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>) {
+    let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
+    if let Some(scorecard) = &linear.scorecard {
+        let row_points = scorecard.row_points(features, columns, rows, &vec![0.0; rows.len()]);
+        return (
+            1.0 / scorecard.factor,
+            row_points.iter().map(|card| -card.points as f64 / scorecard.factor).collect(),
+        );
+    }
+    let step = step.max(1.0 / format().scale());
+    (
+        step,
+        linear.parts(features, columns, rows).into_iter().map(|part| (part / step).round() * step).collect(),
+    )
+}
 
 /// Each row's log odds and, under a scorecard, its card.
 pub(super) fn label_party(
@@ -66,23 +92,6 @@ pub(super) fn feature_party(
     accumulate(&mut integers, format().quantise(&parts));
     context.pairs.mask_for_sum(&mut integers);
     context.link.send_array(context.link.roster().label_party(), SCORE_PARTS, &integers)
-}
-
-/// A feature party's parts as it sends them, crosses aside, after the step that they are multiples of.
-pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>) {
-    let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
-    if let Some(scorecard) = &linear.scorecard {
-        let row_points = scorecard.row_points(features, columns, rows, &vec![0.0; rows.len()]);
-        return (
-            1.0 / scorecard.factor,
-            row_points.iter().map(|card| -card.points as f64 / scorecard.factor).collect(),
-        );
-    }
-    let step = step.max(1.0 / format().scale());
-    (
-        step,
-        linear.parts(features, columns, rows).into_iter().map(|part| (part / step).round() * step).collect(),
-    )
 }
 
 /// Uniform in ±1/2. It repeats for the same id, weights and factors, so that it cannot be averaged away,

@@ -1,5 +1,6 @@
 //! Scoring rows jointly. Only the label party gets the scores.
 
+mod batch;
 mod disclosures;
 pub mod doubts;
 mod forest;
@@ -7,34 +8,17 @@ mod linear;
 pub mod lookup;
 mod step;
 
+pub use batch::Batch;
 pub use disclosures::{disclosure, doubts_disclosure, lookup_disclosures};
-pub use linear::rounded_parts;
+pub use linear::{Rounding, rounded_parts};
 pub use step::{USUAL_STEP, agree as agree_on_step, others_spread};
+
 use verfed_core::Result;
-use verfed_crypto::Secret;
-use verfed_data::model::{Part, Predictor};
+use verfed_data::model::Part;
 use verfed_data::scorecard::RowPoints;
-use verfed_data::table::Column;
 
 use crate::context::Context;
 use crate::cross_product::CrossProduct;
-
-/// The rows to score, as one party holds them.
-#[derive(Clone, Copy)]
-pub struct Batch<'a> {
-    pub predictor: &'a Predictor,
-    /// The values of each of the predictor's inputs.
-    pub columns: &'a [&'a Column],
-    pub rows: &'a [usize],
-}
-
-/// How a feature party blurs its part of a logistic model's score.
-pub struct Rounding<'a> {
-    pub step: f64,
-    /// Of the batch's rows.
-    pub ids: &'a [&'a str],
-    pub secret: &'a Secret,
-}
 
 /// Each row's probability and, under a scorecard, its card.
 pub fn label_party(

@@ -18,11 +18,7 @@ mod tests;
 
 pub use disclosures::disclosures;
 pub use feature::TreeFeature;
-use gradients::Gradients;
-use grow::TreeBuilder;
 pub use protocol::traffic;
-use protocol::{FeatureParty, Partners};
-use sample::Sampler;
 pub use settings::{EarlyStopping, Settings};
 pub use task::{Task, TreeStatistics};
 
@@ -32,6 +28,10 @@ use verfed_data::forest::{Forest, GrownTree, Tree};
 use verfed_data::objective::Objective;
 use verfed_data::target::Target;
 
+use self::gradients::Gradients;
+use self::grow::TreeBuilder;
+use self::protocol::{FeatureParty, Partners};
+use self::sample::Sampler;
 use crate::context::Context;
 use crate::labels::Labels;
 

@@ -44,11 +44,13 @@ const MAX_LEVEL_BYTES: usize = 1 << 30;
 /// Importance is told no finer than this, since it comes from the labels.
 const IMPORTANCE_STEPS: f64 = 200.0;
 
-#[derive(Deserialize, Serialize)]
-enum Step {
-    Level { nodes: usize },
-    Tree { leaves: usize, spans: Vec<Span> },
-    Forest { trees: usize, importance: Vec<u8> },
+/// The bytes of one tree with a partner that has `width` columns, if each split is even.
+pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
+    let cross = CrossProduct::new(settings.cipher);
+    let root = cross.traffic(&shape(rows, width.max(1) * settings.bins))?;
+    (1..settings.depth).try_fold(root, |bytes, level| {
+        Ok(bytes + (cross.traffic_again(&shape(rows >> level, width.max(1) * settings.bins))? << (level - 1)))
+    })
 }
 
 #[derive(Deserialize, Serialize)]
@@ -73,15 +75,6 @@ pub(super) struct FeatureParty<'a> {
     sampler: Sampler<'a>,
     /// How many trees stay, and each column's importance, once the label party has said so.
     ending: Option<(usize, Vec<u8>)>,
-}
-
-/// The bytes of one tree with a partner that has `width` columns, if each split is even.
-pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
-    let cross = CrossProduct::new(settings.cipher);
-    let root = cross.traffic(&shape(rows, width.max(1) * settings.bins))?;
-    (1..settings.depth).try_fold(root, |bytes, level| {
-        Ok(bytes + (cross.traffic_again(&shape(rows >> level, width.max(1) * settings.bins))? << (level - 1)))
-    })
 }
 
 /// The nodes of a level whose histograms are taken: the root, or the smaller of each two children.
@@ -320,6 +313,13 @@ impl AsMut<Context> for FeatureParty<'_> {
     fn as_mut(&mut self) -> &mut Context {
         self.context
     }
+}
+
+#[derive(Deserialize, Serialize)]
+enum Step {
+    Level { nodes: usize },
+    Tree { leaves: usize, spans: Vec<Span> },
+    Forest { trees: usize, importance: Vec<u8> },
 }
 
 /// A feature party's side of one node's histograms. Each column's last slot is left to subtraction.

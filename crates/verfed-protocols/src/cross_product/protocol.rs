@@ -1,0 +1,239 @@
+//! Both sides of a cross product, over any back end. The parent module has the message flow.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use verfed_core::format::count;
+use verfed_core::{PartyId, Result, refuse};
+use verfed_net::{LOOKAHEAD, Link};
+
+use super::arbiter::Arbiter;
+use super::backend::{Backend, PublicKey, Sizes};
+use super::cipher::Cipher;
+use super::columns::Factor;
+use super::holder::KeyHolder;
+use super::lattice::Lattice;
+use super::messages::{CIPHERTEXTS, ENCRYPTED_SUMS, MASKED_SUMS, PUBLIC_KEY};
+use super::paillier::Paillier;
+use super::plain::Plain;
+use super::shape::Shape;
+use crate::context::Context;
+
+/// One party's end of all its products in a run. Its key lasts as long as it does.
+pub struct CrossProduct {
+    pub(super) backend: Box<dyn Backend>,
+    pub(super) key: Option<KeyHolder>,
+    /// The peers that have this party's public key.
+    introduced: Vec<PartyId>,
+    pub(super) peer_keys: BTreeMap<PartyId, Box<dyn PublicKey>>,
+    /// The ciphertexts received so far, while they are wanted for later.
+    pub(super) keeping: Option<Vec<u8>>,
+}
+
+/// Sums that are with the peer, to be decrypted.
+pub struct Pending {
+    peer: PartyId,
+    masks: Vec<i64>,
+}
+
+impl CrossProduct {
+    pub fn new(cipher: Cipher) -> Self {
+        let backend: Box<dyn Backend> = match cipher {
+            Cipher::Lattice => Box::new(Lattice),
+            Cipher::Paillier { key_bits } => Box::new(Paillier { bits: key_bits }),
+            Cipher::Plain => Box::new(Plain),
+        };
+        Self { backend, key: None, introduced: Vec::new(), peer_keys: BTreeMap::new(), keeping: None }
+    }
+
+    /// Encrypts under an arbiter's Paillier key from now on, and has it decrypt.
+    pub fn use_arbiter(&mut self, link: &mut Link, arbiter: PartyId, key_bits: usize) -> Result<()> {
+        self.key =
+            Some(KeyHolder::Arbiter(Arbiter::start(link, arbiter, Paillier { bits: key_bits })?.into()));
+        Ok(())
+    }
+
+    /// Lets the arbiter go, if there is one.
+    pub fn finish(self, link: &mut Link) -> Result<()> {
+        match self.key {
+            Some(KeyHolder::Arbiter(arbiter)) => arbiter.finish(link),
+            _ => Ok(()),
+        }
+    }
+
+    /// The side of `A`, when the sums are for the other.
+    pub fn encrypt_for(&mut self, context: &mut Context, peer: PartyId, a: Factor) -> Result<()> {
+        self.run(context, peer, Some(a), None, Learner::Multiplier).map(drop)
+    }
+
+    /// The side of `A`, when it keeps what it decrypts: the sums, or its shares of them.
+    pub fn ask(&mut self, context: &mut Context, peer: PartyId, a: Factor) -> Result<Vec<i64>> {
+        Ok(self.run(context, peer, Some(a), None, Learner::KeyHolder)?.0)
+    }
+
+    /// The side of `B`, when the sums are for the other.
+    pub fn answer(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<()> {
+        self.run(context, peer, None, Some(b), Learner::KeyHolder).map(drop)
+    }
+
+    /// The same, but the other gets only shares of the sums modulo 2^64, and these are the rest.
+    pub fn answer_in_shares(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<Vec<i64>> {
+        Ok(self
+            .run(context, peer, None, Some(b), Learner::Neither)?
+            .1
+            .masks
+            .into_iter()
+            .map(i64::wrapping_neg)
+            .collect())
+    }
+
+    /// The side of `B`. The sum of `A`'s column `i` and `B`'s column `j` is at `i·plain + j`.
+    pub fn multiply_with(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<Vec<i64>> {
+        self.start_multiplying(context, peer, b)?.finish(&mut context.link)
+    }
+
+    /// The same up to the reply, for a caller that has something to send while it is decrypted.
+    pub fn start_multiplying(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<Pending> {
+        Ok(self.run(context, peer, None, Some(b), Learner::Multiplier)?.1)
+    }
+
+    /// Both sides at once, of two products, so that neither party and neither direction is idle.
+    pub fn exchange<'a>(
+        &mut self,
+        context: &mut Context,
+        peer: PartyId,
+        a: Factor<'a>,
+        b: Factor<'a>,
+    ) -> Result<Vec<i64>> {
+        self.run(context, peer, Some(a), Some(b), Learner::Multiplier)?.1.finish(&mut context.link)
+    }
+
+    /// The bytes that a product sends, both ways together.
+    pub fn traffic(&self, shape: &Shape) -> Result<u64> {
+        let sizes = self.sizes(shape)?;
+        Ok((sizes.ciphertext_bytes(shape.rows) + sizes.reply_bytes + 8 * shape.outputs()) as u64)
+    }
+
+    /// Checks the bit budget from public bounds, before anything is sent.
+    pub(super) fn sizes(&self, shape: &Shape) -> Result<Sizes> {
+        match self.backend.sizes(shape) {
+            Some(sizes) if shape.sum_bits() < 64 => Ok(sizes),
+            _ => {
+                refuse!(
+                    "a sum of {} is too large for the cipher; use fewer rows or, if it is set, a lower `precision_bits`",
+                    count(shape.rows, "term")
+                )
+            }
+        }
+    }
+
+    /// Returns what this party decrypted, and its masks on what the peer did.
+    fn run<'a>(
+        &mut self,
+        context: &mut Context,
+        peer: PartyId,
+        a: Option<Factor<'a>>,
+        b: Option<Factor<'a>>,
+        learner: Learner,
+    ) -> Result<(Vec<i64>, Pending)> {
+        let (a, b) = (self.plan(a)?, self.plan(b)?);
+        self.swap_keys(context, peer, a.is_some(), b.is_some())?;
+        let (key, peer_key) = (self.key.as_ref(), self.peer_keys.get(&peer));
+        let encrypting = a.as_ref().zip(key);
+        let mut multiplying = b.as_ref().zip(peer_key).map(|(b, key)| (b, key.sums(&b.factor.shape)));
+
+        let chunks = [&a, &b].map(|plan| plan.as_ref().map_or(0, Plan::chunks));
+        for step in 0..chunks[0].max(chunks[1] + LOOKAHEAD - 1) {
+            if let Some((a, key)) = encrypting.filter(|_| step < chunks[0]) {
+                let ciphertexts = key.encrypt(context, &a.factor, a.rows(step));
+                context.link.send_array(peer, CIPHERTEXTS, &ciphertexts)?;
+            }
+            let due = step.checked_sub(LOOKAHEAD - 1).filter(|&chunk| chunk < chunks[1]);
+            if let Some(((b, sums), chunk)) = multiplying.as_mut().zip(due) {
+                let rows = b.rows(chunk);
+                let ciphertexts =
+                    context.link.receive_array(peer, CIPHERTEXTS, b.sizes.ciphertext_bytes(rows.len()))?;
+                context.crypto(|_| sums.add(&ciphertexts, &b.factor.columns, rows));
+                self.keeping.iter_mut().for_each(|kept| kept.extend_from_slice(&ciphertexts));
+            }
+        }
+
+        let (mut masks, mut decrypted) = (Vec::new(), Vec::new());
+        if let Some((_, sums)) = multiplying {
+            let reply = context.crypto(|rng| sums.reply(learner != Learner::KeyHolder, rng));
+            context.link.send_array(peer, ENCRYPTED_SUMS, &reply.bytes)?;
+            masks = reply.masks;
+        }
+        if let Some((a, key)) = encrypting {
+            let reply = context.link.receive_array(peer, ENCRYPTED_SUMS, a.sizes.reply_bytes)?;
+            decrypted = key.decrypt(context, &a.factor, &reply)?;
+            if learner == Learner::Multiplier {
+                context.link.send_array(peer, MASKED_SUMS, &decrypted)?;
+            }
+        }
+        Ok((decrypted, Pending { peer, masks }))
+    }
+
+    /// `None` for a product with no sums, which needs no message.
+    fn plan<'a>(&self, factor: Option<Factor<'a>>) -> Result<Option<Plan<'a>>> {
+        let factor = factor.filter(|factor| factor.shape.outputs() > 0);
+        factor.map(|factor| Ok(Plan { sizes: self.sizes(&factor.shape)?, factor })).transpose()
+    }
+
+    fn swap_keys(
+        &mut self,
+        context: &mut Context,
+        peer: PartyId,
+        encrypts: bool,
+        multiplies: bool,
+    ) -> Result<()> {
+        if encrypts && !self.introduced.contains(&peer) {
+            let key = self
+                .key
+                .get_or_insert_with(|| KeyHolder::Own(context.crypto(|rng| self.backend.generate(rng))));
+            let public = key.public_key(context);
+            context.link.send_array(peer, PUBLIC_KEY, &public)?;
+            self.introduced.push(peer);
+        }
+        if multiplies && !self.peer_keys.contains_key(&peer) {
+            let bytes = context.link.receive_array(peer, PUBLIC_KEY, self.backend.public_key_bytes())?;
+            let key = self.backend.read_public_key(&bytes);
+            self.peer_keys
+                .insert(peer, key.ok_or_else(|| context.link.violation(peer, "an invalid public key"))?);
+        }
+        Ok(())
+    }
+}
+
+impl Pending {
+    pub fn finish(self, link: &mut Link) -> Result<Vec<i64>> {
+        if self.masks.is_empty() {
+            return Ok(Vec::new());
+        }
+        let masked = link.receive_array(self.peer, MASKED_SUMS, self.masks.len())?;
+        Ok(masked.iter().zip(self.masks).map(|(sum, mask)| sum.wrapping_sub(mask)).collect())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Learner {
+    Multiplier,
+    KeyHolder,
+    Neither,
+}
+
+struct Plan<'a> {
+    factor: Factor<'a>,
+    sizes: Sizes,
+}
+
+impl Plan<'_> {
+    fn chunks(&self) -> usize {
+        self.factor.shape.rows.div_ceil(self.sizes.chunk_rows())
+    }
+
+    fn rows(&self, chunk: usize) -> Range<usize> {
+        let size = self.sizes.chunk_rows();
+        chunk * size..self.factor.shape.rows.min((chunk + 1) * size)
+    }
+}

@@ -1,0 +1,153 @@
+//! Both sides of binning and of encoding by weight of evidence. The parent module has the message flow.
+
+use rayon::prelude::*;
+use verfed_core::{PartyId, Result};
+use verfed_data::bins::{self, BinSettings};
+use verfed_net::{Link, Message};
+
+use super::column::BinnedColumn;
+use super::counts::{ColumnCounts, count_as_feature_party, count_as_label_party};
+use super::dropped::Dropped;
+use super::statistics::ColumnStatistics;
+use crate::context::Context;
+use crate::cross_product::CrossProduct;
+use crate::labels::Labels;
+
+const MERGES: Message<Vec<Vec<u8>>> = Message::large("merges");
+const BIN_NAMES: Message<Option<Vec<Vec<String>>>> = Message::large("bin names");
+const VERDICTS: Message<Vec<Option<Dropped>>> = Message::new("verdicts");
+const WOE_VALUES: Message<Vec<Vec<f64>>> = Message::large("woe values");
+
+pub struct FeatureAnalysis {
+    pub own: Vec<BinnedColumn>,
+    /// At the label party alone: its own columns, and then each feature party's.
+    pub statistics: Vec<ColumnStatistics>,
+}
+
+impl FeatureAnalysis {
+    pub fn at_label_party(
+        context: &mut Context,
+        cross: &mut CrossProduct,
+        mut own: Vec<BinnedColumn>,
+        labels: &Labels,
+        settings: &BinSettings,
+    ) -> Result<Self> {
+        let listed = count_as_label_party(context, cross, &own, labels, None)?;
+        let merge = |column: &ColumnCounts| {
+            bins::merge(&column.tally, column.ordinary, column.merging, settings, labels.epsilon())
+        };
+        let merges: Vec<_> = listed.par_iter().map(merge).collect();
+        let link = &mut context.link;
+        for partner in link.roster().feature_parties() {
+            let theirs = listed.iter().zip(&merges).filter(|(column, _)| column.party == partner);
+            link.send(partner, MERGES, &theirs.map(|(_, targets)| targets.clone()).collect())?;
+        }
+        let mut statistics: Vec<_> = listed
+            .into_iter()
+            .zip(&merges)
+            .map(|(column, targets)| ColumnStatistics::new(column, targets))
+            .collect();
+        for ((column, targets), statistics) in own.iter_mut().zip(&merges).zip(&mut statistics) {
+            column.merge(targets).expect("this party made the merges");
+            statistics.bin_names = Some(column.bins.names());
+        }
+        for partner in link.roster().feature_parties() {
+            let theirs = statistics.iter_mut().filter(|column| column.party == partner);
+            for (column, names) in theirs.zip(link.receive(partner, BIN_NAMES)?.unwrap_or_default()) {
+                column.bin_names = Some(names).filter(|names| names.len() == column.tally.rows.len());
+            }
+        }
+        Ok(Self { own, statistics })
+    }
+
+    pub fn at_feature_party(
+        context: &mut Context,
+        cross: &mut CrossProduct,
+        mut own: Vec<BinnedColumn>,
+        rows: usize,
+        share_bins: bool,
+    ) -> Result<Self> {
+        count_as_feature_party(context, cross, &own, rows)?;
+        let (label, link) = (context.link.roster().label_party(), &mut context.link);
+        let merges = link.receive(label, MERGES)?;
+        if merges.len() != own.len()
+            || own.iter_mut().zip(&merges).any(|(column, targets)| column.merge(targets).is_none())
+        {
+            return Err(link.violation(label, "merges that do not fit the bins"));
+        }
+        link.send(
+            label,
+            BIN_NAMES,
+            &share_bins.then(|| own.iter().map(|column| column.bins.names()).collect()),
+        )?;
+        Ok(Self { own, statistics: Vec::new() })
+    }
+
+    /// Tells each owner which of its columns have been dropped so far.
+    pub fn announce(&mut self, link: &mut Link) -> Result<()> {
+        let rule = |column: &ColumnStatistics| column.dropped.as_ref().map(|dropped| dropped.0);
+        let verdicts = self.distribute(link, VERDICTS, |column| Some(rule(column)))?;
+        if verdicts.len() != self.own.len()
+            || self.own.iter().zip(&verdicts).any(|(column, new)| column.dropped.is_some() && new.is_none())
+        {
+            return Err(link.violation(link.roster().label_party(), "verdicts that do not fit the columns"));
+        }
+        self.own.iter_mut().zip(verdicts).for_each(|(column, verdict)| column.dropped = verdict);
+        Ok(())
+    }
+
+    /// Works out what would encode each column that is left, and drops those that it leaves flat.
+    /// With `guarded`, other parties' small bins are pooled, and their large pure ones capped.
+    pub fn weigh(&mut self, me: PartyId, guarded: bool) {
+        for column in self.statistics.iter_mut().filter(|column| column.dropped.is_none()) {
+            let woe = match guarded && column.party != me {
+                true => column.tally.guarded_woe(column.ranges),
+                false => column.tally.woe_and_iv().into_iter().map(|(woe, _)| woe).collect(),
+            };
+            let mut filled =
+                woe.iter().zip(&column.tally.rows).filter(|&(_, &rows)| rows > 0.0).map(|(woe, _)| woe);
+            match filled.next().is_some_and(|first| filled.any(|other| (other - first).abs() > 1e-9)) {
+                true => column.woe = Some(woe),
+                false => column.dropped = Some((Dropped::Flat, String::new())),
+            }
+        }
+    }
+
+    /// Gives each owner the values that encode its remaining columns.
+    pub fn send_woe(&mut self, link: &mut Link) -> Result<()> {
+        let values = self
+            .distribute(link, WOE_VALUES, |column| column.woe.clone().filter(|_| column.dropped.is_none()))?;
+        let mut values = values.into_iter();
+        for column in self.own.iter_mut().filter(|column| column.dropped.is_none()) {
+            let fits = |woe: &Vec<f64>| {
+                woe.len() == column.bins.count() && woe.iter().all(|value| value.abs() < 100.0)
+            };
+            let unfit = || link.violation(link.roster().label_party(), "WOE values that do not fit the bins");
+            column.woe = Some(values.next().filter(fits).ok_or_else(unfit)?);
+        }
+        Ok(())
+    }
+
+    /// Each party gets the items of its own columns.
+    fn distribute<T>(
+        &self,
+        link: &mut Link,
+        kind: Message<Vec<T>>,
+        item: impl Fn(&ColumnStatistics) -> Option<T>,
+    ) -> Result<Vec<T>>
+    where
+        T: serde::Serialize + serde::de::DeserializeOwned,
+    {
+        let label = link.roster().label_party();
+        if link.me() != label {
+            return link.receive(label, kind);
+        }
+        let of =
+            |party| self.statistics.iter().filter(|column| column.party == party).filter_map(&item).collect();
+        link.roster()
+            .feature_parties()
+            .into_iter()
+            .try_for_each(|partner| link.send(partner, kind, &of(partner)))?;
+        Ok(of(label))
+    }
+}

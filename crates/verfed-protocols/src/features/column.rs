@@ -1,0 +1,45 @@
+//! A party's own column, binned.
+
+use verfed_data::bins::{Bins, Merging};
+
+use super::dropped::Dropped;
+
+/// One of this party's own columns, binned.
+pub struct BinnedColumn {
+    pub name: String,
+    /// What the label party is told that it is called: its name, or an alias.
+    pub known_as: String,
+    pub bins: Bins,
+    pub merging: Merging,
+    pub keep: bool,
+    /// The bin of each row.
+    pub codes: Vec<u8>,
+    pub dropped: Option<Dropped>,
+    /// The value that encodes each bin, once this party has been given it.
+    pub woe: Option<Vec<f64>>,
+}
+
+impl BinnedColumn {
+    pub fn new(name: &str, bins: Bins, merging: Merging, keep: bool, codes: Vec<u8>) -> Self {
+        Self {
+            name: name.into(),
+            known_as: name.into(),
+            bins,
+            merging,
+            keep,
+            codes,
+            dropped: None,
+            woe: None,
+        }
+    }
+
+    pub(super) fn merge(&mut self, targets: &[u8]) -> Option<()> {
+        let merged = self.bins.merged(targets)?;
+        let removed = (self.bins.ordinary() - merged.ordinary()) as u8;
+        self.codes.iter_mut().for_each(|code| {
+            *code = targets.get(usize::from(*code)).copied().unwrap_or_else(|| *code - removed)
+        });
+        self.bins = merged;
+        Some(())
+    }
+}
