@@ -50,7 +50,7 @@ impl Context {
         }
     }
 
-    /// This party's name.
+    /// Returns this party's name.
     pub fn name(&self) -> String {
         self.link.roster().name(self.link.me()).into()
     }
@@ -67,6 +67,7 @@ impl Context {
         result
     }
 
+    /// Returns the time spent in [`crypto`](Self::crypto) so far.
     pub fn crypto_time(&self) -> Duration {
         self.crypto_time
     }
@@ -78,7 +79,7 @@ impl Context {
         }
     }
 
-    /// Runs and measures one stage. One that is inside another counts as part of that.
+    /// Runs and measures one stage. A stage inside another counts as part of the outer one.
     pub fn stage<T>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.in_stage {
             return work(self);
@@ -97,11 +98,12 @@ impl Context {
         Ok(result)
     }
 
+    /// Returns the stages that have finished, in order.
     pub fn stages(&self) -> &[Stage] {
         &self.stages
     }
 
-    /// The processor time of all this party's threads. It runs inside a thread pool of its own.
+    /// Adds up the processor time of all this party's threads. A party runs inside a thread pool of its own.
     fn cpu_time(&self) -> Duration {
         let threads = rayon::broadcast(|_| ThreadTime::now().as_duration());
         threads.into_iter().sum::<Duration>() + self.link.cpu_time()

@@ -1,6 +1,7 @@
 //! What a protocol tells whom, as data. The notice, the report, `check` and the guards all read it.
 //!
-//! Each protocol returns its own from a function named `disclosures`. `docs/security.md` has the full account.
+//! Each protocol returns its own from a function named `disclosures`. `docs/security.md` has the full
+//! account.
 
 use verfed_core::{PrivacySettings, Roster};
 
@@ -15,6 +16,7 @@ pub struct Disclosure {
     predicate: String,
 }
 
+/// Who learns something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Learner {
     LabelParty,
@@ -31,7 +33,7 @@ pub enum Subject {
     Labels,
     /// Labels after randomised response, which need no guard.
     FlippedLabels,
-    /// Those of the parties other than the learner.
+    /// The columns of the parties other than the learner.
     Columns,
     /// Totals that speak about no row.
     Totals,
@@ -40,14 +42,17 @@ pub enum Subject {
 /// How many sums a learner gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sums {
+    /// One for each of its bins.
     Bins,
-    /// For each of its columns, with each of another party's.
+    /// One for each of its columns with each of another party's.
     CorrelatedColumns,
+    /// One for each of its columns.
     Columns,
+    /// One for each of its columns, in each pass.
     ColumnsEachPass,
 }
 
-/// What a learner brings to the step that is about to run. What plays no part in it is zero.
+/// A learner's sizes in the step that is about to run. Those that play no part in it are zero.
 #[derive(Clone, Copy, Default)]
 pub struct Sizes {
     pub bins: usize,
@@ -57,6 +62,7 @@ pub struct Sizes {
 }
 
 impl Disclosure {
+    /// Creates a disclosure without sums. `predicate` continues a sentence that starts with the learner.
     pub fn new(learner: Learner, subject: Subject, predicate: impl Into<String>) -> Self {
         Self { learner, subject, sums: None, predicate: predicate.into() }
     }
@@ -65,14 +71,14 @@ impl Disclosure {
         Self { sums, ..self }
     }
 
-    /// The sentence that a run prints and records.
+    /// Returns the sentence that a run prints and records.
     pub fn statement(&self, roster: &Roster) -> String {
         format!("{} {}", self.learner.name(roster), self.predicate)
     }
 }
 
 impl Learner {
-    /// As the subject of a singular verb.
+    /// Names the learner, as the subject of a singular verb.
     pub fn name(self, roster: &Roster) -> &str {
         match (self, &roster.feature_parties()[..], roster.arbiter()) {
             (Self::LabelParty, ..) => roster.name(roster.label_party()),
@@ -86,7 +92,7 @@ impl Learner {
 }
 
 impl Subject {
-    /// The labels that a protocol is given under these settings, and the words for them.
+    /// Returns which labels a protocol is given under these settings, and the words for them.
     pub fn labels(privacy: &PrivacySettings) -> (Self, &'static str) {
         match privacy.label_epsilon {
             Some(_) => (Self::FlippedLabels, "the flipped labels"),
@@ -95,7 +101,7 @@ impl Subject {
     }
 }
 
-/// How many sums over `subject` these disclosures give a learner of these sizes.
+/// Counts the sums over `subject` that these disclosures give a learner of these sizes.
 pub fn count_sums(disclosures: &[Disclosure], learner: Learner, subject: Subject, sizes: Sizes) -> usize {
     let applies = |disclosure: &&Disclosure| {
         disclosure.subject == subject && [learner, Learner::Holders].contains(&disclosure.learner)
@@ -109,7 +115,7 @@ pub fn count_sums(disclosures: &[Disclosure], learner: Learner, subject: Subject
     disclosures.iter().filter(applies).filter_map(|disclosure| disclosure.sums).map(count).sum()
 }
 
-/// The feature parties, as the owners of a summed part: `shop + telco`.
+/// Names the feature parties as the owners of a summed part: `shop + telco`.
 pub fn summed_partners(roster: &Roster) -> String {
     roster.holder_names()[1..].join(" + ")
 }

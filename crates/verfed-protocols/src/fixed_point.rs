@@ -1,6 +1,6 @@
 //! Real numbers on the wire, in as few bytes as their range and precision need.
 
-/// Signed, and wrapping at its width, so that masked values still add up.
+/// A signed fixed-point format. It wraps at its width, so that masked values still add up.
 #[derive(Clone, Copy)]
 pub struct FixedPoint {
     scale: f64,
@@ -9,7 +9,7 @@ pub struct FixedPoint {
 }
 
 impl FixedPoint {
-    /// For sums of `terms` values, each clipped to `±limit`.
+    /// Chooses a format for sums of `terms` values, each clipped to `±limit`.
     pub fn new(fraction_bits: u32, limit: f64, terms: usize) -> Self {
         let scale = 2f64.powi(fraction_bits as i32);
         let bits = ((limit * scale).ceil() * terms as f64).log2() as usize + 2;
@@ -25,10 +25,12 @@ impl FixedPoint {
         self.limit
     }
 
+    /// Returns the size of `count` values on the wire.
     pub fn bytes(self, count: usize) -> usize {
         count * self.bytes
     }
 
+    /// Clips the values, and rounds them to integers of this format.
     pub fn quantise(self, values: &[f64]) -> Vec<i64> {
         values
             .iter()
@@ -36,7 +38,7 @@ impl FixedPoint {
             .collect()
     }
 
-    /// Only the integer's low bytes count, as only they are sent.
+    /// Converts an integer to the number that it stands for. Only its low bytes count, as only they are sent.
     pub fn real(self, integer: i64) -> f64 {
         let unused = 64 - 8 * self.bytes;
         (integer << unused >> unused) as f64 / self.scale
@@ -53,9 +55,11 @@ impl FixedPoint {
     }
 }
 
-/// Modulo 2^64, so that masks cancel.
+/// Adds each term to its total modulo 2^64, so that masks cancel.
 pub fn accumulate(totals: &mut [i64], terms: impl IntoIterator<Item = i64>) {
-    totals.iter_mut().zip(terms).for_each(|(total, term)| *total = total.wrapping_add(term));
+    for (total, term) in totals.iter_mut().zip(terms) {
+        *total = total.wrapping_add(term);
+    }
 }
 
 #[cfg(test)]
@@ -69,13 +73,18 @@ mod tests {
         #![proptest_config(seeded(256))]
 
         #[test]
-        fn a_masked_sum_survives_the_wire(bits in 1..40u32, values in prop::collection::vec(-100.0..100.0f64, 1..9), mask: i64) {
+        fn a_masked_sum_survives_the_wire(
+            bits in 1..40u32,
+            values in prop::collection::vec(-100.0..100.0f64, 1..9),
+            mask: i64,
+        ) {
             let format = FixedPoint::new(bits, 64.0, values.len());
             let mut integers = format.quantise(&values);
             integers[0] = integers[0].wrapping_add(mask);
             let sum = format.read(&format.write(&integers)).fold(mask.wrapping_neg(), i64::wrapping_add);
             let expected: f64 = values.iter().map(|value| value.clamp(-64.0, 64.0)).sum();
-            prop_assert!((format.real(sum) - expected).abs() <= values.len() as f64 * 0.51 / 2f64.powi(bits as i32));
+            let allowed = values.len() as f64 * 0.51 / 2f64.powi(bits as i32);
+            prop_assert!((format.real(sum) - expected).abs() <= allowed);
         }
     }
 }

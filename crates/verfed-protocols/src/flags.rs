@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! features → coordinator   flag       whether it holds there
-//! label → features   any flag   whether it holds anywhere
+//! coordinator → features   any flag   whether it holds anywhere
 //! ```
 
 use verfed_core::Result;
@@ -11,10 +11,11 @@ use verfed_net::{Link, Message};
 const FLAG: Message<bool> = Message::new("flag");
 const ANY_FLAG: Message<bool> = Message::new("any flag");
 
+/// Returns whether `own` is true at any party.
 pub fn any(link: &mut Link, own: bool) -> Result<bool> {
     let coordinator = link.coordinator();
     link.begin_round();
-    if link.me() != coordinator {
+    if !link.is_coordinator() {
         link.send(coordinator, FLAG, &own)?;
         return Ok(link.receive(coordinator, ANY_FLAG)? || own);
     }

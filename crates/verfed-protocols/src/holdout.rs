@@ -25,8 +25,10 @@ const HELD_OUT: Array<u8> = Array::new("held out");
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SplitSettings {
+    /// The share of the common rows that is held out.
     #[serde(deserialize_with = "ranges::share_below_one")]
     pub test: f64,
+    /// Whether the training rows are scored too.
     pub score_train: bool,
 }
 
@@ -36,7 +38,7 @@ impl Default for SplitSettings {
     }
 }
 
-/// The secret for draws among exactly these rows.
+/// Derives the secret for draws among exactly these rows.
 pub fn secret_for(ids: &[&str], secret: &Secret) -> Secret {
     let absorb =
         |hash: Sha256, id: &&str| hash.chain_update((id.len() as u64).to_le_bytes()).chain_update(id);
@@ -52,16 +54,20 @@ pub fn stratified(ids: &[&str], labels: &Labels, share: f64, secret: &Secret) ->
         let mut rows: Vec<_> = (0..ids.len()).filter(|&row| labels[row] == class).collect();
         rows.par_sort_by_cached_key(|&row| secret.number(ids[row].as_bytes()));
         let wanted = ((share * rows.len() as f64).round() as usize).min(rows.len().saturating_sub(1));
-        rows[..wanted].iter().for_each(|&row| held_out[row] = true);
+        for &row in &rows[..wanted] {
+            held_out[row] = true;
+        }
     }
     held_out
 }
 
+/// Tells the feature parties which rows are held out.
 pub fn announce(link: &mut Link, held_out: &[bool]) -> Result<()> {
     let marks: Vec<_> = held_out.iter().map(|&held| u8::from(held)).collect();
     link.broadcast_array(HELD_OUT, &marks)
 }
 
+/// Receives from the label party whether each row is held out.
 pub fn receive(link: &mut Link, rows: usize) -> Result<Vec<bool>> {
     let label = link.roster().label_party();
     let held_out: Vec<_> =

@@ -1,4 +1,4 @@
-//! Crossed features: additive shares of `u·v`, where the label party has `u` and a partner has `v`.
+//! Interactions: additive shares of `u·v`, where the label party has `u` and a partner has `v`.
 //!
 //! ```text
 //! label → partner   ciphertexts      u
@@ -13,27 +13,28 @@ use verfed_core::{PartyId, Result};
 use crate::context::Context;
 use crate::cross_product::{Columns, CrossProduct, Factor, Operand, Shape, fixed};
 
-/// A factor is z-scored and clipped here, so that everyone has a bound on the product.
+/// The limit at which a z-scored factor is clipped, so that everyone has a bound on the product.
 pub const CLIP: f64 = 4.0;
 /// The fractional bits of a share, half from each factor.
 const SHARE_BITS: i32 = 24;
 
-/// A diagonal matrix is mostly zeros, so it is kept small.
+/// The rows in one cross product. A diagonal matrix is mostly zeros, so it is kept small.
 const ROWS_AT_ONCE: usize = 2048;
 
-/// One party's side of one crossed feature.
+/// One party's side of one interaction.
 pub struct Interaction {
+    /// The party that has the other factor.
     pub partner: PartyId,
-    /// Its own factor for each row.
+    /// This party's factor for each row.
     pub values: Vec<f64>,
     shares: Vec<u64>,
 }
 
 impl Interaction {
-    /// `values` are z-scores.
+    /// Computes this party's shares of the product. `values` are its factor's z-scores.
     pub fn share(
         context: &mut Context,
-        cross: &mut CrossProduct,
+        product: &mut CrossProduct,
         partner: PartyId,
         values: &[f64],
     ) -> Result<Self> {
@@ -48,14 +49,14 @@ impl Interaction {
                 plain: Operand { columns: rows, norm },
             };
             let own = if context.link.me() == label {
-                cross.ask(
+                product.ask(
                     context,
                     partner,
                     Factor { shape, columns: Columns::by_entry(|row, _| fixed(scale * values[row])) },
                 )?
             } else {
                 let diagonal = |row, column| if row == column { fixed(scale * values[row]) } else { 0 };
-                cross.answer_in_shares(
+                product.answer_in_shares(
                     context,
                     label,
                     Factor { shape, columns: Columns::by_entry(diagonal) },
@@ -66,7 +67,7 @@ impl Interaction {
         Ok(Self { partner, values, shares })
     }
 
-    /// This party's share of `weight·u·v` for each row, in units of `2^−bits` and modulo 2^64.
+    /// Returns this party's share of `weight·u·v` for each row, in units of `2^−bits` and modulo 2^64.
     pub fn weighted(&self, weight: f64, bits: i32) -> impl Iterator<Item = u64> {
         let multiplier = (weight * 2f64.powi(bits - SHARE_BITS)).round() as i64 as u64;
         self.shares.iter().map(move |share| share.wrapping_mul(multiplier))
@@ -89,13 +90,13 @@ mod tests {
             let shares = world(&roster(1), |context| {
                 let values: Vec<_> = (0..rows).map(|row| value(context.link.me().index(), row)).collect();
                 let partner = context.link.roster().feature_parties()[0];
-                let crossed =
+                let interaction =
                     Interaction::share(context, &mut CrossProduct::new(cipher), partner, &values).unwrap();
-                crossed.weighted(-0.5, 25).collect::<Vec<_>>()
+                interaction.weighted(-0.5, 25).collect::<Vec<_>>()
             });
             for (row, (bank, shop)) in shares[0].iter().zip(&shares[1]).enumerate() {
-                let product = value(0, row).clamp(-4.0, 4.0) * value(1, row).clamp(-4.0, 4.0);
-                assert_eq!(bank.wrapping_add(*shop) as i64 as f64 / 2f64.powi(25), -0.5 * product);
+                let expected = value(0, row).clamp(-4.0, 4.0) * value(1, row).clamp(-4.0, 4.0);
+                assert_eq!(bank.wrapping_add(*shop) as i64 as f64 / 2f64.powi(25), -0.5 * expected);
                 assert!((*bank as i64).unsigned_abs() > 1 << 40);
             }
         }

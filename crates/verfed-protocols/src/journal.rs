@@ -8,11 +8,11 @@ use std::collections::VecDeque;
 use verfed_core::Result;
 use verfed_data::forest::{GrownTree, Tree};
 
-/// The saved steps of a fit, and where new ones go. The default one replays nothing and keeps nothing.
+/// The saved steps of a fit, and where new ones go. The default one replays nothing and saves nothing.
 #[derive(Default)]
 pub struct Journal {
     saved: VecDeque<Step>,
-    keep: Option<Keep>,
+    save: Option<SaveStep>,
 }
 
 /// The result of one joint step, at one party.
@@ -43,7 +43,7 @@ pub struct Epoch {
     pub loss: f64,
 }
 
-/// What going over some rows gives one party.
+/// One party's result of going over some rows.
 #[derive(Clone)]
 pub struct Pass {
     /// `Xᵀ·residuals` for its own columns.
@@ -53,24 +53,24 @@ pub struct Pass {
 }
 
 impl Journal {
-    /// Replays `saved`, and hands each later step to `keep`.
-    pub fn new(saved: Vec<Step>, keep: impl FnMut(&Step) -> Result<()> + Send + Sync + 'static) -> Self {
-        Self { saved: saved.into(), keep: Some(Box::new(keep)) }
+    /// Creates a journal that replays `saved`, and hands each later step to `save`.
+    pub fn new(saved: Vec<Step>, save: impl FnMut(&Step) -> Result<()> + Send + Sync + 'static) -> Self {
+        Self { saved: saved.into(), save: Some(Box::new(save)) }
     }
 
-    /// The next step's result, if every party holds it. Otherwise the step must be run and recorded.
+    /// Takes the next step's result, if every party holds it. Otherwise the step must be run and recorded.
     pub(crate) fn replay(&mut self) -> Option<Step> {
         self.saved.pop_front()
     }
 
     /// Saves a step, if there is a checkpoint to save it in.
     pub fn record(&mut self, step: impl FnOnce() -> Option<Step>) -> Result<()> {
-        let Some(keep) = &mut self.keep else { return Ok(()) };
-        step().map_or(Ok(()), |step| keep(&step))
+        let Some(save) = &mut self.save else { return Ok(()) };
+        step().map_or(Ok(()), |step| save(&step))
     }
 }
 
-type Keep = Box<dyn FnMut(&Step) -> Result<()> + Send + Sync>;
+type SaveStep = Box<dyn FnMut(&Step) -> Result<()> + Send + Sync>;
 
 /// A value that the journal can keep as a [`Step`].
 pub(crate) trait StepResult: Sized {

@@ -13,7 +13,8 @@ use verfed_data::table::Values;
 use verfed_data::target::Target;
 use verfed_net::{Closed, Simulated};
 
-/// A column with more values than this is a predictor, however well it separates the classes.
+/// The most values of a column that counts as a copy of the labels. One with more is a predictor, however
+/// well it separates the classes.
 const MAX_COPY_VALUES: usize = 10;
 
 /// The labels as the label party's file has them.
@@ -49,12 +50,12 @@ impl TrueLabels {
         }
     }
 
-    /// Has the labels flipped with the coins of a ledger that was started on purpose.
+    /// Switches to fresh coins, those of a ledger that was restarted on purpose.
     pub fn flip_since(&mut self, restart: &str) {
         self.version += &format!(" (ledger {restart})");
     }
 
-    /// Has these rows flipped as they were before, under the names that the ledger found.
+    /// Makes these rows keep their earlier coins, by the names that the ledger found for them.
     pub fn keep_names(&mut self, names: HashMap<usize, String>) {
         self.earlier_names = names;
     }
@@ -80,15 +81,15 @@ impl TrueLabels {
         }
     }
 
-    /// Whether there is only one class, which is a fault in the label column.
+    /// Returns whether there is only one class, which is a fault in the label column.
     pub fn are_all_alike(&self) -> bool {
         self.target.classes().windows(2).all(|pair| pair[0] == pair[1])
     }
 
-    /// Whether a column of the same rows spells out the labels: each of its few values has one class, or it
-    /// is missing for exactly one class. It takes 20 rows of each class to tell.
+    /// Returns whether a column of the same rows gives the labels away: each of its few values has one class,
+    /// or it is missing for exactly one class. It takes 20 rows of each class to tell.
     pub fn are_copied_by(&self, column: &Values) -> bool {
-        let spell_out = |value: &dyn Fn(usize) -> Option<u64>| {
+        let determines_labels = |value: &dyn Fn(usize) -> Option<u64>| {
             let (mut seen, mut rows) = (Vec::new(), [0; 2]);
             for (value, label) in self
                 .target
@@ -100,7 +101,9 @@ impl TrueLabels {
                 if seen.contains(&(value, !label)) || seen.len() > MAX_COPY_VALUES {
                     return false;
                 }
-                seen.extend(Some((value, label)).filter(|pair| !seen.contains(pair)));
+                if !seen.contains(&(value, label)) {
+                    seen.push((value, label));
+                }
                 rows[usize::from(label)] += 1;
             }
             rows.iter().all(|&rows| rows >= 20)
@@ -110,10 +113,10 @@ impl TrueLabels {
             Values::Numbers(numbers) => Some(numbers[row].to_bits()),
             Values::Categories { codes, .. } => Some(codes[row].into()),
         };
-        spell_out(&value) || spell_out(&|row| Some(column.is_missing(row).into()))
+        determines_labels(&value) || determines_labels(&|row| Some(column.is_missing(row).into()))
     }
 
-    /// The same labels under other settings, for a rehearsal that compares them.
+    /// Copies the labels under other settings, for a simulation that compares them.
     pub fn under(&self, settings: &PrivacySettings, _: Simulated) -> Self {
         Self {
             earlier_names: self.earlier_names.clone(),
@@ -121,12 +124,12 @@ impl TrueLabels {
         }
     }
 
-    /// For the label party's own evaluation.
+    /// Returns the true labels, for the label party's own evaluation.
     pub fn open(&self, _: &Closed) -> &Target {
         &self.target
     }
 
-    /// What a row's coin is flipped for.
+    /// Returns the name that a row's coin is flipped for: its id, or an earlier spelling of it.
     pub fn name<'a>(&'a self, row: usize, id: &'a str) -> &'a str {
         self.earlier_names.get(&row).map_or(id, String::as_str)
     }
@@ -135,19 +138,20 @@ impl TrueLabels {
         &self.version
     }
 
-    /// A name for the coin of this ε, which says nothing of it. The ledger knows a draw by it.
+    /// Names the coin of this ε without disclosing it. The ledger knows a draw by this name.
     pub fn coin_name(&self, epsilon: Epsilon, secret: &Secret) -> String {
         hex::encode(&self.coin(epsilon, secret).hash(b"name")[..16])
     }
 
-    /// Gives a row's label under a one-time pad for its name, by which the ledger notices that a label has changed.
+    /// Returns a function that gives a row's label under a one-time pad for its name. The ledger notices by
+    /// it that a label has changed.
     pub fn padded(&self, epsilon: Epsilon, secret: &Secret) -> impl Fn(usize, &str) -> bool + Sync {
         let pad = self.coin(epsilon, secret).derive("ledger pad");
         move |row, name| (pad.number(name.as_bytes()) & 1 == 1) ^ self.target.classes()[row]
     }
 
-    /// Each ε and version has its own coin. With a shared one, wherever two releases differed, a
-    /// partner would know the truth.
+    /// Derives the coin of this ε and version. If two releases shared a coin, a partner would know the truth
+    /// wherever they differed.
     fn coin(&self, epsilon: Epsilon, secret: &Secret) -> Secret {
         secret.derive("label coin").derive(epsilon.get().to_le_bytes()).derive(&self.version)
     }
@@ -158,7 +162,7 @@ impl Labels {
         &self.target
     }
 
-    /// Whether each row is positive.
+    /// Returns whether each row is positive.
     #[inline]
     pub fn classes(&self) -> &[bool] {
         self.target.classes()
@@ -168,7 +172,7 @@ impl Labels {
         self.epsilon
     }
 
-    /// The labels of these rows, in their order.
+    /// Picks the labels of these rows, in their order.
     pub fn pick(&self, rows: &[usize]) -> Self {
         Self { target: self.target.pick(rows), epsilon: self.epsilon }
     }
@@ -182,7 +186,7 @@ impl<T> Holder<T> {
         }
     }
 
-    /// The labels, for a step that is otherwise the same in both roles.
+    /// Returns the labels, if this party has them, for a step that is otherwise the same in both roles.
     pub fn labels(self) -> Option<T> {
         match self {
             Self::Label(labels) => Some(labels),
@@ -199,7 +203,7 @@ mod tests {
 
     const ROWS: usize = 40_000;
 
-    /// Which rows are flipped.
+    /// Returns which rows are flipped.
     fn flips(label: bool, epsilon: f64, version: &str, secret: &[u8]) -> Vec<bool> {
         let names: Vec<_> = (0..ROWS).map(|row| row.to_string()).collect();
         let ids: Vec<_> = names.iter().map(String::as_str).collect();
@@ -208,7 +212,7 @@ mod tests {
         released.classes().iter().map(|&released| released != label).collect()
     }
 
-    /// Within 3.3 standard errors, which a fair coin misses once in a thousand.
+    /// Asserts a rate to within 3.3 standard errors, which a fair coin misses once in a thousand.
     fn assert_rate(events: impl Iterator<Item = bool>, expected: f64) {
         let rate = events.filter(|&event| event).count() as f64 / ROWS as f64;
         assert!(

@@ -1,7 +1,7 @@
 //! The protocols that parties run with each other. Nothing here opens a file or reads a job.
 //!
-//! A protocol is one module: its message flow at the top, a function for each role, its settings, and a function
-//! `disclosures` that says who learns what. Each runs over a [`Context`](context::Context).
+//! A protocol is one module: its message flow at the top, a function for each role, its settings, and a
+//! function `disclosures` that says who learns what. Each runs over a [`Context`](context::Context).
 
 pub mod align;
 pub mod context;

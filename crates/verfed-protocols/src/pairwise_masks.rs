@@ -1,8 +1,8 @@
-//! Random streams that two feature parties share and the label party, who relays, cannot read.
+//! Random streams that two feature parties share and the coordinator, who relays, cannot read.
 //!
 //! ```text
 //! features → coordinator   key share    a fresh Diffie–Hellman share, signed with its pinned key
-//! label → features   key shares   everyone's
+//! coordinator → features   key shares   everyone's
 //! ```
 //!
 //! With one feature party there is no pair, and nothing is sent.
@@ -17,19 +17,20 @@ use verfed_crypto::{Prg, Secret};
 use verfed_net::{Fingerprint, Key, Link, Message, RunId, Signature};
 use zeroize::Zeroizing;
 
-const KEY_SHARE: Message<Share> = Message::new("key share");
-const KEY_SHARES: Message<Vec<Share>> = Message::new("key shares");
+const KEY_SHARE: Message<KeyShare> = Message::new("key share");
+const KEY_SHARES: Message<Vec<KeyShare>> = Message::new("key shares");
 
 /// This party's stream with each other feature party. Both ends must draw the same amounts in the
 /// same order, and then every mask is used once.
 #[derive(Default)]
 pub struct PairwiseMasks {
-    /// Whether this party adds or subtracts, and the stream.
+    /// The stream with each other party, and the sign with which this party adds it.
     streams: BTreeMap<PartyId, (i64, Prg)>,
 }
 
 impl PairwiseMasks {
-    /// `pins` holds every party's fingerprint, in the roster's order.
+    /// Agrees on a stream with each other feature party. `pins` holds every party's fingerprint, in the
+    /// roster's order.
     pub fn agree(
         link: &mut Link,
         key: &Key,
@@ -38,7 +39,7 @@ impl PairwiseMasks {
         rng: &mut Prg,
     ) -> Result<Self> {
         let (me, coordinator, partners) = (link.me(), link.coordinator(), link.roster().feature_parties());
-        if partners.len() > 1 && me == coordinator {
+        if partners.len() > 1 && link.is_coordinator() {
             let shares =
                 partners.iter().map(|&partner| link.receive(partner, KEY_SHARE)).collect::<Result<_>>()?;
             link.broadcast(KEY_SHARES, &shares)?;
@@ -50,7 +51,7 @@ impl PairwiseMasks {
         let blinder = Blinder::generate(rng);
         let point = blinder.blind_ids(verfed_crypto::Hash::Sha256, &[b"verfed pair generator"])[0];
         let signed = |point: Point| [&b"verfed key share\0"[..], &run, &point].concat();
-        link.send(coordinator, KEY_SHARE, &Share { point, signature: key.sign(&signed(point)) })?;
+        link.send(coordinator, KEY_SHARE, &KeyShare { point, signature: key.sign(&signed(point)) })?;
         let shares = link.receive(coordinator, KEY_SHARES)?;
         let stream = |(place, &other): (usize, &PartyId)| {
             let share = shares
@@ -72,13 +73,13 @@ impl PairwiseMasks {
     /// Adds masks that cancel in the sum over all feature parties.
     pub fn mask_for_sum(&mut self, values: &mut [i64]) {
         for (sign, stream) in self.streams.values_mut() {
-            values
-                .iter_mut()
-                .for_each(|value| *value = value.wrapping_add(sign.wrapping_mul(stream.random())));
+            for value in values.iter_mut() {
+                *value = value.wrapping_add(sign.wrapping_mul(stream.random()));
+            }
         }
     }
 
-    /// The next masks of the stream with `other`.
+    /// Draws the next masks of the stream with `other`.
     pub fn masks(&mut self, other: PartyId) -> impl Iterator<Item = u64> {
         let (_, stream) = self.streams.get_mut(&other).expect("feature parties pair up when they connect");
         stream.random_iter()
@@ -86,13 +87,14 @@ impl PairwiseMasks {
 }
 
 #[derive(Clone, Deserialize, Serialize)]
-struct Share {
+struct KeyShare {
     point: Point,
     signature: Signature,
 }
 
 #[cfg(test)]
 mod tests {
+    use verfed_core::Fault;
     use verfed_testing::roster;
 
     use super::*;
@@ -112,7 +114,7 @@ mod tests {
     }
 
     #[test]
-    fn a_relay_cannot_pass_off_a_share_of_its_own() {
+    fn the_coordinator_cannot_pass_off_a_share_of_its_own() {
         let (roster, keys) = (roster(2), keys(&roster(2)));
         let pins: Vec<_> = keys.iter().map(Key::fingerprint).collect();
         let results = world(&roster, |context| {
@@ -120,6 +122,8 @@ mod tests {
             let key = &keys[context.link.me().index() % 2];
             PairwiseMasks::agree(&mut context.link, key, &pins, [0; 16], &mut context.rng).err()
         });
-        assert!(results[1].as_ref().unwrap().to_string().contains("its owner did not sign"));
+        let error = results[1].as_ref().unwrap();
+        assert_eq!(error.fault(), Fault::Peer);
+        assert!(error.to_string().contains("its owner did not sign"), "{error}");
     }
 }

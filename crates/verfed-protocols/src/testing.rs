@@ -37,6 +37,7 @@ pub fn world<T: Send>(roster: &Roster, party: impl Fn(&mut Context) -> T + Sync)
     })
 }
 
+/// Releases these labels as a label party would under `privacy`.
 pub fn released(labels: Vec<bool>, privacy: &PrivacySettings) -> Labels {
     let names: Vec<_> = (0..labels.len()).map(|row| row.to_string()).collect();
     let ids: Vec<_> = names.iter().map(String::as_str).collect();

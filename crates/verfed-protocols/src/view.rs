@@ -1,7 +1,7 @@
 //! What one party learns about rows during a run, as the audit records it.
 //!
-//! Protocols add to it through [`Context::observe`](crate::context::Context::observe), with the values as the party
-//! has them after decryption. Ciphertexts and masked numbers are no part of it.
+//! Protocols add to it through [`Context::observe`](crate::context::Context::observe), with the values as the
+//! party has them after decryption. Ciphertexts and masked numbers are no part of it.
 
 use faer::{Col, Mat};
 use verfed_core::PartyId;
@@ -66,8 +66,8 @@ pub struct Sides {
 }
 
 impl View {
-    /// Records this party's gradient over some of `all_rows` training rows. Of those over all, only the first
-    /// is a sum over the labels alone.
+    /// Records this party's gradient over some of `all_rows` training rows. Among gradients over all rows,
+    /// only the first is a sum over the labels alone.
     pub(crate) fn add_gradient(&mut self, batch: Batch, all_rows: usize) {
         if batch.values.is_empty() {
             return;
@@ -85,13 +85,15 @@ impl SeriesSums {
         Self { series: series.clone(), weights: weights.into(), sums: sums.into() }
     }
 
-    /// `Σ c·sin ω(a + b)` for each `a` (down) and each `b` (across).
+    /// Computes `Σ c·sin ω(a + b)` for each `a` (down) and each `b` (across).
     pub fn terms(&self, a: &Col<f64>, b: &Col<f64>) -> Mat<f64> {
-        let Self { series, .. } = self;
+        let series = &self.series;
         let waves = |parts: &Col<f64>| {
             let mut waves = vec![[0.0; 2]; parts.nrows() * series.harmonics()];
             let rows = waves.chunks_mut(series.harmonics()).zip(parts.iter());
-            rows.for_each(|(out, &part)| series.waves(series.phase(part), out));
+            for (out, &part) in rows {
+                series.waves(series.phase(part), out);
+            }
             waves.into_flattened()
         };
         let (width, [down, across]) = (2 * series.harmonics(), [a, b].map(waves));

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! features → coordinator   width
-//! label → features   widths   everyone's
+//! coordinator → features   widths   everyone's
 //! ```
 
 use verfed_core::format::grouped;
@@ -15,20 +15,22 @@ pub const MAX_WIDTH: usize = 4096;
 const WIDTH: Message<usize> = Message::new("width");
 const WIDTHS: Message<Vec<usize>> = Message::new("widths");
 
+/// Each party's number of encoded columns.
 pub struct Widths(Vec<usize>);
 
 impl Widths {
+    /// Sends this party's width, and learns everyone's.
     pub fn exchange(link: &mut Link, own: usize) -> Result<Self> {
         check(own)?;
         let (me, coordinator, parties) = (link.me(), link.coordinator(), link.roster().ids().len());
         let partners = link.roster().feature_parties();
-        if me != coordinator {
+        if !link.is_coordinator() {
             link.send(coordinator, WIDTH, &own)?;
             let widths = link.receive(coordinator, WIDTHS)?;
-            let sound = widths.len() == parties
+            let is_valid = widths.len() == parties
                 && widths[me.index()] == own
                 && widths.iter().all(|&w| w <= MAX_WIDTH);
-            return if sound {
+            return if is_valid {
                 Ok(Self(widths))
             } else {
                 Err(link.violation(coordinator, "impossible widths"))

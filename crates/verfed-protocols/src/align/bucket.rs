@@ -23,7 +23,7 @@ use crate::context::Context;
 const MATCHES: Array<u8> = Array::new("matches");
 const COMMON_DIGEST: Message<[u8; 32]> = Message::new("common digest");
 
-/// Whether all parties have each of `ids`, which are this party's distinct ids of that bucket, in any
+/// Finds whether all parties have each of `ids`, which are this party's distinct ids of that bucket, in any
 /// order. Nothing is kept from one call to the next.
 pub fn align_bucket(context: &mut Context, plan: &Plan, bucket: usize, ids: &[Id]) -> Result<Vec<bool>> {
     debug_assert!(ids.iter().all(|id| bucket_of(id, plan.buckets) == bucket));
@@ -37,19 +37,21 @@ pub fn align_bucket(context: &mut Context, plan: &Plan, bucket: usize, ids: &[Id
     let peers = counterparts(context.link.roster(), context.link.me());
     let pairings: Vec<_> = peers.into_iter().zip(&plan.their_ids).map(pairing).collect();
 
-    let finds = is_finder(&context.link, plan);
-    let marks = if finds {
-        find(context, plan, &pairings, &list)?
+    let is_finder = is_finder(&context.link, plan);
+    let marks = if is_finder {
+        finder_side(context, plan, &pairings, &list)?
     } else {
-        be_found(context, plan, pairings[0], &list)?
+        keyholder_side(context, plan, pairings[0], &list)?
     };
     let mut common = vec![false; capacity];
-    origins.iter().zip(marks).for_each(|(&origin, mark)| common[origin as usize] = mark);
+    for (&origin, mark) in origins.iter().zip(marks) {
+        common[origin as usize] = mark;
+    }
     common.truncate(ids.len());
 
     let (link, digest) = (&mut context.link, digest(plan, bucket, ids, &common));
     for Pairing { peer, .. } in pairings {
-        if finds {
+        if is_finder {
             link.send(peer, COMMON_DIGEST, &digest)?;
         } else if link.receive(peer, COMMON_DIGEST)? != digest {
             return Err(link.violation(peer, "a digest of other common rows than this party found"));
@@ -59,20 +61,21 @@ pub fn align_bucket(context: &mut Context, plan: &Plan, bucket: usize, ids: &[Id
     Ok(common)
 }
 
-/// A finder learns its overlap with each keyholder, so among several parties it is the label party.
+/// Decides whether this party is the finder. A finder learns its overlap with each keyholder, so among
+/// several parties it is the coordinator.
 fn is_finder(link: &Link, plan: &Plan) -> bool {
-    let is_label = link.me() == link.coordinator();
+    let is_coordinator = link.is_coordinator();
     match plan.protocol {
-        _ if link.roster().feature_parties().len() > 1 => is_label,
+        _ if link.roster().feature_parties().len() > 1 => is_coordinator,
         // Whoever holds the key could test any id against a tag, so it must never be sent one.
-        AlignProtocol::Rsa => !is_label,
+        AlignProtocol::Rsa => !is_coordinator,
         // A finder's id costs several times the traffic of a keyholder's.
-        _ => (plan.own_ids, !is_label) < (plan.their_ids[0], is_label),
+        _ => (plan.own_ids, !is_coordinator) < (plan.their_ids[0], is_coordinator),
     }
 }
 
 /// Marks the places in `list` whose id every keyholder has, and tells each of them its own.
-fn find(context: &mut Context, plan: &Plan, pairings: &[Pairing], list: &[Id]) -> Result<Vec<bool>> {
+fn finder_side(context: &mut Context, plan: &Plan, pairings: &[Pairing], list: &[Id]) -> Result<Vec<bool>> {
     let mut places = Vec::new();
     for &pairing in pairings {
         let outputs = match plan.protocol {
@@ -95,7 +98,8 @@ fn find(context: &mut Context, plan: &Plan, pairings: &[Pairing], list: &[Id]) -
     Ok(common)
 }
 
-fn be_found(context: &mut Context, plan: &Plan, pairing: Pairing, list: &[Id]) -> Result<Vec<bool>> {
+/// Sends the tags of `list`, and receives which of its places are common.
+fn keyholder_side(context: &mut Context, plan: &Plan, pairing: Pairing, list: &[Id]) -> Result<Vec<bool>> {
     let outputs = match plan.protocol {
         AlignProtocol::Ot => ot::keyholder(context, pairing, list)?,
         AlignProtocol::Ecdh => ecdh::keyholder(context, pairing, list, ecdh::Replies::InOrder)?,
@@ -110,7 +114,8 @@ fn tag_width(link: &Link, plan: &Plan, finder_ids: usize, keyholder_ids: usize) 
     tags::width(plan.buckets * link.roster().feature_parties().len(), finder_ids, keyholder_ids)
 }
 
-/// The ids and random others, shuffled, and the index that each had. Those of the others are past the ids.
+/// Pads the ids with random ones and shuffles them. Also returns the index that each had, which for padding
+/// is past the ids.
 fn padded(ids: &[Id], capacity: usize, rng: &mut Prg) -> (Vec<Id>, Vec<u32>) {
     let mut origins: Vec<_> = (0..capacity as u32).collect();
     origins.shuffle(rng);

@@ -33,7 +33,8 @@ const COUNT: Message<usize> = Message::new("count");
 /// A bound on the chance that a party's noise is at the end of its range, where it hides nothing.
 pub const COUNT_DELTA: f64 = 1e-9;
 
-/// The same number at both parties. The ids must be distinct.
+/// Counts the common ids, with noise if `count_epsilon` is set. Both parties get the same number. The ids
+/// must be distinct.
 pub fn count(
     context: &mut Context,
     settings: &AlignSettings,
@@ -46,8 +47,8 @@ pub fn count(
     let mut pool = 0;
     if let Some(epsilon) = settings.count_epsilon {
         let secret = secret.derive("count").derive(epsilon.get().to_le_bytes());
-        let listed = noise(epsilon, &mut generator(context, peer, hash, &mut ids, &secret)?);
-        pool = 2 * reach(epsilon);
+        let listed = noise(epsilon, &mut noise_generator(context, peer, hash, &mut ids, &secret)?);
+        pool = 2 * noise_mean(epsilon);
         let dummy = |owner: PartyId, index: usize| {
             hash.short("dummy", &[&[owner.index() as u8], &(index as u64).to_le_bytes()])
         };
@@ -74,24 +75,24 @@ pub fn count(
     Ok(found.saturating_sub(pool).min(own.min(theirs)))
 }
 
-/// The standard deviation of the two parties' noise together.
+/// Returns the standard deviation of the two parties' noise together.
 pub fn count_noise(epsilon: Epsilon) -> f64 {
     1.0 / (epsilon.get() / 2.0).sinh()
 }
 
-/// The discrete Laplace distribution around its reach, cut off at 0 and at twice that.
+/// Draws from the discrete Laplace distribution around [`noise_mean`], cut off at 0 and at twice that.
 pub(super) fn noise(epsilon: Epsilon, rng: &mut Prg) -> usize {
     loop {
-        let draw = rng.random_range(0..=2 * reach(epsilon));
-        if rng.random_bool((-epsilon.get() * draw.abs_diff(reach(epsilon)) as f64).exp()) {
+        let draw = rng.random_range(0..=2 * noise_mean(epsilon));
+        if rng.random_bool((-epsilon.get() * draw.abs_diff(noise_mean(epsilon)) as f64).exp()) {
             return draw;
         }
     }
 }
 
-/// Repeats while both lists do, so that reruns cannot be averaged. It must change when either does: under
-/// the same noise, the difference of two counts would be exact.
-fn generator(
+/// Seeds this party's noise from both lists. It repeats while they do, so that reruns cannot be averaged. It
+/// must change when either does: under the same noise, the difference of two counts would be exact.
+fn noise_generator(
     context: &mut Context,
     peer: PartyId,
     hash: Hash,
@@ -105,7 +106,7 @@ fn generator(
     Ok(secret.derive("noise").derive(list).derive(context.link.receive(peer, LIST_MARK)?).generator())
 }
 
-/// The mean of one party's noise, and how far it can be from that.
-fn reach(epsilon: Epsilon) -> usize {
+/// Returns the mean of one party's noise, which is also the furthest that a draw can be from it.
+fn noise_mean(epsilon: Epsilon) -> usize {
     (-COUNT_DELTA.ln() / epsilon.get()).ceil() as usize
 }

@@ -7,6 +7,7 @@ use super::settings::AlignSettings;
 use crate::disclosure::Learner::{Holders, LabelParty};
 use crate::disclosure::{Disclosure, Subject};
 
+/// Lists what alignment discloses.
 pub fn disclosures(roster: &Roster) -> Vec<Disclosure> {
     let mut all = vec![
         Disclosure::new(Holders, Subject::Ids, "learns which ids are common, and how many the other has"),
@@ -19,6 +20,7 @@ pub fn disclosures(roster: &Roster) -> Vec<Disclosure> {
     all
 }
 
+/// Says what comparing the ids' padding discloses.
 pub fn padding_disclosure() -> Disclosure {
     Disclosure::new(
         Holders,
@@ -27,7 +29,7 @@ pub fn padding_disclosure() -> Disclosure {
     )
 }
 
-/// Of `--count-only`, or of the count that `min_overlap` takes first.
+/// Says what a count discloses: that of `--count-only`, or the one that `min_overlap` takes first.
 pub fn count_disclosure(settings: &AlignSettings) -> Disclosure {
     let noise = settings
         .count_epsilon

@@ -22,6 +22,7 @@ const KEYED_IDS: Array<Point> = Array::new("keyed ids");
 
 pub(super) const CHUNK: usize = 4096;
 
+/// The order in which the keyholder returns the keyed ids.
 #[derive(PartialEq)]
 pub(super) enum Replies {
     InOrder,
@@ -64,7 +65,9 @@ pub(super) fn keyholder(
     if replies == Replies::Shuffled {
         keyed.shuffle(&mut context.rng);
     }
-    keyed.chunks(CHUNK).try_for_each(|chunk| context.link.send_array(peer, KEYED_IDS, chunk))?;
+    for chunk in keyed.chunks(CHUNK) {
+        context.link.send_array(peer, KEYED_IDS, chunk)?;
+    }
     drop(keyed);
     let mut outputs = Vec::with_capacity(ids.len());
     for chunk in ids.chunks(CHUNK) {

@@ -35,7 +35,7 @@ use verfed_crypto::Id;
 
 use crate::context::Context;
 
-/// The common ids, as indices into `ids`, in the agreed order. The ids must be distinct.
+/// Finds the common ids, and returns their indices into `ids` in the agreed order. The ids must be distinct.
 pub fn align(context: &mut Context, plan: &Plan, ids: &[Id]) -> Result<Vec<usize>> {
     let mut sorted: Vec<_> = ids.iter().map(|&id| u128::from_be_bytes(id)).zip(0..).collect();
     sorted.par_sort_unstable();
@@ -52,7 +52,7 @@ pub fn align(context: &mut Context, plan: &Plan, ids: &[Id]) -> Result<Vec<usize
     Ok(common.into_iter().map(|(_, index)| index).collect())
 }
 
-/// About the bytes of aligning two sets of this size, both ways together.
+/// Estimates the bytes of aligning two sets of this size, both ways together.
 pub fn traffic(settings: &AlignSettings, ids: usize) -> u64 {
     let function = match settings.protocol {
         AlignProtocol::Ot => ot::traffic(ids),

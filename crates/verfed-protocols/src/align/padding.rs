@@ -1,7 +1,7 @@
 //! Finding that a party's ids have lost the leading zeros that its partner's have.
 //!
 //! ```text
-//! label ⇄ features   id lengths   for each id column: the length that its numbers are padded to, if any
+//! coordinator ⇄ features   id lengths   for each id column: the length that it is padded to, if any
 //! ```
 //!
 //! A party cannot see this alone, since numbers without their zeros look like any others.
@@ -15,7 +15,8 @@ use super::plan::counterparts;
 
 const ID_LENGTHS: Message<Vec<Option<u8>>> = Message::new("id lengths");
 
-/// Stops the party whose zeros are gone. `names` are its id columns.
+/// Compares the ids' padding with each partner's, and stops the party whose zeros are gone. `names` are its
+/// id columns.
 pub fn compare_padding(link: &mut Link, id_statistics: &IdStatistics, names: &[String]) -> Result<()> {
     let (peers, mut own) = (counterparts(link.roster(), link.me()), id_statistics.padded_lengths());
     own.resize(names.len(), None);
@@ -27,7 +28,8 @@ pub fn compare_padding(link: &mut Link, id_statistics: &IdStatistics, names: &[S
         let partner = link.roster().name(peer);
         if theirs.len() != names.len() {
             refuse!(
-                "`id` has {} here and {} at {partner}, so no id can match; list the same parts, in the same order",
+                "`id` has {} here and {} at {partner}, so no id can match; list the same parts, in the same \
+                 order",
                 count(names.len(), "column"),
                 theirs.len()
             );
@@ -37,8 +39,9 @@ pub fn compare_padding(link: &mut Link, id_statistics: &IdStatistics, names: &[S
                 length.and_then(|at| Some((at, id_statistics.unpadded(column, at)?)))
             {
                 refuse!(
-                    "the ids in {} have lost their leading zeros: {partner} fills its own up to {length} digits, \
-                     while {} here are shorter and none starts with 0; export the column as text, or pad it",
+                    "the ids in {} have lost their leading zeros: {partner} fills its own up to {length} \
+                     digits, while {} here are shorter and none starts with 0; export the column as text, or \
+                     pad it",
                     quoted(&names[column]),
                     count(shorter, "id")
                 );

@@ -1,9 +1,9 @@
 //! What the parties settle before any bucket.
 //!
 //! ```text
-//! label ⇄ features   set size      how many ids it has, how many it can take in one bucket, and
-//!                                  whether they are on a cluster
-//! label → features   bucket plan   the number of buckets, and the keys of the order and the pseudonyms
+//! coordinator ⇄ features   set size      how many ids it has, how many it can take in one bucket, and
+//!                                        whether they are on a cluster
+//! coordinator → features   bucket plan   the number of buckets, and the keys of the order and the pseudonyms
 //! ```
 
 use serde::{Deserialize, Serialize};
@@ -18,12 +18,14 @@ use crate::context::Context;
 const SET_SIZE: Message<Size> = Message::new("set size");
 const BUCKET_PLAN: Message<(usize, Keys)> = Message::new("bucket plan");
 
-/// Larger buckets save little on their base transfers, and lose more in the processor's caches.
+/// The largest mean size of a bucket. Larger ones save little on their base transfers, and lose more in the
+/// processor's caches.
 const MAX_BUCKET: usize = 1 << 18;
 const MIN_BUCKET: usize = 1 << 10;
-/// Each is a task, and some files.
+/// The most buckets on a cluster, where each is a task and some files.
 const MAX_BUCKETS_IN_TURNS: usize = 1 << 13;
-/// A bucket takes up to about 400 bytes an id, and may have a quarter of the memory.
+/// The memory to allow for each id of a bucket. An id takes up to about 400 bytes, and a bucket may have a
+/// quarter of the memory.
 const MEMORY_PER_ID: usize = 1600;
 
 /// All that a party needs to align any one bucket. It is plain data, for handing to a worker.
@@ -36,11 +38,12 @@ pub struct Plan {
     pub(super) hash: AlignHash,
     pub(super) run: RunId,
     pub(super) own_ids: usize,
-    /// For each of this party's [`counterparts`].
+    /// The number of ids at each of this party's [`counterparts`].
     pub(super) their_ids: Vec<usize>,
     keys: Keys,
 }
 
+/// The size of a party's set of ids, and how much of it the party can work on at once.
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub struct Size {
     pub(super) ids: usize,
@@ -50,18 +53,19 @@ pub struct Size {
     pub in_turns: bool,
 }
 
-/// Gives a common id its place and its name, the same at every party.
+/// The permutations that give a common id its place and its name, the same at every party.
 pub struct Naming {
     order: Permutation,
     pseudonyms: Permutation,
 }
 
-/// Each bucket is a range of hashes, so ids that are sorted come bucket by bucket.
+/// Returns an id's bucket. Each bucket is a range of hashes, so ids that are sorted come bucket by bucket.
 pub fn bucket_of(id: &Id, buckets: usize) -> usize {
     (((u128::from_be_bytes(*id) >> 64) * buckets as u128) >> 64) as usize
 }
 
 impl Plan {
+    /// Exchanges set sizes, and settles on the coordinator's number of buckets and keys.
     pub fn agree(
         context: &mut Context,
         settings: &AlignSettings,
@@ -75,7 +79,7 @@ impl Plan {
         let ids = theirs.iter().fold(own.ids, |most, size| most.max(size.ids));
         let per_bucket = theirs.iter().fold(own.per_bucket, |least, size| least.min(size.per_bucket));
         let needed = ids.div_ceil(per_bucket).max(1);
-        let (buckets, keys) = if link.me() == coordinator {
+        let (buckets, keys) = if link.is_coordinator() {
             let plan = (
                 needed,
                 Keys {
@@ -83,7 +87,10 @@ impl Plan {
                     pseudonyms: context.rng.bytes(),
                 },
             );
-            peers.iter().try_for_each(|&peer| link.send(peer, BUCKET_PLAN, &plan)).map(|()| plan)?
+            for &peer in &peers {
+                link.send(peer, BUCKET_PLAN, &plan)?;
+            }
+            plan
         } else {
             link.receive(coordinator, BUCKET_PLAN)?
         };
@@ -115,10 +122,10 @@ impl Plan {
         }
     }
 
-    /// What each bucket of a set of this size is padded to.
+    /// Returns the length that each bucket of a set of this size is padded to.
     ///
-    /// By Bernstein's inequality a bucket exceeds its mean `μ` by `√(2μL) + L` with probability under
-    /// `e^−L`. With this `L`, that is under 2^−40 for all the buckets of 32 parties together.
+    /// By Bernstein's inequality a bucket exceeds its mean `μ` by `√(2μL) + L` with probability under `e^−L`.
+    /// With this `L`, that is under 2^−40 for all the buckets of 32 parties together.
     pub(super) fn capacity(&self, ids: usize) -> usize {
         let (mean, exponent) = (ids.div_ceil(self.buckets), 33 + self.buckets.ilog2() as usize);
         ids.min(mean + (2 * mean * exponent).isqrt() + 1 + exponent)
@@ -126,6 +133,7 @@ impl Plan {
 }
 
 impl Size {
+    /// Describes a set of `ids` ids at a party with `memory` bytes to work in.
     pub fn new(ids: usize, memory: usize) -> Self {
         Self { ids, per_bucket: (memory / MEMORY_PER_ID).clamp(MIN_BUCKET, MAX_BUCKET), in_turns: false }
     }
@@ -141,12 +149,12 @@ impl Size {
 }
 
 impl Naming {
-    /// The common rows are sorted by this. It says nothing of the order of anyone's file.
+    /// Returns the key that the common rows are sorted by. It says nothing of the order of anyone's file.
     pub fn rank(&self, id: &Id) -> u128 {
         self.order.apply(u128::from_be_bytes(*id))
     }
 
-    /// A row's name in this run, in hexadecimal. Its key is forgotten when the run ends.
+    /// Returns a row's name in this run, in hexadecimal. Its key is forgotten when the run ends.
     pub fn pseudonym(&self, rank: u128) -> [u8; 32] {
         let mut name = [0; 32];
         hex::encode_to_slice(self.pseudonyms.apply(rank).to_be_bytes(), &mut name)
@@ -155,14 +163,15 @@ impl Naming {
     }
 }
 
-/// The parties that `me` aligns with.
+/// Lists the parties that `me` aligns with.
 pub(super) fn counterparts(roster: &Roster, me: PartyId) -> Vec<PartyId> {
     if me == roster.coordinator() { roster.feature_parties() } else { vec![roster.coordinator()] }
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
 struct Keys {
-    /// The same in every run of these parties, so that a rerun trains on the same order.
+    /// The key of the order. It is the same in every run of these parties, so that a rerun trains on the same
+    /// order.
     order: [u8; 32],
     pseudonyms: [u8; 32],
 }

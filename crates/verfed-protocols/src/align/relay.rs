@@ -1,7 +1,7 @@
 //! Aligning all buckets at once, in turns, so that a cluster can work on them side by side.
 //!
 //! ```text
-//! label ⇄ features, in turns   parcel size, parcel   for each bucket, the messages that it can send next
+//! coordinator ⇄ features, in turns   parcel size, parcel   the messages that each bucket can send next
 //! ```
 //!
 //! The messages are those of `bucket`. A turn runs each bucket from its start, with the same
@@ -18,16 +18,16 @@ use super::bucket::align_bucket;
 use super::plan::{Plan, counterparts};
 use crate::context::Context;
 
-/// With whether the bucket is finished.
+/// The length of the next parcel, and whether its bucket is finished.
 const PARCEL_SIZE: Message<(usize, bool)> = Message::new("parcel size");
 const PARCEL: Array<u8> = Array::new("parcel");
 
-/// No protocol takes more.
+/// The most turns that any protocol takes.
 const MAX_TURNS: usize = 8;
-/// Above what any protocol sends for an id, and for a bucket besides.
+/// Bounds on what any protocol sends for each id, and for a bucket besides.
 const MAX_BYTES: (usize, usize) = (300, 1 << 20);
 
-/// All that a worker needs. It is secret, and lasts for one run.
+/// All that a worker needs to run a bucket's turns. It is secret, and lasts for one run.
 #[derive(Deserialize, Serialize)]
 pub struct WorkerSetup {
     pub plan: Plan,
@@ -36,21 +36,25 @@ pub struct WorkerSetup {
     seed: [u8; 32],
 }
 
+/// The result of running one bucket as far as its received messages allow.
 pub struct Turn {
-    /// In all turns so far.
+    /// The bytes that the bucket has sent in all turns so far.
     pub sent: Vec<u8>,
-    /// Once the bucket is finished: whether each id is common.
+    /// Whether each id is common, once the bucket is finished.
     pub common: Option<Vec<bool>>,
 }
 
-/// Where a party's buckets are.
+/// The place where a party's buckets are stored and worked on.
 pub trait Buckets {
+    /// Has every bucket take its next turn.
     fn begin_turn(&mut self) -> Result<()>;
-    /// What the bucket has sent up to and in this turn, and whether it is finished.
+    /// Returns what the bucket has sent up to and in this turn, and whether it is finished.
     fn sent(&mut self, bucket: usize) -> Result<(Vec<u8>, bool)>;
+    /// Adds the peer's parcel to what the bucket has received.
     fn deliver(&mut self, bucket: usize, parcel: &[u8]) -> Result<()>;
 }
 
+/// Passes the buckets' messages to and from the one peer, in turns, until every bucket is finished.
 pub fn relay(context: &mut Context, plan: &Plan, buckets: &mut dyn Buckets) -> Result<()> {
     let Context { link, progress, .. } = context;
     let [peer] = counterparts(link.roster(), link.me())[..] else {
@@ -70,7 +74,7 @@ pub fn relay(context: &mut Context, plan: &Plan, buckets: &mut dyn Buckets) -> R
             finished[turn % 2] &= if is_own {
                 let (sent, finished) = buckets.sent(bucket)?;
                 let parcel = relayed
-                    .news(&sent)
+                    .unsent(&sent)
                     .ok_or_else(|| Error::own("a bucket's files changed between two turns"))?;
                 link.send(peer, PARCEL_SIZE, &(parcel.len(), finished))?;
                 link.send_array(peer, PARCEL, parcel).map(|()| finished)?
@@ -96,7 +100,8 @@ impl WorkerSetup {
         Self { plan: plan.clone(), roster: link.roster().clone(), me: link.me(), seed: rng.bytes() }
     }
 
-    /// `ids` must be the same, in the same order, in every turn.
+    /// Runs one bucket from its start, on all that it has received. `ids` must be the same, in the same
+    /// order, in every turn.
     pub fn turn(&self, bucket: usize, ids: &[Id], received: Vec<u8>) -> Result<Turn> {
         // An executor has an environment of its own.
         Engine::from_environment().map_err(Error::own)?;
@@ -118,8 +123,8 @@ struct Relayed {
 }
 
 impl Relayed {
-    /// The rest of `sent`, if it starts with the same bytes.
-    fn news<'a>(&mut self, sent: &'a [u8]) -> Option<&'a [u8]> {
+    /// Returns the rest of `sent`, if it starts with the bytes of the earlier turns.
+    fn unsent<'a>(&mut self, sent: &'a [u8]) -> Option<&'a [u8]> {
         let (before, rest) = sent.split_at_checked(self.length)?;
         let is_same = Sha256::digest(before) == self.hash.clone().finalize();
         self.length = sent.len();

@@ -21,7 +21,7 @@ const MODULUS: Array<Integer> = Array::new("modulus");
 const BLINDED_HASHES: Array<Integer> = Array::new("blinded hashes");
 const BLIND_SIGNATURES: Array<Integer> = Array::new("blind signatures");
 
-/// Small in tests, which could not afford to sign past the edge of a real one.
+/// The ids in one message. It is small in tests, which could not afford to sign more than a real chunk.
 pub(super) const CHUNK: usize = if cfg!(test) { 16 } else { 4096 };
 
 pub(super) fn finder(
@@ -29,13 +29,13 @@ pub(super) fn finder(
     Pairing { peer, hash, .. }: Pairing,
     ids: &[Id],
 ) -> Result<Vec<u128>> {
-    let unsound = |context: &Context| context.link.violation(peer, "a modulus that is not an RSA key's");
+    let bad_modulus = |context: &Context| context.link.violation(peer, "a modulus that is not an RSA key's");
     let modulus = context.link.receive_array(peer, MODULUS, 1)?;
-    let key = PublicKey::from_bytes(Engine::current(), &modulus[0]).ok_or_else(|| unsound(context))?;
+    let key = PublicKey::from_bytes(Engine::current(), &modulus[0]).ok_or_else(|| bad_modulus(context))?;
     let mut blindings = Vec::new();
     for chunk in ids.chunks(CHUNK) {
         let (blinded, blinding) =
-            context.crypto(|rng| key.blind(hash, chunk, rng)).ok_or_else(|| unsound(context))?;
+            context.crypto(|rng| key.blind(hash, chunk, rng)).ok_or_else(|| bad_modulus(context))?;
         context.link.send_array(peer, BLINDED_HASHES, &blinded)?;
         blindings.push(blinding);
         context.progress.advance((blindings.len() * CHUNK) as f64 / (2 * ids.len()) as f64);
@@ -62,7 +62,9 @@ pub(super) fn keyholder(
         signed.push(context.crypto(|_| key.sign_blinded(&blinded)));
         context.progress.advance(first as f64 / total);
     }
-    signed.into_iter().try_for_each(|chunk| context.link.send_array(peer, BLIND_SIGNATURES, &chunk))?;
+    for chunk in signed {
+        context.link.send_array(peer, BLIND_SIGNATURES, &chunk)?;
+    }
     let mut outputs = Vec::with_capacity(ids.len());
     for chunk in ids.chunks(CHUNK) {
         outputs.extend(context.crypto(|_| hashed(hash, &key.sign_ids(hash, chunk))));

@@ -1,4 +1,4 @@
-//! The `[align]` table.
+//! The settings of alignment.
 
 use serde::de::Error;
 use serde::de::value::StrDeserializer;
@@ -7,6 +7,7 @@ use verfed_core::{Epsilon, Result, Roster, ranges, refuse};
 use verfed_crypto::Hash;
 use verfed_data::table::{Country, IdRules, Normalise};
 
+/// The `[align]` table.
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AlignSettings {
@@ -15,11 +16,14 @@ pub struct AlignSettings {
     #[serde(deserialize_with = "rules")]
     pub normalise: Vec<Normalise>,
     pub country: Option<Country>,
+    /// The fewest common ids with which a job goes on. If it is set, the parties count first.
     #[serde(deserialize_with = "ranges::count")]
     pub min_overlap: Option<usize>,
+    /// The ε that makes a count differentially private.
     pub count_epsilon: Option<Epsilon>,
 }
 
+/// The oblivious pseudorandom function that alignment uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum AlignProtocol {
@@ -29,6 +33,7 @@ pub enum AlignProtocol {
     Rsa,
 }
 
+/// The hash function that alignment uses.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum AlignHash {
@@ -42,6 +47,7 @@ impl AlignSettings {
         IdRules { hash: self.hash.function(), normalise: &self.normalise, country: self.country }
     }
 
+    /// Refuses settings that do not fit each other or the roster.
     pub fn check(&self, roster: &Roster) -> Result<()> {
         if roster.feature_parties().len() > 1 && (self.min_overlap.is_some() || self.count_epsilon.is_some())
         {

@@ -10,22 +10,25 @@ const TAGS: Array<u8> = Array::new("tags");
 
 pub(super) const CHUNK: usize = 1 << 16;
 
-/// The bytes at which, in all of `runs` runs, two of the finder's tags, or one of them and one of the
-/// keyholder's, are equal by chance with probability under 2^−40.
+/// Returns the bytes of a tag. In all of `runs` runs, two of the finder's tags, or one of them and one of the
+/// keyholder's, are then equal by chance with probability under 2^−40.
 pub(super) fn width(runs: usize, finder_ids: usize, keyholder_ids: usize) -> usize {
     let pairs = runs as u128 * finder_ids as u128 * (finder_ids + keyholder_ids) as u128;
     (40 + pairs.next_power_of_two().ilog2() as usize).div_ceil(8)
 }
 
 pub(super) fn send(link: &mut Link, finder: PartyId, width: usize, outputs: &[u128]) -> Result<()> {
-    outputs.chunks(CHUNK).try_for_each(|outputs| {
+    for outputs in outputs.chunks(CHUNK) {
         let mut tags = Vec::with_capacity(outputs.len() * width);
-        outputs.iter().for_each(|output| tags.extend_from_slice(&output.to_be_bytes()[..width]));
-        link.send_array(finder, TAGS, &tags)
-    })
+        for output in outputs {
+            tags.extend_from_slice(&output.to_be_bytes()[..width]);
+        }
+        link.send_array(finder, TAGS, &tags)?;
+    }
+    Ok(())
 }
 
-/// For each of the finder's outputs, its place in the keyholder's list, if it has one.
+/// Receives the tags, and finds each of the finder's outputs' place in the keyholder's list, if it has one.
 pub(super) fn look_up(
     link: &mut Link,
     pairing: Pairing,

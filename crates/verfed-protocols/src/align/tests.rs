@@ -12,7 +12,7 @@ use super::pairing::Pairing;
 use super::*;
 use crate::testing::world;
 
-/// One range of numbers a party, the label party's first.
+/// One range of numbers a party, the coordinator's first.
 type Sets<'a> = &'a [Range<usize>];
 
 fn ids(numbers: Range<usize>) -> Vec<Id> {
@@ -55,7 +55,7 @@ fn aligned(settings: &AlignSettings, sets: Sets, buckets: usize) -> Vec<usize> {
     results[0].clone()
 }
 
-/// What each party receives while it does `work`.
+/// Records what each party receives while it does `work`.
 fn received(parties: usize, work: impl Fn(&mut Context) + Sync) -> Vec<Vec<(&'static str, Vec<u8>)>> {
     world(&roster(parties - 1), |context| {
         let recorder = Recorder::attach(&mut context.link);
@@ -86,7 +86,11 @@ macro_rules! exact {
             #![proptest_config(seeded($cases))]
 
             #[test]
-            fn $name((protocol, hash) in with_either_hash($protocol), sets in sets($largest, 2..5), buckets in $buckets) {
+            fn $name(
+                (protocol, hash) in with_either_hash($protocol),
+                sets in sets($largest, 2..5),
+                buckets in $buckets,
+            ) {
                 aligned(&AlignSettings { protocol, hash, ..Default::default() }, &sets, buckets);
             }
         }
@@ -166,7 +170,7 @@ fn message_sizes_say_nothing_of_the_buckets_or_the_overlap() {
 }
 
 #[test]
-fn the_smaller_set_takes_the_dear_side() {
+fn the_smaller_set_takes_the_costly_side() {
     for sets in [[19_995..20_005, 0..20_000], [0..20_000, 19_995..20_005]] {
         let transcripts =
             received(2, |context| assert_eq!(align_own(context, &using(Ot), &sets, 1).unwrap().len(), 5));
@@ -185,10 +189,9 @@ fn among_several_a_feature_party_is_sent_no_tag_and_only_the_marks_that_all_shar
             assert_eq!(marks.flat_map(|(_, bits)| bits).map(|bits| bits.count_ones()).sum::<u32>(), 3);
         }
         let page = include_str!("../../../../docs/security.md");
-        transcripts
-            .concat()
-            .iter()
-            .for_each(|(name, _)| assert!(page.contains(&format!("`{name}`")), "{name}"));
+        for (name, _) in transcripts.concat() {
+            assert!(page.contains(&format!("`{name}`")), "{name}");
+        }
     }
 }
 
@@ -236,7 +239,10 @@ fn altered_messages_end_the_job_with_the_peers_fault() {
                 _ => bytes.fill(0xff),
             }));
             let result = align_own(context, &using(protocol), &[0..20, 10..40], 1);
-            result.inspect_err(|error| context.link.abort(error.fault())).err()
+            if let Err(error) = &result {
+                context.link.abort(error.fault());
+            }
+            result.err()
         });
         let blames = |error: &verfed_core::Error| {
             error.fault() == verfed_core::Fault::Peer && error.to_string().contains(cause)
@@ -278,10 +284,9 @@ fn each_partys_noise_follows_the_others_list_too() {
     let from_shop = |bank: Range<usize>| {
         let transcripts = received(2, |context| _ = counted(context, &[bank.clone(), 0..10], Some(0.2)));
         let page = include_str!("../../../../docs/security.md");
-        transcripts
-            .concat()
-            .iter()
-            .for_each(|(name, _)| assert!(page.contains(&format!("`{name}`")), "{name}"));
+        for (name, _) in transcripts.concat() {
+            assert!(page.contains(&format!("`{name}`")), "{name}");
+        }
         transcripts[0].iter().find(|(name, _)| *name == "blinded ids").unwrap().1.clone()
     };
     assert!(from_shop(0..20) == from_shop(0..20));
@@ -291,11 +296,15 @@ fn each_partys_noise_follows_the_others_list_too() {
 #[test]
 fn the_noise_is_discrete_laplace() {
     let (mut rng, draws) = (generator(1), 40_000);
-    let mut tally = [0.0; 43];
-    (0..draws).for_each(|_| tally[count::noise(Epsilon::ONE, &mut rng)] += 1.0 / draws as f64);
+    let mut frequencies = [0.0; 43];
+    for _ in 0..draws {
+        frequencies[count::noise(Epsilon::ONE, &mut rng)] += 1.0 / draws as f64;
+    }
     // `tanh(1/2)·e^−k` at 0 to 3, and the square root of twice the variance `2e/(e − 1)²`.
     for (distance, chance) in [0.46212, 0.17000, 0.06254, 0.02301].into_iter().enumerate() {
-        assert!([21 - distance, 21 + distance].iter().all(|&draw| (tally[draw] - chance).abs() < 0.008));
+        assert!(
+            [21 - distance, 21 + distance].iter().all(|&draw| (frequencies[draw] - chance).abs() < 0.008)
+        );
     }
     assert!((count_noise(Epsilon::ONE) - 1.9190).abs() < 1e-4);
 }

@@ -26,7 +26,7 @@ const REQUEST: Message<Option<Request>> = Message::new("request");
 /// The most sums in one request.
 const MAX_SUMS: usize = 1 << 16;
 
-/// The arbiter's whole part in training.
+/// Runs the arbiter's whole part in training: makes the key, and decrypts until the label party is done.
 pub fn arbitrate(context: &mut Context, key_bits: usize) -> Result<()> {
     let label = context.link.roster().label_party();
     let key = context.crypto(|rng| paillier::SecretKey::generate(Engine::current(), key_bits, rng));
@@ -83,6 +83,7 @@ impl Arbiter {
     }
 }
 
+/// The layout of a reply that the arbiter is asked to decrypt.
 #[derive(Deserialize, Serialize)]
 struct Request {
     encrypted: usize,

@@ -8,9 +8,10 @@ use super::columns::Columns;
 use super::shape::Shape;
 
 pub(super) trait Backend: Send {
-    /// `None` if the shape is beyond this cipher. The other methods take only shapes that passed.
+    /// Returns the sizes of a product's messages, or `None` if the shape is beyond this cipher. The other
+    /// methods take only shapes that passed.
     fn sizes(&self, shape: &Shape) -> Option<Sizes>;
-    /// Whether a row's ciphertext stands alone, and is worth keeping for another product.
+    /// Returns whether a row's ciphertext stands alone, and so can be kept for another product.
     fn encrypts_by_row(&self) -> bool {
         false
     }
@@ -29,6 +30,7 @@ pub(super) trait PublicKey: Send {
     fn sums(&self, shape: &Shape) -> Box<dyn Sums + '_>;
 }
 
+/// The encrypted running sums of one product, on the side of `B`.
 pub(super) trait Sums {
     fn add(&mut self, ciphertexts: &[u8], b: &Columns, rows: Range<usize>);
     fn reply(self: Box<Self>, masked: bool, rng: &mut Prg) -> Reply;
@@ -40,7 +42,7 @@ pub(super) struct Reply {
     pub masks: Vec<i64>,
 }
 
-/// Rows are encrypted in blocks, and blocks are sent in chunks.
+/// The sizes of a product's messages. Rows are encrypted in blocks, and blocks are sent in chunks.
 pub(super) struct Sizes {
     pub block_rows: usize,
     pub block_bytes: usize,

@@ -16,7 +16,7 @@ pub enum Cipher {
 }
 
 impl Cipher {
-    /// What this cipher discloses beyond a protocol's results.
+    /// Says what this cipher discloses beyond a protocol's results.
     pub fn disclosure(self, privacy: &PrivacySettings) -> Option<Disclosure> {
         let (subject, labels) = Subject::labels(privacy);
         let predicate =

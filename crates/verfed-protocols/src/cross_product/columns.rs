@@ -12,13 +12,14 @@ pub struct Factor<'a> {
     pub columns: Columns<'a>,
 }
 
+/// A matrix of integers that is computed on demand, a block of rows at a time.
 pub struct Columns<'a>(Box<dyn Fn(Range<usize>) -> Block<'a> + Sync + 'a>);
 
-/// Writes the block's rows of one column.
+/// A function that writes a block's rows of one column.
 pub(super) type Block<'a> = Box<dyn Fn(usize, &mut [i64]) + Send + Sync + 'a>;
 
 impl<'a> Columns<'a> {
-    /// `block` does the work that the columns have in common for some rows, and returns what writes each.
+    /// Defines columns by a function that does their common work for some rows, and returns what writes each.
     pub fn by_block<B>(block: impl Fn(Range<usize>) -> B + Sync + 'a) -> Self
     where
         B: Fn(usize, &mut [i64]) + Send + Sync + 'a,
@@ -26,16 +27,18 @@ impl<'a> Columns<'a> {
         Self(Box::new(move |rows| Box::new(block(rows))))
     }
 
-    /// From the entry at each row and column.
+    /// Defines columns by the entry at each row and column.
     pub fn by_entry(entry: impl Fn(usize, usize) -> i64 + Copy + Send + Sync + 'a) -> Self {
         Self::by_block(move |rows| {
             move |column, out: &mut [i64]| {
-                out.iter_mut().zip(rows.clone()).for_each(|(slot, row)| *slot = entry(row, column));
+                for (slot, row) in out.iter_mut().zip(rows.clone()) {
+                    *slot = entry(row, column);
+                }
             }
         })
     }
 
-    /// For each column, the bins of the rows and the one bin that it marks.
+    /// Defines columns of zeros and ones, each by the bins of the rows and the one bin that it marks.
     pub fn indicators(bins: &'a [(&'a [u8], u8)]) -> Self {
         Self::by_block(move |rows| {
             move |column: usize, out: &mut [i64]| {
@@ -45,10 +48,12 @@ impl<'a> Columns<'a> {
         })
     }
 
-    /// Some rows of the first `columns` columns.
+    /// Computes some rows of the first `columns` columns.
     pub(super) fn collect(&self, rows: Range<usize>, columns: usize) -> Vec<Vec<i64>> {
         let (mut values, block) = (vec![vec![0; rows.len()]; columns], self.block(rows));
-        values.iter_mut().enumerate().for_each(|(column, out)| block(column, out));
+        for (column, out) in values.iter_mut().enumerate() {
+            block(column, out);
+        }
         values
     }
 
@@ -57,7 +62,7 @@ impl<'a> Columns<'a> {
     }
 }
 
-/// `rows`, cut into pieces of at most `size`.
+/// Cuts `rows` into pieces of at most `size`.
 pub(super) fn blocks(rows: Range<usize>, size: usize) -> Vec<Range<usize>> {
     rows.clone().step_by(size).map(|start| start..rows.end.min(start + size)).collect()
 }

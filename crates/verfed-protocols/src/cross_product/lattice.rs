@@ -15,7 +15,7 @@ pub(super) struct Lattice;
 
 /// Ciphertexts in a chunk: enough to share out, and few enough to stay in cache.
 const CHUNK_CIPHERTEXTS: usize = 8;
-/// A running sum takes 400 kB or more, so past this many, columns are packed tighter.
+/// The number of running sums past which columns are packed tighter. Each takes 400 kB or more.
 const MAX_RUNNING_SUMS: usize = 512;
 
 impl Backend for Lattice {
@@ -90,14 +90,14 @@ impl PublicKey for lattice::PublicKey {
     }
 }
 
-/// The plain columns go in groups, as many as one plaintext packs.
+/// The running sums of one product. The plain columns go in groups, as many as one plaintext packs.
 struct LatticeSums<'a> {
     key: &'a lattice::PublicKey,
     shape: Shape,
     parameters: Parameters,
-    /// With fewer groups than cores, each group's blocks are dealt out among this many shards.
+    /// How many shards each group's blocks are dealt out among, so that few groups still use every core.
     shards: usize,
-    /// For each shard of each group, a running sum for each encrypted column.
+    /// The running sum of each encrypted column, in each shard of each group.
     sums: Vec<Vec<lattice::Sums>>,
 }
 
@@ -154,7 +154,7 @@ impl Sums for LatticeSums<'_> {
     }
 }
 
-/// The packing that sends the fewest bytes: a ciphertext goes out for each block of each encrypted
+/// Chooses the packing that sends the fewest bytes: a ciphertext goes out for each block of each encrypted
 /// column, and a reply of two thirds that size comes back for each group of each.
 fn parameters(shape: &Shape) -> Option<Parameters> {
     let groups = |packed: usize| shape.plain.columns.div_ceil(packed);
@@ -174,7 +174,7 @@ fn groups(shape: &Shape, parameters: &Parameters) -> usize {
     shape.plain.columns.div_ceil(parameters.packed())
 }
 
-/// From groups of packed sums, the last one padded, to one run for each encrypted column.
+/// Turns groups of packed sums, the last one padded, into one run for each encrypted column.
 fn unpadded(shape: &Shape, packed_sums: &[i64]) -> Vec<i64> {
     let runs = packed_sums.chunks(packed_sums.len() / shape.encrypted.columns);
     runs.flat_map(|run| &run[..shape.plain.columns]).copied().collect()

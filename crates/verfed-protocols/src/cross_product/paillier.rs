@@ -14,12 +14,12 @@ pub(super) struct Paillier {
     pub bits: usize,
 }
 
-/// The more rows share a multi-exponentiation's buckets, the less each costs.
+/// The most rows in a chunk. The more rows share a multi-exponentiation's buckets, the less each costs.
 const CHUNK_ROWS: usize = 8192;
 const CHUNK_BYTES: usize = 8 << 20;
 
 impl Paillier {
-    /// For a shape that passed `sizes`.
+    /// Returns the packing for a shape that passed `sizes`.
     pub fn parameters(self, shape: &Shape) -> Parameters {
         self.try_parameters(shape).expect("the shape passed `sizes`")
     }

@@ -1,4 +1,4 @@
-//! The back end that encrypts nothing: the others' twin, for rehearsals and tests.
+//! The back end that encrypts nothing: the others' twin, for simulations and tests.
 
 use std::ops::Range;
 
@@ -63,9 +63,10 @@ impl PublicKey for Plain {
 
 struct PlainSums {
     shape: Shape,
-    /// For each plain column, its sum with each encrypted one.
+    /// The sums of each plain column with each encrypted one.
     sums: Vec<Vec<i64>>,
-    /// The flood of the lattice relies on the plain side's bound, so debug builds check it.
+    /// Each plain column's squared norm. The lattice's noise flooding relies on the bound on these, so debug
+    /// builds check it.
     squares: Vec<f64>,
 }
 

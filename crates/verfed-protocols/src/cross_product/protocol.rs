@@ -24,10 +24,10 @@ pub struct CrossProduct {
     pub(super) backend: Box<dyn Backend>,
     pub(super) key: Option<KeyHolder>,
     /// The peers that have this party's public key.
-    introduced: Vec<PartyId>,
+    key_sent_to: Vec<PartyId>,
     pub(super) peer_keys: BTreeMap<PartyId, Box<dyn PublicKey>>,
     /// The ciphertexts received so far, while they are wanted for later.
-    pub(super) keeping: Option<Vec<u8>>,
+    pub(super) kept_ciphertexts: Option<Vec<u8>>,
 }
 
 /// Sums that are with the peer, to be decrypted.
@@ -43,10 +43,16 @@ impl CrossProduct {
             Cipher::Paillier { key_bits } => Box::new(Paillier { bits: key_bits }),
             Cipher::Plain => Box::new(Plain),
         };
-        Self { backend, key: None, introduced: Vec::new(), peer_keys: BTreeMap::new(), keeping: None }
+        Self {
+            backend,
+            key: None,
+            key_sent_to: Vec::new(),
+            peer_keys: BTreeMap::new(),
+            kept_ciphertexts: None,
+        }
     }
 
-    /// Encrypts under an arbiter's Paillier key from now on, and has it decrypt.
+    /// Makes this party encrypt under an arbiter's Paillier key, and has the arbiter decrypt.
     pub fn use_arbiter(&mut self, link: &mut Link, arbiter: PartyId, key_bits: usize) -> Result<()> {
         self.key =
             Some(KeyHolder::Arbiter(Arbiter::start(link, arbiter, Paillier { bits: key_bits })?.into()));
@@ -61,25 +67,25 @@ impl CrossProduct {
         }
     }
 
-    /// The side of `A`, when the sums are for the other.
+    /// Runs the side of `A`, when the sums are for the peer.
     pub fn encrypt_for(&mut self, context: &mut Context, peer: PartyId, a: Factor) -> Result<()> {
-        self.run(context, peer, Some(a), None, Learner::Multiplier).map(drop)
+        self.run(context, peer, Some(a), None, Recipient::Multiplier).map(drop)
     }
 
-    /// The side of `A`, when it keeps what it decrypts: the sums, or its shares of them.
+    /// Runs the side of `A`, and returns what it decrypts: the sums, or its shares of them.
     pub fn ask(&mut self, context: &mut Context, peer: PartyId, a: Factor) -> Result<Vec<i64>> {
-        Ok(self.run(context, peer, Some(a), None, Learner::KeyHolder)?.0)
+        Ok(self.run(context, peer, Some(a), None, Recipient::KeyHolder)?.0)
     }
 
-    /// The side of `B`, when the sums are for the other.
+    /// Runs the side of `B`, when the sums are for the peer.
     pub fn answer(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<()> {
-        self.run(context, peer, None, Some(b), Learner::KeyHolder).map(drop)
+        self.run(context, peer, None, Some(b), Recipient::KeyHolder).map(drop)
     }
 
-    /// The same, but the other gets only shares of the sums modulo 2^64, and these are the rest.
+    /// Runs the side of `B` so that each party gets shares of the sums modulo 2^64, and returns this party's.
     pub fn answer_in_shares(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<Vec<i64>> {
         Ok(self
-            .run(context, peer, None, Some(b), Learner::Neither)?
+            .run(context, peer, None, Some(b), Recipient::Neither)?
             .1
             .masks
             .into_iter()
@@ -87,17 +93,19 @@ impl CrossProduct {
             .collect())
     }
 
-    /// The side of `B`. The sum of `A`'s column `i` and `B`'s column `j` is at `i·plain + j`.
+    /// Runs the side of `B`, and returns the sums. That of `A`'s column `i` and `B`'s column `j` is at
+    /// `i·plain + j`.
     pub fn multiply_with(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<Vec<i64>> {
         self.start_multiplying(context, peer, b)?.finish(&mut context.link)
     }
 
-    /// The same up to the reply, for a caller that has something to send while it is decrypted.
+    /// Runs the side of `B` up to its reply, for a caller that has something to send while that is decrypted.
     pub fn start_multiplying(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<Pending> {
-        Ok(self.run(context, peer, None, Some(b), Learner::Multiplier)?.1)
+        Ok(self.run(context, peer, None, Some(b), Recipient::Multiplier)?.1)
     }
 
-    /// Both sides at once, of two products, so that neither party and neither direction is idle.
+    /// Runs the side of `A` in one product and that of `B` in another, and returns the second's sums. They
+    /// run at once, so that neither party and neither direction is idle.
     pub fn exchange<'a>(
         &mut self,
         context: &mut Context,
@@ -105,36 +113,38 @@ impl CrossProduct {
         a: Factor<'a>,
         b: Factor<'a>,
     ) -> Result<Vec<i64>> {
-        self.run(context, peer, Some(a), Some(b), Learner::Multiplier)?.1.finish(&mut context.link)
+        self.run(context, peer, Some(a), Some(b), Recipient::Multiplier)?.1.finish(&mut context.link)
     }
 
-    /// The bytes that a product sends, both ways together.
+    /// Returns the bytes that a product sends, both ways together.
     pub fn traffic(&self, shape: &Shape) -> Result<u64> {
         let sizes = self.sizes(shape)?;
         Ok((sizes.ciphertext_bytes(shape.rows) + sizes.reply_bytes + 8 * shape.outputs()) as u64)
     }
 
-    /// Checks the bit budget from public bounds, before anything is sent.
+    /// Returns the sizes of a product's messages. It checks the bit budget from public bounds, before
+    /// anything is sent.
     pub(super) fn sizes(&self, shape: &Shape) -> Result<Sizes> {
         match self.backend.sizes(shape) {
             Some(sizes) if shape.sum_bits() < 64 => Ok(sizes),
             _ => {
                 refuse!(
-                    "a sum of {} is too large for the cipher; use fewer rows or, if it is set, a lower `precision_bits`",
+                    "a sum of {} is too large for the cipher; use fewer rows or, if it is set, a lower \
+                     `precision_bits`",
                     count(shape.rows, "term")
                 )
             }
         }
     }
 
-    /// Returns what this party decrypted, and its masks on what the peer did.
+    /// Runs either side or both. Returns what this party decrypted, and its masks on what the peer did.
     fn run<'a>(
         &mut self,
         context: &mut Context,
         peer: PartyId,
         a: Option<Factor<'a>>,
         b: Option<Factor<'a>>,
-        learner: Learner,
+        recipient: Recipient,
     ) -> Result<(Vec<i64>, Pending)> {
         let (a, b) = (self.plan(a)?, self.plan(b)?);
         self.swap_keys(context, peer, a.is_some(), b.is_some())?;
@@ -154,27 +164,29 @@ impl CrossProduct {
                 let ciphertexts =
                     context.link.receive_array(peer, CIPHERTEXTS, b.sizes.ciphertext_bytes(rows.len()))?;
                 context.crypto(|_| sums.add(&ciphertexts, &b.factor.columns, rows));
-                self.keeping.iter_mut().for_each(|kept| kept.extend_from_slice(&ciphertexts));
+                if let Some(kept) = &mut self.kept_ciphertexts {
+                    kept.extend_from_slice(&ciphertexts);
+                }
             }
         }
 
         let (mut masks, mut decrypted) = (Vec::new(), Vec::new());
         if let Some((_, sums)) = multiplying {
-            let reply = context.crypto(|rng| sums.reply(learner != Learner::KeyHolder, rng));
+            let reply = context.crypto(|rng| sums.reply(recipient != Recipient::KeyHolder, rng));
             context.link.send_array(peer, ENCRYPTED_SUMS, &reply.bytes)?;
             masks = reply.masks;
         }
         if let Some((a, key)) = encrypting {
             let reply = context.link.receive_array(peer, ENCRYPTED_SUMS, a.sizes.reply_bytes)?;
             decrypted = key.decrypt(context, &a.factor, &reply)?;
-            if learner == Learner::Multiplier {
+            if recipient == Recipient::Multiplier {
                 context.link.send_array(peer, MASKED_SUMS, &decrypted)?;
             }
         }
         Ok((decrypted, Pending { peer, masks }))
     }
 
-    /// `None` for a product with no sums, which needs no message.
+    /// Sizes one side's messages. Returns `None` for a product with no sums, which needs no message.
     fn plan<'a>(&self, factor: Option<Factor<'a>>) -> Result<Option<Plan<'a>>> {
         let factor = factor.filter(|factor| factor.shape.outputs() > 0);
         factor.map(|factor| Ok(Plan { sizes: self.sizes(&factor.shape)?, factor })).transpose()
@@ -187,13 +199,13 @@ impl CrossProduct {
         encrypts: bool,
         multiplies: bool,
     ) -> Result<()> {
-        if encrypts && !self.introduced.contains(&peer) {
+        if encrypts && !self.key_sent_to.contains(&peer) {
             let key = self
                 .key
                 .get_or_insert_with(|| KeyHolder::Own(context.crypto(|rng| self.backend.generate(rng))));
             let public = key.public_key(context);
             context.link.send_array(peer, PUBLIC_KEY, &public)?;
-            self.introduced.push(peer);
+            self.key_sent_to.push(peer);
         }
         if multiplies && !self.peer_keys.contains_key(&peer) {
             let bytes = context.link.receive_array(peer, PUBLIC_KEY, self.backend.public_key_bytes())?;
@@ -206,6 +218,7 @@ impl CrossProduct {
 }
 
 impl Pending {
+    /// Receives the decrypted sums, and takes the masks off.
     pub fn finish(self, link: &mut Link) -> Result<Vec<i64>> {
         if self.masks.is_empty() {
             return Ok(Vec::new());
@@ -215,8 +228,9 @@ impl Pending {
     }
 }
 
+/// The party that learns a product's sums. If neither does, each gets a share.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Learner {
+enum Recipient {
     Multiplier,
     KeyHolder,
     Neither,

@@ -8,19 +8,21 @@ pub struct Shape {
     pub plain: Operand,
 }
 
+/// The public size of one side of a product.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
     pub columns: usize,
-    /// No column has a larger Euclidean norm.
+    /// A bound on the Euclidean norm of each column.
     pub norm: f64,
 }
 
 impl Shape {
+    /// Returns the number of sums.
     pub fn outputs(&self) -> usize {
         self.encrypted.columns * self.plain.columns
     }
 
-    /// Every sum is smaller than 2 to this power, by the Cauchy–Schwarz inequality.
+    /// Returns the bits that bound the magnitude of every sum, by the Cauchy–Schwarz inequality.
     pub(super) fn sum_bits(&self) -> u32 {
         (self.encrypted.norm.max(1.0) * self.plain.norm.max(1.0)).log2() as u32 + 1
     }

@@ -5,7 +5,7 @@
 //! B → A   encrypted sums
 //! ```
 //!
-//! A Paillier ciphertext holds one row and is dear, so it is sent once. A lattice ciphertext holds
+//! A Paillier ciphertext holds one row and is costly, so it is sent once. A lattice ciphertext holds
 //! many rows and is cheap, while a row outside the subset costs as much to multiply as any other.
 
 use verfed_core::{PartyId, Result};
@@ -16,11 +16,11 @@ use super::protocol::CrossProduct;
 use super::shape::Shape;
 use crate::context::Context;
 
-/// What the side of `B` holds from the product over all rows.
+/// The ciphertexts that the side of `B` keeps from the product over all rows.
 pub struct Kept(Vec<u8>);
 
 impl CrossProduct {
-    /// The side of `A` for a subset of the rows of its last [`ask`](Self::ask) of this peer.
+    /// Runs the side of `A` for a subset of the rows of its last [`ask`](Self::ask) of this peer.
     pub fn ask_again(&mut self, context: &mut Context, peer: PartyId, a: Factor) -> Result<Vec<i64>> {
         let Some(key) = self.key.as_ref().filter(|_| self.backend.encrypts_by_row() && a.shape.outputs() > 0)
         else {
@@ -30,7 +30,7 @@ impl CrossProduct {
         key.decrypt(context, &a, &reply)
     }
 
-    /// The bytes of such a product, both ways together.
+    /// Returns the bytes of a product over a subset, both ways together.
     pub fn traffic_again(&self, shape: &Shape) -> Result<u64> {
         if self.backend.encrypts_by_row() {
             Ok(self.sizes(shape)?.reply_bytes as u64)
@@ -39,15 +39,15 @@ impl CrossProduct {
         }
     }
 
-    /// [`answer`](Self::answer), where subsets may follow.
+    /// Runs [`answer`](Self::answer), and keeps what later subsets need.
     pub fn answer_and_keep(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<Kept> {
-        self.keeping = self.backend.encrypts_by_row().then(Vec::new);
+        self.kept_ciphertexts = self.backend.encrypts_by_row().then(Vec::new);
         let answered = self.answer(context, peer, b);
-        let kept = Kept(self.keeping.take().unwrap_or_default());
+        let kept = Kept(self.kept_ciphertexts.take().unwrap_or_default());
         answered.map(|()| kept)
     }
 
-    /// The side of `B`, whose rows are these of the first product's.
+    /// Runs the side of `B` for a `subset` of the first product's rows.
     pub fn answer_again(
         &mut self,
         context: &mut Context,

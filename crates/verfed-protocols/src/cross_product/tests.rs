@@ -33,13 +33,13 @@ fn pooled(a: &Matrix, b: &Matrix) -> Vec<i64> {
     a.iter().flat_map(|a| b.iter().map(move |b| a.iter().zip(b).map(|(a, b)| a * b).sum())).collect()
 }
 
-/// What the owner of `b` learns.
-fn product(cipher: Cipher, a: &Matrix, b: &Matrix) -> Result<Vec<i64>> {
+/// Runs one product, and returns what the owner of `b` learns.
+fn sums_at_b(cipher: Cipher, a: &Matrix, b: &Matrix) -> Result<Vec<i64>> {
     let mut results = world(&roster(1), |context| {
-        let (mut cross, peer) = (CrossProduct::new(cipher), context.link.peers()[0]);
+        let (mut product, peer) = (CrossProduct::new(cipher), context.link.peers()[0]);
         match context.link.me().index() {
-            0 => cross.encrypt_for(context, peer, factor(shape(a, b), a)).map(|()| Vec::new()),
-            _ => cross.multiply_with(context, peer, factor(shape(a, b), b)),
+            0 => product.encrypt_for(context, peer, factor(shape(a, b), a)).map(|()| Vec::new()),
+            _ => product.multiply_with(context, peer, factor(shape(a, b), b)),
         }
     });
     results.remove(1)
@@ -50,11 +50,12 @@ proptest! {
 
     #[test]
     fn every_back_end_gives_the_pooled_integers(
-        seed in 0..100usize, rows in 1..1500usize, encrypted in 1..4usize, plain in 1..40usize, a_bits in 1..30u32, b_bits in 1..22u32,
+        seed in 0..100usize, rows in 1..1500usize, encrypted in 1..4usize, plain in 1..40usize,
+        a_bits in 1..30u32, b_bits in 1..22u32,
     ) {
         let (a, b) = (random(seed, rows, encrypted, a_bits), random(seed + 100, rows, plain, b_bits));
         for cipher in CIPHERS {
-            prop_assert_eq!(product(cipher, &a, &b).unwrap(), pooled(&a, &b), "{:?}", cipher);
+            prop_assert_eq!(sums_at_b(cipher, &a, &b).unwrap(), pooled(&a, &b), "{:?}", cipher);
         }
     }
 }
@@ -64,8 +65,8 @@ fn sums_at_the_edge_of_the_budget_are_exact_and_beyond_it_are_refused() {
     let b = vec![vec![(1 << 40) - (1 << 20); 64], vec![(1 << 20) - (1 << 40); 64]];
     for cipher in CIPHERS {
         let a = vec![vec![1 << 17; 64]];
-        assert_eq!(product(cipher, &a, &b).unwrap(), [i64::MAX - (1 << 43) + 1, i64::MIN + (1 << 43)]);
-        let error = product(cipher, &vec![vec![1 << 18; 64]], &b).unwrap_err();
+        assert_eq!(sums_at_b(cipher, &a, &b).unwrap(), [i64::MAX - (1 << 43) + 1, i64::MIN + (1 << 43)]);
+        let error = sums_at_b(cipher, &vec![vec![1 << 18; 64]], &b).unwrap_err();
         assert!(error.to_string().contains("too large for the cipher"), "{error}");
     }
 }
@@ -74,7 +75,7 @@ fn sums_at_the_edge_of_the_budget_are_exact_and_beyond_it_are_refused() {
 fn thousands_of_columns_and_rows_around_a_chunk_are_exact() {
     for (rows, columns) in [(100, 32_000), (65_535, 1), (65_536, 1), (65_537, 1)] {
         let (a, b) = (random(1, rows, 1, 16), random(2, rows, columns, 2));
-        assert!(product(Cipher::Lattice, &a, &b).unwrap() == pooled(&a, &b), "{rows} × {columns}");
+        assert!(sums_at_b(Cipher::Lattice, &a, &b).unwrap() == pooled(&a, &b), "{rows} × {columns}");
     }
 }
 

@@ -18,21 +18,24 @@ const BIN_NAMES: Message<Option<Vec<Vec<String>>>> = Message::large("bin names")
 const VERDICTS: Message<Vec<Option<Dropped>>> = Message::new("verdicts");
 const WOE_VALUES: Message<Vec<Vec<f64>>> = Message::large("woe values");
 
+/// What one party knows of the columns, from binning through selection.
 pub struct FeatureAnalysis {
     pub own: Vec<BinnedColumn>,
-    /// At the label party alone: its own columns, and then each feature party's.
+    /// The statistics of the label party's columns, and then of each feature party's. Empty at a feature
+    /// party.
     pub statistics: Vec<ColumnStatistics>,
 }
 
 impl FeatureAnalysis {
+    /// Counts the labels in every party's bins, and decides which bins merge.
     pub fn at_label_party(
         context: &mut Context,
-        cross: &mut CrossProduct,
+        product: &mut CrossProduct,
         mut own: Vec<BinnedColumn>,
         labels: &Labels,
         settings: &BinSettings,
     ) -> Result<Self> {
-        let listed = count_as_label_party(context, cross, &own, labels, None)?;
+        let listed = count_as_label_party(context, product, &own, labels, None)?;
         let merge = |column: &ColumnCounts| {
             bins::merge(&column.tally, column.ordinary, column.merging, settings, labels.epsilon())
         };
@@ -60,14 +63,15 @@ impl FeatureAnalysis {
         Ok(Self { own, statistics })
     }
 
+    /// Lets the label party count this party's bins, and merges them as it says.
     pub fn at_feature_party(
         context: &mut Context,
-        cross: &mut CrossProduct,
+        product: &mut CrossProduct,
         mut own: Vec<BinnedColumn>,
         rows: usize,
         share_bins: bool,
     ) -> Result<Self> {
-        count_as_feature_party(context, cross, &own, rows)?;
+        count_as_feature_party(context, product, &own, rows)?;
         let (label, link) = (context.link.roster().label_party(), &mut context.link);
         let merges = link.receive(label, MERGES)?;
         if merges.len() != own.len()
@@ -92,23 +96,27 @@ impl FeatureAnalysis {
         {
             return Err(link.violation(link.roster().label_party(), "verdicts that do not fit the columns"));
         }
-        self.own.iter_mut().zip(verdicts).for_each(|(column, verdict)| column.dropped = verdict);
+        for (column, verdict) in self.own.iter_mut().zip(verdicts) {
+            column.dropped = verdict;
+        }
         Ok(())
     }
 
-    /// Works out what would encode each column that is left, and drops those that it leaves flat.
-    /// With `guarded`, other parties' small bins are pooled, and their large pure ones capped.
+    /// Works out the WOE of each column that is left, and drops those whose rows would all get the same. If
+    /// `guarded`, other parties' small bins are pooled, and their large pure ones capped.
     pub fn weigh(&mut self, me: PartyId, guarded: bool) {
         for column in self.statistics.iter_mut().filter(|column| column.dropped.is_none()) {
-            let woe = match guarded && column.party != me {
-                true => column.tally.guarded_woe(column.ranges),
-                false => column.tally.woe_and_iv().into_iter().map(|(woe, _)| woe).collect(),
+            let woe = if guarded && column.party != me {
+                column.tally.guarded_woe(column.ranges)
+            } else {
+                column.tally.woe_and_iv().into_iter().map(|(woe, _)| woe).collect()
             };
             let mut filled =
                 woe.iter().zip(&column.tally.rows).filter(|&(_, &rows)| rows > 0.0).map(|(woe, _)| woe);
-            match filled.next().is_some_and(|first| filled.any(|other| (other - first).abs() > 1e-9)) {
-                true => column.woe = Some(woe),
-                false => column.dropped = Some((Dropped::Flat, String::new())),
+            if filled.next().is_some_and(|first| filled.any(|other| (other - first).abs() > 1e-9)) {
+                column.woe = Some(woe);
+            } else {
+                column.dropped = Some((Dropped::Flat, String::new()));
             }
         }
     }
@@ -128,7 +136,7 @@ impl FeatureAnalysis {
         Ok(())
     }
 
-    /// Each party gets the items of its own columns.
+    /// Sends each party the items of its own columns, and returns this party's.
     fn distribute<T>(
         &self,
         link: &mut Link,
@@ -144,10 +152,9 @@ impl FeatureAnalysis {
         }
         let of =
             |party| self.statistics.iter().filter(|column| column.party == party).filter_map(&item).collect();
-        link.roster()
-            .feature_parties()
-            .into_iter()
-            .try_for_each(|partner| link.send(partner, kind, &of(partner)))?;
+        for partner in link.roster().feature_parties() {
+            link.send(partner, kind, &of(partner))?;
+        }
         Ok(of(label))
     }
 }

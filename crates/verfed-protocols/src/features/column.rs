@@ -7,10 +7,11 @@ use super::dropped::Dropped;
 /// One of this party's own columns, binned.
 pub struct BinnedColumn {
     pub name: String,
-    /// What the label party is told that it is called: its name, or an alias.
+    /// The name that the label party is told: its own, or an alias.
     pub known_as: String,
     pub bins: Bins,
     pub merging: Merging,
+    /// Whether its owner says that no rule may drop it.
     pub keep: bool,
     /// The bin of each row.
     pub codes: Vec<u8>,
@@ -36,9 +37,9 @@ impl BinnedColumn {
     pub(super) fn merge(&mut self, targets: &[u8]) -> Option<()> {
         let merged = self.bins.merged(targets)?;
         let removed = (self.bins.ordinary() - merged.ordinary()) as u8;
-        self.codes.iter_mut().for_each(|code| {
-            *code = targets.get(usize::from(*code)).copied().unwrap_or_else(|| *code - removed)
-        });
+        for code in &mut self.codes {
+            *code = targets.get(usize::from(*code)).copied().unwrap_or_else(|| *code - removed);
+        }
         self.bins = merged;
         Some(())
     }

@@ -36,20 +36,22 @@ const SCALE: f64 = (1 << 16) as f64;
 const COLUMNS_AT_ONCE: usize = 8;
 const MAX_COLUMNS: usize = 8192;
 
+/// The correlation matrix of all parties' encoded columns, at the label party.
 pub struct Correlations {
     pub matrix: Mat<f64>,
-    /// For each column of the evidence, its encoded columns in the matrix. A dropped one has none.
+    /// The encoded columns in the matrix of each feature, in the order of the statistics. A dropped one has
+    /// none.
     pub spans: Vec<Range<usize>>,
 }
 
 impl Correlations {
-    /// Of two features: the strongest between any of their encoded columns.
+    /// Returns the strongest correlation between any encoded columns of two features.
     pub fn between(&self, first: usize, second: usize) -> f64 {
         let pairs = self.spans[first].clone().flat_map(|i| self.spans[second].clone().map(move |j| (i, j)));
         pairs.map(|pair| self.matrix[pair]).max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0)
     }
 
-    /// Those of the encoded columns that are left, and the feature that each belongs to.
+    /// Returns the correlations of the encoded columns that are left, and the feature that each belongs to.
     pub fn of_kept<'a>(&self, statistics: &'a [ColumnStatistics]) -> (Mat<f64>, Vec<&'a str>) {
         let kept = self.spans.iter().zip(statistics).filter(|(_, column)| column.dropped.is_none());
         let (places, names): (Vec<_>, _) =
@@ -58,10 +60,11 @@ impl Correlations {
     }
 }
 
-/// `columns` are z-scored, and `spans` says how many belong to each own feature that is left.
+/// Computes the correlations jointly, and returns them at the label party. `columns` are z-scored, and
+/// `spans` says how many belong to each own feature that is left.
 pub fn correlations(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     widths: &Widths,
     columns: &Mat<f64>,
     spans: Vec<u32>,
@@ -80,7 +83,7 @@ pub fn correlations(
             OWN_CORRELATIONS,
             &own.col_iter().flat_map(|column| column.iter().copied()).collect::<Vec<_>>(),
         )?;
-        return feature_party(context, cross, widths, columns).map(|()| None);
+        return feature_party(context, product, widths, columns).map(|()| None);
     }
 
     let offset = |party| {
@@ -115,7 +118,7 @@ pub fn correlations(
         place(offset(partner), offset(partner), width, &mut theirs.into_iter());
         for (first, shape) in shapes(rows, columns.ncols(), width) {
             let columns = Columns::by_entry(|row, column| fixed(SCALE * columns[(row, first + column)]));
-            let sums = cross.ask(context, partner, Factor { shape, columns })?;
+            let sums = product.ask(context, partner, Factor { shape, columns })?;
             place(first, offset(partner), width, &mut sums.into_iter().map(unscaled));
         }
     }
@@ -125,7 +128,7 @@ pub fn correlations(
             Ok((padded, context.link.receive_array(party, PAD_PRODUCTS, widths.of(a) * widths.of(b))?))
         };
         let ((padded_a, pads_a), (padded_b, pads_b)) = (receive(a)?, receive(b)?);
-        let sums = product(&padded_a, &padded_b, rows).into_iter().zip(pads_a).zip(pads_b);
+        let sums = wrapping_product(&padded_a, &padded_b, rows).into_iter().zip(pads_a).zip(pads_b);
         place(
             offset(a),
             offset(b),
@@ -145,14 +148,14 @@ pub fn correlations(
 
 fn feature_party(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     widths: &Widths,
     columns: &Mat<f64>,
 ) -> Result<()> {
     let (me, label, rows) = (context.link.me(), context.link.roster().label_party(), columns.nrows());
     let entry = |row, column| fixed(SCALE * columns[(row, column)]);
     for (_, shape) in shapes(rows, widths.of(label), columns.ncols()) {
-        cross.answer(context, label, Factor { shape, columns: Columns::by_entry(entry) })?;
+        product.answer(context, label, Factor { shape, columns: Columns::by_entry(entry) })?;
     }
     for [a, b] in
         pairs(&context.link.roster().feature_parties()).into_iter().filter(|pair| pair.contains(&me))
@@ -167,8 +170,11 @@ fn feature_party(
             .zip(if me == a { &pad_a } else { &pad_b })
             .map(|(value, pad)| value.wrapping_add(*pad))
             .collect();
-        let (products, sign) =
-            if me == a { (product(&padded, &pad_b, rows), 1) } else { (product(&pad_a, &own, rows), -1) };
+        let (products, sign) = if me == a {
+            (wrapping_product(&padded, &pad_b, rows), 1)
+        } else {
+            (wrapping_product(&pad_a, &own, rows), -1)
+        };
         let products: Vec<_> = products
             .iter()
             .zip(blind)
@@ -180,7 +186,7 @@ fn feature_party(
     Ok(())
 }
 
-/// The first of the label party's columns in each product, and its shape.
+/// Lists the first of the label party's columns in each product, and the product's shape.
 fn shapes(rows: usize, label_width: usize, width: usize) -> impl Iterator<Item = (usize, Shape)> {
     let side = move |columns| Operand { columns, norm: (SCALE + 1.0) * (rows as f64).sqrt() };
     let shape = move |first: usize| Shape {
@@ -199,7 +205,7 @@ fn pairs(partners: &[PartyId]) -> Vec<[PartyId; 2]> {
         .collect()
 }
 
-/// `AᵀB` modulo 2^64, from columns laid end to end.
-fn product(a: &[i64], b: &[i64], rows: usize) -> Vec<i64> {
+/// Computes `AᵀB` modulo 2^64, from columns laid end to end.
+fn wrapping_product(a: &[i64], b: &[i64], rows: usize) -> Vec<i64> {
     a.par_chunks(rows).flat_map_iter(|a| b.chunks(rows).map(move |b| dot(a, b))).collect()
 }

@@ -18,18 +18,20 @@ const MAX_LISTED_BINS: usize = 500_000;
 /// One column's counts, at the label party.
 pub struct ColumnCounts {
     pub party: PartyId,
-    /// `party.name`, with an alias for the name if the party keeps its own.
+    /// Its name as `party.name`, with an alias for the name if the party keeps its own.
     pub name: String,
     pub tally: BinCounts,
+    /// How many of its bins hold neither special nor missing values.
     pub ordinary: usize,
     pub merging: Merging,
     pub keep: bool,
 }
 
-/// Its own columns first. Rows that `counted` leaves out are in no count, and no partner can tell which.
+/// Counts the rows and positives in every party's bins, its own columns first. Rows that `counted` leaves out
+/// are in no count, and no partner can tell which.
 pub fn count_as_label_party(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     own: &[BinnedColumn],
     labels: &Labels,
     counted: Option<&[bool]>,
@@ -41,11 +43,9 @@ pub fn count_as_label_party(
     let own_counts = |column: usize| {
         own.iter().flat_map(move |binned| {
             let mut counts = vec![0; binned.bins.count()];
-            binned
-                .codes
-                .iter()
-                .enumerate()
-                .for_each(|(row, &bin)| counts[usize::from(bin)] += entry(row, column));
+            for (row, &bin) in binned.codes.iter().enumerate() {
+                counts[usize::from(bin)] += entry(row, column);
+            }
             counts
         })
     };
@@ -56,7 +56,7 @@ pub fn count_as_label_party(
             return Err(context.link.violation(partner, "a listing past the limits"));
         }
         let shape = shape(classes.len(), entries.iter().map(|entry| entry.bins).sum());
-        let counts = cross.ask(context, partner, Factor { shape, columns: Columns::by_entry(entry) })?;
+        let counts = product.ask(context, partner, Factor { shape, columns: Columns::by_entry(entry) })?;
         let (rows, positives) = counts.split_at(shape.plain.columns);
         if !rows
             .iter()
@@ -72,19 +72,20 @@ pub fn count_as_label_party(
     for (party, entries, counts) in parties {
         let (mut rows, mut positives) = counts.split_at(counts.len() / 2);
         for Entry { name, bins, ordinary, merging, keep } in entries {
-            let tally = BinCounts::new(&rows[..bins], &positives[..bins], labels.epsilon());
+            let bin_counts = BinCounts::new(&rows[..bins], &positives[..bins], labels.epsilon());
             (rows, positives) = (&rows[bins..], &positives[bins..]);
             let name = if party == context.link.me() { name } else { printable(&name) };
             let name = format!("{}.{name}", context.link.roster().name(party));
-            listed.push(ColumnCounts { party, name, tally, ordinary, merging, keep });
+            listed.push(ColumnCounts { party, name, tally: bin_counts, ordinary, merging, keep });
         }
     }
     Ok(listed)
 }
 
+/// Lists this party's bins, and lets the label party count the labels in them.
 pub fn count_as_feature_party(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     own: &[BinnedColumn],
     rows: usize,
 ) -> Result<()> {
@@ -98,13 +99,14 @@ pub fn count_as_feature_party(
         .iter()
         .flat_map(|column| (0..column.bins.count()).map(|bin| (&column.codes[..], bin as u8)))
         .collect();
-    cross.answer(
+    product.answer(
         context,
         label,
         Factor { shape: shape(rows, bins.len()), columns: Columns::indicators(&bins) },
     )
 }
 
+/// One column in a party's listing.
 #[derive(Deserialize, Serialize)]
 struct Entry {
     name: String,
@@ -136,7 +138,8 @@ fn listing(columns: &[BinnedColumn]) -> Vec<Entry> {
     columns.iter().map(entry).collect()
 }
 
-/// The encrypted columns are the rows that count, and the positive ones among them.
+/// Returns the product's shape. The encrypted columns are the rows that count, and the positive ones among
+/// them.
 fn shape(rows: usize, bins: usize) -> Shape {
     let norm = (rows as f64).sqrt() + 1.0;
     Shape { rows, encrypted: Operand { columns: 2, norm }, plain: Operand { columns: bins, norm } }

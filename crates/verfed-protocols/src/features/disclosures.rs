@@ -6,7 +6,7 @@ use super::settings::SelectSettings;
 use crate::disclosure::Learner::{FeatureParties, LabelParty};
 use crate::disclosure::{Disclosure, Subject, Sums};
 
-/// `sends_woe` says whether any column is encoded by its WOE.
+/// Lists what binning and selection disclose. `sends_woe` says whether any column is encoded by its WOE.
 pub fn disclosures(select: &SelectSettings, privacy: &PrivacySettings, sends_woe: bool) -> Vec<Disclosure> {
     let (labels, _) = Subject::labels(privacy);
     let mut all = vec![

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The rule, which is all that a column's owner is told.
+/// The rule that dropped a column, which is all that its owner is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Dropped {
     LowIv,

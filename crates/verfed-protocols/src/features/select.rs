@@ -9,9 +9,11 @@ use super::correlation::Correlations;
 use super::dropped::Dropped;
 use super::statistics::ColumnStatistics;
 
-/// Above the rounding in a correlation, so that even copies of a column can be inverted.
+/// What is added to the diagonal. It is above the rounding in a correlation, so that a matrix with copies of
+/// a column can be inverted.
 const RIDGE: f64 = 1e-5;
 
+/// Drops the columns whose information value is below `min_iv`.
 pub fn by_information_value(columns: &mut [ColumnStatistics], min_iv: f64) {
     for column in
         columns.iter_mut().filter(|column| column.dropped.is_none() && !column.keep && column.iv < min_iv)
@@ -20,7 +22,7 @@ pub fn by_information_value(columns: &mut [ColumnStatistics], min_iv: f64) {
     }
 }
 
-/// Kept columns count towards `top`.
+/// Drops all but the `top` columns by IV. Those to `keep` count towards `top`.
 pub fn by_rank(columns: &mut [ColumnStatistics], top: usize) {
     for index in ranking(columns).into_iter().skip(top) {
         if !columns[index].keep {
@@ -73,7 +75,7 @@ pub fn by_variance_inflation(columns: &mut [ColumnStatistics], correlations: &Co
     }
 }
 
-/// The columns that are left: those to keep, and then by IV.
+/// Ranks the columns that are left: those to keep, and then by IV.
 fn ranking(columns: &[ColumnStatistics]) -> Vec<usize> {
     let mut left: Vec<_> = (0..columns.len()).filter(|&index| columns[index].dropped.is_none()).collect();
     left.sort_by(|&a, &b| {

@@ -1,8 +1,9 @@
-//! The `[select]` table.
+//! The settings of feature selection.
 
 use serde::{Deserialize, Serialize};
 use verfed_core::ranges;
 
+/// The `[select]` table.
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SelectSettings {
@@ -17,6 +18,7 @@ pub struct SelectSettings {
 }
 
 impl SelectSettings {
+    /// Returns whether any rule is set.
     pub fn is_set(&self) -> bool {
         self.min_iv.is_some() || self.top.is_some() || self.needs_correlations()
     }

@@ -16,7 +16,8 @@ use crate::flags;
 const WRONG_SIGNS: Array<u8> = Array::new("wrong signs");
 
 impl FeatureAnalysis {
-    /// `weights` are those of this party's columns that are left. True if any party's column was dropped.
+    /// Drops every party's columns whose weight is negative, and returns whether there were any. `weights`
+    /// are those of this party's columns that are left.
     pub fn drop_wrong_signs(&mut self, link: &mut Link, weights: &[f64]) -> Result<bool> {
         let left = self.own.iter().filter(|column| column.dropped.is_none());
         let own: Vec<_> = left.zip(weights).map(|(column, &weight)| weight < 0.0 && !column.keep).collect();

@@ -9,9 +9,10 @@ use super::dropped::Dropped;
 /// What the label party knows of one column, its own or another's.
 pub struct ColumnStatistics {
     pub party: PartyId,
-    /// With its party's name before it.
+    /// Its name, as `party.name`.
     pub name: String,
     pub tally: BinCounts,
+    /// Its information value.
     pub iv: f64,
     pub keep: bool,
     /// How many of its first bins are ranges, in order.
@@ -20,16 +21,15 @@ pub struct ColumnStatistics {
     /// The rule that dropped it, and the particulars.
     pub dropped: Option<(Dropped, String)>,
     pub woe: Option<Vec<f64>>,
+    /// Its variance inflation factor, if `max_vif` called for it.
     pub vif: Option<f64>,
 }
 
 impl ColumnStatistics {
-    pub(super) fn new(
-        ColumnCounts { party, name, tally, ordinary, merging, keep }: ColumnCounts,
-        targets: &[u8],
-    ) -> Self {
-        let merged = tally.merged(targets);
-        let ranges = if merging.is_ordered() { ordinary + merged.rows.len() - tally.rows.len() } else { 0 };
+    pub(super) fn new(column: ColumnCounts, targets: &[u8]) -> Self {
+        let ColumnCounts { party, name, tally: counts, ordinary, merging, keep } = column;
+        let merged = counts.merged(targets);
+        let ranges = if merging.is_ordered() { ordinary + merged.rows.len() - counts.rows.len() } else { 0 };
         let iv = merged.information_value();
         Self {
             party,

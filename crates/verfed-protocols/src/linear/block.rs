@@ -7,17 +7,23 @@ use super::task::Fit;
 use super::whitening::Whitening;
 use crate::journal::Pass;
 
+/// Returns the penalty that matches scikit-learn's `C = 1`, for as many true labels as would carry the same
+/// information as these.
+pub fn default_penalty(rows: usize, objective: Objective) -> f64 {
+    1.0 / (rows as f64 * objective.information())
+}
+
 pub(super) struct Block<'a> {
     columns: &'a Mat<f64>,
     /// A last column of ones, if this party has the intercept.
     ones: Option<Vec<f64>>,
-    /// How many weights of crossed features follow those of the columns and the intercept.
-    crossed: usize,
+    /// How many weights of interactions follow those of the columns and the intercept.
+    interactions: usize,
     l2: f64,
     pub objective: Objective,
 }
 
-/// Keeps the whitening finite for columns that are collinear, or all but, under a tiny penalty.
+/// The least ridge in the whitening. It keeps that finite for nearly collinear columns under a tiny penalty.
 const MIN_RIDGE: f64 = 1e-6;
 
 impl<'a> Block<'a> {
@@ -26,30 +32,30 @@ impl<'a> Block<'a> {
         Self {
             columns,
             ones: intercept.then(|| vec![1.0; rows]),
-            crossed: 0,
+            interactions: 0,
             l2: l2.unwrap_or(default_penalty(rows, objective)),
             objective,
         }
     }
 
-    pub fn with_crossed(self, crossed: usize) -> Self {
-        Self { crossed, ..self }
+    pub fn with_interactions(self, interactions: usize) -> Self {
+        Self { interactions, ..self }
     }
 
     pub fn is_penalised(&self) -> bool {
         self.l2 > 0.0
     }
 
-    /// The number of weights.
+    /// Returns the number of weights.
     pub fn dimension(&self) -> usize {
-        self.width() + self.crossed
+        self.width() + self.interactions
     }
 
     pub fn rows(&self) -> usize {
         self.columns.nrows()
     }
 
-    /// With the intercept.
+    /// Returns the number of columns, with the intercept's.
     pub fn width(&self) -> usize {
         self.columns.ncols() + usize::from(self.ones.is_some())
     }
@@ -69,29 +75,31 @@ impl<'a> Block<'a> {
         (0..self.rows()).collect()
     }
 
-    /// This party's part of these rows' scores.
+    /// Computes this party's part of these rows' scores.
     pub fn parts(&self, weights: &[f64], rows: &[usize]) -> Vec<f64> {
         let mut parts = vec![0.0; rows.len()];
         for (index, weight) in weights[..self.width()].iter().enumerate() {
             let column = self.column(index);
-            parts.iter_mut().zip(rows).for_each(|(part, &row)| *part += weight * column[row]);
+            for (part, &row) in parts.iter_mut().zip(rows) {
+                *part += weight * column[row];
+            }
         }
         parts
     }
 
-    /// This party's part of every row's score under a fit, crosses aside.
+    /// Computes this party's part of every row's score under a fit, interactions aside.
     pub fn fitted_parts(&self, fit: &Fit) -> Vec<f64> {
         self.parts(&[&fit.weights[..], &[fit.intercept]].concat(), &self.all_rows())
     }
 
-    /// `Xᵀ·residuals` over these rows.
+    /// Computes `Xᵀ·residuals` over these rows.
     pub fn gradient(&self, residuals: &[f64], rows: &[usize]) -> Vec<f64> {
         let sum =
             |column: &[f64]| rows.iter().zip(residuals).map(|(&row, residual)| column[row] * residual).sum();
         (0..self.width()).map(|index| sum(self.column(index))).collect()
     }
 
-    /// From sums over that many rows to the objective: their mean, plus the penalty.
+    /// Turns sums over that many rows into the objective: their mean, plus the penalty.
     pub fn penalised_mean(&self, mut pass: Pass, weights: &[f64], rows: usize) -> Pass {
         let intercept = self.columns.ncols()..self.width();
         pass.loss /= rows as f64;
@@ -106,23 +114,20 @@ impl<'a> Block<'a> {
     pub fn whitening(&self) -> Whitening {
         let (gram, rows) = (self.columns.transpose() * self.columns, self.rows() as f64);
         let weight = self.objective.initial_curvature();
-        // The columns are centred, so the intercept is orthogonal to them. A product of two is taken to be.
-        let curvature =
-            Mat::from_fn(self.dimension(), self.dimension(), |i, j| match i.max(j) < gram.ncols() {
-                true => weight * gram[(i, j)] / rows + f64::from(i == j) * self.l2.max(weight * MIN_RIDGE),
-                false => f64::from(i == j) * (weight + f64::from(i >= self.width()) * self.l2),
-            });
+        // The columns are centred, so the intercept is orthogonal to them. An interaction is taken to be.
+        let curvature = Mat::from_fn(self.dimension(), self.dimension(), |i, j| {
+            if i.max(j) < gram.ncols() {
+                weight * gram[(i, j)] / rows + f64::from(i == j) * self.l2.max(weight * MIN_RIDGE)
+            } else {
+                f64::from(i == j) * (weight + f64::from(i >= self.width()) * self.l2)
+            }
+        });
         Whitening::new(&curvature)
     }
 
     pub fn fit(&self, mut weights: Vec<f64>, losses: Vec<f64>, converged: Option<bool>) -> Fit {
-        let crossed = weights.split_off(self.width());
+        let interactions = weights.split_off(self.width());
         let intercept = self.ones.as_ref().and_then(|_| weights.pop()).unwrap_or(0.0);
-        Fit { weights, intercept, crossed, losses, converged, first_gradient: Vec::new() }
+        Fit { weights, intercept, crossed: interactions, losses, converged, first_gradient: Vec::new() }
     }
-}
-
-/// scikit-learn's `C = 1`, for as many true labels as these are worth.
-pub fn default_penalty(rows: usize, objective: Objective) -> f64 {
-    1.0 / (rows as f64 * objective.information())
 }

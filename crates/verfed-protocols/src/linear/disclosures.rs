@@ -8,6 +8,7 @@ use crate::disclosure::Learner::{Arbiter, FeatureParties, Holders, LabelParty};
 use crate::disclosure::Subject::{Columns, Totals};
 use crate::disclosure::{Disclosure, Subject, Sums, summed_partners};
 
+/// Lists what a fit under these settings discloses.
 pub fn disclosures(
     roster: &Roster,
     model: &Settings,
@@ -35,20 +36,24 @@ pub fn disclosures(
         .with_sums(label_sums),
     ];
     let mut add = |applies: bool, learner, subject, predicate: &str| {
-        all.extend(applies.then(|| Disclosure::new(learner, subject, predicate)));
+        if applies {
+            all.push(Disclosure::new(learner, subject, predicate));
+        }
     };
     add(
         !prepare.crosses.is_empty(),
         Holders,
         Totals,
-        "learns the weight of a crossed feature that it has a factor of, and neither the other factor nor the product",
+        "learns the weight of a crossed feature that it has a factor of, and neither the other factor nor \
+         the product",
     );
     add(
         !sealed,
         LabelParty,
         Columns,
         &format!(
-            "sees the part that {} adds to every training row's score in every pass, which discloses those features",
+            "sees the part that {} adds to every training row's score in every pass, which discloses those \
+             features",
             summed_partners(roster)
         ),
     );

@@ -15,18 +15,20 @@ use verfed_net::Link;
 use super::task::{Fit, Task};
 use crate::flags;
 
-/// A column is a combination of others if they leave less than this share of its variance unexplained.
+/// The unexplained share of its variance below which a column is a combination of a party's others.
 const OWN_RESIDUAL: f64 = 1e-8;
-/// The same for correlations between parties, which are rounded.
+/// The threshold in place of [`OWN_RESIDUAL`] for correlations between parties, which are rounded.
 const JOINT_RESIDUAL: f64 = 2e-5;
-/// An effect on the log odds that may have no end: an odds ratio of about 55.
+/// An effect on the log odds that may be unbounded: an odds ratio of about 55.
 const LARGE_EFFECT: f64 = 4.0;
-/// Tolerances that are a hundred times finer add about `ln 100` to such an effect, and nothing to another.
-const RUNAWAY_GROWTH: f64 = 2.0;
-/// A step can also overshoot to where the loss is flat, and the effect then stays: an odds ratio above a million.
-const ENDLESS_EFFECT: f64 = 14.0;
+/// The growth of an effect that shows separation. Tolerances that are a hundred times finer add about `ln
+/// 100` to an unbounded effect, and nothing to another.
+const SEPARATION_GROWTH: f64 = 2.0;
+/// An effect that shows separation without growing: an odds ratio above a million. A step can overshoot to
+/// where the loss is flat, and the effect then stays.
+const SEPARATION_EFFECT: f64 = 14.0;
 /// The difference in rates above which a column is a copy of the label. It allows for the fixed point.
-const COPY: f64 = 0.9999;
+const COPY_THRESHOLD: f64 = 0.9999;
 
 /// Stops every party if one has a column that is a combination of its others, or if the label party's
 /// `correlations` of all parties' columns, given with their names, show one.
@@ -41,52 +43,54 @@ pub fn check_collinearity(
     stop_if_any(link, found, "another party has found columns that are collinear")
 }
 
-/// The columns of two values that equal the label or its opposite. For a standardised column, the first
+/// Lists the columns of two values that equal the label or its opposite. For a standardised column, the first
 /// gradient times the gap is the difference between the two values' rates.
 pub fn copies_of_label(columns: &Mat<f64>, fit: &Fit) -> impl Iterator<Item = usize> {
     let slopes = fit.first_gradient.iter().take(columns.ncols()).enumerate();
     slopes.filter_map(|(index, slope)| {
-        (slope.abs() * gap(columns.col_as_slice(index))? > COPY).then_some(index)
+        (slope.abs() * gap(columns.col_as_slice(index))? > COPY_THRESHOLD).then_some(index)
     })
 }
 
-/// Whether, at any party, all rows with one of a column's two values may have the same label.
+/// Returns whether, at any party, all rows with one of a column's two values may have the same label.
 pub(super) fn may_separate(link: &mut Link, task: Task, fit: &Fit) -> Result<bool> {
     flags::any(link, effects(task, fit).any(|effect| effect > LARGE_EFFECT))
 }
 
-/// Stops every party if they do: the column's effect then ends only where the tolerances stop it.
+/// Stops every party if a column's value separates the labels: its effect then ends only where the tolerances
+/// stop it.
 pub(super) fn check_separation(link: &mut Link, task: Task, fit: &Fit, finer: &Fit) -> Result<()> {
     let mut pairs = effects(task, finer).zip(effects(task, fit));
-    let found = pairs.position(|(finer, first)| finer > ENDLESS_EFFECT.min(first + RUNAWAY_GROWTH));
+    let found = pairs.position(|(finer, first)| finer > SEPARATION_EFFECT.min(first + SEPARATION_GROWTH));
     let found = found.map(|index| format!("a value of {} separates the labels", quoted(task.names[index])));
     stop_if_any(link, found, "a value in another party's columns separates the labels")
 }
 
 pub(super) fn unidentified(cause: &str) -> Error {
     Error::cannot_fit(format!(
-        "{cause}, so with l2 = 0 the data do not fix the coefficients; drop such a column, or set `l2` above 0"
+        "{cause}, so with l2 = 0 the data do not fix the coefficients; drop such a column, or set `l2` \
+         above 0"
     ))
 }
 
-/// For each column, the difference in log odds between its two values. Zero if it has more.
+/// Returns the difference in log odds between each column's two values, or zero if it has more.
 fn effects(task: Task, fit: &Fit) -> impl Iterator<Item = f64> {
     fit.weights.iter().enumerate().map(move |(index, weight)| {
         gap(task.columns.col_as_slice(index)).map_or(0.0, |gap| weight.abs() * gap)
     })
 }
 
-/// The distance between a column's values, if it has just two.
+/// Returns the distance between a column's values, if it has just two.
 fn gap(column: &[f64]) -> Option<f64> {
     let other = column.iter().copied().find(|&value| value != column[0])?;
     column.iter().all(|&value| value == column[0] || value == other).then(|| (other - column[0]).abs())
 }
 
 fn stop_if_any(link: &mut Link, own: Option<String>, elsewhere: &str) -> Result<()> {
-    match flags::any(link, own.is_some())? {
-        true => Err(unidentified(own.as_deref().unwrap_or(elsewhere))),
-        false => Ok(()),
+    if flags::any(link, own.is_some())? {
+        return Err(unidentified(own.as_deref().unwrap_or(elsewhere)));
     }
+    Ok(())
 }
 
 /// Says which is the first column that those before it explain, by a Cholesky factorisation that stops there.

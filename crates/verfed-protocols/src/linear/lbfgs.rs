@@ -10,13 +10,13 @@ use verfed_data::algebra::dot;
 use super::whitening::Whitening;
 use crate::journal::Pass;
 
-/// Pairs of a step and its change of gradient that are remembered. Passes cost far more than these.
+/// How many pairs of a step and its change of gradient are remembered. Passes cost far more than these.
 const MEMORY: usize = 30;
 
 /// One party's side of the function that is minimised.
 pub(super) trait Oracle {
-    /// This party's block of the gradient at its weights, and its share of the loss. Each row's prediction may
-    /// be off by about `roughness`.
+    /// Computes this party's block of the gradient at its weights, and its share of the loss. Each row's
+    /// prediction may be off by about `roughness`.
     fn evaluate(&mut self, weights: &[f64], roughness: f64) -> Result<Pass>;
 
     /// Adds these numbers up over the parties.
@@ -29,15 +29,15 @@ pub(super) trait Oracle {
 /// How exact each evaluation must be, and when to stop.
 #[derive(Clone, Copy)]
 pub(super) struct Criteria {
-    /// The fit has converged when a full step promises less than this.
+    /// The predicted decrease of a full step below which the fit has converged.
     pub tolerance: f64,
-    /// While a step promises more than this, an evaluation may be `rough`. After that it is `finest`.
+    /// The predicted decrease above which an evaluation may be `rough`. Below it, each is `finest`.
     pub far: f64,
     pub rough: f64,
     pub finest: f64,
     /// The error in the loss for each unit of roughness.
     pub loss_error: f64,
-    /// A loss below this shows that there is no minimum.
+    /// The loss below which there is no minimum.
     pub floor: Option<f64>,
     pub max_passes: usize,
 }
@@ -78,39 +78,39 @@ pub(super) fn minimise(
         stop,
     };
     let mut roughness = rough;
-    let (first_promise, mut done, mut step) = (current.direction().1, 0.0f64, 1.0);
+    let (first_decrease, mut done, mut step) = (current.direction().1, 0.0f64, 1.0);
     loop {
-        let (direction, promise) = current.direction();
+        let (direction, decrease) = current.direction();
         let advanced = |step: f64| {
             current.position.iter().zip(&direction).map(|(x, d)| x + step * d).collect::<Vec<_>>()
         };
-        if !(-tolerance..f64::INFINITY).contains(&promise) {
+        if !(-tolerance..f64::INFINITY).contains(&decrease) {
             return Err(Error::peer("another party sent inner products that no vectors have"));
         }
         if floor.is_some_and(|floor| current.loss < floor) && current.roughness == finest {
             return Ok(stop_at(&current.position, losses, Stop::BelowFloor));
         }
-        if promise < tolerance && current.roughness == finest {
+        if decrease < tolerance && current.roughness == finest {
             // The last step needs no pass to check it.
             return Ok(stop_at(&advanced(1.0), losses, Stop::Converged));
         }
         if losses.len() >= max_passes {
             return Ok(stop_at(&current.position, losses, Stop::MaxPasses));
         }
-        // The promise falls about geometrically, so its logarithm measures the way to go.
-        done = done.max((promise / first_promise).ln() / (tolerance / first_promise).ln());
+        // The predicted decrease falls about geometrically, so its logarithm measures the way to go.
+        done = done.max((decrease / first_decrease).ln() / (tolerance / first_decrease).ln());
         problem.oracle.advance(done.max(losses.len() as f64 / max_passes as f64));
 
-        if promise <= far || step < 1.0 {
+        if decrease <= far || step < 1.0 {
             roughness = finest;
         }
-        let trial = problem.evaluate(advanced(step), Some(&current), roughness)?;
+        let candidate = problem.evaluate(advanced(step), Some(&current), roughness)?;
         // A loss is only this exact, so below it the slopes decide (the approximate Wolfe conditions
         // of Hager and Zhang, SIAM Journal on Optimization 2005).
         let noise = current.roughness.max(roughness) * loss_error;
-        let (rise, end_slope) = (trial.loss - current.loss, trial.slope_along_last_step() / step);
-        if rise <= -1e-4 * step * promise || rise <= noise && end_slope <= 0.8 * promise {
-            (current, step) = (trial, 1.0);
+        let (rise, end_slope) = (candidate.loss - current.loss, candidate.slope_along_last_step() / step);
+        if rise <= -1e-4 * step * decrease || rise <= noise && end_slope <= 0.8 * decrease {
+            (current, step) = (candidate, 1.0);
         } else if current.roughness > roughness && losses.len() + 1 < max_passes {
             // The rough gradient may be what misled the step, so it is replaced.
             let again = problem.evaluate(current.position.clone(), Some(&current), roughness)?;
@@ -118,7 +118,7 @@ pub(super) fn minimise(
             (current, step) = (again, 1.0);
         } else {
             // Where the slope would be zero if it rose in a straight line.
-            step *= if end_slope > 0.0 { (promise / (promise + end_slope)).clamp(0.1, 0.7) } else { 0.5 };
+            step *= if end_slope > 0.0 { (decrease / (decrease + end_slope)).clamp(0.1, 0.7) } else { 0.5 };
         }
         losses.push(current.loss);
     }
@@ -166,7 +166,7 @@ struct Point {
 }
 
 impl Point {
-    /// This party's block of the quasi-Newton direction `d`, and the promised decrease `−g·d`.
+    /// Computes this party's block of the quasi-Newton direction `d`, and the predicted decrease `−g·d`.
     fn direction(&self) -> (Vec<f64>, f64) {
         let gradient = self.basis.len() - 1;
         let along = |coefficients: &[f64], vector| -> f64 {
@@ -189,7 +189,9 @@ impl Point {
             alphas.push(alpha);
         }
         let scale = steps.last().map_or(1.0, |&s| self.product(s, s + 1) / self.product(s + 1, s + 1));
-        coefficients.iter_mut().for_each(|coefficient| *coefficient *= scale);
+        for coefficient in &mut coefficients {
+            *coefficient *= scale;
+        }
         for (&s, alpha) in steps.iter().zip(alphas.iter().rev()) {
             coefficients[s] += alpha - along(&coefficients, s + 1) / self.product(s, s + 1);
         }

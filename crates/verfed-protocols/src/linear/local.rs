@@ -16,7 +16,7 @@ use crate::journal::Pass;
 
 const MAX_PASSES: usize = 500;
 
-/// The same kind of model on the label party's columns alone.
+/// Fits the same kind of model on the label party's columns alone.
 pub fn fit_alone(settings: &Settings, columns: &Mat<f64>, target: &Target) -> Result<Fit> {
     let Target::Binary(labels) = target;
     let block = Block::new(columns, settings.intercept, settings.l2, Objective::Logistic);
@@ -30,7 +30,7 @@ pub fn fit_alone(settings: &Settings, columns: &Mat<f64>, target: &Target) -> Re
     )
 }
 
-/// Each row's score under the all but unpenalised model that has these `Xᵀ(1/2 − y)`, the last of
+/// Computes each row's score under the almost unpenalised model that has these `Xᵀ(1/2 − y)`, the last of
 /// them for a column of ones.
 pub fn scores_from_sums(columns: &Mat<f64>, gradient_at_zero: Vec<f64>) -> Result<Vec<f64>> {
     let block = Block::new(columns, true, Some(1e-9), Objective::Logistic);
@@ -44,7 +44,8 @@ pub fn scores_from_sums(columns: &Mat<f64>, gradient_at_zero: Vec<f64>) -> Resul
     Ok(block.fitted_parts(&fit))
 }
 
-/// Plain logistic regression depends on the labels only through `Xᵀ(1/2 − y)`.
+/// The oracle of a fit at one party. Plain logistic regression depends on the labels only through `Xᵀ(1/2 −
+/// y)`.
 struct Local<'a> {
     block: &'a Block<'a>,
     gradient_at_zero: Vec<f64>,

@@ -42,39 +42,40 @@ use crate::context::Context;
 use crate::cross_product::{Cipher, CrossProduct};
 use crate::labels::{Holder, Labels};
 
-/// Ordinary fits take 10 to 40 passes.
+/// The most passes unless the user sets `max_passes`. Ordinary fits take 10 to 40.
 const DEFAULT_MAX_PASSES: usize = 100;
 
-/// Starts the cross product for a fit and its refits. An arbiter serves until it is [finished](Cross::finish).
+/// Starts the cross product for a fit and its refits. An arbiter serves until it is
+/// [finished](CrossProduct::finish).
 pub fn start(link: &mut Link, settings: &Settings) -> Result<CrossProduct> {
-    let mut cross = CrossProduct::new(settings.cipher);
+    let mut product = CrossProduct::new(settings.cipher);
     if let Some(arbiter) = link.roster().arbiter()
         && let Cipher::Paillier { key_bits } = settings.cipher
         && link.me() == link.roster().label_party()
     {
-        cross.use_arbiter(link, arbiter, key_bits)?;
+        product.use_arbiter(link, arbiter, key_bits)?;
     }
-    Ok(cross)
+    Ok(product)
 }
 
-/// The label party's side of the joint fit. Its block has the intercept and the weights of crossed features.
+/// Runs the label party's side of the joint fit. Its block has the intercept and the interactions' weights.
 pub fn label_party(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     task: Task,
     labels: &Labels,
 ) -> Result<Fit> {
     let block = Block::new(task.columns, task.settings.intercept, task.settings.l2, task.objective);
-    fit(context, cross, task, &block.with_crossed(task.crossed.len()), Holder::Label(labels))
+    fit(context, product, task, &block.with_interactions(task.crossed.len()), Holder::Label(labels))
 }
 
-/// A feature party's side of the joint fit.
-pub fn feature_party(context: &mut Context, cross: &mut CrossProduct, task: Task) -> Result<Fit> {
+/// Runs a feature party's side of the joint fit.
+pub fn feature_party(context: &mut Context, product: &mut CrossProduct, task: Task) -> Result<Fit> {
     let block = Block::new(task.columns, false, task.settings.l2, task.objective);
-    fit(context, cross, task, &block, Holder::Features)
+    fit(context, product, task, &block, Holder::Features)
 }
 
-/// The bytes of one pass or epoch with one feature party, both ways, if both have `width` columns.
+/// Estimates the bytes of one pass or epoch with one feature party, both ways, if both have `width` columns.
 pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
     match settings.protocol {
         Protocol::Sealed => sealed::traffic(settings, rows, width.max(1)),
@@ -86,7 +87,7 @@ pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
 /// `max_passes` that the user has set.
 fn fit(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     task: Task,
     block: &Block,
     holder: Holder<&Labels>,
@@ -94,7 +95,7 @@ fn fit(
     let given_passes = match task.settings.optimizer {
         Optimizer::Lbfgs { max_passes } => max_passes,
         Optimizer::Sgd(settings) => {
-            let mut protocol = Textbook::start(context, cross, task, block, holder, Rarity::ORDINARY)?;
+            let mut protocol = Textbook::start(context, product, task, block, holder, Rarity::ORDINARY)?;
             let fit = sgd::descend(&mut protocol, block, settings, task.secret)?;
             return protocol.finish(&fit).map(|()| fit);
         }
@@ -106,11 +107,11 @@ fn fit(
     let max_passes = given_passes.unwrap_or(DEFAULT_MAX_PASSES);
     let mut minimise = |context: &mut Context, rarity| {
         if task.settings.protocol == Protocol::Sealed {
-            let mut sealed = Sealed::new(context, cross, task, block, holder, rarity);
+            let mut sealed = Sealed::new(context, product, task, block, holder, rarity);
             let fit = optimise(&mut sealed, block, Passes::Series, rarity, max_passes)?;
-            return Ok(Fit { crossed: sealed.crossed_weights(&fit.crossed)?, ..fit });
+            return Ok(Fit { crossed: sealed.interaction_weights(&fit.crossed)?, ..fit });
         }
-        let mut protocol = Textbook::start(context, cross, task, block, holder, rarity)?;
+        let mut protocol = Textbook::start(context, product, task, block, holder, rarity)?;
         let fit = optimise(&mut protocol, block, Passes::Exact, rarity, max_passes)?;
         protocol.finish(&fit).map(|()| fit)
     };
@@ -126,9 +127,9 @@ fn fit(
     }
     if fit.converged == Some(false) && given_passes.is_none() {
         return Err(Error::cannot_fit(format!(
-            "training has not converged after {DEFAULT_MAX_PASSES} passes, so no model is saved. The cause is usually \
-             columns that are nearly collinear across parties, or that separate the labels; raise `l2`, \
-             or set a higher `max_passes` and run again, which carries on from the checkpoint"
+            "training has not converged after {DEFAULT_MAX_PASSES} passes, so no model is saved. The cause \
+             is usually columns that are nearly collinear across parties, or that separate the labels; raise \
+             `l2`, or set a higher `max_passes` and run again, which carries on from the checkpoint"
         )));
     }
     Ok(fit)

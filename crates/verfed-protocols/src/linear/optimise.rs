@@ -11,26 +11,28 @@ use super::rarity::Rarity;
 use super::task::Fit;
 use crate::series::FINEST;
 
-/// Training ends when a full step promises less than half of this in mean loss.
+/// The convergence tolerance. Training ends when a full step predicts a fall in mean loss of less than half
+/// of this.
 const TOLERANCE: f64 = 1e-7;
-/// While a step promises more than this, a pass may be `ROUGH`, and sends fewer terms.
+/// The predicted decrease above which a pass may be `ROUGH`, and sends fewer terms.
 const FAR: f64 = 1e-3;
-/// Any rougher, and false curvature costs more passes on real tables than it saves terms.
+/// The error of a rough pass. Any more, and false curvature costs more passes on real tables than it saves
+/// terms.
 const ROUGH: f64 = 1e-2;
 
 /// How an oracle computes a pass.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Passes {
-    /// At one party, exactly.
+    /// One party computes it exactly.
     Local,
-    /// Jointly, and exactly.
+    /// The parties compute it jointly and exactly.
     Exact,
-    /// Jointly, by a series that is as exact as the optimiser asks.
+    /// The parties compute it jointly, by a series that is as exact as the optimiser asks.
     Series,
 }
 
-/// Minimises the block's objective. The tolerances are for ordinary rates, and shrink with the `rarity` of the
-/// rarer class.
+/// Minimises the block's objective. The tolerances are for ordinary rates, and shrink with the `rarity` of
+/// the rarer class.
 pub(super) fn optimise(
     oracle: &mut dyn Oracle,
     block: &Block,

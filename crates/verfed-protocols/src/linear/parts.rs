@@ -21,6 +21,7 @@ const PARTS: Array<u8> = Array::new("parts");
 const PUBLIC_KEY: Array<u8> = Array::new("public key");
 const ENCRYPTED_PARTS: Array<u8> = Array::new("encrypted parts");
 
+/// One party's format and key for sending or receiving parts.
 pub(super) struct Parts {
     format: FixedPoint,
     key_bits: usize,
@@ -61,7 +62,7 @@ impl Parts {
         }
     }
 
-    /// The sum of the feature parties' parts, for each of `rows` rows.
+    /// Receives the sum of the feature parties' parts, for each of `rows` rows.
     pub fn receive(&self, context: &mut Context, rows: usize) -> Result<Vec<f64>> {
         let mut totals = vec![0i64; rows];
         for partner in context.link.roster().feature_parties() {
@@ -94,7 +95,7 @@ pub(super) fn format(settings: &Settings, feature_parties: usize) -> FixedPoint 
     }
 }
 
-/// The size of the Paillier key that the parts go under, if they are encrypted.
+/// Returns the size of the Paillier key that the parts go under, if they are encrypted.
 fn key_bits(settings: &Settings) -> Option<usize> {
     match settings.protocol {
         Protocol::NoisyResiduals { key_bits, .. } if settings.cipher != Cipher::Plain => Some(key_bits),

@@ -15,15 +15,16 @@ const RARITY: Message<u8> = Message::new("rarity");
 const ORDINARY_RATE: f64 = 0.03;
 const MAX_ORDERS: u8 = 5;
 
-/// By how many powers of ten the rate is below 3%, rounded up.
+/// The number of powers of ten by which the rarer class's rate is below 3%, rounded up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rarity(u8);
 
 impl Rarity {
+    /// The rarity of a rate of 3% or more.
     pub const ORDINARY: Self = Self(0);
 
-    /// From flipped labels it is an estimate of the true rate, which is taken to be at least its own
-    /// standard error.
+    /// Finds the rarity of these labels. For flipped ones it uses an estimate of the true rate, which is
+    /// taken to be at least its own standard error.
     pub fn of(labels: &Labels) -> Self {
         let (epsilon, labels) = (labels.epsilon(), labels.classes());
         let Some(epsilon) = epsilon else { return Self::of_plain(labels) };
@@ -50,12 +51,12 @@ impl Rarity {
         }
     }
 
-    /// For tolerances that are a hundred times finer.
+    /// Returns the rarity whose tolerances are a hundred times finer.
     pub(super) fn finer(self) -> Self {
         Self(self.0 + 2)
     }
 
-    /// What tolerances on probabilities and on the loss are multiplied by.
+    /// Returns what tolerances on probabilities and on the loss are multiplied by.
     pub(super) fn factor(self) -> f64 {
         0.1f64.powi(self.0.into())
     }
@@ -66,7 +67,7 @@ impl Rarity {
     }
 }
 
-/// The share of the rows that the rarer class has.
+/// Returns the share of the rows that the rarer class has.
 pub fn rarer_rate(labels: &[bool]) -> f64 {
     let positives = labels.iter().filter(|&&label| label).count();
     positives.min(labels.len() - positives) as f64 / labels.len() as f64

@@ -1,4 +1,4 @@
-//! How far the parties' parts of the scores reach, and where a part may be clipped without harm.
+//! A bound on the parties' parts of the scores, and the limit at which a part may be clipped without harm.
 //!
 //! ```text
 //! label ⇄ features   shares, totals   each party's bound on its clipped parts, added up
@@ -17,22 +17,22 @@ use super::task::Task;
 use super::totals;
 use crate::flags;
 
-/// The sealed protocol tries each of these limits in turn. Its terms grow in proportion.
+/// The limits that the sealed protocol tries in turn. Its terms grow in proportion.
 const LIMITS: [f64; 4] = [64.0, 128.0, 256.0, MAX_LIMIT];
 pub(super) const MAX_LIMIT: f64 = 512.0;
-/// A bound is announced as a multiple of this, so that it says little about the row that sets it.
+/// The step in which a bound is announced, so that it says little about the row that sets it.
 pub(super) const BOUND_STEP: f64 = 4.0;
-/// What a column with a long tail has: a value this many deviations out.
+/// The z-score past which a column counts as having a long tail.
 const LONG_TAIL: f64 = 8.0;
 
 /// What the parties have agreed on for one pass.
 #[derive(Clone, Copy)]
 pub(super) struct ScoreBound {
-    /// Each party clips its parts here.
+    /// The limit at which each party clips its parts.
     pub limit: f64,
     /// The bound that this party announced.
     pub own: f64,
-    /// No score is larger, once the parts are clipped.
+    /// The bound on every score, once the parts are clipped.
     pub total: f64,
 }
 
@@ -51,22 +51,22 @@ impl ScoreBound {
             let needed = rounded_up((largest(parts).min(limit) + unclipped).min(2.0 * MAX_LIMIT));
             // A new series has other errors, so the bound does not follow every small swing down.
             let own = if (needed..=needed + BOUND_STEP).contains(&last) { last } else { needed };
-            let reach = Self::add_up(link, limit, own)?;
-            if reach.is_harmless(task, tolerance) {
-                return Ok(reach);
+            let bound = Self::add_up(link, limit, own)?;
+            if bound.is_harmless(task, tolerance) {
+                return Ok(bound);
             }
         }
-        Err(too_far(task, MAX_LIMIT))
+        Err(clipping_error(task, MAX_LIMIT))
     }
 
-    /// For a protocol with one `limit` for the feature parties: an error if clipping there moves a
-    /// probability by more than `tolerance`.
+    /// Fails if clipping the feature parties' parts at a fixed `limit` moves a probability by more than
+    /// `tolerance`.
     pub fn check(link: &mut Link, task: Task, parts: &[f64], limit: f64, tolerance: f64) -> Result<()> {
         let largest = largest(parts);
         if flags::any(link, link.roster().role(link.me()) == Role::Features && largest > limit)?
             && !Self::add_up(link, limit, rounded_up(largest.min(limit)))?.is_harmless(task, tolerance)
         {
-            return Err(too_far(task, limit));
+            return Err(clipping_error(task, limit));
         }
         Ok(())
     }
@@ -83,7 +83,7 @@ impl ScoreBound {
     }
 }
 
-/// How far from a score the likelihood also takes the sigmoid.
+/// Returns how far from a score the objective also takes the sigmoid.
 pub(super) fn shift(task: Task) -> f64 {
     match task.objective {
         Objective::Logistic => 0.0,
@@ -91,7 +91,7 @@ pub(super) fn shift(task: Task) -> f64 {
     }
 }
 
-fn too_far(task: Task, limit: f64) -> Error {
+fn clipping_error(task: Task, limit: f64) -> Error {
     let tails = task.columns.col_iter().map(|column| column.norm_max()).zip(task.names);
     let longest = tails.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|tail| tail.0 > LONG_TAIL);
     let example = longest.map(|(_, name)| format!(" ({} has the longest here)", quoted(name)));
@@ -100,9 +100,10 @@ fn too_far(task: Task, limit: f64) -> Error {
         (task.has_crosses, ", drop a cross whose weight is large"),
     ];
     Error::cannot_fit(format!(
-        "the parties' parts of some scores reach past ±{limit} and would be clipped, which would bend the model. \
-         The cause is usually columns with long tails{}, or under a small `l2` columns that are nearly collinear \
-         or that separate the labels; take the logarithm of long-tailed columns, set `prepare.clip_sigma` or encode = \"woe\"{}, or raise `l2`",
+        "the parties' parts of some scores reach past ±{limit} and would be clipped, which would bend the \
+         model. The cause is usually columns with long tails{}, or under a small `l2` columns that are \
+         nearly collinear or that separate the labels; take the logarithm of long-tailed columns, set \
+         `prepare.clip_sigma` or encode = \"woe\"{}, or raise `l2`",
         example.unwrap_or_default(),
         others.iter().filter(|other| other.0).map(|other| other.1).collect::<String>()
     ))

@@ -14,11 +14,12 @@
 //! is the target, and the others split their parts between it and the label party. The label party
 //! gets its own gradient, and the loss, with the first target.
 //!
-//! Under the flipped likelihood the residual is `σ(z) − σ(z + sε)`. Only the label party's terms
+//! Under the flipped objective the residual is `σ(z) − σ(z + sε)`. Only the label party's terms
 //! change, and the part in `1/2 − y` is needed at `w = 0` alone.
 //!
-//! For a crossed feature `u·v`, the label party sends `crossed weights` each pass, and both add their
-//! weighted shares to their phases. Its gradient is one more product, of terms times `v` with terms times `u`.
+//! For an interaction `u·v`, the label party sends `crossed weights` each pass, and both add their
+//! weighted shares to their phases. Its gradient is one more product, of terms times `v` with terms times
+//! `u`.
 
 use std::f64::consts::{LN_2, TAU};
 
@@ -44,19 +45,19 @@ use crate::series::{self, Series};
 use crate::view::{Batch, SeriesSums};
 
 const PHASE_SHARES: Array<u64> = Array::new("phase shares");
-
 const CROSSED_WEIGHTS: Array<f64> = Array::new("crossed weights");
 
-/// Past this reach, a pass is over ten times the usual size.
-const COSTLY_REACH: f64 = 256.0;
+/// The bound on the scores past which a pass is over ten times the usual size.
+const COSTLY_BOUND: f64 = 256.0;
 
+/// One party's side of the sealed protocol.
 pub(super) struct Sealed<'a> {
     context: &'a mut Context,
     task: Task<'a>,
     block: &'a Block<'a>,
     holder: Holder<&'a Labels>,
     rarity: Rarity,
-    cross: &'a mut CrossProduct,
+    product: &'a mut CrossProduct,
     label: PartyId,
     partners: Vec<PartyId>,
     /// `Xᵀ(1/2 − y)` for this party's columns, once the first pass has found it.
@@ -64,19 +65,19 @@ pub(super) struct Sealed<'a> {
     bound: f64,
 }
 
-/// With parts of the usual size.
+/// Estimates the bytes of one pass, for parts of the usual size.
 pub(super) fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
-    let (cross, series) = (CrossProduct::new(settings.cipher), Series::new(24.0, series::FINEST));
+    let (product, series) = (CrossProduct::new(settings.cipher), Series::new(24.0, series::FINEST));
     let scale = terms_scale(&series, Objective::Logistic, Rarity::ORDINARY, rows);
     let bytes =
-        |columns: usize| cross.traffic(&terms_shape(&series, Objective::Logistic, scale, rows, columns));
+        |columns: usize| product.traffic(&terms_shape(&series, Objective::Logistic, scale, rows, columns));
     Ok(bytes(width + 2)? + bytes(width)?)
 }
 
 impl<'a> Sealed<'a> {
     pub fn new(
         context: &'a mut Context,
-        cross: &'a mut CrossProduct,
+        product: &'a mut CrossProduct,
         task: Task<'a>,
         block: &'a Block<'a>,
         holder: Holder<&'a Labels>,
@@ -84,23 +85,23 @@ impl<'a> Sealed<'a> {
     ) -> Self {
         let (label, partners) =
             (context.link.roster().label_party(), context.link.roster().feature_parties());
-        Self { context, task, block, holder, rarity, cross, label, partners, constant: None, bound: 0.0 }
+        Self { context, task, block, holder, rarity, product, label, partners, constant: None, bound: 0.0 }
     }
 
-    /// The weights of this party's crossed features, which the label party has as `own`.
-    pub fn crossed_weights(&mut self, own: &[f64]) -> Result<Vec<f64>> {
-        let (crossed, link) = (self.task.crossed, &mut self.context.link);
+    /// Gives each party the weights of its interactions, which the label party has as `own`.
+    pub fn interaction_weights(&mut self, own: &[f64]) -> Result<Vec<f64>> {
+        let (interactions, link) = (self.task.crossed, &mut self.context.link);
         let weights = match self.holder {
-            Holder::Features if !crossed.is_empty() => {
-                link.receive_array(self.label, CROSSED_WEIGHTS, crossed.len())?
+            Holder::Features if !interactions.is_empty() => {
+                link.receive_array(self.label, CROSSED_WEIGHTS, interactions.len())?
             }
             _ => own.to_vec(),
         };
         for &partner in self.partners.iter().filter(|_| !own.is_empty()) {
-            let theirs: Vec<_> = crossed
+            let theirs: Vec<_> = interactions
                 .iter()
                 .zip(own)
-                .filter(|(crossed, _)| crossed.partner == partner)
+                .filter(|(interaction, _)| interaction.partner == partner)
                 .map(|(_, &weight)| weight)
                 .collect();
             if !theirs.is_empty() {
@@ -118,17 +119,17 @@ impl<'a> Sealed<'a> {
         for &partner in &self.partners {
             let shape = constant_shape(scale, block.rows(), self.task.widths.of(partner));
             let columns = Columns::by_entry(|row, _| 1 - 2 * i64::from(labels[row]));
-            self.cross.encrypt_for(self.context, partner, Factor { shape, columns })?;
+            self.product.encrypt_for(self.context, partner, Factor { shape, columns })?;
         }
         let residuals: Vec<_> = labels.iter().map(|&label| 0.5 - f64::from(label)).collect();
         let mut gradient = block.gradient(&residuals, &block.all_rows());
-        for crossed in self.task.crossed {
+        for interaction in self.task.crossed {
             let columns =
-                Columns::by_entry(|row, _| fixed(scale * 2.0 * residuals[row] * crossed.values[row]));
-            let sums = self.cross.multiply_with(
+                Columns::by_entry(|row, _| fixed(scale * 2.0 * residuals[row] * interaction.values[row]));
+            let sums = self.product.multiply_with(
                 self.context,
-                crossed.partner,
-                Factor { shape: crossed_shape(scale, block.rows()), columns },
+                interaction.partner,
+                Factor { shape: interaction_shape(scale, block.rows()), columns },
             )?;
             gradient.push(unscaled(sums, scale)[0] / 2.0);
         }
@@ -139,13 +140,13 @@ impl<'a> Sealed<'a> {
         let scale = columns_scale(self.rarity, block.rows());
         let shape = constant_shape(scale, block.rows(), block.width());
         let columns = Columns::by_entry(|row, column| fixed(scale * block.column(column)[row]));
-        let sums = self.cross.multiply_with(self.context, self.label, Factor { shape, columns })?;
-        for crossed in self.task.crossed {
-            let columns = Columns::by_entry(|row, _| fixed(scale * crossed.values[row]));
-            self.cross.encrypt_for(
+        let sums = self.product.multiply_with(self.context, self.label, Factor { shape, columns })?;
+        for interaction in self.task.crossed {
+            let columns = Columns::by_entry(|row, _| fixed(scale * interaction.values[row]));
+            self.product.encrypt_for(
                 self.context,
                 self.label,
-                Factor { shape: crossed_shape(scale, block.rows()), columns },
+                Factor { shape: interaction_shape(scale, block.rows()), columns },
             )?;
         }
         let values: Vec<_> = sums.into_iter().map(|sum| sum as f64 / (2.0 * scale)).collect();
@@ -155,7 +156,7 @@ impl<'a> Sealed<'a> {
         Ok(values)
     }
 
-    /// The series' share of the pass: `Xᵀ·Σ c·sin ωz`, and `−Σ (c/ω)·cos ωz` over the rows.
+    /// Computes the series' share of the pass: `Xᵀ·Σ c·sin ωz`, and `−Σ (c/ω)·cos ωz` over the rows.
     fn series_at_label_party(
         &mut self,
         block: &Block,
@@ -165,7 +166,7 @@ impl<'a> Sealed<'a> {
     ) -> Result<Pass> {
         let scale = terms_scale(series, block.objective, self.rarity, block.rows());
         let (mut gradient, columns) = (Vec::new(), block.columns());
-        let mut crossed_slopes = vec![0.0; self.task.crossed.len()];
+        let mut interaction_slopes = vec![0.0; self.task.crossed.len()];
         for &target in &self.partners {
             let mut phases = own.to_vec();
             for &other in self.partners.iter().filter(|&&other| other != target) {
@@ -176,28 +177,28 @@ impl<'a> Sealed<'a> {
             let a = terms.encrypted(self.task.widths.of(target), None);
             if target == self.partners[0] {
                 gradient = unscaled(
-                    self.cross.exchange(self.context, target, a, terms.plain(&columns, true))?,
+                    self.product.exchange(self.context, target, a, terms.plain(&columns, true))?,
                     scale,
                 );
             } else {
-                self.cross.encrypt_for(self.context, target, a)?;
+                self.product.encrypt_for(self.context, target, a)?;
             }
-            for (crossed, slope) in self
+            for (interaction, slope) in self
                 .task
                 .crossed
                 .iter()
-                .zip(&mut crossed_slopes)
-                .filter(|(crossed, _)| crossed.partner == target)
+                .zip(&mut interaction_slopes)
+                .filter(|(interaction, _)| interaction.partner == target)
             {
-                let factor = [&crossed.values[..]];
+                let factor = [&interaction.values[..]];
                 *slope = unscaled(
-                    self.cross.multiply_with(self.context, target, terms.plain(&factor, false))?,
+                    self.product.multiply_with(self.context, target, terms.plain(&factor, false))?,
                     scale,
                 )[0];
             }
         }
         let cosines = gradient.pop().expect("the loss has a column") / series.fundamental();
-        gradient.extend(crossed_slopes);
+        gradient.extend(interaction_slopes);
         Ok(Pass { gradient, loss: -cosines })
     }
 
@@ -218,40 +219,41 @@ impl<'a> Sealed<'a> {
             sums = if me == self.partners[0] {
                 let label_columns =
                     self.task.widths.of(self.label) + usize::from(self.task.settings.intercept) + 1;
-                self.cross.exchange(
+                self.product.exchange(
                     self.context,
                     self.label,
                     terms.encrypted(label_columns, None),
                     terms.plain(&columns, false),
                 )?
             } else {
-                self.cross.multiply_with(self.context, self.label, terms.plain(&columns, false))?
+                self.product.multiply_with(self.context, self.label, terms.plain(&columns, false))?
             };
-            for crossed in self.task.crossed {
-                self.cross.encrypt_for(
+            for interaction in self.task.crossed {
+                self.product.encrypt_for(
                     self.context,
                     self.label,
-                    terms.encrypted(1, Some(&crossed.values)),
+                    terms.encrypted(1, Some(&interaction.values)),
                 )?;
             }
         }
         Ok(Pass { gradient: unscaled(sums, scale), loss: 0.0 })
     }
 
-    /// A share cannot be clipped, so all that the crossed features may add counts towards the bound.
-    fn agree_on_bound(&mut self, parts: &[f64], crossed_weights: &[f64]) -> Result<ScoreBound> {
-        let crossed = crossed_weights.iter().map(|weight| weight.abs() * CLIP * CLIP).sum();
+    /// Agrees on this pass's bound on the scores. A share cannot be clipped, so all that the interactions may
+    /// add counts towards it.
+    fn agree_on_bound(&mut self, parts: &[f64], interaction_weights: &[f64]) -> Result<ScoreBound> {
+        let unclipped = interaction_weights.iter().map(|weight| weight.abs() * CLIP * CLIP).sum();
         let tolerance = series::FINEST * self.rarity.factor();
-        let reach =
-            ScoreBound::agree(&mut self.context.link, self.task, parts, crossed, self.bound, tolerance)?;
-        self.bound = reach.own;
-        if reach.total > COSTLY_REACH {
+        let bound =
+            ScoreBound::agree(&mut self.context.link, self.task, parts, unclipped, self.bound, tolerance)?;
+        self.bound = bound.own;
+        if bound.total > COSTLY_BOUND {
             self.context.progress.warn(
                 "some scores have very large parts, so each pass sends over ten times the usual bytes; \
                  taking the logarithm of columns with long tails avoids that",
             );
         }
-        Ok(reach)
+        Ok(bound)
     }
 
     fn compute(&mut self, weights: &[f64], tolerance: f64) -> Result<Pass> {
@@ -272,10 +274,10 @@ impl<'a> Sealed<'a> {
         let parts = block.parts(weights, &block.all_rows());
         let ScoreBound { limit, total, .. } = self.agree_on_bound(&parts, &weights[block.width()..])?;
         let series = Series::new(total + score_bound::shift(self.task), tolerance);
-        let crossed_weights = self.crossed_weights(&weights[block.width()..])?;
+        let interaction_weights = self.interaction_weights(&weights[block.width()..])?;
         let mut phases: Vec<_> = parts.iter().map(|part| series.phase(part.clamp(-limit, limit))).collect();
-        for (crossed, weight) in self.task.crossed.iter().zip(crossed_weights) {
-            add(&mut phases, crossed.weighted(weight * series.fundamental() / TAU, 64));
+        for (interaction, weight) in self.task.crossed.iter().zip(interaction_weights) {
+            add(&mut phases, interaction.weighted(weight * series.fundamental() / TAU, 64));
         }
         let mut pass = match self.holder {
             Holder::Label(_) => self.series_at_label_party(block, labels, &series, &phases)?,
@@ -287,8 +289,10 @@ impl<'a> Sealed<'a> {
                 labels.iter().map(|&label| offset(epsilon, label) - shift(epsilon, label) / 2.0).sum::<f64>();
             return Ok(pass);
         }
-        pass.loss += labels.len() as f64 * series.level;
-        pass.gradient.iter_mut().zip(&constant).for_each(|(slope, constant)| *slope += constant);
+        pass.loss += labels.len() as f64 * series.constant;
+        for (slope, constant) in pass.gradient.iter_mut().zip(&constant) {
+            *slope += constant;
+        }
         // Beyond the clip, the series' share of the loss would go on rising by half the part.
         // One row may be all of that, so it is told as coarsely as a bound.
         let excess: f64 = parts.iter().map(|part| (part.abs() - limit).max(0.0)).sum();
@@ -324,12 +328,15 @@ impl AsMut<Context> for Sealed<'_> {
     }
 }
 
-/// Takes exactly one share for each phase, so that both ends of a stream stay in step.
+/// Adds shares to phases. It takes exactly one for each phase, so that both ends of a stream stay in step.
 fn add(phases: &mut [u64], shares: impl IntoIterator<Item = u64>) {
-    phases.iter_mut().zip(shares).for_each(|(phase, share)| *phase = phase.wrapping_add(share));
+    for (phase, share) in phases.iter_mut().zip(shares) {
+        *phase = phase.wrapping_add(share);
+    }
 }
 
-/// A z-scored column has norm `√rows`, and rounding adds at most a half to each entry.
+/// Returns the shape of `Xᵀ(1/2 − y)`. A z-scored column has norm `√rows`, and rounding adds at most a half
+/// to each entry.
 fn constant_shape(scale: f64, rows: usize, plain_columns: usize) -> Shape {
     let root = (rows as f64).sqrt();
     Shape {
@@ -339,7 +346,7 @@ fn constant_shape(scale: f64, rows: usize, plain_columns: usize) -> Shape {
     }
 }
 
-fn crossed_shape(scale: f64, rows: usize) -> Shape {
+fn interaction_shape(scale: f64, rows: usize) -> Shape {
     let shape = constant_shape(scale, rows, 1);
     Shape { encrypted: shape.plain, ..shape }
 }

@@ -7,7 +7,7 @@ use crate::cross_product::Cipher;
 pub struct Settings {
     pub cipher: Cipher,
     pub intercept: bool,
-    /// The penalty. Without one, it follows from the number of rows.
+    /// The penalty. If it is not set, it follows from the number of rows.
     pub l2: Option<f64>,
     pub protocol: Protocol,
     /// The fractional bits of the parts and residuals that a textbook protocol sends.
@@ -28,6 +28,7 @@ pub enum Protocol {
     Open,
 }
 
+/// The method that minimises the objective.
 #[derive(Clone, Copy)]
 pub enum Optimizer {
     Lbfgs {
@@ -37,6 +38,7 @@ pub enum Optimizer {
     Sgd(SgdSettings),
 }
 
+/// The settings of mini-batch stochastic gradient descent.
 #[derive(Clone, Copy)]
 pub struct SgdSettings {
     pub learning_rate: f64,

@@ -25,9 +25,9 @@ use crate::journal::Epoch;
 
 const BATCH_ORDER: Array<u32> = Array::new("batch order");
 
-/// Twice the loss of a coin toss. A sound run starts at half of this, and falls.
+/// The loss that shows divergence: twice that of a coin toss. A sound run starts at half of this, and falls.
 const DIVERGED_LOSS: f64 = 2.0 * LN_2;
-/// Keeps a run that blows up finite until the epoch's loss shows it.
+/// The limit on a weight, which keeps a diverging run finite until the epoch's loss shows it.
 const MAX_WEIGHT: f64 = 1e9;
 
 /// Runs every epoch. `secret` is the source of the batches.
@@ -46,7 +46,8 @@ pub(super) fn descend(
                 number == settings.epochs || losses.last().is_some_and(|&last| last > DIVERGED_LOSS);
             if epoch.loss > DIVERGED_LOSS && is_no_overshoot {
                 return Err(Error::cannot_fit(format!(
-                    "SGD diverged: the loss is {:.3} in epoch {number}, from 0.693 at the start; lower `learning_rate`",
+                    "SGD diverged: the loss is {:.3} in epoch {number}, from 0.693 at the start; lower \
+                     `learning_rate`",
                     epoch.loss
                 )));
             }

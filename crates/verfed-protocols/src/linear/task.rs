@@ -13,34 +13,33 @@ use crate::widths::Widths;
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
     pub settings: &'a Settings,
-    /// It must be the one for the ε of the labels.
+    /// The objective, which must be the one for the ε of the labels.
     pub objective: Objective,
     pub widths: &'a Widths,
-    /// Centred, and of norm `√rows`.
+    /// This party's encoded columns, centred and of norm `√rows`.
     pub columns: &'a Mat<f64>,
     /// The feature that each column belongs to, for errors.
     pub names: &'a [&'a str],
-    /// The crossed features that this party has a factor of. Their weights are in the label party's block.
+    /// The interactions that this party has a factor of. Their weights are in the label party's block.
     pub crossed: &'a [Interaction],
-    /// Whether the job has any, at any party.
+    /// Whether the job has an interaction at any party.
     pub has_crosses: bool,
-
     /// The source of the batches and of the noise on residuals.
     pub secret: &'a Secret,
-    /// Called before each pass of L-BFGS, so that a guard can stop the fit.
+    /// A function that is called before each pass of L-BFGS, so that a guard can stop the fit.
     pub before_pass: &'a dyn Fn(&mut Progress) -> Result<()>,
 }
 
 /// One party's part of a fitted model.
 pub struct Fit {
     pub weights: Vec<f64>,
-    /// Zero but at the label party.
+    /// The intercept, which is zero at a feature party.
     pub intercept: f64,
-    /// The weight of each of the task's crossed features.
+    /// The weight of each of the task's interactions.
     pub crossed: Vec<f64>,
     /// The objective after each pass of L-BFGS, or over each epoch of SGD.
     pub losses: Vec<f64>,
-    /// `None` for SGD, which runs its epochs without a test.
+    /// Whether L-BFGS converged. `None` for SGD, which runs its epochs without a test.
     pub converged: Option<bool>,
     /// The mean gradient at zero weights. Empty for SGD.
     pub first_gradient: Vec<f64>,

@@ -15,24 +15,27 @@ use crate::series::{Series, Wave};
 
 /// The fractional bits of the encrypted and the plain side alike, in an ordinary fit.
 const BITS: f64 = 16.0;
-/// The harmonics of a longer period are so many and so small that they need more bits.
+/// The longest period that `BITS` serves. A longer one's harmonics are so many and so small that they need
+/// more.
 const ORDINARY_PERIOD: f64 = 288.0;
-/// Sums are 64-bit integers.
+/// The most bits of a sum, which must fit a 64-bit integer.
 const MAX_SUM_BITS: f64 = 62.0;
 
+/// One party's terms of the series, for one pass.
 #[derive(Clone, Copy)]
 pub(super) struct Terms<'a> {
     pub series: &'a Series,
     pub phases: &'a [u64],
     pub objective: Objective,
-    /// Of the fixed point.
+    /// The scale of the fixed point.
     pub scale: f64,
-    /// At the label party. Under the flipped likelihood, a term is its value at `a` less that at `a + sε`.
+    /// The labels, if this party has them. Under the flipped objective, a term is its value at `a` less that
+    /// at `a + sε`.
     pub labels: Option<&'a [bool]>,
 }
 
 impl<'a> Terms<'a> {
-    /// `sin ωa, cos ωa`, perhaps times a column, for a peer with that many plain columns.
+    /// Lays out `sin ωa, cos ωa`, perhaps times a column, for a peer with that many plain columns.
     pub fn encrypted(self, peer_columns: usize, times: Option<&'a [f64]>) -> Factor<'a> {
         let width = 2 * self.series.harmonics();
         let columns = Columns::by_block(move |terms| {
@@ -47,8 +50,8 @@ impl<'a> Terms<'a> {
         }
     }
 
-    /// `x·c·cos ωb, x·c·sin ωb` for each column `x`; then, for the loss, what gives `ω₁·(c/ω)·cos ωz`.
-    /// The factor `ω₁` keeps that column within the others' bound.
+    /// Lays out `x·c·cos ωb, x·c·sin ωb` for each column `x`; then, for the loss, what gives `ω₁·(c/ω)·cos
+    /// ωz`. The factor `ω₁` keeps that column within the others' bound.
     pub fn plain(self, own: &'a [&'a [f64]], with_loss: bool) -> Factor<'a> {
         let (series, width) = (self.series, 2 * self.series.harmonics());
         let columns = Columns::by_block(move |terms| {
@@ -67,7 +70,9 @@ impl<'a> Terms<'a> {
             });
             move |column, out: &mut [i64]| match &loss {
                 Some(loss) if column == own.len() => {
-                    out.iter_mut().zip(&loss[skip..]).for_each(|(slot, &term)| *slot = fixed(term));
+                    for (slot, &term) in out.iter_mut().zip(&loss[skip..]) {
+                        *slot = fixed(term);
+                    }
                 }
                 _ => spread(&own[column][rows.clone()], &slopes[skip..], width, width - skip, out),
             }
@@ -84,7 +89,8 @@ impl<'a> Terms<'a> {
         }
     }
 
-    /// The data rows that a range of terms touches, their waves, and how many terms precede the range.
+    /// Returns the data rows that a range of terms touches, their waves, and how many terms precede the
+    /// range.
     fn waves(self, terms: Range<usize>) -> (Range<usize>, Vec<Wave>, usize) {
         let harmonics = self.series.harmonics();
         let rows = terms.start / (2 * harmonics)..terms.end.div_ceil(2 * harmonics);
@@ -99,25 +105,24 @@ impl<'a> Terms<'a> {
                     self.phases[row].wrapping_add(self.series.phase(shift(epsilon, labels[row]))),
                     &mut shifted,
                 );
-                out.as_flattened_mut()
-                    .iter_mut()
-                    .zip(shifted.as_flattened())
-                    .for_each(|(term, shifted)| *term -= shifted);
+                for (term, shifted) in out.as_flattened_mut().iter_mut().zip(shifted.as_flattened()) {
+                    *term -= shifted;
+                }
             }
         }
         (rows, waves, terms.start % (2 * harmonics))
     }
 }
 
-/// The scale for terms of this series. Rows with equal values round alike, so their errors add up, and
-/// the scale must follow the tolerance.
+/// Chooses the scale for terms of this series. Rows with equal values round alike, so their errors add up,
+/// and the scale must follow the tolerance.
 pub(super) fn terms_scale(series: &Series, objective: Objective, rarity: Rarity, rows: usize) -> f64 {
     let longer = (TAU / series.fundamental() / ORDINARY_PERIOD).max(1.0);
     let Shape { encrypted, plain, .. } = terms_shape(series, objective, BITS.exp2(), rows, 1);
     finer_scale(longer.powi(2) / rarity.factor(), encrypted.norm * plain.norm / (2.0 * BITS).exp2())
 }
 
-/// The scale for z-scored columns in `Xᵀ(1/2 − y)`.
+/// Chooses the scale for z-scored columns in `Xᵀ(1/2 − y)`.
 pub(super) fn columns_scale(rarity: Rarity, rows: usize) -> f64 {
     finer_scale(1.0 / rarity.factor(), rows as f64)
 }
@@ -126,7 +131,8 @@ pub(super) fn unscaled(sums: Vec<i64>, scale: f64) -> Vec<f64> {
     sums.into_iter().map(|sum| sum as f64 / (scale * scale)).collect()
 }
 
-/// A sine and its cosine together have norm 1, and a difference of two such pairs at most 2.
+/// Returns the shape of a product of terms. A sine and its cosine together have norm 1, and a difference of
+/// two such pairs at most 2.
 pub(super) fn terms_shape(
     series: &Series,
     objective: Objective,
@@ -144,7 +150,7 @@ pub(super) fn terms_shape(
     }
 }
 
-/// A power of two that is `times` the ordinary scale, or as near as leaves room for `largest_sum`.
+/// Returns a power of two that is `times` the ordinary scale, or as near as leaves room for `largest_sum`.
 fn finer_scale(times: f64, largest_sum: f64) -> f64 {
     let room = ((MAX_SUM_BITS - largest_sum.log2()) / 2.0).floor();
     (BITS + times.log2().ceil()).min(room).max(BITS).exp2()

@@ -29,7 +29,9 @@ impl Data {
         alter(&mut blocks);
         for mut column in blocks.iter_mut().flat_map(|block| block.col_iter_mut()) {
             let mean = column.sum() / rows as f64;
-            column.as_mut().iter_mut().for_each(|value| *value -= mean);
+            for value in column.as_mut().iter_mut() {
+                *value -= mean;
+            }
             column *= (rows as f64).sqrt() / column.norm_l2();
         }
         Self { blocks, labels, privacy: PrivacySettings::default() }
@@ -45,7 +47,7 @@ impl Data {
 
     /// Runs one party's side.
     fn fit(&self, context: &mut Context, settings: &Settings) -> Result<Fit> {
-        let (columns, cross) =
+        let (columns, product) =
             (&self.blocks[context.link.me().index()], &mut CrossProduct::new(settings.cipher));
         let task = Task {
             before_pass: &|_| Ok(()),
@@ -59,9 +61,9 @@ impl Data {
             secret: &Secret::new(b"secret"),
         };
         if context.link.me() == context.link.roster().label_party() {
-            label_party(context, cross, task, &released(self.labels.clone(), &self.privacy))
+            label_party(context, product, task, &released(self.labels.clone(), &self.privacy))
         } else {
-            feature_party(context, cross, task)
+            feature_party(context, product, task)
         }
     }
 
@@ -79,7 +81,7 @@ impl Data {
             .collect()
     }
 
-    /// Fisher scoring on the pooled table, which shares no step with the code under test.
+    /// Fits the pooled table by Fisher scoring, which shares no step with the code under test.
     fn pooled(&self, settings: &Settings) -> Vec<f64> {
         let rows = self.labels.len();
         let columns: Vec<_> = self.blocks.iter().flat_map(|block| block.col_iter()).collect();
@@ -252,7 +254,7 @@ fn training_stops_at_max_passes_and_says_so() {
 }
 
 #[test]
-fn every_protocol_and_optimiser_fits_the_flipped_likelihood() {
+fn every_protocol_and_optimiser_fits_the_flipped_objective() {
     for (epsilon, widths) in [(0.3, &[2, 2][..]), (1.0, &[2, 1, 1]), (4.0, &[0, 3])] {
         let data = Data { privacy: private(epsilon), ..Data::new(2000, widths, |_| {}) };
         data.assert_reaches_the_pooled_model(&Settings::default());
@@ -283,10 +285,13 @@ fn with_staleness_the_next_parts_arrive_while_a_gradient_is_on_its_way() {
             // The shop's first gradient is held back until the bank has the parts of two batches.
             context.link.tap = Some(Box::new(move |_, name, _| match name {
                 "parts" => arrivals.send(()).unwrap_or_default(),
-                "masked sums" | "residuals" => arrived
-                    .take()
-                    .iter()
-                    .for_each(|arrived| (0..2).for_each(|_| arrived.recv_timeout(TIMEOUT).unwrap())),
+                "masked sums" | "residuals" => {
+                    if let Some(arrived) = arrived.take() {
+                        for _ in 0..2 {
+                            arrived.recv_timeout(TIMEOUT).unwrap();
+                        }
+                    }
+                }
                 _ => {}
             }));
             data.fit(context, settings)

@@ -33,12 +33,13 @@ use crate::view::Batch;
 
 const RESIDUALS: Array<u8> = Array::new("residuals");
 
-/// Fractional bits of a residual, unless `precision_bits` says otherwise.
+/// The fractional bits of a residual, unless `precision_bits` says otherwise.
 const RESIDUAL_BITS: u32 = 20;
 const COLUMN_SCALE: f64 = (1 << 16) as f64;
-/// Passes or epochs from one check for clipped parts to the next. The last is checked too.
+/// The passes or epochs from one check for clipped parts to the next. The last is checked too.
 const CHECK_EVERY: usize = 8;
 
+/// One party's side of a textbook protocol.
 pub(super) struct Textbook<'a> {
     pub context: &'a mut Context,
     task: Task<'a>,
@@ -46,8 +47,8 @@ pub(super) struct Textbook<'a> {
     holder: Holder<&'a Labels>,
     rarity: Rarity,
     parts: Parts,
-    /// Only under `encrypted-residuals`.
-    cross: Option<&'a mut CrossProduct>,
+    /// The cross product, which only `encrypted-residuals` uses.
+    product: Option<&'a mut CrossProduct>,
     noise: Prg,
     /// Whether the coming batch's parts have been sent already.
     ahead: bool,
@@ -58,9 +59,10 @@ pub(super) fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<
     let batch =
         if let Optimizer::Sgd(sgd) = settings.optimizer { sgd.batch_size.min(rows) } else { rows }.max(1);
     let format = residual_format(settings);
-    let residuals = match is_encrypted(settings) {
-        true => CrossProduct::new(settings.cipher).traffic(&shape(format, batch, rows, width))?,
-        false => format.bytes(batch) as u64,
+    let residuals = if is_encrypted(settings) {
+        CrossProduct::new(settings.cipher).traffic(&shape(format, batch, rows, width))?
+    } else {
+        format.bytes(batch) as u64
     };
     Ok((rows / batch) as u64 * (parts::traffic(settings, batch) + residuals))
 }
@@ -68,13 +70,13 @@ pub(super) fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<
 impl<'a> Textbook<'a> {
     pub fn start(
         context: &'a mut Context,
-        cross: &'a mut CrossProduct,
+        product: &'a mut CrossProduct,
         task: Task<'a>,
         block: &'a Block<'a>,
         holder: Holder<&'a Labels>,
         rarity: Rarity,
     ) -> Result<Self> {
-        let cross = is_encrypted(task.settings).then_some(cross);
+        let product = is_encrypted(task.settings).then_some(product);
         let parts = Parts::start(context, task.settings)?;
         Ok(Self {
             context,
@@ -83,19 +85,20 @@ impl<'a> Textbook<'a> {
             holder,
             rarity,
             parts,
-            cross,
+            product,
             noise: noise(task, 0),
             ahead: false,
             passes: 0,
         })
     }
 
-    /// An epoch that is run again gets the same noise, so that nothing can be averaged away.
+    /// Seeds an epoch's noise. One that is run again gets the same, so that nothing can be averaged away.
     pub fn begin_epoch(&mut self, epoch: usize) {
         self.noise = noise(self.task, epoch);
     }
 
-    /// Goes over one batch. A feature party sends the parts of `next` before it waits for this one's gradient.
+    /// Goes over one batch. A feature party sends the parts of `next` before it waits for this one's
+    /// gradient.
     pub fn batch(&mut self, weights: &[f64], rows: &[usize], next: Option<&[usize]>) -> Result<Pass> {
         self.context.link.begin_round();
         match self.holder {
@@ -144,12 +147,12 @@ impl<'a> Textbook<'a> {
         }
         let integers = format.quantise(&noisy);
         for partner in self.context.link.roster().feature_parties() {
-            match &mut self.cross {
-                Some(cross) => {
+            match &mut self.product {
+                Some(product) => {
                     let shape =
                         shape(format, integers.len(), self.block.rows(), self.task.widths.of(partner));
                     let columns = Columns::by_entry(|row, _| integers[row]);
-                    cross.encrypt_for(self.context, partner, Factor { shape, columns })?;
+                    product.encrypt_for(self.context, partner, Factor { shape, columns })?;
                 }
                 None => self.context.link.send_array(partner, RESIDUALS, &format.write(&integers))?,
             }
@@ -163,11 +166,11 @@ impl<'a> Textbook<'a> {
         if !std::mem::replace(&mut self.ahead, next.is_some()) {
             self.parts.send(self.context, &block.parts(weights, rows))?;
         }
-        let pending = self.cross.as_mut().map(|cross| {
+        let pending = self.product.as_mut().map(|product| {
             let shape = shape(format, rows.len(), block.rows(), block.width());
             let columns =
                 Columns::by_entry(|place, column| fixed(COLUMN_SCALE * block.column(column)[rows[place]]));
-            cross.start_multiplying(self.context, label, Factor { shape, columns })
+            product.start_multiplying(self.context, label, Factor { shape, columns })
         });
         let pending = pending.transpose()?;
         if let Some(next) = next {
@@ -229,7 +232,8 @@ fn residual_format(settings: &Settings) -> FixedPoint {
     FixedPoint::new(settings.precision_bits.unwrap_or(RESIDUAL_BITS), 1.0 + noise, 1)
 }
 
-/// A batch may hold a column's whole norm, so the bound is that of all the training rows.
+/// Returns the shape of `Xᵀ·residuals`. A batch may hold a column's whole norm, so the bound is that of all
+/// the training rows.
 fn shape(format: FixedPoint, rows: usize, all_rows: usize, width: usize) -> Shape {
     Shape {
         rows,
@@ -238,7 +242,8 @@ fn shape(format: FixedPoint, rows: usize, all_rows: usize, width: usize) -> Shap
     }
 }
 
-/// Two scales of the same noise could be cancelled against each other.
+/// Seeds the noise of one epoch and scale. Two scales of the same noise could be cancelled against each
+/// other.
 fn noise(task: Task, epoch: usize) -> Prg {
     let secret = task.secret.derive("residual noise").derive(laplace_scale(task.settings).to_le_bytes());
     secret.derive((epoch as u64).to_le_bytes()).generator()

@@ -21,7 +21,7 @@ impl Whitening {
         self.factor.nrows()
     }
 
-    /// `L⁻ᵀ·position`.
+    /// Turns a whitened position into weights: `L⁻ᵀ·position`.
     pub fn weights(&self, position: &[f64]) -> Vec<f64> {
         let mut weights = position.to_vec();
         self.factor
@@ -30,12 +30,12 @@ impl Whitening {
         weights
     }
 
-    /// `L·whitened`, the inverse of [`gradient`](Self::gradient).
+    /// Undoes [`gradient`](Self::gradient): `L·whitened`.
     pub fn plain_gradient(&self, whitened: &[f64]) -> Vec<f64> {
         (&self.factor * faer::ColRef::from_slice(whitened)).iter().copied().collect()
     }
 
-    /// `L⁻¹·gradient`.
+    /// Whitens a gradient: `L⁻¹·gradient`.
     pub fn gradient(&self, mut gradient: Vec<f64>) -> Vec<f64> {
         self.factor.solve_lower_triangular_in_place(faer::ColMut::from_slice_mut(&mut gradient).as_mat_mut());
         gradient

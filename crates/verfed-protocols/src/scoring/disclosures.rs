@@ -6,28 +6,30 @@ use verfed_data::model::ModelKind;
 use crate::disclosure::Learner::{FeatureParties, LabelParty};
 use crate::disclosure::{Disclosure, Subject, summed_partners};
 
-/// `rows` says which are scored, as in "each held-out row".
+/// Says what scoring discloses. `rows` says which are scored, as in "each held-out row".
 pub fn disclosure(roster: &Roster, kind: ModelKind, rows: &str) -> Disclosure {
     let partners = summed_partners(roster);
     let predicate = match kind {
         ModelKind::Logistic => format!("learns the rounded part that {partners} adds to {rows}'s score"),
         ModelKind::Boost => format!(
-            "learns which leaves the splits of {partners} leave open for {rows}, and so its side of many thresholds"
+            "learns which leaves the splits of {partners} leave open for {rows}, and so its side of many \
+             thresholds"
         ),
     };
     Disclosure::new(LabelParty, Subject::Columns, predicate)
 }
 
+/// Says what a partner's doubts disclose.
 pub fn doubts_disclosure() -> Disclosure {
     let predicate =
         "learns for which scored rows a partner has a value unlike those in training, and not which value";
     Disclosure::new(LabelParty, Subject::Columns, predicate)
 }
 
-/// Of finding the rows that a request names.
+/// Lists what finding the rows that a request names discloses.
 pub fn lookup_disclosures(roster: &Roster) -> Vec<Disclosure> {
-    let asked = "sees which id is asked for, and when; of an id that it lacks it gets a hash, which hides none that \
-                 can be guessed";
+    let asked = "sees which id is asked for, and when; of an id that it lacks it gets a hash, which hides \
+                 none that can be guessed";
     let known =
         format!("learns whether {} has each of them, and can ask for any", FeatureParties.name(roster));
     vec![

@@ -9,6 +9,7 @@ use verfed_net::{Array, Link};
 
 const DOUBTS: Array<u8> = Array::new("doubts");
 
+/// Tells the label party which rows have a value unlike those in training.
 pub fn send(link: &mut Link, doubtful: &[bool]) -> Result<()> {
     link.send_bits(link.roster().label_party(), DOUBTS, doubtful)
 }

@@ -29,14 +29,18 @@ pub(super) fn label_party(context: &mut Context, forest: &Forest, batch: Batch) 
         let mut closed = forest.closed(batch.columns, rows);
         if let [partner] = partners[..] {
             let theirs = context.link.receive_bits(partner, CLOSED_LEAVES, closed.len())?;
-            closed.iter_mut().zip(theirs).for_each(|(closed, theirs)| *closed |= theirs);
+            for (closed, theirs) in closed.iter_mut().zip(theirs) {
+                *closed |= theirs;
+            }
         } else {
             let mut sums = vec![0i64; closed.len()];
             for &partner in &partners {
                 let marks = context.link.receive_array(partner, LEAF_MARKS, sums.len())?;
                 accumulate(&mut sums, marks);
             }
-            closed.iter_mut().zip(sums).for_each(|(closed, sum)| *closed |= sum != 0);
+            for (closed, sum) in closed.iter_mut().zip(sums) {
+                *closed |= sum != 0;
+            }
         }
         let unfit =
             || Error::peer("the parties' splits do not lead to one leaf a tree; a model file may be damaged");

@@ -1,7 +1,7 @@
 //! Scoring rows jointly with a logistic model.
 //!
 //! ```text
-//! label ⇄ features   …             shares of each crossed feature; see `interaction`
+//! label ⇄ features   …             shares of each interaction; see `interaction`
 //! features → label   score parts   its part of each row's score, rounded to its `score_step`; with
 //!                                  several feature parties, masked so that only their sum shows
 //! ```
@@ -26,22 +26,25 @@ const SCORE_PARTS: Array<i64> = Array::new("score parts");
 
 const FRACTION_BITS: u32 = 44;
 
-/// How a feature party blurs its part of a logistic model's score.
+/// How a feature party rounds its part of a logistic model's score.
 pub struct Rounding<'a> {
+    /// The step that parts are rounded to.
     pub step: f64,
-    /// Of the batch's rows.
+    /// The ids of the batch's rows.
     pub ids: &'a [&'a str],
+    /// The source of the noise that stands in for rounding an interaction's share.
     pub secret: &'a Secret,
 }
 
-/// A feature party's parts as it sends them, crosses aside, after the step that they are multiples of.
+/// Rounds a feature party's parts as it sends them, interactions aside. Returns the step that they are
+/// multiples of, and the parts.
 pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>) {
     let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
     if let Some(scorecard) = &linear.scorecard {
         let row_points = scorecard.row_points(features, columns, rows, &vec![0.0; rows.len()]);
         return (
             1.0 / scorecard.factor,
-            row_points.iter().map(|card| -card.points as f64 / scorecard.factor).collect(),
+            row_points.iter().map(|row| -row.points as f64 / scorecard.factor).collect(),
         );
     }
     let step = step.max(1.0 / format().scale());
@@ -51,15 +54,15 @@ pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>
     )
 }
 
-/// Each row's log odds and, under a scorecard, its card.
+/// Returns each row's log odds and, under a scorecard, its points.
 pub(super) fn label_party(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     linear: &Linear,
     batch: Batch,
 ) -> Result<(Vec<f64>, Option<Vec<RowPoints>>)> {
     let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
-    let mut parts = vec![crossed_shares(context, cross, linear, batch)?];
+    let mut parts = vec![interaction_shares(context, product, linear, batch)?];
     for partner in context.link.roster().feature_parties() {
         parts.push(context.link.receive_array(partner, SCORE_PARTS, rows.len())?);
     }
@@ -75,7 +78,7 @@ pub(super) fn label_party(
 
 pub(super) fn feature_party(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     linear: &Linear,
     batch: Batch,
     rounding: Rounding,
@@ -83,19 +86,18 @@ pub(super) fn feature_party(
     let (step, mut parts) = rounded_parts(linear, batch, rounding.step);
     if !linear.crosses.is_empty() {
         // A share cannot be rounded, so the sum also gets noise of the same size.
-        parts
-            .iter_mut()
-            .zip(dither(linear, batch, &rounding))
-            .for_each(|(part, noise)| *part += step * noise);
+        for (part, noise) in parts.iter_mut().zip(dither(linear, batch, &rounding)) {
+            *part += step * noise;
+        }
     }
-    let mut integers = crossed_shares(context, cross, linear, batch)?;
+    let mut integers = interaction_shares(context, product, linear, batch)?;
     accumulate(&mut integers, format().quantise(&parts));
     context.pairs.mask_for_sum(&mut integers);
     context.link.send_array(context.link.roster().label_party(), SCORE_PARTS, &integers)
 }
 
-/// Uniform in ±1/2. It repeats for the same id, weights and factors, so that it cannot be averaged away,
-/// and is fresh for any others, so that it does not cancel in a difference.
+/// Draws each row's noise, uniform in ±1/2. It repeats for the same id, weights and factors, so that it
+/// cannot be averaged away, and is fresh for any others, so that it does not cancel in a difference.
 fn dither(linear: &Linear, batch: Batch, rounding: &Rounding) -> Vec<f64> {
     let secret = linear.crosses.iter().fold(rounding.secret.derive("score dither"), |secret, term| {
         secret.derive(term.weight.to_le_bytes())
@@ -108,25 +110,25 @@ fn dither(linear: &Linear, batch: Batch, rounding: &Rounding) -> Vec<f64> {
     rounding.ids.iter().enumerate().map(draw).collect()
 }
 
-/// This party's z-scored factor of each cross.
+/// Computes this party's z-scored factor of each interaction.
 fn factors(linear: &Linear, batch: Batch) -> impl Iterator<Item = Vec<f64>> {
     linear.crosses.iter().zip(&batch.columns[batch.predictor.features.len()..]).map(move |(term, &column)| {
         encoding::weighted_sums(std::slice::from_ref(&term.factor), &[column], &[1.0], batch.rows)
     })
 }
 
-/// This party's share of all its crossed terms together.
-fn crossed_shares(
+/// Computes this party's share of all its weighted interactions together.
+fn interaction_shares(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     linear: &Linear,
     batch: Batch,
 ) -> Result<Vec<i64>> {
     let mut totals = vec![0i64; batch.rows.len()];
     for (term, values) in linear.crosses.iter().zip(factors(linear, batch)) {
-        let crossed =
-            Interaction::share(context, cross, context.link.roster().find(&term.partner)?, &values)?;
-        let shares = crossed.weighted(term.weight, FRACTION_BITS as i32);
+        let interaction =
+            Interaction::share(context, product, context.link.roster().find(&term.partner)?, &values)?;
+        let shares = interaction.weighted(term.weight, FRACTION_BITS as i32);
         accumulate(&mut totals, shares.into_iter().map(|share| share as i64));
     }
     Ok(totals)

@@ -31,11 +31,11 @@ pub enum IdStatus {
     TotalQuotaSpent,
 }
 
-/// Whether a party serves the rows that its file now has.
+/// Whether a party serves the rows that are in its file.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 pub enum TableState {
     Current,
-    /// Its file has a fault, and it serves the earlier rows.
+    /// It serves the earlier rows, because its file has a fault.
     Stale,
     /// It serves no rows, and calls every id unknown.
     Unavailable,
@@ -45,7 +45,7 @@ pub enum TableState {
 pub struct Lookup {
     /// The state of each partner's table.
     pub tables: Vec<TableState>,
-    /// Each id's worst standing. The known ones are scored next.
+    /// Each id's worst status at any partner. The known ones are scored next.
     pub statuses: Vec<IdStatus>,
 }
 

@@ -20,27 +20,28 @@ use verfed_data::scorecard::RowPoints;
 use crate::context::Context;
 use crate::cross_product::CrossProduct;
 
-/// Each row's probability and, under a scorecard, its card.
+/// Runs the label party's side. Returns each row's probability and, under a scorecard, its points.
 pub fn label_party(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     batch: Batch,
 ) -> Result<(Vec<f64>, Option<Vec<RowPoints>>)> {
     let (log_odds, row_points) = match &batch.predictor.part {
-        Part::Logistic(part) => linear::label_party(context, cross, part, batch)?,
+        Part::Logistic(part) => linear::label_party(context, product, part, batch)?,
         Part::Boost(part) => (forest::label_party(context, part, batch)?, None),
     };
     Ok((log_odds.into_iter().map(|score| batch.predictor.probability(score)).collect(), row_points))
 }
 
+/// Runs a feature party's side.
 pub fn feature_party(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     batch: Batch,
     rounding: Rounding,
 ) -> Result<()> {
     match &batch.predictor.part {
-        Part::Logistic(part) => linear::feature_party(context, cross, part, batch, rounding),
+        Part::Logistic(part) => linear::feature_party(context, product, part, batch, rounding),
         Part::Boost(part) => forest::feature_party(context, part, batch),
     }
 }

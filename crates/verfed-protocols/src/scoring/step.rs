@@ -1,8 +1,9 @@
 //! The step to which a feature party rounds its parts of scores, unless it sets one.
 //!
 //! ```text
-//! features ⇄ label   score step   with several feature parties: each one's exponent, and then the largest
-//! features ⇄ label   part spread  likewise: the spread of each one's parts, and then the largest of the others'
+//! features ⇄ label   score step    with several feature parties: each one's exponent, and then the largest
+//! features ⇄ label   part spread   likewise: the spread of each one's parts, and then the largest of
+//!                                  the others'
 //! ```
 //!
 //! They share one step, since a sum of multiples of different steps could be taken apart.
@@ -18,11 +19,12 @@ const PART_SPREAD: Message<Option<i8>> = Message::new("part spread");
 /// The coarsest default, which moves a probability by at most 0.002.
 pub const USUAL_STEP: f64 = 1.0 / 64.0;
 const EXPONENTS: [i8; 2] = [-40, -6];
-/// About so many steps lie between the middle part and a usual one.
+/// About how many steps lie between the median part and a typical one.
 const STEPS: f64 = 16.0;
 const MIN_DISTINCT_PARTS: usize = 16;
 
-/// The default step at a feature party, from its training rows' parts. The label party only relays.
+/// Agrees on the default step, from each feature party's parts of its training rows. The label party only
+/// relays, and gets `None`.
 pub fn agree(link: &mut Link, parts: impl FnOnce() -> Vec<f64>) -> Result<Option<f64>> {
     let (label, partners) = (link.roster().label_party(), link.roster().feature_parties());
     if link.me() == label {
@@ -41,9 +43,10 @@ pub fn agree(link: &mut Link, parts: impl FnOnce() -> Vec<f64>) -> Result<Option
     Ok(Some(2f64.powi(exponent.into())))
 }
 
-/// How far the other feature parties' parts blur this one's in their sum. The label party only relays.
+/// Finds the largest spread of the other feature parties' parts, which hide this one's in their sum. The
+/// label party only relays.
 ///
-/// Rounded parts with few distinct values blur nothing, since such a sum can be taken apart.
+/// Rounded parts with few distinct values hide nothing, since such a sum can be taken apart.
 pub fn others_spread(link: &mut Link, rounded_parts: &[f64]) -> Result<f64> {
     let (label, partners) = (link.roster().label_party(), link.roster().feature_parties());
     if partners.len() == 1 {
@@ -69,7 +72,7 @@ fn exponent(parts: Vec<f64>) -> i8 {
     exponent.clamp(EXPONENTS[0], EXPONENTS[1])
 }
 
-/// The median distance from the median, so that a long tail does not tie the other rows.
+/// Returns the median distance from the median, so that a long tail does not tie the other rows.
 fn spread(mut parts: Vec<f64>) -> Option<f64> {
     let median = |values: &mut [f64]| {
         (!values.is_empty()).then(|| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1)

@@ -6,6 +6,7 @@ use verfed_data::encoding::Feature;
 use verfed_data::forest::{Span, Split};
 use verfed_data::table::Column;
 
+/// One of this party's features, binned for trees.
 pub struct TreeFeature {
     pub bins: Bins,
     /// The slot of each bin.
@@ -21,13 +22,13 @@ pub struct TreeFeature {
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub struct Layout {
     pub slots: usize,
-    /// So many of the first slots are in order. Each other one may go either way.
+    /// How many of the first slots are in order. Each other one may go either way.
     pub ordered: usize,
 }
 
 impl TreeFeature {
-    /// A feature that is encoded by bin is split on those values, a category on its levels, and a number
-    /// on its `cuts`, or else on up to `count` bins.
+    /// Bins a feature. One that is encoded by bin is split on those values, a category on its levels, and a
+    /// number on its `cuts`, or else on up to `count` bins.
     pub fn new(
         feature: &Feature,
         column: &Column,
@@ -58,7 +59,7 @@ impl TreeFeature {
         Self { bins, slots, sizes, layout, codes }
     }
 
-    /// A split as it is stored, from whether each slot goes left.
+    /// Builds a split as it is stored, from whether each slot goes left.
     pub(super) fn split(&self, feature: usize, left: &[bool], span: Span) -> Split {
         let bins = self.slots.iter().enumerate().filter(|(_, slot)| left[usize::from(**slot)]);
         Split { feature, left: bins.map(|(bin, _)| bin as u8).collect(), span }

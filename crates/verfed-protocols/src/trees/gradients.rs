@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use verfed_data::objective::Objective;
 use verfed_data::target::Target;
 
-/// Above any sum of packed values, and above their norm times `√rows`.
+/// A bound on any sum of packed values, and on their norm times `√rows`.
 pub(super) const SUM_BOUND: f64 = 1.5 * (1u64 << 62) as f64;
 /// The size of a typical scaled value, where there is room. More would not change a tree.
 const FULL_PRECISION: f64 = (1 << 15) as f64;
@@ -40,14 +40,14 @@ impl Gradients {
         Self { packed: exact.iter().map(pack).collect(), exact, units }
     }
 
-    /// The gradient and the curvature in a sum of packed values.
+    /// Returns the gradient and the curvature in a sum of packed values.
     pub fn unpack(&self, sum: i64) -> [f64; 2] {
         let [gradient, curvature] = halves(sum);
         [gradient * self.units[0], curvature * self.units[1]]
     }
 }
 
-/// The same, unscaled.
+/// Splits a sum of packed values into its gradient and curvature, both still scaled to integers.
 pub(super) fn halves(sum: i64) -> [f64; 2] {
     [(sum >> 32) as f64, f64::from(sum as u32)]
 }

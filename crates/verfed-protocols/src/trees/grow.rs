@@ -11,16 +11,17 @@ use super::sample::Sample;
 use super::split::{Choice, SplitFinder};
 use super::task::Task;
 
+/// The state of growing one tree.
 pub(super) struct TreeBuilder<'a, 'p> {
     task: Task<'a>,
     sample: &'a Sample,
     gradients: &'a Gradients,
     partners: Option<&'a mut Partners<'p>>,
-    /// The sampled ones, the label party's first. Of two equal splits the earlier wins.
+    /// The sampled columns, the label party's first. Of two equal splits the earlier wins.
     columns: Vec<(ColumnId, Layout)>,
 }
 
-/// For each sampled column, the sum of the packed gradients in each slot.
+/// The sum of the packed gradients in each slot of each sampled column.
 type Histograms = Vec<Vec<i64>>;
 
 impl<'a, 'p> TreeBuilder<'a, 'p> {
@@ -39,7 +40,8 @@ impl<'a, 'p> TreeBuilder<'a, 'p> {
     pub fn grow(mut self) -> Result<GrownTree> {
         let (depth, finder) =
             (self.task.settings.depth, SplitFinder::new(self.task.settings, self.gradients));
-        // A row's node within its level, and its path from the root as the high bits of a leaf of the full tree.
+        // A row's node within its level, and its path from the root as the high bits of a leaf of the full
+        // tree.
         let (mut node_of, mut path_of) = (vec![0u16; self.task.rows], vec![0; self.task.rows]);
         let (mut paths, mut parents, mut branches) = (vec![0], Vec::new(), Vec::new());
         for level in 0..depth {
@@ -75,14 +77,17 @@ impl<'a, 'p> TreeBuilder<'a, 'p> {
         let mut leaves: Vec<_> = branches.iter().map(|branch| branch.span[1]).chain([0]).collect();
         leaves.sort_unstable();
         let number = |path: usize| leaves.partition_point(|&leaf| leaf < path);
-        branches.iter_mut().for_each(|branch| branch.span = branch.span.map(number));
+        for branch in &mut branches {
+            branch.span = branch.span.map(number);
+        }
         let leaf_of: Vec<_> = path_of.into_iter().map(|path| number(path) as u16).collect();
         let members = self.sample.members(&leaf_of, leaves.len());
         let values = members.into_iter().map(|places| finder.value(places.into_iter())).collect();
         Ok(GrownTree { branches, values, leaf_of })
     }
 
-    /// Of each pair of children only the smaller is measured, and the other is what remains of their parent.
+    /// Gets the histograms of each node of a level. Only the smaller of two children is measured, and the
+    /// other is what remains of their parent.
     fn histograms(
         &mut self,
         node_of: &[u16],
@@ -98,7 +103,9 @@ impl<'a, 'p> TreeBuilder<'a, 'p> {
             let histograms = self.measure(&members[node], count == 1)?;
             let Some(mut sibling) = parents.next() else { return Ok(vec![histograms]) };
             let slots = sibling.iter_mut().flatten().zip(histograms.iter().flatten());
-            slots.for_each(|(rest, sum)| *rest = rest.wrapping_sub(*sum));
+            for (rest, sum) in slots {
+                *rest = rest.wrapping_sub(*sum);
+            }
             all.extend(if node % 2 == 0 { [histograms, sibling] } else { [sibling, histograms] });
         }
         Ok(all)
@@ -109,9 +116,9 @@ impl<'a, 'p> TreeBuilder<'a, 'p> {
         let packed: Vec<_> = places.iter().map(|&place| self.gradients.packed[place as usize]).collect();
         let own = |(column, layout): &(ColumnId, Layout)| {
             let (mut sums, codes) = (vec![0; layout.slots], &self.task.features[column.index].codes);
-            rows.iter()
-                .zip(&packed)
-                .for_each(|(&row, value)| sums[usize::from(codes[row as usize])] += value);
+            for (&row, value) in rows.iter().zip(&packed) {
+                sums[usize::from(codes[row as usize])] += value;
+            }
             sums
         };
         let mut histograms: Vec<_> =
@@ -122,7 +129,7 @@ impl<'a, 'p> TreeBuilder<'a, 'p> {
         Ok(histograms)
     }
 
-    /// Whether each row of a node that is split goes left.
+    /// Finds whether each row of a node that is split goes left.
     fn sides(&mut self, node_of: &[u16], chosen: &[Option<(ColumnId, Choice)>]) -> Result<Vec<bool>> {
         let own_side = |(row, &node): (usize, &u16)| match chosen.get(usize::from(node)) {
             Some(Some((ColumnId { owner: None, index }, choice))) => {

@@ -35,10 +35,10 @@ use self::sample::Sampler;
 use crate::context::Context;
 use crate::labels::Labels;
 
-/// With more, a gradient would keep too few of the bits that its sums leave.
+/// The most training rows. With more, a gradient would keep too few of the bits that its sums leave.
 const MAX_ROWS: usize = 1 << 25;
 
-/// The label party's side of the joint fit. `objective` must be the one for the ε of these labels.
+/// Runs the label party's side of the joint fit. `objective` must be the one for the ε of these labels.
 pub fn label_party(
     context: &mut Context,
     task: Task,
@@ -50,7 +50,7 @@ pub fn label_party(
     boost(task, labels.target(), objective, &seed, Some(&mut Partners::start(context, task, &seed)?))
 }
 
-/// A feature party's side of the joint fit.
+/// Runs a feature party's side of the joint fit.
 pub fn feature_party(context: &mut Context, task: Task) -> Result<(Forest, TreeStatistics)> {
     check_rows(task)?;
     FeatureParty::start(context, task)?.follow_forest()
@@ -97,10 +97,9 @@ fn boost(
             Some(partners) => partners.tree(number, |partners| grow(Some(partners)))?,
             None => grow(None)?,
         };
-        scores
-            .iter_mut()
-            .zip(&grown.leaf_of)
-            .for_each(|(score, &leaf)| *score += grown.values[usize::from(leaf)]);
+        for (score, &leaf) in scores.iter_mut().zip(&grown.leaf_of) {
+            *score += grown.values[usize::from(leaf)];
+        }
         gains.push(grown.branches.iter().map(|branch| (branch.column, branch.gain)).collect::<Vec<_>>());
         trees.push(own_part(task, grown));
         statistics.losses.push(mean_loss(&scores, &sampler.growing));
@@ -124,7 +123,9 @@ fn boost(
     let gains_of = |owner: Option<PartyId>, width: usize| {
         let mut by_column = vec![0.0; width];
         let theirs = gains[..kept].iter().flatten().filter(|(column, _)| column.owner == owner);
-        theirs.for_each(|(column, gain)| by_column[column.index] += gain);
+        for (column, gain) in theirs {
+            by_column[column.index] += gain;
+        }
         by_column
     };
     let own = gains_of(None, task.features.len());

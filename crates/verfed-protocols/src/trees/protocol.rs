@@ -6,7 +6,7 @@
 //! each level   label → features   step, nodes     each row's node
 //!              label ⇄ features   cross product   the label party learns the histograms of the root,
 //!                                                 or of the smaller of each two children
-//!              label → features   splits          for each node that this partner splits, which slots go left
+//!              label → features   splits          which slots go left, in each node that the partner splits
 //!              features → label   sides           which rows of those nodes do
 //! each tree    label → features   step            the leaves under each of those splits
 //! at the end   label → features   step            how many trees stay, and its columns' shares of its gain
@@ -39,20 +39,22 @@ const SIDES: Array<u8> = Array::new("sides");
 
 /// The node of a row that has reached its leaf.
 pub(super) const CLOSED: u16 = u16::MAX;
-/// For the histograms of one partner in the deepest level.
+/// The most memory for the histograms of one partner in the deepest level.
 const MAX_LEVEL_BYTES: usize = 1 << 30;
-/// Importance is told no finer than this, since it comes from the labels.
+/// The steps from 0 to 1 in which importance is sent. It is no finer, since it comes from the labels.
 const IMPORTANCE_STEPS: f64 = 200.0;
 
-/// The bytes of one tree with a partner that has `width` columns, if each split is even.
+/// Estimates the bytes of one tree with a partner that has `width` columns, if each split is even.
 pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
-    let cross = CrossProduct::new(settings.cipher);
-    let root = cross.traffic(&shape(rows, width.max(1) * settings.bins))?;
+    let product = CrossProduct::new(settings.cipher);
+    let root = product.traffic(&shape(rows, width.max(1) * settings.bins))?;
     (1..settings.depth).try_fold(root, |bytes, level| {
-        Ok(bytes + (cross.traffic_again(&shape(rows >> level, width.max(1) * settings.bins))? << (level - 1)))
+        Ok(bytes
+            + (product.traffic_again(&shape(rows >> level, width.max(1) * settings.bins))? << (level - 1)))
     })
 }
 
+/// The label party's request to split a node on a partner's column, with whether each slot goes left.
 #[derive(Deserialize, Serialize)]
 pub(super) struct SplitRequest {
     pub column: usize,
@@ -62,7 +64,7 @@ pub(super) struct SplitRequest {
 /// The label party's side.
 pub(super) struct Partners<'a> {
     context: &'a mut Context,
-    cross: CrossProduct,
+    product: CrossProduct,
     layouts: Vec<(PartyId, Vec<Layout>)>,
     trees: usize,
 }
@@ -71,13 +73,13 @@ pub(super) struct Partners<'a> {
 pub(super) struct FeatureParty<'a> {
     context: &'a mut Context,
     task: Task<'a>,
-    cross: CrossProduct,
+    product: CrossProduct,
     sampler: Sampler<'a>,
     /// How many trees stay, and each column's importance, once the label party has said so.
-    ending: Option<(usize, Vec<u8>)>,
+    forest_end: Option<(usize, Vec<u8>)>,
 }
 
-/// The nodes of a level whose histograms are taken: the root, or the smaller of each two children.
+/// Lists the nodes of a level whose histograms are taken: the root, or the smaller of each two children.
 pub(super) fn measured(members: &[Vec<u32>]) -> impl Iterator<Item = usize> {
     let smaller = |(pair, nodes): (usize, &[Vec<u32>])| {
         2 * pair + usize::from(nodes[nodes.len() - 1].len() < nodes[0].len())
@@ -96,15 +98,15 @@ impl<'a> Partners<'a> {
             }
             layouts.push((partner, theirs));
         }
-        let cross = CrossProduct::new(task.settings.cipher);
-        Ok(Self { context, cross, layouts, trees: task.settings.trees })
+        let product = CrossProduct::new(task.settings.cipher);
+        Ok(Self { context, product, layouts, trees: task.settings.trees })
     }
 
     pub fn widths(&self) -> Vec<(PartyId, usize)> {
         self.layouts.iter().map(|(partner, layouts)| (*partner, layouts.len())).collect()
     }
 
-    /// The sampled ones.
+    /// Lists the partners' sampled columns.
     pub fn columns(&self, sample: &Sample) -> impl Iterator<Item = (ColumnId, Layout)> {
         self.layouts.iter().flat_map(|(partner, layouts)| {
             let owner = Some(*partner);
@@ -125,7 +127,7 @@ impl<'a> Partners<'a> {
         Ok(())
     }
 
-    /// Of each sampled column, over these rows.
+    /// Gets the histogram of each of the partners' sampled columns, over these rows.
     pub fn histograms(
         &mut self,
         sample: &Sample,
@@ -139,7 +141,7 @@ impl<'a> Partners<'a> {
             let shape = shape(rows.len(), columns.iter().map(|&column| layouts[column].slots - 1).sum());
             let factor = Factor { shape, columns: Columns::by_entry(|row, _| packed[row]) };
             let ask = if is_root { CrossProduct::ask } else { CrossProduct::ask_again };
-            let mut sums = ask(&mut self.cross, self.context, *partner, factor)?.into_iter();
+            let mut sums = ask(&mut self.product, self.context, *partner, factor)?.into_iter();
             let complete = |&column: &usize| {
                 let mut slots: Vec<_> = sums.by_ref().take(layouts[column].slots - 1).collect();
                 slots.push(all.wrapping_sub(total(&slots)));
@@ -170,15 +172,17 @@ impl<'a> Partners<'a> {
     ) -> Result<()> {
         let requests: Vec<_> =
             self.widths().into_iter().map(|(partner, _)| (partner, requests(partner))).collect();
-        requests
-            .iter()
-            .try_for_each(|(partner, requests)| self.context.link.send(*partner, SPLITS, requests))?;
+        for (partner, requests) in &requests {
+            self.context.link.send(*partner, SPLITS, requests)?;
+        }
         for (partner, requests) in
             requests.into_iter().filter(|(_, requests)| requests.iter().any(Option::is_some))
         {
             let rows: Vec<_> = requested_rows(node_of, &requests).map(|(row, _)| row).collect();
             let sides = self.context.link.receive_array(partner, SIDES, rows.len())?;
-            rows.iter().zip(sides).for_each(|(&row, side)| goes_left[row] = side != 0);
+            for (&row, side) in rows.iter().zip(sides) {
+                goes_left[row] = side != 0;
+            }
             self.context.observe(|view| {
                 for (node, request) in (0..).zip(requests) {
                     let Some(SplitRequest { column, left }) = request else { continue };
@@ -232,7 +236,7 @@ impl<'a> FeatureParty<'a> {
         context.link.send(label, LAYOUTS, &layouts)?;
         context
             .observe(|view| view.slots = task.features.iter().map(|feature| feature.codes.clone()).collect());
-        Ok(Self { context, task, cross: CrossProduct::new(settings.cipher), sampler, ending: None })
+        Ok(Self { context, task, product: CrossProduct::new(settings.cipher), sampler, forest_end: None })
     }
 
     /// Answers the label party until it ends the forest.
@@ -241,7 +245,7 @@ impl<'a> FeatureParty<'a> {
         while let Some(tree) = checkpointed(&mut self, |party| party.follow_tree(trees.len()))? {
             trees.push(tree);
         }
-        let (count, importance) = self.ending.expect("only the forest's end is no tree");
+        let (count, importance) = self.forest_end.expect("only the forest's end is no tree");
         trees.truncate(count);
         let importance = importance.into_iter().map(|steps| f64::from(steps) / IMPORTANCE_STEPS).collect();
         Ok((self.task.forest(0.0, trees), TreeStatistics { importance, ..TreeStatistics::default() }))
@@ -249,7 +253,7 @@ impl<'a> FeatureParty<'a> {
 
     /// Answers for each level of the tree with this number. Returns `None` if the forest ends instead.
     fn follow_tree(&mut self, number: usize) -> Result<Option<Tree>> {
-        let Self { context, task, cross, sampler, ending } = self;
+        let Self { context, task, product, sampler, forest_end } = self;
         let (task, settings, label) = (*task, task.settings, context.link.roster().label_party());
         let (sample, mut level, mut kept, mut made) = (sampler.draw(number), 0, None, Vec::new());
         loop {
@@ -266,9 +270,9 @@ impl<'a> FeatureParty<'a> {
                     };
                     let members = sample.members(&node_of, nodes);
                     for node in measured(&members) {
-                        answer(context, cross, task, &sample, &members[node], &mut kept)?;
+                        answer_histograms(context, product, task, &sample, &members[node], &mut kept)?;
                     }
-                    made.extend(tell_sides(context, task, &node_of, nodes)?);
+                    made.extend(send_sides(context, task, &node_of, nodes)?);
                     if level > 0 {
                         let open = node_of.into_iter().map(|node| (node != CLOSED).then_some(node));
                         context.observe(|view| view.levels.push(open.collect()));
@@ -294,7 +298,7 @@ impl<'a> FeatureParty<'a> {
                 Step::Forest { trees, importance }
                     if (1..=number).contains(&trees) && importance.len() == task.features.len() =>
                 {
-                    *ending = Some((trees, importance));
+                    *forest_end = Some((trees, importance));
                     return Ok(None);
                 }
                 _ => return Err(context.link.violation(label, "a step that no tree has")),
@@ -315,6 +319,7 @@ impl AsMut<Context> for FeatureParty<'_> {
     }
 }
 
+/// What the label party does next: open a level, or end a tree or the forest.
 #[derive(Deserialize, Serialize)]
 enum Step {
     Level { nodes: usize },
@@ -322,10 +327,10 @@ enum Step {
     Forest { trees: usize, importance: Vec<u8> },
 }
 
-/// A feature party's side of one node's histograms. Each column's last slot is left to subtraction.
-fn answer(
+/// Runs a feature party's side of one node's histograms. Each column's last slot is left to subtraction.
+fn answer_histograms(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     task: Task,
     sample: &Sample,
     places: &[u32],
@@ -347,13 +352,14 @@ fn answer(
     let slots: Vec<_> = slots.collect();
     let factor = Factor { shape: shape(places.len(), slots.len()), columns: Columns::indicators(&slots) };
     match kept {
-        Some(kept) => cross.answer_again(context, label, factor, kept, places),
-        None => cross.answer_and_keep(context, label, factor).map(|all| *kept = Some(all)),
+        Some(kept) => product.answer_again(context, label, factor, kept, places)?,
+        None => *kept = Some(product.answer_and_keep(context, label, factor)?),
     }
+    Ok(())
 }
 
-/// Returns the splits that this party was asked to make.
-fn tell_sides(context: &mut Context, task: Task, node_of: &[u16], nodes: usize) -> Result<Vec<SplitRequest>> {
+/// Receives a level's split requests, and sends the side of each row that they split. Returns the requests.
+fn send_sides(context: &mut Context, task: Task, node_of: &[u16], nodes: usize) -> Result<Vec<SplitRequest>> {
     let (label, link) = (context.link.roster().label_party(), &mut context.link);
     let requests = link.receive(label, SPLITS)?;
     let fits = |request: &SplitRequest| {
@@ -371,7 +377,7 @@ fn tell_sides(context: &mut Context, task: Task, node_of: &[u16], nodes: usize) 
     Ok(requests.into_iter().flatten().collect())
 }
 
-/// The rows whose node has an order.
+/// Lists the rows whose node has a split request.
 fn requested_rows<'a>(
     node_of: &[u16],
     requests: &'a [Option<SplitRequest>],
@@ -389,7 +395,6 @@ fn is_within_limits(layouts: &[Layout], depth: usize) -> bool {
 
 fn shape(rows: usize, slots: usize) -> Shape {
     let norm = (rows as f64).sqrt().max(1.0);
-
     Shape {
         rows,
         encrypted: Operand { columns: 1, norm: SUM_BOUND / norm },

@@ -43,24 +43,26 @@ impl<'a> Sampler<'a> {
 }
 
 impl Sample {
-    /// Of a party with `width` columns; `None` is the label party.
+    /// Draws the sampled columns of a party with `width` columns. The owner `None` is the label party.
     pub fn columns(&self, owner: Option<PartyId>, width: usize) -> Vec<usize> {
         let seed = self.seed.derive([owner.map_or(0, |party| party.index() as u8 + 1)]);
         let [chosen, _] = divide(&(0..width).collect::<Vec<_>>(), self.column_share, &seed);
         chosen
     }
 
-    /// For each of `count` nodes, its sampled rows, as places in the sample.
+    /// Lists the sampled rows of each of `count` nodes, as places in the sample.
     pub fn members(&self, node_of: &[u16], count: usize) -> Vec<Vec<u32>> {
         let mut members = vec![Vec::new(); count];
         for (place, &row) in (0..).zip(&self.rows) {
-            members.get_mut(usize::from(node_of[row as usize])).into_iter().for_each(|node| node.push(place));
+            if let Some(node) = members.get_mut(usize::from(node_of[row as usize])) {
+                node.push(place);
+            }
         }
         members
     }
 }
 
-/// `share` of the items, but at least one, and the rest. Both keep their order.
+/// Divides the items at random into `share` of them, but at least one, and the rest. Both keep their order.
 fn divide<T: Copy>(items: &[T], share: f64, seed: &Secret) -> [Vec<T>; 2] {
     let (mut rng, mut wanted) = (seed.generator(), ((share * items.len() as f64).round() as u64).max(1));
     let mut parts = [Vec::new(), Vec::new()];

@@ -4,7 +4,7 @@ use super::feature::Layout;
 use super::gradients::Gradients;
 use super::settings::Settings;
 
-/// A smaller gain is rounding.
+/// The least gain of a split. A smaller one is rounding error.
 const LEAST_GAIN: f64 = 1e-6;
 
 pub(super) struct SplitFinder<'a> {
@@ -13,6 +13,7 @@ pub(super) struct SplitFinder<'a> {
     l2: f64,
 }
 
+/// The best split on one column.
 pub(super) struct Choice {
     pub gain: f64,
     /// Whether each slot goes left.
@@ -24,15 +25,16 @@ impl<'a> SplitFinder<'a> {
         Self { gradients, settings, l2: settings.l2.max(1e-12) }
     }
 
-    /// What a leaf with these sampled rows adds to the log odds.
+    /// Computes what a leaf with these sampled rows adds to the log odds.
     pub fn value(&self, places: impl Iterator<Item = u32>) -> f64 {
         let rows = places.map(|place| self.gradients.exact[place as usize]);
         let [gradient, curvature] = rows.fold([0.0; 2], |sum, row| [sum[0] + row[0], sum[1] + row[1]]);
         -self.settings.learning_rate * gradient / (curvature + self.l2)
     }
 
-    /// Ordered slots are cut at a threshold. The others (levels, special and missing values) are ranked
-    /// by the step that each would take, and the left side gets either end of that ranking.
+    /// Finds the best split, if any gains enough. Ordered slots are cut at a threshold. The others (levels,
+    /// special and missing values) are ranked by the step that each would take, and the left side gets either
+    /// end of that ranking.
     pub fn best(&self, histogram: &[i64], Layout { slots, ordered }: Layout) -> Option<Choice> {
         let sum = |slots: &[usize]| total(slots.iter().map(|&slot| &histogram[slot]));
         let step = |slot: &usize| {
@@ -46,12 +48,12 @@ impl<'a> SplitFinder<'a> {
         let ends: Vec<_> = ends.map(|end| (end, sum(end))).collect();
 
         let (all, mut below, mut best) = (total(histogram), 0i64, None);
-        let (whole, mut to_beat) = (self.worth(all)?, self.settings.min_gain.max(LEAST_GAIN));
+        let (whole, mut to_beat) = (self.structure_score(all)?, self.settings.min_gain.max(LEAST_GAIN));
         for cut in (0..=ordered).filter(|&cut| cut == 0 || histogram[cut - 1] != 0) {
             below = below.wrapping_add(cut.checked_sub(1).map_or(0, |slot| histogram[slot]));
             for &(end, free_sum) in &ends {
                 let left = below.wrapping_add(free_sum);
-                let sides = self.worth(left).zip(self.worth(all.wrapping_sub(left)));
+                let sides = self.structure_score(left).zip(self.structure_score(all.wrapping_sub(left)));
                 if let Some(gain) =
                     sides.map(|(left, right)| left + right - whole).filter(|&gain| gain > to_beat)
                 {
@@ -62,24 +64,23 @@ impl<'a> SplitFinder<'a> {
         let (cut, end, left) = best?;
         // A value that no row here has goes with the heavier side.
         let heavier = 2.0 * self.gradients.unpack(left)[1] > self.gradients.unpack(all)[1];
-        let side = |slot| match slot < ordered {
-            true => slot < cut,
-            false => end.contains(&slot) || histogram[slot] == 0 && heavier,
+        let side = |slot| {
+            if slot < ordered { slot < cut } else { end.contains(&slot) || histogram[slot] == 0 && heavier }
         };
         // Among levels the left side is the riskier one, which their owner must not be able to tell.
         let mirrored = ordered == 0 && !side(0);
         Some(Choice { gain: to_beat, left: (0..slots).map(|slot| side(slot) != mirrored).collect() })
     }
 
-    /// `None` for rows that are too light to be a leaf.
-    fn worth(&self, sum: i64) -> Option<f64> {
+    /// Computes `G²/(H + λ)` from a packed sum. Returns `None` for rows that are too light to be a leaf.
+    fn structure_score(&self, sum: i64) -> Option<f64> {
         let [gradient, curvature] = self.gradients.unpack(sum);
         (curvature > 0.0 && curvature >= self.settings.min_child_weight)
             .then(|| gradient * gradient / (curvature + self.l2))
     }
 }
 
-/// It wraps, since a partner's sums may be anything.
+/// Adds up packed sums. It wraps, since a partner's sums may be anything.
 pub(super) fn total<'a>(sums: impl IntoIterator<Item = &'a i64>) -> i64 {
     sums.into_iter().fold(0, |total, sum| total.wrapping_add(*sum))
 }

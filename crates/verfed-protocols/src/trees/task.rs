@@ -22,11 +22,11 @@ pub struct Task<'a> {
 pub struct TreeStatistics {
     /// Each own feature's share of the gain of this party's splits.
     pub importance: Vec<f64>,
-    /// At the label party: the gain of each party's splits, with `None` for its own.
+    /// The gain of each party's splits, with `None` for the label party. Empty at a feature party.
     pub gains: Vec<(Option<PartyId>, f64)>,
-    /// At the label party: the mean loss after each tree, on the rows that grew it.
+    /// The mean loss after each tree, on the rows that grew it. Empty at a feature party.
     pub losses: Vec<f64>,
-    /// The same on the rows that decide when to stop.
+    /// The mean loss after each tree, on the rows that decide when to stop. Empty at a feature party.
     pub validation_losses: Vec<f64>,
 }
 

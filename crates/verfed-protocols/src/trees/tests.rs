@@ -27,18 +27,22 @@ proptest! {
         let settings = Settings::default();
         let gradients = Gradients::pack(rows.iter().map(|row| [row.1, row.2]).collect());
         let mut histogram = [0; 6];
-        rows.iter().zip(&gradients.packed).for_each(|(row, packed)| histogram[row.0] += packed);
+        for (row, packed) in rows.iter().zip(&gradients.packed) {
+            histogram[row.0] += packed;
+        }
         let gain = |left: &dyn Fn(usize) -> bool| {
-            let worth = |member: &dyn Fn(usize) -> bool| {
+            let score = |member: &dyn Fn(usize) -> bool| {
                 let members = histogram.iter().enumerate().filter(|(slot, _)| member(*slot));
                 let [g, h] = gradients.unpack(total(members.map(|(_, sum)| sum)));
                 if h >= 1.0 { g * g / (h + 1.0) } else { f64::NAN }
             };
-            worth(left) + worth(&|slot| !left(slot)) - worth(&|_| true)
+            score(left) + score(&|slot| !left(slot)) - score(&|_| true)
         };
-        let all = (0..=5).flat_map(|cut| [false, true].map(|missing| gain(&|slot| slot < cut || slot == 5 && missing)));
+        let all = (0..=5)
+            .flat_map(|cut| [false, true].map(|missing| gain(&|slot| slot < cut || slot == 5 && missing)));
         let best = all.fold(0.0, f64::max);
-        let choice = SplitFinder::new(&settings, &gradients).best(&histogram, Layout { slots: 6, ordered: 5 });
+        let layout = Layout { slots: 6, ordered: 5 };
+        let choice = SplitFinder::new(&settings, &gradients).best(&histogram, layout);
         let achieved = choice.map_or(0.0, |choice| gain(&|slot| choice.left[slot]));
         prop_assert!((achieved - best).abs() < 1e-5, "{achieved} {best}");
     }
