@@ -149,10 +149,10 @@ impl Session {
 
 impl Handshake {
     /// Checks that the peers mean the same job, command and `model`, and agrees on the masks of each pair.
-    pub fn run(&self, Context { link, rng, pairs, .. }: &mut Context, model: Option<&str>) -> Result<RunId> {
+    pub fn run(&self, Context { link, rng, masks, .. }: &mut Context, model: Option<&str>) -> Result<RunId> {
         let terms = self.agreement.clone().with("model", model.unwrap_or("none"));
         let run = verfed_net::handshake(link, &terms.with("command", &self.command.to_string()), rng)?;
-        *pairs = PairwiseMasks::agree(link, &self.key, &self.pins, run, rng)?;
+        *masks = PairwiseMasks::agree(link, &self.key, &self.pins, run, rng)?;
         Ok(run)
     }
 }

@@ -188,7 +188,12 @@ def _keyed(frame: DataFrame, job: tuple[Path, str | None], party: str) -> DataFr
         raise InputError(
             f"the DataFrame needs the columns of `id` and `consent`: {', '.join(sorted(wanted))}"
         )
-    kinds = {"key": BinaryType(), "consent": BooleanType(), "statistics": BinaryType(), "problem": StringType()}
+    kinds = {
+        "key": BinaryType(),
+        "consent": BooleanType(),
+        "statistics": BinaryType(),
+        "problem": StringType(),
+    }
 
     def add_keys(batches: Batches) -> Batches:
         for batch in (batch for batch in batches if batch.num_rows):

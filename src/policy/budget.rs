@@ -65,7 +65,7 @@ impl<'a> Budget<'a> {
             return self.guard_true_labels(people, &file.ledger, progress).map(|()| None);
         };
         if let Some(restart) = file.ledger.restart() {
-            labels.flip_since(&restart.name);
+            labels.restart_coins(&restart.name);
         }
         let people = &people.spellings();
         labels.keep_names(file.ledger.earlier_names(&self.release(labels, people, epsilon)));

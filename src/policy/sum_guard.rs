@@ -72,7 +72,7 @@ impl SumGuard {
     pub fn check_woe(&self, context: &mut Context, statistics: &[ColumnStatistics]) -> Result<()> {
         let me = context.link.me();
         let sent = statistics.iter().filter(|column| column.party != me && column.dropped.is_none());
-        let bins = sent.flat_map(|column| &column.tally.rows).filter(|&&rows| rows > 0.0).count();
+        let bins = sent.flat_map(|column| &column.counts.rows).filter(|&&rows| rows > 0.0).count();
         self.check_labels(context, Sizes { bins, ..Sizes::default() })
     }
 

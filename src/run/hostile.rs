@@ -246,7 +246,7 @@ mod tests {
                 let fresh: Vec<_> = messages
                     .filter(|(_, (name, bytes))| seen.insert((*name, role, bytes.len() > 8)))
                     .collect();
-                recording.replay(party, 3, 0, 0, &[]).expect("an unaltered script plays to its end");
+                recording.replay(party, 3, 0, 0, &[]).expect("an unaltered recording plays to its end");
                 for (which, (name, _)) in fresh {
                     assert!(include_str!("../../docs/security.md").contains(&format!("`{name}`")), "{name}");
                     let (noise, huge) = (rng.bytes::<7>(), [&[0xff; 8][..], &[0x7f]].concat());

@@ -185,11 +185,11 @@ fn recount_at_label_party(
 
     let saved = model.reference.as_ref().map_or(&[][..], |reference| &reference.tallies);
     let pair = |(index, column): (usize, features::ColumnCounts)| {
-        let saved = saved.get(index).filter(|(_, counts)| counts.rows.len() == column.tally.rows.len());
+        let saved = saved.get(index).filter(|(_, counts)| counts.rows.len() == column.counts.rows.len());
         RecountedFeature {
             name: saved.map_or(column.name, |saved| saved.0.clone()),
             then: saved.map(|saved| saved.1.clone()),
-            now: column.tally,
+            now: column.counts,
         }
     };
     Ok(listed.into_iter().enumerate().map(pair).collect())

@@ -143,7 +143,7 @@ fn screen(
     }
     features::by_information_value(&mut analysis.statistics, select.min_iv.unwrap_or(0.0));
     if is_woe {
-        analysis.weigh(context.link.me(), plan.agreement.privacy.label_epsilon.is_none());
+        analysis.compute_woe(context.link.me(), plan.agreement.privacy.label_epsilon.is_none());
     }
     if let Some(top) = select.top.filter(|_| !select.needs_correlations()) {
         features::by_rank(&mut analysis.statistics, top);

@@ -75,7 +75,7 @@ impl Split {
 fn release(labels: &TrueLabels, data: &TrainingData, plan: &Plan) -> Labels {
     let ids = data.input.id_list();
     match plan.guard.simulation() {
-        Some(proof) => labels.under(&plan.agreement.privacy, proof).release(&ids, &plan.secret),
+        Some(proof) => labels.with_settings(&plan.agreement.privacy, proof).release(&ids, &plan.secret),
         None => labels.release(&ids, &plan.secret),
     }
 }

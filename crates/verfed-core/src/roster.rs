@@ -92,7 +92,7 @@ impl Roster {
 
     /// Returns the party that every other one connects to. It relays, adds up and commits first.
     ///
-    /// This is the label party, but no protocol may rely on that: use this where the labels play no part.
+    /// This is the label party, but it is a notion of its own: use this where the labels play no part.
     pub fn coordinator(&self) -> PartyId {
         self.label_party()
     }

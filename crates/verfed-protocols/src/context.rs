@@ -16,7 +16,7 @@ use crate::view::View;
 pub struct Context {
     pub link: Link,
     pub rng: Prg,
-    pub pairs: PairwiseMasks,
+    pub masks: PairwiseMasks,
     pub progress: Progress,
     pub journal: Journal,
     /// What this party has seen, while an audit watches it.
@@ -40,7 +40,7 @@ impl Context {
         Self {
             link,
             rng,
-            pairs: PairwiseMasks::default(),
+            masks: PairwiseMasks::default(),
             progress,
             journal: Journal::default(),
             view: None,
@@ -87,18 +87,17 @@ impl Context {
         self.progress.stage(name);
         let (start, cpu, traffic) = (Instant::now(), self.cpu_time(), self.link.traffic());
         self.in_stage = true;
-        let result = work(self)?;
-        self.in_stage = false;
+        let result = work(self);
+self.in_stage = false;
         self.stages.push(Stage {
             name,
             seconds: start.elapsed().as_secs_f64(),
             cpu_seconds: (self.cpu_time() - cpu).as_secs_f64(),
             bytes_sent: self.link.traffic().sent - traffic.sent,
         });
-        Ok(result)
-    }
+        result }
 
-    /// Returns the stages that have finished, in order.
+/// Returns the stages that have finished, in order.
     pub fn stages(&self) -> &[Stage] {
         &self.stages
     }

@@ -51,7 +51,7 @@ impl TrueLabels {
     }
 
     /// Switches to fresh coins, those of a ledger that was restarted on purpose.
-    pub fn flip_since(&mut self, restart: &str) {
+    pub fn restart_coins(&mut self, restart: &str) {
         self.version += &format!(" (ledger {restart})");
     }
 
@@ -117,7 +117,7 @@ impl TrueLabels {
     }
 
     /// Copies the labels under other settings, for a simulation that compares them.
-    pub fn under(&self, settings: &PrivacySettings, _: Simulated) -> Self {
+    pub fn with_settings(&self, settings: &PrivacySettings, _: Simulated) -> Self {
         Self {
             earlier_names: self.earlier_names.clone(),
             ..Self::new(self.target.clone(), settings, &self.version)

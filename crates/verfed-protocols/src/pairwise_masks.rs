@@ -104,7 +104,7 @@ mod tests {
     fn masks_hide_each_party_and_cancel_in_the_sum() {
         let masked = world(&roster(3), |context| {
             let mut values = [context.link.me().index() as i64; 2];
-            context.pairs.mask_for_sum(&mut values);
+            context.masks.mask_for_sum(&mut values);
             values
         });
         assert!(

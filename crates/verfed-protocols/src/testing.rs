@@ -25,7 +25,7 @@ pub fn world<T: Send>(roster: &Roster, party: impl Fn(&mut Context) -> T + Sync)
         let key = &keys[link.me().index()];
         let pairs = PairwiseMasks::agree(&mut link, key, &pins, [0; 16], &mut rng).unwrap();
         let mut context = Context::new(link, rng, Progress::silent());
-        context.pairs = pairs;
+        context.masks = pairs;
         // The link outlives the party, or its closing would read as a failure to a slower one.
         (party(&mut context), context)
     };

@@ -9,7 +9,7 @@ use verfed_core::{Error, Result, refuse};
 use verfed_crypto::{Id, Secret};
 use verfed_data::table::IdStatistics;
 use verfed_net::RunId;
-use verfed_protocols::align::{self, AlignSettings, Naming, Plan, Size};
+use verfed_protocols::align::{self, AlignSettings, Naming, Plan, SetSize};
 use verfed_protocols::context::Context;
 use verfed_readers::spill::{Sorted, Sorter};
 
@@ -93,14 +93,14 @@ impl Aligner<'_> {
     }
 
     /// Compares the parties' padding, and agrees on the buckets.
-    pub fn plan(&self, context: &mut Context, size: Size, statistics: &IdStatistics) -> Result<Plan> {
+    pub fn plan(&self, context: &mut Context, size: SetSize, statistics: &IdStatistics) -> Result<Plan> {
         align::compare_padding(&mut context.link, statistics, &self.table.id)?;
         Plan::agree(context, self.settings, size, &self.secret, self.run)
     }
 
     /// Returns the size that this party declares for so many ids, given its `memory`.
-    pub fn size(&self, ids: usize) -> Size {
-        Size::new(ids, self.table.memory)
+    pub fn size(&self, ids: usize) -> SetSize {
+        SetSize::new(ids, self.table.memory)
     }
 
     /// Counts first under `min_overlap`, and stops every party before an id is disclosed.

@@ -56,7 +56,7 @@ pub(super) fn joint<'a>(
     fitter.cross.finish(&mut context.link)?;
 
     warn_of_fit(context, &design, &fit);
-    for (term, &weight) in terms.iter_mut().zip(&fit.crossed) {
+    for (term, &weight) in terms.iter_mut().zip(&fit.interaction_weights) {
         term.weight = weight;
     }
     let scorecard = is_scorecard.then(|| scorecard(context, split, plan, &selected.features, &fit));
@@ -129,8 +129,8 @@ impl Fitter<'_> {
             widths: &design.widths,
             columns: &design.columns,
             names: &selected.column_features(),
-            crossed: &self.interactions,
-            has_crosses: !self.plan.agreement.prepare.crosses.is_empty(),
+            interactions: &self.interactions,
+            has_interactions: !self.plan.agreement.prepare.crosses.is_empty(),
             secret: &self.split.secret,
             before_pass: &|progress| self.guard.check(progress),
         };

@@ -113,7 +113,7 @@ fn feature_rows(context: &Context, data: &TrainingData, selected: &Selected) -> 
 }
 
 fn counted_bins(column: &ColumnStatistics) -> Vec<BinRow> {
-    let ColumnStatistics { tally: counts, bin_names, woe: encoded, .. } = column;
+    let ColumnStatistics { counts, bin_names, woe: encoded, .. } = column;
     let row = |(bin, (woe, iv)): (usize, (f64, f64))| BinRow {
         number: bin + 1,
         values: bin_names.as_ref().map(|names| names[bin].clone()),

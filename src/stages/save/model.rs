@@ -71,7 +71,7 @@ fn reference(FittedModel { selected, scores, .. }: &FittedModel) -> Option<Refer
         .filter(|column| column.dropped.is_none());
     Some(Reference {
         scores: (!probabilities.is_empty()).then_some((bins, sizes)),
-        tallies: kept.map(|column| (column.name.clone(), column.tally.clone())).collect(),
+        tallies: kept.map(|column| (column.name.clone(), column.counts.clone())).collect(),
         ..Reference::default()
     })
 }

@@ -22,7 +22,7 @@ use verfed_crypto::{Hash, Id, Prg, Secret};
 use verfed_net::Message;
 
 use super::pairing::Pairing;
-use super::plan::{Size, counterparts};
+use super::plan::{SetSize, counterparts};
 use super::settings::AlignSettings;
 use super::{ecdh, tags};
 use crate::context::Context;
@@ -43,7 +43,7 @@ pub fn count(
 ) -> Result<usize> {
     let (me, hash, own) = (context.link.me(), settings.hash.function(), ids.len());
     let peer = counterparts(context.link.roster(), me)[0];
-    let theirs = Size::new(own, usize::MAX).swap(&mut context.link, peer)?.ids;
+    let theirs = SetSize::new(own, usize::MAX).swap(&mut context.link, peer)?.ids;
     let mut pool = 0;
     if let Some(epsilon) = settings.count_epsilon {
         let secret = secret.derive("count").derive(epsilon.get().to_le_bytes());

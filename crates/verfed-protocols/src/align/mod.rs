@@ -25,7 +25,7 @@ pub use bucket::align_bucket;
 pub use count::{count, count_noise};
 pub use disclosures::{count_disclosure, disclosures, padding_disclosure};
 pub use padding::compare_padding;
-pub use plan::{Naming, Plan, Size, bucket_of};
+pub use plan::{Naming, Plan, SetSize, bucket_of};
 pub use relay::{Buckets, Turn, WorkerSetup, relay};
 pub use settings::{AlignHash, AlignProtocol, AlignSettings};
 

@@ -15,7 +15,7 @@ use verfed_net::{Link, Message, RunId};
 use super::settings::{AlignHash, AlignProtocol, AlignSettings};
 use crate::context::Context;
 
-const SET_SIZE: Message<Size> = Message::new("set size");
+const SET_SIZE: Message<SetSize> = Message::new("set size");
 const BUCKET_PLAN: Message<(usize, Keys)> = Message::new("bucket plan");
 
 /// The largest mean size of a bucket. Larger ones save little on their base transfers, and lose more in the
@@ -45,7 +45,7 @@ pub struct Plan {
 
 /// The size of a party's set of ids, and how much of it the party can work on at once.
 #[derive(Clone, Copy, Deserialize, Serialize)]
-pub struct Size {
+pub struct SetSize {
     pub(super) ids: usize,
     /// The most ids that a bucket should have on average.
     per_bucket: usize,
@@ -69,7 +69,7 @@ impl Plan {
     pub fn agree(
         context: &mut Context,
         settings: &AlignSettings,
-        own: Size,
+        own: SetSize,
         secret: &Secret,
         run: RunId,
     ) -> Result<Self> {
@@ -132,7 +132,7 @@ impl Plan {
     }
 }
 
-impl Size {
+impl SetSize {
     /// Describes a set of `ids` ids at a party with `memory` bytes to work in.
     pub fn new(ids: usize, memory: usize) -> Self {
         Self { ids, per_bucket: (memory / MEMORY_PER_ID).clamp(MIN_BUCKET, MAX_BUCKET), in_turns: false }

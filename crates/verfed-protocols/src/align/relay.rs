@@ -110,7 +110,7 @@ impl WorkerSetup {
         let link = Link::replaying(self.roster.clone(), self.me, received);
         let mut context = Context::new(link, seed.generator(), Progress::silent());
         let aligned = align_bucket(&mut context, &self.plan, bucket, ids);
-        let Replay { sent, ran_out, .. } = context.link.replay.take().expect("the link is scripted");
+        let Replay { sent, ran_out, .. } = context.link.replay.take().expect("the link replays");
         Ok(Turn { sent, common: if ran_out { None } else { Some(aligned?) } })
     }
 }

@@ -28,7 +28,7 @@ fn using(protocol: AlignProtocol) -> AlignSettings {
 }
 
 fn agree(context: &mut Context, settings: &AlignSettings, ids: usize, buckets: usize) -> Result<Plan> {
-    let mut plan = Plan::agree(context, settings, Size::new(ids, 0), &Secret::new(b"secret"), [0; 16])?;
+    let mut plan = Plan::agree(context, settings, SetSize::new(ids, 0), &Secret::new(b"secret"), [0; 16])?;
     plan.buckets = buckets;
     Ok(plan)
 }
@@ -136,7 +136,7 @@ fn the_smallest_memory_sets_the_buckets_and_their_edges_are_exact() {
         let results = world(&roster(1), |context| {
             let (own, memory) = [(0..size, usize::MAX), (1000..1100, 0)][context.link.me().index()].clone();
             let plan =
-                Plan::agree(context, &using(Ot), Size::new(own.len(), memory), &Secret::new(b""), [0; 16])
+                Plan::agree(context, &using(Ot), SetSize::new(own.len(), memory), &Secret::new(b""), [0; 16])
                     .unwrap();
             let common = align(context, &plan, &ids(own.clone())).unwrap();
             (plan.buckets, common.into_iter().map(|index| own.start + index).collect::<BTreeSet<_>>())

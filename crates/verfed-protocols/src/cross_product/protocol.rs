@@ -31,7 +31,7 @@ pub struct CrossProduct {
 }
 
 /// Sums that are with the peer, to be decrypted.
-pub struct Pending {
+pub struct PendingSums {
     peer: PartyId,
     masks: Vec<i64>,
 }
@@ -100,7 +100,7 @@ impl CrossProduct {
     }
 
     /// Runs the side of `B` up to its reply, for a caller that has something to send while that is decrypted.
-    pub fn start_multiplying(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<Pending> {
+    pub fn start_multiplying(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<PendingSums> {
         Ok(self.run(context, peer, None, Some(b), Recipient::Multiplier)?.1)
     }
 
@@ -145,7 +145,7 @@ impl CrossProduct {
         a: Option<Factor<'a>>,
         b: Option<Factor<'a>>,
         recipient: Recipient,
-    ) -> Result<(Vec<i64>, Pending)> {
+    ) -> Result<(Vec<i64>, PendingSums)> {
         let (a, b) = (self.plan(a)?, self.plan(b)?);
         self.swap_keys(context, peer, a.is_some(), b.is_some())?;
         let (key, peer_key) = (self.key.as_ref(), self.peer_keys.get(&peer));
@@ -183,7 +183,7 @@ impl CrossProduct {
                 context.link.send_array(peer, MASKED_SUMS, &decrypted)?;
             }
         }
-        Ok((decrypted, Pending { peer, masks }))
+        Ok((decrypted, PendingSums { peer, masks }))
     }
 
     /// Sizes one side's messages. Returns `None` for a product with no sums, which needs no message.
@@ -217,7 +217,7 @@ impl CrossProduct {
     }
 }
 
-impl Pending {
+impl PendingSums {
     /// Receives the decrypted sums, and takes the masks off.
     pub fn finish(self, link: &mut Link) -> Result<Vec<i64>> {
         if self.masks.is_empty() {

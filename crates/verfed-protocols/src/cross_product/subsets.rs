@@ -17,7 +17,7 @@ use super::shape::Shape;
 use crate::context::Context;
 
 /// The ciphertexts that the side of `B` keeps from the product over all rows.
-pub struct Kept(Vec<u8>);
+pub struct KeptCiphertexts(Vec<u8>);
 
 impl CrossProduct {
     /// Runs the side of `A` for a subset of the rows of its last [`ask`](Self::ask) of this peer.
@@ -40,10 +40,10 @@ impl CrossProduct {
     }
 
     /// Runs [`answer`](Self::answer), and keeps what later subsets need.
-    pub fn answer_and_keep(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<Kept> {
+    pub fn answer_and_keep(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<KeptCiphertexts> {
         self.kept_ciphertexts = self.backend.encrypts_by_row().then(Vec::new);
         let answered = self.answer(context, peer, b);
-        let kept = Kept(self.kept_ciphertexts.take().unwrap_or_default());
+        let kept = KeptCiphertexts(self.kept_ciphertexts.take().unwrap_or_default());
         answered.map(|()| kept)
     }
 
@@ -53,7 +53,7 @@ impl CrossProduct {
         context: &mut Context,
         peer: PartyId,
         b: Factor,
-        kept: &Kept,
+        kept: &KeptCiphertexts,
         subset: &[u32],
     ) -> Result<()> {
         let Some(key) = self.peer_keys.get(&peer).filter(|_| !kept.0.is_empty()) else {

@@ -7,7 +7,7 @@ use verfed_net::{Link, Message};
 
 use super::column::BinnedColumn;
 use super::counts::{ColumnCounts, count_as_feature_party, count_as_label_party};
-use super::dropped::Dropped;
+use super::drop_rule::DropRule;
 use super::statistics::ColumnStatistics;
 use crate::context::Context;
 use crate::cross_product::CrossProduct;
@@ -15,7 +15,7 @@ use crate::labels::Labels;
 
 const MERGES: Message<Vec<Vec<u8>>> = Message::large("merges");
 const BIN_NAMES: Message<Option<Vec<Vec<String>>>> = Message::large("bin names");
-const VERDICTS: Message<Vec<Option<Dropped>>> = Message::new("verdicts");
+const VERDICTS: Message<Vec<Option<DropRule>>> = Message::new("verdicts");
 const WOE_VALUES: Message<Vec<Vec<f64>>> = Message::large("woe values");
 
 /// What one party knows of the columns, from binning through selection.
@@ -37,7 +37,7 @@ impl FeatureAnalysis {
     ) -> Result<Self> {
         let listed = count_as_label_party(context, product, &own, labels, None)?;
         let merge = |column: &ColumnCounts| {
-            bins::merge(&column.tally, column.ordinary, column.merging, settings, labels.epsilon())
+            bins::merge(&column.counts, column.ordinary, column.merging, settings, labels.epsilon())
         };
         let merges: Vec<_> = listed.par_iter().map(merge).collect();
         let link = &mut context.link;
@@ -57,7 +57,7 @@ impl FeatureAnalysis {
         for partner in link.roster().feature_parties() {
             let theirs = statistics.iter_mut().filter(|column| column.party == partner);
             for (column, names) in theirs.zip(link.receive(partner, BIN_NAMES)?.unwrap_or_default()) {
-                column.bin_names = Some(names).filter(|names| names.len() == column.tally.rows.len());
+                column.bin_names = Some(names).filter(|names| names.len() == column.counts.rows.len());
             }
         }
         Ok(Self { own, statistics })
@@ -104,19 +104,19 @@ impl FeatureAnalysis {
 
     /// Works out the WOE of each column that is left, and drops those whose rows would all get the same. If
     /// `guarded`, other parties' small bins are pooled, and their large pure ones capped.
-    pub fn weigh(&mut self, me: PartyId, guarded: bool) {
+    pub fn compute_woe(&mut self, me: PartyId, guarded: bool) {
         for column in self.statistics.iter_mut().filter(|column| column.dropped.is_none()) {
             let woe = if guarded && column.party != me {
-                column.tally.guarded_woe(column.ranges)
+                column.counts.guarded_woe(column.ranges)
             } else {
-                column.tally.woe_and_iv().into_iter().map(|(woe, _)| woe).collect()
+                column.counts.woe_and_iv().into_iter().map(|(woe, _)| woe).collect()
             };
             let mut filled =
-                woe.iter().zip(&column.tally.rows).filter(|&(_, &rows)| rows > 0.0).map(|(woe, _)| woe);
+                woe.iter().zip(&column.counts.rows).filter(|&(_, &rows)| rows > 0.0).map(|(woe, _)| woe);
             if filled.next().is_some_and(|first| filled.any(|other| (other - first).abs() > 1e-9)) {
                 column.woe = Some(woe);
             } else {
-                column.dropped = Some((Dropped::Flat, String::new()));
+                column.dropped = Some((DropRule::Flat, String::new()));
             }
         }
     }

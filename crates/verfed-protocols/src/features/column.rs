@@ -2,7 +2,7 @@
 
 use verfed_data::bins::{Bins, Merging};
 
-use super::dropped::Dropped;
+use super::drop_rule::DropRule;
 
 /// One of this party's own columns, binned.
 pub struct BinnedColumn {
@@ -15,7 +15,7 @@ pub struct BinnedColumn {
     pub keep: bool,
     /// The bin of each row.
     pub codes: Vec<u8>,
-    pub dropped: Option<Dropped>,
+    pub dropped: Option<DropRule>,
     /// The value that encodes each bin, once this party has been given it.
     pub woe: Option<Vec<f64>>,
 }

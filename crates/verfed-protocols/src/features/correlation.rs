@@ -160,7 +160,7 @@ fn feature_party(
     for [a, b] in
         pairs(&context.link.roster().feature_parties()).into_iter().filter(|pair| pair.contains(&me))
     {
-        let mut stream = context.pairs.masks(if me == a { b } else { a }).map(|mask| mask as i64);
+        let mut stream = context.masks.masks(if me == a { b } else { a }).map(|mask| mask as i64);
         let sizes = [rows * widths.of(a), rows * widths.of(b), widths.of(a) * widths.of(b)];
         let [pad_a, pad_b, blind] = sizes.map(|size| stream.by_ref().take(size).collect::<Vec<_>>());
         let own: Vec<_> =

@@ -20,7 +20,7 @@ pub struct ColumnCounts {
     pub party: PartyId,
     /// Its name as `party.name`, with an alias for the name if the party keeps its own.
     pub name: String,
-    pub tally: BinCounts,
+    pub counts: BinCounts,
     /// How many of its bins hold neither special nor missing values.
     pub ordinary: usize,
     pub merging: Merging,
@@ -76,7 +76,7 @@ pub fn count_as_label_party(
             (rows, positives) = (&rows[bins..], &positives[bins..]);
             let name = if party == context.link.me() { name } else { printable(&name) };
             let name = format!("{}.{name}", context.link.roster().name(party));
-            listed.push(ColumnCounts { party, name, tally: bin_counts, ordinary, merging, keep });
+            listed.push(ColumnCounts { party, name, counts: bin_counts, ordinary, merging, keep });
         }
     }
     Ok(listed)

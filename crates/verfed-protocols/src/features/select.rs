@@ -6,7 +6,7 @@ use faer::Mat;
 use faer::linalg::solvers::DenseSolveCore;
 
 use super::correlation::Correlations;
-use super::dropped::Dropped;
+use super::drop_rule::DropRule;
 use super::statistics::ColumnStatistics;
 
 /// What is added to the diagonal. It is above the rounding in a correlation, so that a matrix with copies of
@@ -18,7 +18,7 @@ pub fn by_information_value(columns: &mut [ColumnStatistics], min_iv: f64) {
     for column in
         columns.iter_mut().filter(|column| column.dropped.is_none() && !column.keep && column.iv < min_iv)
     {
-        column.dropped = Some((Dropped::LowIv, String::new()));
+        column.dropped = Some((DropRule::LowIv, String::new()));
     }
 }
 
@@ -26,7 +26,7 @@ pub fn by_information_value(columns: &mut [ColumnStatistics], min_iv: f64) {
 pub fn by_rank(columns: &mut [ColumnStatistics], top: usize) {
     for index in ranking(columns).into_iter().skip(top) {
         if !columns[index].keep {
-            columns[index].dropped = Some((Dropped::NotTop, String::new()));
+            columns[index].dropped = Some((DropRule::NotTop, String::new()));
         }
     }
 }
@@ -39,7 +39,7 @@ pub fn by_correlation(columns: &mut [ColumnStatistics], correlations: &Correlati
         match stayed.iter().map(with).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())) {
             Some((other, r)) if r.abs() > limit && !columns[index].keep => {
                 columns[index].dropped =
-                    Some((Dropped::Correlated, format!("{r:.3} with {}", columns[other].name)));
+                    Some((DropRule::Correlated, format!("{r:.3} with {}", columns[other].name)));
             }
             _ => stayed.push(index),
         }
@@ -71,7 +71,7 @@ pub fn by_variance_inflation(columns: &mut [ColumnStatistics], correlations: &Co
         else {
             return;
         };
-        columns[worst].dropped = Some((Dropped::Inflated, format!("{:.1}", vif(worst))));
+        columns[worst].dropped = Some((DropRule::Inflated, format!("{:.1}", vif(worst))));
     }
 }
 

@@ -10,7 +10,7 @@ use verfed_core::Result;
 use verfed_net::{Array, Link};
 
 use super::analysis::FeatureAnalysis;
-use super::dropped::Dropped;
+use super::drop_rule::DropRule;
 use crate::flags;
 
 const WRONG_SIGNS: Array<u8> = Array::new("wrong signs");
@@ -33,7 +33,7 @@ impl FeatureAnalysis {
                     link.receive_bits(party, WRONG_SIGNS, left.len())?
                 };
                 for (column, _) in left.into_iter().zip(wrong).filter(|pair| pair.1) {
-                    (column.dropped, any) = (Some((Dropped::WrongSign, String::new())), true);
+                    (column.dropped, any) = (Some((DropRule::WrongSign, String::new())), true);
                 }
             }
         } else {

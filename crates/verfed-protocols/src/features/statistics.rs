@@ -4,14 +4,14 @@ use verfed_core::PartyId;
 use verfed_data::bins::BinCounts;
 
 use super::counts::ColumnCounts;
-use super::dropped::Dropped;
+use super::drop_rule::DropRule;
 
 /// What the label party knows of one column, its own or another's.
 pub struct ColumnStatistics {
     pub party: PartyId,
     /// Its name, as `party.name`.
     pub name: String,
-    pub tally: BinCounts,
+    pub counts: BinCounts,
     /// Its information value.
     pub iv: f64,
     pub keep: bool,
@@ -19,7 +19,7 @@ pub struct ColumnStatistics {
     pub(super) ranges: usize,
     pub bin_names: Option<Vec<String>>,
     /// The rule that dropped it, and the particulars.
-    pub dropped: Option<(Dropped, String)>,
+    pub dropped: Option<(DropRule, String)>,
     pub woe: Option<Vec<f64>>,
     /// Its variance inflation factor, if `max_vif` called for it.
     pub vif: Option<f64>,
@@ -27,14 +27,14 @@ pub struct ColumnStatistics {
 
 impl ColumnStatistics {
     pub(super) fn new(column: ColumnCounts, targets: &[u8]) -> Self {
-        let ColumnCounts { party, name, tally: counts, ordinary, merging, keep } = column;
+        let ColumnCounts { party, name, counts, ordinary, merging, keep } = column;
         let merged = counts.merged(targets);
         let ranges = if merging.is_ordered() { ordinary + merged.rows.len() - counts.rows.len() } else { 0 };
         let iv = merged.information_value();
         Self {
             party,
             name,
-            tally: merged,
+            counts: merged,
             iv,
             keep,
             ranges,

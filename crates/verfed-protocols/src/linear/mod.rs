@@ -66,7 +66,7 @@ pub fn label_party(
     labels: &Labels,
 ) -> Result<Fit> {
     let block = Block::new(task.columns, task.settings.intercept, task.settings.l2, task.objective);
-    fit(context, product, task, &block.with_interactions(task.crossed.len()), Holder::Label(labels))
+    fit(context, product, task, &block.with_interactions(task.interactions.len()), Holder::Label(labels))
 }
 
 /// Runs a feature party's side of the joint fit.
@@ -109,7 +109,7 @@ fn fit(
         if task.settings.protocol == Protocol::Sealed {
             let mut sealed = Sealed::new(context, product, task, block, holder, rarity);
             let fit = optimise(&mut sealed, block, Passes::Series, rarity, max_passes)?;
-            return Ok(Fit { crossed: sealed.interaction_weights(&fit.crossed)?, ..fit });
+            return Ok(Fit { interaction_weights: sealed.interaction_weights(&fit.interaction_weights)?, ..fit });
         }
         let mut protocol = Textbook::start(context, product, task, block, holder, rarity)?;
         let fit = optimise(&mut protocol, block, Passes::Exact, rarity, max_passes)?;

@@ -52,7 +52,7 @@ impl Parts {
 
     pub fn send(&self, context: &mut Context, parts: &[f64]) -> Result<()> {
         let (label, mut integers) = (context.link.roster().label_party(), self.format.quantise(parts));
-        context.pairs.mask_for_sum(&mut integers);
+        context.masks.mask_for_sum(&mut integers);
         match &self.public_key {
             Some(key) => {
                 let encrypted = context.crypto(|rng| key.encrypt_values(&integers, rng));

@@ -97,7 +97,7 @@ fn clipping_error(task: Task, limit: f64) -> Error {
     let example = longest.map(|(_, name)| format!(" ({} has the longest here)", quoted(name)));
     let others = [
         (task.settings.precision_bits.is_some(), ", leave `precision_bits` unset"),
-        (task.has_crosses, ", drop a cross whose weight is large"),
+        (task.has_interactions, ", drop a cross whose weight is large"),
     ];
     Error::cannot_fit(format!(
         "the parties' parts of some scores reach past ±{limit} and would be clipped, which would bend the \

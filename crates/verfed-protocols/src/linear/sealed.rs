@@ -90,7 +90,7 @@ impl<'a> Sealed<'a> {
 
     /// Gives each party the weights of its interactions, which the label party has as `own`.
     pub fn interaction_weights(&mut self, own: &[f64]) -> Result<Vec<f64>> {
-        let (interactions, link) = (self.task.crossed, &mut self.context.link);
+        let (interactions, link) = (self.task.interactions, &mut self.context.link);
         let weights = match self.holder {
             Holder::Features if !interactions.is_empty() => {
                 link.receive_array(self.label, CROSSED_WEIGHTS, interactions.len())?
@@ -123,7 +123,7 @@ impl<'a> Sealed<'a> {
         }
         let residuals: Vec<_> = labels.iter().map(|&label| 0.5 - f64::from(label)).collect();
         let mut gradient = block.gradient(&residuals, &block.all_rows());
-        for interaction in self.task.crossed {
+        for interaction in self.task.interactions {
             let columns =
                 Columns::by_entry(|row, _| fixed(scale * 2.0 * residuals[row] * interaction.values[row]));
             let sums = self.product.multiply_with(
@@ -141,7 +141,7 @@ impl<'a> Sealed<'a> {
         let shape = constant_shape(scale, block.rows(), block.width());
         let columns = Columns::by_entry(|row, column| fixed(scale * block.column(column)[row]));
         let sums = self.product.multiply_with(self.context, self.label, Factor { shape, columns })?;
-        for interaction in self.task.crossed {
+        for interaction in self.task.interactions {
             let columns = Columns::by_entry(|row, _| fixed(scale * interaction.values[row]));
             self.product.encrypt_for(
                 self.context,
@@ -166,7 +166,7 @@ impl<'a> Sealed<'a> {
     ) -> Result<Pass> {
         let scale = terms_scale(series, block.objective, self.rarity, block.rows());
         let (mut gradient, columns) = (Vec::new(), block.columns());
-        let mut interaction_slopes = vec![0.0; self.task.crossed.len()];
+        let mut interaction_slopes = vec![0.0; self.task.interactions.len()];
         for &target in &self.partners {
             let mut phases = own.to_vec();
             for &other in self.partners.iter().filter(|&&other| other != target) {
@@ -185,7 +185,7 @@ impl<'a> Sealed<'a> {
             }
             for (interaction, slope) in self
                 .task
-                .crossed
+                .interactions
                 .iter()
                 .zip(&mut interaction_slopes)
                 .filter(|(interaction, _)| interaction.partner == target)
@@ -208,12 +208,12 @@ impl<'a> Sealed<'a> {
         for &target in &self.partners {
             let mut phases = own.to_vec();
             if target != me {
-                add(&mut phases, self.context.pairs.masks(target).map(u64::wrapping_neg));
+                add(&mut phases, self.context.masks.masks(target).map(u64::wrapping_neg));
                 self.context.link.send_array(self.label, PHASE_SHARES, &phases)?;
                 continue;
             }
             for &other in self.partners.iter().filter(|&&other| other != me) {
-                add(&mut phases, self.context.pairs.masks(other));
+                add(&mut phases, self.context.masks.masks(other));
             }
             let terms = Terms { series, phases: &phases, objective: block.objective, scale, labels: None };
             sums = if me == self.partners[0] {
@@ -228,7 +228,7 @@ impl<'a> Sealed<'a> {
             } else {
                 self.product.multiply_with(self.context, self.label, terms.plain(&columns, false))?
             };
-            for interaction in self.task.crossed {
+            for interaction in self.task.interactions {
                 self.product.encrypt_for(
                     self.context,
                     self.label,
@@ -276,7 +276,7 @@ impl<'a> Sealed<'a> {
         let series = Series::new(total + score_bound::shift(self.task), tolerance);
         let interaction_weights = self.interaction_weights(&weights[block.width()..])?;
         let mut phases: Vec<_> = parts.iter().map(|part| series.phase(part.clamp(-limit, limit))).collect();
-        for (interaction, weight) in self.task.crossed.iter().zip(interaction_weights) {
+        for (interaction, weight) in self.task.interactions.iter().zip(interaction_weights) {
             add(&mut phases, interaction.weighted(weight * series.fundamental() / TAU, 64));
         }
         let mut pass = match self.holder {

@@ -21,9 +21,9 @@ pub struct Task<'a> {
     /// The feature that each column belongs to, for errors.
     pub names: &'a [&'a str],
     /// The interactions that this party has a factor of. Their weights are in the label party's block.
-    pub crossed: &'a [Interaction],
+    pub interactions: &'a [Interaction],
     /// Whether the job has an interaction at any party.
-    pub has_crosses: bool,
+    pub has_interactions: bool,
     /// The source of the batches and of the noise on residuals.
     pub secret: &'a Secret,
     /// A function that is called before each pass of L-BFGS, so that a guard can stop the fit.
@@ -36,7 +36,7 @@ pub struct Fit {
     /// The intercept, which is zero at a feature party.
     pub intercept: f64,
     /// The weight of each of the task's interactions.
-    pub crossed: Vec<f64>,
+    pub interaction_weights: Vec<f64>,
     /// The objective after each pass of L-BFGS, or over each epoch of SGD.
     pub losses: Vec<f64>,
     /// Whether L-BFGS converged. `None` for SGD, which runs its epochs without a test.

@@ -55,9 +55,9 @@ impl Data {
             objective: Objective::logistic(&self.privacy),
             widths: &Widths::exchange(&mut context.link, columns.ncols())?,
             columns,
-            crossed: &[],
+            interactions: &[],
             names: &vec!["x"; columns.ncols()],
-            has_crosses: false,
+            has_interactions: false,
             secret: &Secret::new(b"secret"),
         };
         if context.link.me() == context.link.roster().label_party() {

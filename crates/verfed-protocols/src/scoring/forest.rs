@@ -59,7 +59,7 @@ pub(super) fn feature_party(context: &mut Context, forest: &Forest, batch: Batch
         } else {
             let mut marks: Vec<_> =
                 closed.into_iter().map(|closed| context.rng.random::<i64>() * i64::from(closed)).collect();
-            context.pairs.mask_for_sum(&mut marks);
+            context.masks.mask_for_sum(&mut marks);
             context.link.send_array(label, LEAF_MARKS, &marks)?;
         }
     }

@@ -92,7 +92,7 @@ pub(super) fn feature_party(
     }
     let mut integers = interaction_shares(context, product, linear, batch)?;
     accumulate(&mut integers, format().quantise(&parts));
-    context.pairs.mask_for_sum(&mut integers);
+    context.masks.mask_for_sum(&mut integers);
     context.link.send_array(context.link.roster().label_party(), SCORE_PARTS, &integers)
 }
 

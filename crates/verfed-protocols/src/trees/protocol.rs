@@ -27,7 +27,7 @@ use super::settings::Settings;
 use super::split::total;
 use super::task::{Task, TreeStatistics};
 use crate::context::{Context, checkpointed};
-use crate::cross_product::{Columns, CrossProduct, Factor, Kept, Operand, Shape};
+use crate::cross_product::{Columns, CrossProduct, Factor, KeptCiphertexts, Operand, Shape};
 use crate::view::{Histogram, Sides};
 
 const SAMPLE_SEED: Message<[u8; 32]> = Message::new("sample seed");
@@ -334,7 +334,7 @@ fn answer_histograms(
     task: Task,
     sample: &Sample,
     places: &[u32],
-    kept: &mut Option<Kept>,
+    kept: &mut Option<KeptCiphertexts>,
 ) -> Result<()> {
     let (me, label) = (context.link.me(), context.link.roster().label_party());
     let features: Vec<_> = sample

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The rule that dropped a column, which is all that its owner is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub enum Dropped {
+pub enum DropRule {
     LowIv,
     Flat,
     Correlated,
@@ -13,7 +13,7 @@ pub enum Dropped {
     WrongSign,
 }
 
-impl Dropped {
+impl DropRule {
     pub fn reason(self) -> &'static str {
         match self {
             Self::LowIv => "IV below min_iv",
