@@ -12,6 +12,7 @@ mod parquet;
 mod records;
 mod source;
 pub mod spill;
+pub mod spilled_rows;
 #[cfg(test)]
 mod tests;
 mod workbook;

@@ -7,13 +7,11 @@ use verfed_crypto::Id;
 use verfed_data::table::{Duplicates, IdStatistics, Layout, SkipReason, Table};
 use verfed_protocols::align::bucket_of;
 use verfed_readers::spill::{Cursor, Sorted, Sorter};
+use verfed_readers::spilled_rows::push_block;
 
 use super::rows::{self, TableSpec};
 
-/// A party's rows, sorted by their ids' hashes.
-///
-/// A row's note is the rank of its line and, in the lowest bit, its consent. Of rows with one id, the one
-/// that counts has the lowest note.
+/// A party's rows, sorted by their ids' hashes, as [`push_block`] records them.
 pub struct SortedIds {
     /// The table's name and columns.
     pub header: Table,
@@ -31,9 +29,6 @@ pub struct Members<'a> {
     previous: Option<u128>,
 }
 
-/// The byte that ends each cell of a row. No UTF-8 text holds it.
-const CELL_END: u8 = 0xff;
-
 impl SortedIds {
     /// Reads the ids and, if asked, the cells. What does not fit in memory goes to nameless files in
     /// `folder`.
@@ -41,29 +36,14 @@ impl SortedIds {
         let settings = &spec.private.table;
         let mut id_statistics = IdStatistics::default();
         let mut sorter = Sorter::new(folder, share(settings.memory));
-        let (mut total, mut without_id, mut cells, mut text) = (0, 0, Vec::new(), String::new());
+        let (mut total, mut without_id) = (0, 0);
 
         let layout = Layout { reads_dropped: with_cells, ..spec.layout() };
         let header = spec.source.read_in_blocks(&layout, settings.format_options(), progress, |block| {
             let ids = rows::ids(block, settings, spec.id_rules())?;
             id_statistics.add(&ids.id_statistics);
             total += block.rows();
-            for row in 0..block.rows() {
-                let Some(id) = ids.hash(row) else {
-                    without_id += 1;
-                    continue;
-                };
-                cells.clear();
-                for column in (0..block.names().len()).filter(|_| with_cells) {
-                    text.clear();
-                    block.print(row, column, &mut text);
-                    cells.extend_from_slice(text.as_bytes());
-                    cells.push(CELL_END);
-                }
-                let rank = settings.duplicates.rank(block.line_number(row));
-                let note = u64::from(rank) << 1 | u64::from(ids.consents(row));
-                sorter.push(u128::from_be_bytes(id), note, &cells)?;
-            }
+            without_id += push_block(&mut sorter, block, &ids, settings.duplicates, with_cells)?;
             Ok(())
         })?;
         spec.check_ids(header.file(), &id_statistics)?;
@@ -116,15 +96,10 @@ impl Members<'_> {
         Ok(None)
     }
 
-    /// Returns the row of the latest id, to be taken apart by [`cells`].
+    /// Returns the row of the latest id, to be taken apart by [`cells`](verfed_readers::spilled_rows::cells).
     pub fn row(&self) -> &[u8] {
         self.rows.bytes()
     }
-}
-
-/// Splits a row from [`Members::row`] into its cells.
-pub fn cells(row: &[u8]) -> impl Iterator<Item = &[u8]> {
-    row.split_inclusive(|&byte| byte == CELL_END).map(|cell| &cell[..cell.len() - 1])
 }
 
 /// Returns the memory for one sort. Two are alive at a time, beside a bucket and the link's queues.

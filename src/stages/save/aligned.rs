@@ -2,10 +2,10 @@
 
 use verfed_core::{Result, refuse};
 use verfed_data::table::Table;
+use verfed_readers::spilled_rows;
 
 use crate::output::Folder;
 use crate::stages::align::SortedRows;
-use crate::stages::read::sorted_ids;
 
 const FILE: &str = "aligned.csv";
 const PSEUDO_ID: &str = "pseudo_id";
@@ -40,7 +40,7 @@ pub fn aligned(folder: &mut Folder, header: &Table, common: &SortedRows) -> Resu
         let mut rows = common.rows.cursor();
         while let Some((rank, _)) = rows.advance().map_err(std::io::Error::other)? {
             out.write_field(common.naming.pseudonym(rank))?;
-            out.write_record(sorted_ids::cells(rows.bytes()))?;
+            out.write_record(spilled_rows::cells(rows.bytes()))?;
         }
         Ok(())
     })
