@@ -150,7 +150,8 @@ impl<'a> Run<'a> {
         self.launch(Command::Predict, &|setup, session, folder| predict::run(setup, session, folder, model))
     }
 
-    /// Scores online until it is [stopped](Self::stop_when). The label party answers HTTP on `listen`.
+    /// Scores online until it is [stopped](Self::stop_when). The label party answers HTTP on `listen`,
+    /// and a feature party passes `None`.
     pub fn serve(&self, model: impl AsRef<Path>, listen: Option<&str>) -> Result<Vec<Outcome>> {
         let options = serve::Options { model_folder: model.as_ref(), listen };
         self.launch(Command::Serve, &|setup, session, folder| serve::run(setup, session, folder, options))

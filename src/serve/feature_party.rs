@@ -29,14 +29,16 @@ pub struct FeatureScorer {
 }
 
 impl Scorer for FeatureScorer {
-    fn session(&mut self, context: &mut Context, cross: &mut CrossProduct) -> Result<()> {
+    fn session(&mut self, context: &mut Context, product: &mut CrossProduct) -> Result<()> {
         let quota = self.table.get().1.map(|table| self.limits.daily_quota(table.scorable_rows));
         let quota = quota.map(|rows| format!(", for at most {} a day", count(rows, "row")));
         context.progress.note(format!("ready to answer{}", quota.unwrap_or_default()));
         loop {
             let ids = lookup::receive_ids(&mut context.link)?;
             match self.table.get() {
-                (state, Some(table)) if !ids.is_empty() => self.round(context, cross, &ids, state, &table)?,
+                (state, Some(table)) if !ids.is_empty() => {
+                    self.round(context, product, &ids, state, &table)?
+                }
                 (state, _) => {
                     drop(lookup::reply(&mut context.link, state, vec![IdStatus::Unknown; ids.len()])?)
                 }
@@ -54,7 +56,7 @@ impl FeatureScorer {
     fn round(
         &mut self,
         context: &mut Context,
-        cross: &mut CrossProduct,
+        product: &mut CrossProduct,
         ids: &[Id],
         state: TableState,
         table: &ServedTable,
@@ -77,7 +79,7 @@ impl FeatureScorer {
 
         let rounding = Rounding { step: self.step, ids: &ids, secret: &self.secret };
         table::with_batch(&self.predictor, &values, |batch| {
-            scoring::feature_party(context, cross, batch, rounding)
+            scoring::feature_party(context, product, batch, rounding)
         })?;
         let is_doubtful = |row: &Vec<_>| !table::warning(&self.predictor, row).is_empty();
         doubts::send(&mut context.link, &values.iter().map(is_doubtful).collect::<Vec<_>>())

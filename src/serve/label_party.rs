@@ -37,8 +37,8 @@ pub struct LabelScorer {
 }
 
 impl Scorer for LabelScorer {
-    fn session(&mut self, context: &mut Context, cross: &mut CrossProduct) -> Result<()> {
-        let ended = self.rounds(context, cross, self.queue.open());
+    fn session(&mut self, context: &mut Context, product: &mut CrossProduct) -> Result<()> {
+        let ended = self.rounds(context, product, self.queue.open());
         self.liveness.clear();
         ended
     }
@@ -53,7 +53,7 @@ impl LabelScorer {
     fn rounds(
         &mut self,
         context: &mut Context,
-        cross: &mut CrossProduct,
+        product: &mut CrossProduct,
         queue: Receiver<ScoreRequest>,
     ) -> Result<()> {
         self.look_up(&mut context.link, &[])?;
@@ -68,7 +68,7 @@ impl LabelScorer {
                 self.look_up(&mut context.link, &[])?;
                 probed = Instant::now();
             }
-            let answers = self.answer(context, cross, &requests)?;
+            let answers = self.answer(context, product, &requests)?;
             let mut answers = answers.map(Vec::into_iter);
             for request in requests {
                 let own = answers.as_mut().map(|all| all.take(request.queries.len()).collect());
@@ -82,7 +82,7 @@ impl LabelScorer {
     fn answer(
         &mut self,
         context: &mut Context,
-        cross: &mut CrossProduct,
+        product: &mut CrossProduct,
         requests: &[ScoreRequest],
     ) -> Result<Result<Vec<Answer>, Refusal>> {
         let (_, Some(table)) = self.table.get() else { return Ok(Err(Refusal::no_table("the label party"))) };
@@ -100,7 +100,7 @@ impl LabelScorer {
             }
             let known = rows.iter().zip(&statuses).filter(|(_, status)| **status == IdStatus::Known);
             let known: Vec<_> = known.map(|(row, _)| row.1.clone()).collect();
-            let mut scores = self.score(context, cross, &known)?.into_iter();
+            let mut scores = self.score(context, product, &known)?.into_iter();
             answers.extend(statuses.into_iter().map(|status| {
                 check_status(status).map(|()| scores.next().expect("each known id has a score"))
             }));
@@ -126,7 +126,7 @@ impl LabelScorer {
     fn score(
         &mut self,
         context: &mut Context,
-        cross: &mut CrossProduct,
+        product: &mut CrossProduct,
         rows: &[Vec<Value>],
     ) -> Result<Vec<Score>> {
         if rows.is_empty() {
@@ -134,7 +134,7 @@ impl LabelScorer {
         }
 
         let (probabilities, row_points) =
-            table::with_batch(&self.predictor, rows, |batch| scoring::label_party(context, cross, batch))?;
+            table::with_batch(&self.predictor, rows, |batch| scoring::label_party(context, product, batch))?;
         let mut warnings: Vec<_> = rows.iter().map(|row| table::warning(&self.predictor, row)).collect();
         doubts::receive(&mut context.link, &mut warnings)?;
         self.scored += rows.len();

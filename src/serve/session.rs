@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(250);
 /// One party's side of online scoring.
 pub trait Scorer: Send {
     /// Scores until something fails.
-    fn session(&mut self, context: &mut Context, cross: &mut CrossProduct) -> Result<()>;
+    fn session(&mut self, context: &mut Context, product: &mut CrossProduct) -> Result<()>;
 
     fn rows_scored(&self) -> usize;
 }

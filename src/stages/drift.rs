@@ -167,7 +167,7 @@ fn recount_at_label_party(
     common: &[usize],
     plan: &Plan,
 ) -> Result<Vec<RecountedFeature>> {
-    let cross = &mut CrossProduct::new(plan.agreement.model.cipher());
+    let product = &mut CrossProduct::new(plan.agreement.model.cipher());
     // A partner gets only ciphertexts, and no result, so this spends no privacy budget.
     let labelled = pick(&input.labelled, common);
     let labels =
@@ -178,7 +178,7 @@ fn recount_at_label_party(
     let Some(labels) = labels else { return Ok(Vec::new()) };
     // Whether a class is rare depends on the labels. So the exchange runs either way, and then counts no row.
     let counted: Vec<_> = labelled.iter().map(|&is_labelled| is_labelled && can_count).collect();
-    let listed = features::count_as_label_party(context, cross, own, &labels, Some(&counted))?;
+    let listed = features::count_as_label_party(context, product, own, &labels, Some(&counted))?;
     if !can_count {
         return Ok(Vec::new());
     }

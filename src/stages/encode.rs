@@ -1,4 +1,4 @@
-//! The `prepare` stage: each of a party's own columns, encoded and binned over the training rows.
+//! The encode stage: each of a party's own columns, encoded and binned. `run.json` calls it `prepare`.
 
 use rayon::prelude::*;
 use verfed_core::format::quoted;

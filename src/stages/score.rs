@@ -32,9 +32,9 @@ pub struct Scores {
 /// Scores a batch of `input`'s rows jointly.
 pub fn run(context: &mut Context, batch: Batch, input: &Input, plan: &Plan) -> Result<Option<Scores>> {
     context.stage("score", |context| {
-        let cross = &mut CrossProduct::new(plan.agreement.model.cipher());
+        let product = &mut CrossProduct::new(plan.agreement.model.cipher());
         if context.role() == Role::Label {
-            let (probabilities, row_points) = scoring::label_party(context, cross, batch)?;
+            let (probabilities, row_points) = scoring::label_party(context, product, batch)?;
             return Ok(Some(Scores {
                 probabilities,
                 row_points,
@@ -44,7 +44,7 @@ pub fn run(context: &mut Context, batch: Batch, input: &Input, plan: &Plan) -> R
         }
         let step = batch.predictor.score_step(plan.sharing.score_step);
         let rounding = Rounding { step, ids: &pick(&input.id_list(), batch.rows), secret: &plan.secret };
-        scoring::feature_party(context, cross, batch, rounding).map(|()| None)
+        scoring::feature_party(context, product, batch, rounding).map(|()| None)
     })
 }
 

@@ -46,10 +46,10 @@ pub fn run<'a>(
             usable.into_iter().filter_map(|usable| Some((usable.standard?, usable.column))).unzip();
         return Ok(Selected { features, columns, unusable, analysis: None, correlations: None });
     };
-    let (cross, guard) = (&mut CrossProduct::new(plan.agreement.model.cipher()), split.sum_guard(plan));
+    let (product, guard) = (&mut CrossProduct::new(plan.agreement.model.cipher()), split.sum_guard(plan));
     let mut analysis = context.stage("bins", |context| {
         guard.check_counts(context)?;
-        count_labels(context, cross, binned, split, plan)
+        count_labels(context, product, binned, split, plan)
     })?;
 
     context.stage("select", |context| {
@@ -62,7 +62,7 @@ pub fn run<'a>(
             guard.check_correlations(context, &widths, &matrix)?;
             let spans = features.iter().map(|feature| feature.columns().len() as u32).collect();
             correlations =
-                features::correlations(context, cross, &widths, &matrix, spans, &analysis.statistics)?;
+                features::correlations(context, product, &widths, &matrix, spans, &analysis.statistics)?;
             if let Some(correlations) = &correlations {
                 drop_correlated(&mut analysis, correlations, &plan.agreement.select);
             }
@@ -109,18 +109,18 @@ impl Selected<'_> {
 
 fn count_labels(
     context: &mut Context,
-    cross: &mut CrossProduct,
+    product: &mut CrossProduct,
     mut own: Vec<BinnedColumn>,
     split: &Split,
     plan: &Plan,
 ) -> Result<FeatureAnalysis> {
     match &split.holder {
         Holder::Label(labels) => {
-            FeatureAnalysis::at_label_party(context, cross, own, labels, &plan.agreement.bins)
+            FeatureAnalysis::at_label_party(context, product, own, labels, &plan.agreement.bins)
         }
         Holder::Features => {
             plan.hide_names(&mut own);
-            FeatureAnalysis::at_feature_party(context, cross, own, split.train.len(), plan.sharing.bins)
+            FeatureAnalysis::at_feature_party(context, product, own, split.train.len(), plan.sharing.bins)
         }
     }
 }

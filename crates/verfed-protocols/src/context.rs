@@ -88,16 +88,17 @@ impl Context {
         let (start, cpu, traffic) = (Instant::now(), self.cpu_time(), self.link.traffic());
         self.in_stage = true;
         let result = work(self);
-self.in_stage = false;
+        self.in_stage = false;
         self.stages.push(Stage {
             name,
             seconds: start.elapsed().as_secs_f64(),
             cpu_seconds: (self.cpu_time() - cpu).as_secs_f64(),
             bytes_sent: self.link.traffic().sent - traffic.sent,
         });
-        result }
+        result
+    }
 
-/// Returns the stages that have finished, in order.
+    /// Returns the stages that have finished, in order.
     pub fn stages(&self) -> &[Stage] {
         &self.stages
     }

@@ -37,8 +37,8 @@ pub(super) fn joint<'a>(
     let (mut terms, interactions) = share_interactions(context, data, split, plan)?;
     open_journal(context, &mut problem, settings, &selected.features, &design, &interactions)?;
 
-    let cross = linear::start(&mut context.link, settings)?;
-    let mut fitter = Fitter { settings, split, plan, interactions, guard, cross };
+    let product = linear::start(&mut context.link, settings)?;
+    let mut fitter = Fitter { settings, split, plan, interactions, guard, product };
     let mut fit = fitter.fit(context, &design, &selected)?;
     if let Holder::Features = split.holder {
         check_copies(data, &selected, &design, &fit)?;
@@ -53,7 +53,7 @@ pub(super) fn joint<'a>(
         design = DesignMatrix::new(context, &selected, split)?;
         fit = fitter.fit(context, &design, &selected)?;
     }
-    fitter.cross.finish(&mut context.link)?;
+    fitter.product.finish(&mut context.link)?;
 
     warn_of_fit(context, &design, &fit);
     for (term, &weight) in terms.iter_mut().zip(&fit.interaction_weights) {
@@ -113,7 +113,7 @@ struct Fitter<'a> {
     plan: &'a Plan,
     interactions: Vec<Interaction>,
     guard: PassGuard,
-    cross: CrossProduct,
+    product: CrossProduct,
 }
 
 impl Fitter<'_> {
@@ -141,8 +141,8 @@ impl Fitter<'_> {
             linear::check_collinearity(&mut context.link, task, correlations)?;
         }
         match &self.split.holder {
-            Holder::Label(labels) => linear::label_party(context, &mut self.cross, task, labels),
-            Holder::Features => linear::feature_party(context, &mut self.cross, task),
+            Holder::Label(labels) => linear::label_party(context, &mut self.product, task, labels),
+            Holder::Features => linear::feature_party(context, &mut self.product, task),
         }
     }
 }
@@ -154,7 +154,7 @@ fn share_interactions(
     split: &Split,
     plan: &Plan,
 ) -> Result<(Vec<InteractionTerm>, Vec<Interaction>)> {
-    let mut cross = CrossProduct::new(plan.agreement.model.cipher());
+    let mut product = CrossProduct::new(plan.agreement.model.cipher());
     let share = |&Factor { ref name, partner, candidate }| {
         let column = &data.candidates[candidate];
         let factor = Feature::fit(column, &split.train, &data.rules[candidate], &plan.agreement.prepare)
@@ -162,7 +162,7 @@ fn share_interactions(
                 Error::own(format!("{} cannot be crossed: it is {}", quoted(&column.name), why.reason()))
             })?;
         let values = encoding::matrix(std::slice::from_ref(&factor), &[column], &split.train);
-        let interaction = Interaction::share(context, &mut cross, partner, values.col_as_slice(0))?;
+        let interaction = Interaction::share(context, &mut product, partner, values.col_as_slice(0))?;
         let partner = context.link.roster().name(partner).into();
         Ok((InteractionTerm { name: name.clone(), partner, factor, weight: 0.0 }, interaction))
     };

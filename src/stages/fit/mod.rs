@@ -1,4 +1,4 @@
-//! The `train` stage: fitting each kind of model, jointly or on the label party's columns alone.
+//! The fit stage: each kind of model, jointly or at the label party alone. `run.json` calls it `train`.
 
 mod linear;
 mod problem;

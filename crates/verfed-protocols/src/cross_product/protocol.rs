@@ -100,7 +100,12 @@ impl CrossProduct {
     }
 
     /// Runs the side of `B` up to its reply, for a caller that has something to send while that is decrypted.
-    pub fn start_multiplying(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<PendingSums> {
+    pub fn start_multiplying(
+        &mut self,
+        context: &mut Context,
+        peer: PartyId,
+        b: Factor,
+    ) -> Result<PendingSums> {
         Ok(self.run(context, peer, None, Some(b), Recipient::Multiplier)?.1)
     }
 

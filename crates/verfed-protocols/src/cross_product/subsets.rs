@@ -40,7 +40,12 @@ impl CrossProduct {
     }
 
     /// Runs [`answer`](Self::answer), and keeps what later subsets need.
-    pub fn answer_and_keep(&mut self, context: &mut Context, peer: PartyId, b: Factor) -> Result<KeptCiphertexts> {
+    pub fn answer_and_keep(
+        &mut self,
+        context: &mut Context,
+        peer: PartyId,
+        b: Factor,
+    ) -> Result<KeptCiphertexts> {
         self.kept_ciphertexts = self.backend.encrypts_by_row().then(Vec::new);
         let answered = self.answer(context, peer, b);
         let kept = KeptCiphertexts(self.kept_ciphertexts.take().unwrap_or_default());

@@ -128,6 +128,13 @@ impl<'a> Block<'a> {
     pub fn fit(&self, mut weights: Vec<f64>, losses: Vec<f64>, converged: Option<bool>) -> Fit {
         let interactions = weights.split_off(self.width());
         let intercept = self.ones.as_ref().and_then(|_| weights.pop()).unwrap_or(0.0);
-        Fit { weights, intercept, interaction_weights: interactions, losses, converged, first_gradient: Vec::new() }
+        Fit {
+            weights,
+            intercept,
+            interaction_weights: interactions,
+            losses,
+            converged,
+            first_gradient: Vec::new(),
+        }
     }
 }

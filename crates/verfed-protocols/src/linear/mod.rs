@@ -109,7 +109,10 @@ fn fit(
         if task.settings.protocol == Protocol::Sealed {
             let mut sealed = Sealed::new(context, product, task, block, holder, rarity);
             let fit = optimise(&mut sealed, block, Passes::Series, rarity, max_passes)?;
-            return Ok(Fit { interaction_weights: sealed.interaction_weights(&fit.interaction_weights)?, ..fit });
+            return Ok(Fit {
+                interaction_weights: sealed.interaction_weights(&fit.interaction_weights)?,
+                ..fit
+            });
         }
         let mut protocol = Textbook::start(context, product, task, block, holder, rarity)?;
         let fit = optimise(&mut protocol, block, Passes::Exact, rarity, max_passes)?;
