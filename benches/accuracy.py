@@ -1,4 +1,4 @@
-"""Trains and predicts across processes on public tables, beside scikit-learn on the pooled table."""
+"""Trains and predicts across processes on public and hard tables, beside scikit-learn on the pooled one."""
 
 import argparse
 import tempfile
@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from deployment import Deployment
+from hard_tables import HARD_TABLES
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
@@ -22,6 +23,8 @@ TABLES = {
 
 
 def load(folder: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    if name in HARD_TABLES:
+        return HARD_TABLES[name](np.random.default_rng(1))
     file, label, positive = TABLES[name]
     table = pd.read_csv(folder / file, sep=";" if name == "bank" else ",", skipinitialspace=True)
     return table.drop(columns=[label, "ID"], errors="ignore"), table[label].astype(str) == positive
@@ -32,7 +35,7 @@ def pooled(features: pd.DataFrame, labels: pd.Series, test: pd.Series) -> pd.Ser
     encoded = pd.get_dummies(features, dummy_na=True).astype(float)
     encoded = encoded.fillna(encoded[~test].mean())
     scaled = StandardScaler().fit(encoded[~test]).transform(encoded)
-    model = LogisticRegression(tol=1e-10, max_iter=10_000).fit(scaled[~test], labels[~test])
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(scaled[~test], labels[~test])
     return pd.Series(model.predict_proba(scaled)[:, 1], index=features.index)
 
 
@@ -42,7 +45,8 @@ def compare(features: pd.DataFrame, labels: pd.Series, options: argparse.Namespa
     # The feature parties take the first columns, and the label party the last.
     names = [f"shop{number}" for number in range(1, options.parties)] + ["bank"]
     shares = np.array_split(np.array(features.columns[::-1]), len(names))[::-1]
-    parties = {name: ("features", f'data = "{name}.csv"\nid = "id"') for name in names}
+    exact = 'id = "id"\nscore_step = 0\naccept = ["columns-from-scores"]'
+    parties = {name: ("features", f'data = "{name}.csv"\n{exact}') for name in names}
     parties["bank"] = ("label", 'data = "bank.csv"\nid = "id"\nlabel = "y"\ntest_column = "is_test"')
     if options.arbiter:
         parties["notary"] = ("arbiter", "")
@@ -65,14 +69,18 @@ def compare(features: pd.DataFrame, labels: pd.Series, options: argparse.Namespa
 
     theirs = pooled(features.loc[common], labels[common], test[common])
     gaps, held_out = (ours - theirs).abs(), common[test[common]]
+    passes = records["bank"]["training"]["passes"]
+    stages = [stage for record in records.values() for stage in record["stages"] if stage["name"] == "train"]
     return {
         "common": len(ours),
-        "passes": records["bank"]["training"]["passes"],
+        "passes": passes,
         "auc": records["bank"]["metrics"]["joint"]["auc"],
         "pooled_auc": roc_auc_score(labels[held_out], theirs[held_out]),
         "alone_auc": records["bank"]["metrics"]["alone"]["auc"],
         "mean_gap": gaps.mean(skipna=False),
         "worst_gap": gaps.max(),
+        "worst_ratio": (gaps / theirs).max(),
+        "bytes_a_row_a_pass": sum(stage["bytes_sent"] for stage in stages) / passes / (~test[common]).sum(),
         "seconds": records["bank"]["seconds"]["total"],
         "sent_mb": sum(record["bytes"]["sent"] for record in records.values()) / 1e6,
     }
@@ -81,7 +89,7 @@ def compare(features: pd.DataFrame, labels: pd.Series, options: argparse.Namespa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the tables, under the names in TABLES")
-    parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))
+    parser.add_argument("--tables", nargs="+", choices=[*TABLES, *HARD_TABLES], default=[*TABLES, *HARD_TABLES])
     parser.add_argument("--parties", type=int, default=2)
     parser.add_argument("--arbiter", action="store_true")
     parser.add_argument("--simulate", action="store_true", help="for what a deployment refuses")

@@ -149,7 +149,9 @@ impl Session {
 
 impl Handshake {
     /// Checks that the peers mean the same job, command and `model`, and agrees on the masks of each pair.
-    pub fn run(&self, Context { link, rng, masks, .. }: &mut Context, model: Option<&str>) -> Result<RunId> {
+    pub fn run(&self, context: &mut Context, model: Option<&str>) -> Result<RunId> {
+        let Context { link, rng, masks, transfers, .. } = context;
+        transfers.clear();
         let terms = self.agreement.clone().with("model", model.unwrap_or("none"));
         let run = verfed_net::handshake(link, &terms.with("command", &self.command.to_string()), rng)?;
         *masks = PairwiseMasks::agree(link, &self.key, &self.pins, run, rng)?;

@@ -32,6 +32,7 @@ pub struct PassGuard {
     guard: Guard,
     learner: String,
     unknowns: Unknowns,
+    rows: usize,
     sums_a_pass: usize,
     /// The number of passes so far, or `None` once an exposure has been reported.
     passes: Cell<Option<usize>>,
@@ -93,7 +94,7 @@ impl SumGuard {
     /// Checks that trees may be grown on these rows.
     pub fn check_trees(&self, context: &mut Context, widths: &Widths) -> Result<()> {
         let unknowns = Unknowns::of_rows(self.rows, widths.of(context.link.me()));
-        self.check_first_pass(context, widths, unknowns)?.check(&mut context.progress)
+        self.check_first_pass(context, widths, unknowns)?.check(&mut context.progress, self.rows)
     }
 
     /// Checks that a logistic fit on this party's `own` columns may start, and returns the guard of its
@@ -127,6 +128,7 @@ impl SumGuard {
             guard: self.guard.clone(),
             learner: roster.name(widest).into(),
             unknowns,
+            rows: self.rows,
             sums_a_pass: count_sums(&self.disclosures, learner, Subject::Columns, sizes),
             passes: Cell::new(Some(0)),
         };
@@ -147,9 +149,12 @@ impl SumGuard {
 }
 
 impl PassGuard {
-    /// Counts the next pass, and checks that it may run.
-    pub fn check(&self, progress: &mut Progress) -> Result<()> {
-        self.passes.get().map_or(Ok(()), |passes| self.check_passes(progress, passes + 1))
+    /// Counts the next pass, over so many of the rows, and checks that it may run. A sample holds fewer
+    /// unknowns, so a pass over one counts for more.
+    pub fn check(&self, progress: &mut Progress, rows: usize) -> Result<()> {
+        self.passes
+            .get()
+            .map_or(Ok(()), |passes| self.check_passes(progress, passes + self.rows.div_ceil(rows.max(1))))
     }
 
     fn check_passes(&self, progress: &mut Progress, passes: usize) -> Result<()> {

@@ -1,4 +1,6 @@
-//! The innermost loops over the entries of a cross product. Here they are optimised in tests too.
+//! The innermost loops over the entries of a product. Here they are optimised in tests too.
+
+use crate::bits::Bits;
 
 /// Rounds to the nearest integer, for magnitudes below 2^51.
 #[inline(always)]
@@ -8,17 +10,17 @@ pub fn fixed(value: f64) -> i64 {
     (value + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i64
 }
 
-/// Multiplies each value into its run of `width` terms. The first run is `first_width` long.
-pub fn spread(values: &[f64], terms: &[f64], width: usize, first_width: usize, out: &mut [i64]) {
-    let scale = |(out, terms): (&mut [i64], &[f64]), value: f64| {
-        out.iter_mut().zip(terms).for_each(|(slot, term)| *slot = fixed(value * term));
-    };
-    let (first, rest) = out.split_at_mut(first_width.min(out.len()));
-    scale((first, terms), values[0]);
-    rest.chunks_mut(width)
-        .zip(terms[first_width..].chunks(width))
-        .zip(&values[1..])
-        .for_each(|(run, &value)| scale(run, value));
+/// Writes each value times `scale`, rounded.
+pub fn scale_into(values: &[f64], scale: f64, out: &mut [i64]) {
+    for (slot, value) in out.iter_mut().zip(values) {
+        *slot = fixed(scale * value);
+    }
+}
+
+/// Computes the inner product, modulo 2^64, of shares with values that are scaled and rounded.
+pub fn scaled_dot(values: &[f64], scale: f64, shares: &[u64]) -> u64 {
+    let term = |(value, share): (&f64, &u64)| share.wrapping_mul(fixed(scale * value) as u64);
+    values.iter().zip(shares).map(term).fold(0, u64::wrapping_add)
 }
 
 /// Computes the inner product modulo 2^64.
@@ -33,4 +35,30 @@ pub fn squared_norm(values: &[i64]) -> f64 {
 /// Writes 1 where the code is `bin`, and 0 elsewhere.
 pub fn indicate(codes: &[u8], bin: u8, out: &mut [i64]) {
     out.iter_mut().zip(codes).for_each(|(slot, &code)| *slot = i64::from(code == bin));
+}
+
+/// Negates the values whose bit is set, modulo 2^64.
+pub fn negate_where(values: &mut [u64], bits: &Bits) {
+    for (values, word) in values.chunks_mut(64).zip(bits.words()) {
+        for (index, value) in values.iter_mut().enumerate() {
+            let is_set = (word >> index & 1).wrapping_neg();
+            *value = (*value ^ is_set).wrapping_sub(is_set);
+        }
+    }
+}
+
+/// Adds the terms whose bit is set to their values, modulo 2^64.
+pub fn add_where(values: &mut [u64], terms: &[u64], bits: &Bits) {
+    for ((values, terms), word) in values.chunks_mut(64).zip(terms.chunks(64)).zip(bits.words()) {
+        for (index, (value, term)) in values.iter_mut().zip(terms).enumerate() {
+            *value = value.wrapping_add(term & (word >> index & 1).wrapping_neg());
+        }
+    }
+}
+
+/// Adds each product to its sum, modulo 2^64.
+pub fn add_products(sums: &mut [u64], a: &[i64], b: &[i64]) {
+    for ((sum, a), b) in sums.iter_mut().zip(a).zip(b) {
+        *sum = sum.wrapping_add_signed(a.wrapping_mul(*b));
+    }
 }

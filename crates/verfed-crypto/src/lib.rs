@@ -1,5 +1,7 @@
 //! The arithmetic inside Verfed. It opens no file and no socket, and its interface is not stable.
 
+mod base_ot;
+pub mod bits;
 pub mod ecdh;
 mod hash;
 pub mod integers;
@@ -12,7 +14,10 @@ mod permutation;
 mod prg;
 pub mod rsa;
 mod secret;
+pub mod transfer;
+pub mod waves;
 
+pub use base_ot::Offer;
 pub use hash::{Hash, Id};
 pub use lanes::Engine;
 pub use permutation::Permutation;

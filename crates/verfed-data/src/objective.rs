@@ -60,7 +60,7 @@ impl Objective {
         }
     }
 
-    /// Returns the curvature at a score of zero, in closed form. A linear fit starts there.
+    /// Returns the curvature at a score of zero, in closed form. A linear fit is whitened by it.
     pub fn initial_curvature(self) -> f64 {
         match self {
             Self::Logistic | Self::FlippedLogistic(_) => self.information() / 4.0,
@@ -92,6 +92,14 @@ impl Objective {
         match self {
             Self::Logistic => 1.0,
             Self::FlippedLogistic(epsilon) => epsilon.signal(),
+        }
+    }
+
+    /// Returns how far from a score the gradient also takes the sigmoid.
+    pub fn largest_shift(self) -> f64 {
+        match self {
+            Self::Logistic => 0.0,
+            Self::FlippedLogistic(epsilon) => epsilon.get(),
         }
     }
 

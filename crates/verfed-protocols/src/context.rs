@@ -1,15 +1,17 @@
 //! What a protocol is given to run with.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use cpu_time::ThreadTime;
 use serde::Serialize;
-use verfed_core::{Progress, Result, Role};
+use verfed_core::{PartyId, Progress, Result, Role};
 use verfed_crypto::Prg;
 use verfed_net::Link;
 
 use crate::journal::{Journal, StepResult};
 use crate::pairwise_masks::PairwiseMasks;
+use crate::transfers::Transfers;
 use crate::view::View;
 
 /// One party's link, randomness and records, for one run.
@@ -17,6 +19,8 @@ pub struct Context {
     pub link: Link,
     pub rng: Prg,
     pub masks: PairwiseMasks,
+    /// The oblivious transfers with each peer. They belong to one connection.
+    pub transfers: BTreeMap<PartyId, Transfers>,
     pub progress: Progress,
     pub journal: Journal,
     /// What this party has seen, while an audit watches it.
@@ -41,6 +45,7 @@ impl Context {
             link,
             rng,
             masks: PairwiseMasks::default(),
+            transfers: BTreeMap::new(),
             progress,
             journal: Journal::default(),
             view: None,
@@ -65,6 +70,15 @@ impl Context {
         let result = work(&mut self.rng);
         self.crypto_time += start.elapsed();
         result
+    }
+
+    /// Returns the transfers with a peer, once they are enough to send and to receive so many.
+    pub(crate) fn reserve_transfers(&mut self, peer: PartyId, counts: [usize; 2]) -> Result<&mut Transfers> {
+        let (start, waited) = (Instant::now(), self.link.traffic().waited);
+        let transfers = self.transfers.entry(peer).or_default();
+        transfers.reserve(&mut self.link, &mut self.rng, peer, counts)?;
+        self.crypto_time += start.elapsed().saturating_sub(self.link.traffic().waited - waited);
+        Ok(transfers)
     }
 
     /// Returns the time spent in [`crypto`](Self::crypto) so far.

@@ -1,25 +1,20 @@
 //! Interactions: additive shares of `u·v`, where the label party has `u` and a partner has `v`.
 //!
-//! ```text
-//! label → partner   ciphertexts      u
-//! partner → label   encrypted sums   u·v plus a mask, which the label party keeps as its share
-//! ```
-//!
-//! It is the cross product of `u` with the diagonal matrix of `v`, stopped before the sums go back.
-//! Each share alone is noise; modulo 2^64 they add up to the product.
+//! It is a row product of one term. Each share alone is noise; modulo 2^64 they add up to the product.
 
 use verfed_core::{PartyId, Result};
 
 use crate::context::Context;
-use crate::cross_product::{Columns, CrossProduct, Factor, Operand, Shape, fixed};
+use crate::cross_product::{CrossProduct, RowFactors, RowShape, fixed};
+use crate::shares::{Pair, Shares};
 
 /// The limit at which a z-scored factor is clipped, so that everyone has a bound on the product.
 pub const CLIP: f64 = 4.0;
 /// The fractional bits of a share, half from each factor.
 const SHARE_BITS: i32 = 24;
 
-/// The rows in one cross product. A diagonal matrix is mostly zeros, so it is kept small.
-const ROWS_AT_ONCE: usize = 2048;
+/// The bits that bound a product of two clipped factors.
+const PRODUCT_BITS: u32 = 30;
 
 /// One party's side of one interaction.
 pub struct Interaction {
@@ -27,7 +22,7 @@ pub struct Interaction {
     pub partner: PartyId,
     /// This party's factor for each row.
     pub values: Vec<f64>,
-    shares: Vec<u64>,
+    shares: Shares,
 }
 
 impl Interaction {
@@ -40,37 +35,20 @@ impl Interaction {
     ) -> Result<Self> {
         let values: Vec<_> = values.iter().map(|value| value.clamp(-CLIP, CLIP)).collect();
         let (label, scale) = (context.link.roster().label_party(), 2f64.powi(SHARE_BITS / 2));
-        let mut shares = Vec::with_capacity(values.len());
-        for values in values.chunks(ROWS_AT_ONCE) {
-            let (rows, norm) = (values.len(), CLIP * scale);
-            let shape = Shape {
-                rows,
-                encrypted: Operand { columns: 1, norm: norm * (rows as f64).sqrt() },
-                plain: Operand { columns: rows, norm },
-            };
-            let own = if context.link.me() == label {
-                product.ask(
-                    context,
-                    partner,
-                    Factor { shape, columns: Columns::by_entry(|row, _| fixed(scale * values[row])) },
-                )?
-            } else {
-                let diagonal = |row, column| if row == column { fixed(scale * values[row]) } else { 0 };
-                product.answer_in_shares(
-                    context,
-                    label,
-                    Factor { shape, columns: Columns::by_entry(diagonal) },
-                )?
-            };
-            shares.extend(own.into_iter().map(|share| share as u64));
-        }
+        let own = RowFactors {
+            shape: RowShape { rows: values.len(), terms: 1, sum_bits: PRODUCT_BITS, all_rows: values.len() },
+            factors: &|rows| values[rows].iter().map(|value| fixed(scale * value)).collect(),
+            centre: &|_| 0,
+        };
+        let peer = if context.link.me() == label { partner } else { label };
+        let shares = product.row_shares(&mut Pair::new(context, peer), own)?;
         Ok(Self { partner, values, shares })
     }
 
     /// Returns this party's share of `weight·u·v` for each row, in units of `2^−bits` and modulo 2^64.
     pub fn weighted(&self, weight: f64, bits: i32) -> impl Iterator<Item = u64> {
         let multiplier = (weight * 2f64.powi(bits - SHARE_BITS)).round() as i64 as u64;
-        self.shares.iter().map(move |share| share.wrapping_mul(multiplier))
+        self.shares.words().iter().map(move |share| share.wrapping_mul(multiplier))
     }
 }
 
@@ -84,8 +62,7 @@ mod tests {
 
     #[test]
     fn the_shares_add_up_to_the_product_and_each_is_noise() {
-        for (cipher, rows) in [(Cipher::Lattice, ROWS_AT_ONCE + 1), (Cipher::Paillier { key_bits: 1024 }, 40)]
-        {
+        for (cipher, rows) in [(Cipher::Lattice, 8193), (Cipher::Paillier { key_bits: 1024 }, 40)] {
             let value = |party: usize, row: usize| ((row * (3 + party) % 23) as f64 - 11.0) / 2.0;
             let shares = world(&roster(1), |context| {
                 let values: Vec<_> = (0..rows).map(|row| value(context.link.me().index(), row)).collect();

@@ -19,6 +19,8 @@ pub struct Journal {
 pub enum Step {
     SealedPass(SealedPass),
     Pass(Pass),
+    /// A pass of format 1, whose fits started from zero.
+    Format1Pass(Pass),
     Epoch(Epoch),
     /// A tree at the label party.
     GrownTree(GrownTree),
@@ -30,8 +32,7 @@ pub enum Step {
 #[derive(Clone)]
 pub struct SealedPass {
     pub pass: Pass,
-    /// `Xᵀ(1/2 − y)` for this party's columns.
-    pub constant: Option<Vec<f64>>,
+
     /// The bound that this party announced.
     pub bound: f64,
 }
@@ -61,6 +62,16 @@ impl Journal {
     /// Takes the next step's result, if every party holds it. Otherwise the step must be run and recorded.
     pub(crate) fn replay(&mut self) -> Option<Step> {
         self.saved.pop_front()
+    }
+
+    /// Takes the passes of format 1 that the saved steps begin with.
+    pub(crate) fn take_format_1_passes(&mut self) -> Vec<Pass> {
+        let mut passes = Vec::new();
+        while let Some(Step::Format1Pass(pass)) = self.saved.front() {
+            passes.push(pass.clone());
+            self.saved.pop_front();
+        }
+        passes
     }
 
     /// Saves a step, if there is a checkpoint to save it in.

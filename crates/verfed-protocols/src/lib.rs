@@ -18,8 +18,10 @@ pub mod linear;
 pub mod pairwise_masks;
 pub mod scoring;
 mod series;
+pub mod shares;
 #[cfg(test)]
 mod testing;
+pub mod transfers;
 pub mod trees;
 pub mod view;
 pub mod widths;

@@ -4,101 +4,89 @@
 //! `c = (4π/P)/sinh(πω)`, to within about `τ`:
 //!
 //! ```text
-//! σ(z)        = 1/2 + Σ c·sin ωz
-//! softplus(z) = ln 2 + z/2 + Σ (c/ω)(1 − cos ωz)
+//! σ(z) = 1/2 + Σ c·sin ωz,   and   sin ω(a + b) = sin ωa·cos ωb + cos ωa·sin ωb
 //! ```
 
 use std::f64::consts::{PI, TAU};
 
-/// The `τ` that the optimum is found with, unless a class is rare.
+use verfed_crypto::waves::odd_harmonics;
+
+/// The `τ` that the optimum is found with, unless a class is rare or scores have long tails.
 pub(crate) const FINEST: f64 = 1e-3;
 
-/// The sine and the cosine of one multiple of an angle.
-pub(crate) type Wave = [f64; 2];
+/// The fractional bits of a score's shares modulo 2^64.
+pub(crate) const SCORE_BITS: u32 = 44;
 
-/// The coefficients of both series, for one bound and tolerance.
+/// The series for one bound and tolerance.
 #[derive(Clone)]
 pub(crate) struct Series {
-    period: f64,
-    /// `c` for each harmonic.
-    pub sigmoid: Vec<f64>,
-    /// `c/ω` for each harmonic.
-    pub softplus: Vec<f64>,
-    /// The constant term `Σ c/ω`. It includes harmonics that are left out, so that a loss does not shift with
-    /// `τ`.
-    pub constant: f64,
+    /// `2^(64 − SCORE_BITS)/P`. It is whole, so that shares of a score give shares of its phase.
+    frequency: u64,
+    /// `√c` for each harmonic, since each party has a factor of it.
+    amplitudes: Vec<f64>,
+}
+
+/// Converts a score, of magnitude below 2^19, to its fixed point.
+pub(crate) fn fixed_score(score: f64) -> u64 {
+    (score * (1u64 << SCORE_BITS) as f64) as i64 as u64
 }
 
 impl Series {
     /// Builds the series for scores within `±bound`, exact to about `tolerance`.
     pub fn new(bound: f64, tolerance: f64) -> Self {
-        let period = 2.0 * (bound - tolerance.ln());
+        let range = f64::from(1 << (64 - SCORE_BITS));
+        let frequency = (range / (2.0 * (bound - tolerance.ln()))) as u64;
+        let period = range / frequency as f64;
         let highest = (2.0 / (PI * tolerance)).ln() / PI;
         let harmonics = ((highest * period / TAU + 1.0) / 2.0).ceil() as usize;
-        let frequencies = (0..).map(|index| TAU * f64::from(2 * index + 1) / period);
-        let coefficient = |frequency: f64| 2.0 * TAU / period / (PI * frequency).sinh();
-        let terms = frequencies.map(|omega| (coefficient(omega), coefficient(omega) / omega));
-        let (sigmoid, softplus) = terms.clone().take(harmonics).unzip();
-        Self { period, sigmoid, softplus, constant: terms.take(4 * harmonics).map(|term| term.1).sum() }
+        let coefficient =
+            |index: usize| 2.0 * TAU / period / (PI * TAU * (2 * index + 1) as f64 / period).sinh();
+        Self { frequency, amplitudes: (0..harmonics).map(|index| coefficient(index).sqrt()).collect() }
     }
 
-    pub fn harmonics(&self) -> usize {
-        self.sigmoid.len()
+    /// Returns the number of factors that each party has for a row.
+    pub fn terms(&self) -> usize {
+        2 * self.amplitudes.len()
     }
 
-    /// Returns the lowest frequency.
-    pub fn fundamental(&self) -> f64 {
-        TAU / self.period
+    /// Converts a score in fixed point, or a share of one, to a fraction of the period in units of 2^−64.
+    pub fn phase(&self, score: u64) -> u64 {
+        score.wrapping_mul(self.frequency)
     }
 
-    /// Converts a score to a fraction of the period, in units of 2^−64, so that phases add by wrapping.
-    pub fn phase(&self, score: f64) -> u64 {
-        (score / self.period * 2f64.powi(64)) as i64 as u64
-    }
-
-    /// Writes `(sin kθ, cos kθ)` for each odd `k`, each from the last by a rotation.
-    pub fn waves(&self, phase: u64, out: &mut [Wave]) {
-        let (mut sine, mut cosine) = (phase as i64 as f64 * (TAU / 2f64.powi(64))).sin_cos();
-        let (turn_sine, turn_cosine) = (2.0 * sine * cosine, cosine * cosine - sine * sine);
-        for wave in out {
-            *wave = [sine, cosine];
-            (sine, cosine) =
-                (sine * turn_cosine + cosine * turn_sine, cosine * turn_cosine - sine * turn_sine);
-        }
+    /// Computes one party's factors for these phases, term after term. Their inner product with the other
+    /// party's is the series.
+    pub fn factors(&self, phases: &[u64], is_first: bool) -> Vec<f64> {
+        odd_harmonics(phases, &self.amplitudes, is_first)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use verfed_data::objective::{sigmoid, softplus};
+    use verfed_data::algebra::dot;
+    use verfed_data::objective::sigmoid;
     use verfed_testing::seeded;
 
     use super::*;
 
     #[test]
     fn has_as_many_terms_as_the_formula_gives() {
-        assert_eq!([8.0, 16.0, 40.0].map(|bound| 2 * Series::new(bound, FINEST).harmonics()), [12, 16, 32]);
+        assert_eq!([8.0, 16.0, 40.0].map(|bound| Series::new(bound, FINEST).terms()), [12, 16, 32]);
     }
 
     proptest! {
         #![proptest_config(seeded(512))]
 
         #[test]
-        fn follows_the_sigmoid_and_the_softplus_from_any_two_shares(
-            bound in 4.0..128.0, at in -1.0..=1.0, share: u64,
+        fn follows_the_sigmoid_from_any_two_shares(
+            bound in 4.0..64.0, at in -1.0..=1.0, share: u64, digits in 2..8,
         ) {
-            let (series, score) = (Series::new(bound, FINEST), bound * at);
-            let [mut a, mut b] = [(); 2].map(|()| vec![[0.0; 2]; series.harmonics()]);
-            series.waves(share, &mut a);
-            series.waves(series.phase(score).wrapping_sub(share), &mut b);
-            let (mut probability, mut loss) = (0.5, 2f64.ln() + score / 2.0 + series.constant);
-            for (k, ([sin_a, cos_a], [sin_b, cos_b])) in a.iter().zip(&b).enumerate() {
-                probability += series.sigmoid[k] * (sin_a * cos_b + cos_a * sin_b);
-                loss += series.softplus[k] * (sin_a * sin_b - cos_a * cos_b);
-            }
-            prop_assert!((probability - sigmoid(score)).abs() < 2e-3, "{probability}");
-            prop_assert!((loss - softplus(score)).abs() < 2e-3, "{loss}");
+            let tolerance = 0.1f64.powi(digits);
+            let (series, score) = (Series::new(bound, tolerance), bound * at);
+            let [a, b] = [share, fixed_score(score).wrapping_sub(share)].map(|share| [series.phase(share)]);
+            let probability = 0.5 + dot(&series.factors(&a, true), &series.factors(&b, false));
+            prop_assert!((probability - sigmoid(score)).abs() < 2.0 * tolerance, "{probability}");
         }
     }
 }

@@ -3,10 +3,11 @@
 //! Protocols add to it through [`Context::observe`](crate::context::Context::observe), with the values as the
 //! party has them after decryption. Ciphertexts and masked numbers are no part of it.
 
-use faer::{Col, Mat};
+use faer::{Col, Mat, MatRef};
 use verfed_core::PartyId;
+use verfed_data::objective::sigmoid;
 
-use crate::series::Series;
+use crate::series::{Series, fixed_score};
 
 /// One party's view of one fit and its scoring. What its role or the protocol does not give it is empty.
 #[derive(Default)]
@@ -17,10 +18,10 @@ pub struct View {
     pub residuals: Vec<Batch>,
     /// The party's own gradient over each mini-batch, with a value for each column.
     pub gradients: Vec<Batch>,
-    /// `Xᵀ(1/2 − y)`, from a first gradient over all rows.
+    /// The first gradient over all rows. From zero weights it is `Xᵀ(1/2 − y)`.
     pub label_sums: Option<Vec<f64>>,
     /// The result of each sealed pass.
-    pub series_sums: Vec<SeriesSums>,
+    pub sealed: Vec<SealedGradient>,
     /// The feature parties' summed part of each scored row's score.
     pub scored_parts: Vec<f64>,
     /// Each row's node, in each level below a root.
@@ -39,9 +40,12 @@ pub struct Batch {
     pub values: Vec<f64>,
 }
 
-/// One sealed pass at one party: `Xᵀ·Σ c·sin ωz` over its columns, at its weights.
-pub struct SeriesSums {
-    series: Series,
+/// One sealed pass at one party: `Xᵀ·residuals` over its columns, at its weights.
+pub struct SealedGradient {
+    /// The series that stood for the sigmoid, unless the pass was exact or had tails.
+    series: Option<Series>,
+    /// How many of the first training rows the pass went over.
+    pub rows: usize,
     pub weights: Vec<f64>,
     pub sums: Vec<f64>,
 }
@@ -67,7 +71,7 @@ pub struct Sides {
 
 impl View {
     /// Records this party's gradient over some of `all_rows` training rows. Among gradients over all rows,
-    /// only the first is a sum over the labels alone.
+    /// only the first is kept here.
     pub(crate) fn add_gradient(&mut self, batch: Batch, all_rows: usize) {
         if batch.values.is_empty() {
             return;
@@ -80,25 +84,22 @@ impl View {
     }
 }
 
-impl SeriesSums {
-    pub(crate) fn new(series: &Series, weights: &[f64], sums: &[f64]) -> Self {
-        Self { series: series.clone(), weights: weights.into(), sums: sums.into() }
+impl SealedGradient {
+    pub(crate) fn new(series: Option<&Series>, rows: usize, weights: &[f64], sums: &[f64]) -> Self {
+        Self { series: series.cloned(), rows, weights: weights.into(), sums: sums.into() }
     }
 
-    /// Computes `Σ c·sin ω(a + b)` for each `a` (down) and each `b` (across).
-    pub fn terms(&self, a: &Col<f64>, b: &Col<f64>) -> Mat<f64> {
-        let series = &self.series;
-        let waves = |parts: &Col<f64>| {
-            let mut waves = vec![[0.0; 2]; parts.nrows() * series.harmonics()];
-            let rows = waves.chunks_mut(series.harmonics()).zip(parts.iter());
-            for (out, &part) in rows {
-                series.waves(series.phase(part), out);
-            }
-            waves.into_flattened()
+    /// Computes `σ(a + b)` as the pass did, for each `a` (down) and each `b` (across).
+    pub fn probabilities(&self, a: &Col<f64>, b: &Col<f64>) -> Mat<f64> {
+        let Some(series) = &self.series else {
+            return Mat::from_fn(a.nrows(), b.nrows(), |down, across| sigmoid(a[down] + b[across]));
         };
-        let (width, [down, across]) = (2 * series.harmonics(), [a, b].map(waves));
-        // A sine of one side meets the cosine of the other.
-        Mat::from_fn(a.nrows(), width, |row, term| series.sigmoid[term / 2] * down[row * width + term])
-            * Mat::from_fn(width, b.nrows(), |term, row| across[row * width + (term ^ 1)])
+        let [down, across] = [(a, true), (b, false)].map(|(parts, is_first)| {
+            series
+                .factors(&Vec::from_iter(parts.iter().map(|&part| series.phase(fixed_score(part)))), is_first)
+        });
+        MatRef::from_column_major_slice(&down, a.nrows(), series.terms())
+            * MatRef::from_column_major_slice(&across, b.nrows(), series.terms()).transpose()
+            + Mat::full(a.nrows(), b.nrows(), 0.5)
     }
 }

@@ -3,8 +3,8 @@
 use faer::{Mat, MatRef};
 use verfed_core::{PartyId, Result};
 use verfed_data::metrics::Metrics;
-use verfed_data::objective::calibrated;
-use verfed_protocols::view::{SeriesSums, View};
+use verfed_data::objective::{Objective, calibrated};
+use verfed_protocols::view::{SealedGradient, View};
 
 use super::gradients::{self, Block};
 use super::labels::{self, WoeColumn};
@@ -23,6 +23,8 @@ pub struct FeatureSide<'a> {
     pub weights: &'a [f64],
     /// Its WOE columns, of which the standard encoding has none.
     pub woe: &'a [WoeColumn],
+    /// Its guess at the labels from all its gradients in a sealed fit, if that was tried.
+    pub from_gradients: Option<Vec<f64>>,
 }
 
 /// What the label party has after a run, and the truth that it tries to infer.
@@ -46,7 +48,7 @@ pub fn of_feature_party(
     truth: &[bool],
     base_rate: f64,
 ) -> Result<Vec<Finding>> {
-    let FeatureSide { name, view, columns, weights, woe } = side;
+    let FeatureSide { name, view, columns, weights, woe, from_gradients } = side;
     let share = |count: usize| count as f64 / truth.len() as f64;
     let positives = share(truth.iter().filter(|&&label| label).count());
     let true_rate = scenario.epsilon.map_or(base_rate, |epsilon| calibrated(base_rate, epsilon));
@@ -60,6 +62,9 @@ pub fn of_feature_party(
         Finding {
             status: match &scores {
                 Some(_) => Status::Measured,
+                None if inference == Inference::LabelsFromGradients => {
+                    Status::of(view.label_sums.is_some(), false)
+                }
                 // Residuals give every gradient, and more.
                 None if !view.residuals.is_empty()
                     && (inference == Inference::LabelsFromSums)
@@ -81,6 +86,7 @@ pub fn of_feature_party(
         (Inference::LabelsFromResidualSigns, labels::from_residual_signs(view, truth.len())),
         (Inference::LabelsFromBatchGradients, labels::from_stacked_gradients(view, columns)),
         (Inference::LabelsFromSums, labels::from_sums(view, columns, base_rate)?),
+        (Inference::LabelsFromGradients, from_gradients.clone()),
         (Inference::LabelsFromOwnScores, Some(own_scores)),
     ];
     let from_woe = labels::from_woe(woe, true_rate)?.map(|scores| (Inference::LabelsFromWoe, Some(scores)));
@@ -88,37 +94,38 @@ pub fn of_feature_party(
 }
 
 /// Scores what a party infers from its gradients in a sealed fit, for the column where they add most to the
-/// last of them, which its final weights imply.
+/// last of them, which its final weights imply. Also returns a partner's guess at the labels.
 pub fn of_gradients(
-    scenario: Scenario,
+    (scenario, objective): (Scenario, Objective),
     name: &str,
     own: &Block,
     others: &Block,
-    passes: &[SeriesSums],
-) -> Finding {
+    passes: &[SealedGradient],
+) -> (Finding, Option<Vec<f64>>) {
     let (rows, passes) = (own.columns.nrows(), Vec::from_iter(passes.iter().enumerate()));
-    let offered = !passes.is_empty() && own.columns.ncols() > 0 && others.columns.ncols() > 0;
-    let explained = |passes: &[_]| {
-        let guess = gradients::columns_from_gradients(own, others, passes)?;
-        let column = |index| compare(guess.subcols(index, 1), others.columns.subcols(index, 1)).1;
-        Some((0..guess.ncols()).map(column).collect::<Vec<_>>())
-    };
-    let best = offered.then(|| {
-        let pairs = explained(&passes)?.into_iter().zip(explained(&passes[passes.len() - 1..])?);
+    let has_gradients = !passes.is_empty() && own.columns.ncols() > 0;
+    let offered = has_gradients && others.columns.ncols() > 0;
+    let guess = |passes: &[_]| gradients::guess(objective, own, others, passes);
+    let explained =
+        |guess: &Mat<f64>, index| compare(guess.subcols(index, 1), others.columns.subcols(index, 1)).1;
+    let all = has_gradients.then(|| guess(&passes)).flatten();
+    let best = all.as_ref().and_then(|all| {
+        let last = guess(&passes[passes.len() - 1..])?;
         // An intercept is known, and any other column is centred.
-        let pairs = pairs
-            .zip(others.columns.col_iter())
-            .filter(|(_, column)| column.iter().any(|&value| value != 1.0));
-        pairs.map(|pair| pair.0).max_by(|a, b| (a.0 - a.1).total_cmp(&(b.0 - b.1)))
+        let is_unknown = |&index: &usize| others.columns.col(index).iter().any(|&value| value != 1.0);
+        let pairs = (0..others.columns.ncols()).filter(is_unknown);
+        let pairs = pairs.map(|index| (explained(&all.columns, index), explained(&last.columns, index)));
+        pairs.max_by(|a, b| (a.0 - a.1).total_cmp(&(b.0 - b.1)))
     });
-    let (found, anyway) = best.flatten().unzip();
-    Finding {
+    let (found, anyway) = best.unzip();
+    let finding = Finding {
         status: Status::of(offered, found.is_some()),
         found,
         anyway,
         explained: found,
         ..Finding::new(scenario, name, Inference::ColumnsFromGradients, rows, 0.0)
-    }
+    };
+    (finding, all.and_then(|all| all.label_scores))
 }
 
 /// Scores what the label party infers from its partners' parts of scores.

@@ -1,13 +1,16 @@
-//! Any party's way to infer the others' columns from its own gradients in a sealed fit.
+//! Any party's way to infer the others' columns, and a partner's to infer the labels, from all its gradients in a
+//! sealed fit.
 //!
 //! Each pass gives the observer an equation for each of its columns. It is also given the others' weights,
 //! which the inner products show up to a rotation, and a list of their rows without ids. It spreads each
 //! person over the listed rows as evenly as the equations allow, by Newton's method on the dual. Where the
-//! equations have one solution, that tends to it.
+//! equations have one solution, that tends to it. A partner lists each row with both labels, and starts from the
+//! chances that the final model gives them.
 
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, MatRef, Side};
-use verfed_protocols::view::SeriesSums;
+use verfed_data::objective::{Objective, shift};
+use verfed_protocols::view::SealedGradient;
 
 use super::features::distinct_rows;
 
@@ -21,7 +24,7 @@ const MAX_WORK: usize = 4_000_000_000;
 const MAX_TERMS: usize = 30_000_000;
 const MAX_STEPS: usize = 12;
 /// The variance that fixed point adds to a sum, for each row.
-const ROUNDING: f64 = 1e-9;
+const ROUNDING: f64 = 1e-8;
 
 /// One party's side of a fit, or that of several side by side.
 pub struct Block {
@@ -29,57 +32,99 @@ pub struct Block {
     pub columns: Mat<f64>,
     /// The weights, with a column for each pass.
     pub weights: Mat<f64>,
-    /// How far each row's flipped label shifts the likelihood. Zero at a feature party.
-    pub shifts: Col<f64>,
+    /// The labels that were trained on, if the label party is one of them.
+    pub labels: Option<Vec<bool>>,
 }
 
-/// Guesses the others' columns from the given passes. Returns `None` if the table is too large to try.
-pub(super) fn columns_from_gradients(
+/// What an observer concludes about each person.
+pub(super) struct Guess {
+    pub columns: Mat<f64>,
+    /// The log odds of a positive label, unless the observer has the labels.
+    pub label_scores: Option<Vec<f64>>,
+}
+
+/// Guesses from the given passes. Returns `None` if the table is too large
+/// to try.
+pub(super) fn guess(
+    objective: Objective,
     own: &Block,
     others: &Block,
-    passes: &[(usize, &SeriesSums)],
-) -> Option<Mat<f64>> {
+    passes: &[(usize, &SealedGradient)],
+) -> Option<Guess> {
     let (rows, width) = own.columns.shape();
     let passes = &passes[..passes.len().min((MAX_EQUATIONS / width).max(1))];
-    let mut listed = distinct_rows(faer::concat![[others.columns, others.shifts.as_mat()]].as_ref());
+    let mut listed = distinct_rows(others.columns.as_ref());
     let is_sample = listed.len() > MAX_LISTED;
     if is_sample {
         listed = (0..MAX_LISTED).map(|row| (row, 1)).collect();
     }
     listed.sort_unstable();
-    if rows * (width * passes.len()).pow(2) > MAX_WORK || rows * listed.len() * passes.len() > MAX_TERMS {
+    let (count, copies) = (width * passes.len(), if own.labels.is_some() { 1 } else { 2 });
+    if rows * count.pow(2) > MAX_WORK
+        || rows * listed.len() * copies * passes.len() > MAX_TERMS
+        || passes.iter().any(|pass| pass.1.rows < rows)
+    {
         return None;
     }
-    let candidates = Mat::from_fn(listed.len(), others.columns.ncols(), |row, column| {
-        others.columns[(listed[row].0, column)]
-    });
-    let shifts = Col::from_fn(listed.len(), |row| others.shifts[listed[row].0]);
-    let is_flipped = own.shifts.norm_max() + shifts.norm_max() > 0.0;
-    let terms = |&(pass, sums): &(usize, &SeriesSums)| {
-        let (a, b) = (&own.columns * own.weights.col(pass), &candidates * others.weights.col(pass));
-        let terms = sums.terms(&b, &a);
-        if is_flipped { terms - sums.terms(&(b + &shifts), &(a + &own.shifts)) } else { terms }
+
+    // A partner's second copy of the list is the positive one.
+    let listed_row = |candidate: usize| listed[candidate % listed.len()];
+    let label = |candidate: usize, row: usize| {
+        own.labels.as_ref().map_or(candidate >= listed.len(), |labels| labels[row])
     };
-    let count = width * passes.len();
+    let candidates = Mat::from_fn(listed.len() * copies, others.columns.ncols(), |candidate, column| {
+        others.columns[(listed_row(candidate).0, column)]
+    });
+    let parts = |pass: usize| (&candidates * others.weights.col(pass), &own.columns * own.weights.col(pass));
+    let residuals = |&(pass, gradient): &(usize, &SealedGradient)| {
+        let (theirs, mine) = parts(pass);
+        let outcomes = match objective {
+            Objective::Logistic => {
+                Mat::from_fn(theirs.nrows(), rows, |candidate, row| label(candidate, row).into())
+            }
+            Objective::FlippedLogistic(epsilon) if own.labels.is_some() => gradient
+                .probabilities(&theirs, &Col::from_fn(rows, |row| mine[row] + shift(epsilon, label(0, row)))),
+            Objective::FlippedLogistic(epsilon) => {
+                let shifted =
+                    Col::from_fn(theirs.nrows(), |index| theirs[index] + shift(epsilon, label(index, 0)));
+                gradient.probabilities(&shifted, &mine)
+            }
+        };
+        gradient.probabilities(&theirs, &mine) - outcomes
+    };
+    let (theirs, mine) = parts(own.weights.ncols() - 1);
+    let prior = Mat::from_fn(theirs.nrows(), rows, |candidate, row| {
+        let loss = objective.loss(theirs[candidate] + mine[row], label(candidate, row).into());
+        (listed_row(candidate).1 as f64).ln() - if own.labels.is_some() { 0.0 } else { loss }
+    });
     let mut equations = Equations {
         own: own.columns.as_ref(),
-        terms: passes.iter().map(terms).collect(),
-        prior: Col::from_fn(listed.len(), |row| (listed[row].1 as f64).ln()),
+        terms: passes.iter().map(residuals).collect(),
+        prior,
         sums: Col::from_fn(count, |index| passes[index / width].1.sums[index % width]),
         noise: Mat::<f64>::identity(count, count) * (ROUNDING * rows as f64),
     };
     if is_sample {
-        equations.noise += equations.sampling_error();
+        equations.noise += equations.sampling_error(listed.len());
     }
-    Some(equations.solve().transpose() * candidates)
+    let chances = equations.solve();
+    let odds = |row: usize| {
+        let (negative, positive) = chances.col(row).split_at_row(listed.len());
+        ((positive.sum() + 1e-12) / (negative.sum() + 1e-12)).ln()
+    };
+    Some(Guess {
+        label_scores: own.labels.is_none().then(|| (0..rows).map(odds).collect()),
+        columns: chances.transpose() * candidates,
+    })
 }
 
 /// The equations of some passes, in which each person is one of the listed rows.
 struct Equations<'a> {
     own: MatRef<'a, f64>,
-    /// The series' value in each pass, for each listed row (down) and person (across).
+    /// The residual in each pass, for each listed row (down) and person (across).
     terms: Vec<Mat<f64>>,
-    prior: Col<f64>,
+    /// The logarithm of each chance before the equations, laid out in the same way.
+    prior: Mat<f64>,
     /// The sums that the observer learnt, pass after pass.
     sums: Col<f64>,
     /// The covariance of the sums' errors.
@@ -111,7 +156,7 @@ impl Equations<'_> {
     /// Computes the dual objective and the chances at these multipliers.
     fn evaluate(&self, multipliers: &Col<f64>) -> (f64, Mat<f64>) {
         let (rows, width) = self.own.shape();
-        let mut chances = Mat::from_fn(self.prior.nrows(), rows, |listed, _| self.prior[listed]);
+        let mut chances = self.prior.clone();
         for (pass, terms) in self.terms.iter().enumerate() {
             let tilts = self.own * multipliers.subrows(pass * width, width);
             for (row, tilt) in tilts.iter().enumerate() {
@@ -170,11 +215,16 @@ impl Equations<'_> {
 
     /// Computes the covariance that sampling the list adds. A sample's mean is off in the same way for every
     /// person, so its error does not average out over them.
-    fn sampling_error(&self) -> Mat<f64> {
-        let (width, listed) = (self.own.ncols(), self.prior.nrows());
+    fn sampling_error(&self, listed: usize) -> Mat<f64> {
+        let (rows, width) = self.own.shape();
+        let chances = self.evaluate(&Col::zeros(self.sums.nrows())).1;
         let mut sums = Mat::zeros(listed, self.sums.nrows());
         for (pass, terms) in self.terms.iter().enumerate() {
-            sums.subcols_mut(pass * width, width).copy_from(terms * self.own);
+            let expected = Mat::from_fn(listed, rows, |first, row| {
+                let copies = (first..terms.nrows()).step_by(listed);
+                copies.map(|copy| listed as f64 * chances[(copy, row)] * terms[(copy, row)]).sum::<f64>()
+            });
+            sums.subcols_mut(pass * width, width).copy_from(expected * self.own);
         }
         for column in sums.col_iter_mut() {
             let mean = column.as_ref().sum() / listed as f64;

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use faer::{Col, Mat};
+use faer::Mat;
 use verfed_core::format::keyword;
 use verfed_core::{Epsilon, PartyId, Result, Roster};
 use verfed_data::encoding;
 use verfed_data::model::{ModelKind, Part};
-use verfed_data::objective::{Objective, shift};
+use verfed_data::objective::Objective;
 use verfed_data::target::{Target, pick};
 use verfed_protocols::context::Context;
 use verfed_protocols::view::View;
@@ -103,8 +103,9 @@ struct PartyView {
     columns: [Mat<f64>; 2],
     weights: Vec<f64>,
     woe: Vec<WoeColumn>,
-    /// How far each training label shifts a flipped likelihood.
-    shifts: Col<f64>,
+    objective: Objective,
+    /// The labels that were trained on, at the label party.
+    labels: Option<Vec<bool>>,
     score_step: f64,
     train: Vec<usize>,
     /// The share of positives among the labels that were trained on, at the label party.
@@ -118,10 +119,7 @@ impl PartyView {
             Some(bins.into_iter().map(|bin| woe[usize::from(bin)]).collect())
         });
         let labels = split.labels().map(|labels| labels.classes());
-        let shifts = Col::from_fn(split.train.len(), |row| match (labels, plan.objective()) {
-            (Some(labels), Objective::FlippedLogistic(epsilon)) => shift(epsilon, labels[row]),
-            _ => 0.0,
-        });
+
         Self {
             view,
             columns: [&split.train, &split.test]
@@ -132,7 +130,8 @@ impl PartyView {
                 Vec::new()
             },
             woe: woe.collect(),
-            shifts,
+            objective: plan.objective(),
+            labels: labels.map(Vec::from),
             score_step: predictor.score_step(plan.sharing.score_step),
             train: split.train.clone(),
             base_rate: labels
@@ -173,8 +172,20 @@ impl Views<'_> {
         let (own, mut all) = (self.label_party(), Vec::new());
         let partners: Vec<_> =
             roster.feature_parties().into_iter().map(|id| (roster.name(id), self.by_party[&id])).collect();
+        let (mut of_gradients, mut label_scores) = (Vec::new(), BTreeMap::new());
+        for observer in roster.holders().into_iter().filter(|_| scenario.protocol == ProtocolName::Sealed) {
+            let others = roster.holders().into_iter().filter(|&other| other != observer);
+            let (own, others) =
+                (self.by_party[&observer], Vec::from_iter(others.map(|other| self.by_party[&other])));
+            let (name, fit) = (roster.name(observer), (scenario, own.objective));
+            let (finding, scores) =
+                findings::of_gradients(fit, name, &block(&[own]), &block(&others), &own.view.sealed);
+            of_gradients.push(finding);
+            label_scores.extend(scores.map(|scores| (name, scores)));
+        }
         for &(name, PartyView { view, columns, weights, woe, .. }) in &partners {
-            let side = FeatureSide { name, view, columns: &columns[0], weights, woe };
+            let from_gradients = label_scores.remove(name);
+            let side = FeatureSide { name, view, columns: &columns[0], weights, woe, from_gradients };
             all.extend(findings::of_feature_party(scenario, &side, labels, own.base_rate.unwrap_or(0.5))?);
         }
 
@@ -192,13 +203,7 @@ impl Views<'_> {
         };
         all.extend(findings::of_label_party(scenario, &side));
 
-        for observer in roster.holders().into_iter().filter(|_| scenario.protocol == ProtocolName::Sealed) {
-            let others = roster.holders().into_iter().filter(|&other| other != observer);
-            let (own, others) =
-                (self.by_party[&observer], Vec::from_iter(others.map(|other| self.by_party[&other])));
-            let (name, passes) = (roster.name(observer), &own.view.series_sums);
-            all.push(findings::of_gradients(scenario, name, &block(&[own]), &block(&others), passes));
-        }
+        all.extend(of_gradients);
         Ok(all)
     }
 
@@ -209,8 +214,8 @@ impl Views<'_> {
 
 /// Joins these parties' sides of a sealed fit into one block.
 fn block(parties: &[&PartyView]) -> Block {
-    let (rows, passes) = (parties[0].train.len(), parties[0].view.series_sums.len());
-    let width = |party: &PartyView| party.view.series_sums.first().map_or(0, |pass| pass.weights.len());
+    let (rows, passes) = (parties[0].train.len(), parties[0].view.sealed.len());
+    let width = |party: &PartyView| party.view.sealed.first().map_or(0, |pass| pass.weights.len());
     let places: Vec<_> =
         parties.iter().flat_map(|&party| (0..width(party)).map(move |index| (party, index))).collect();
     Block {
@@ -219,9 +224,9 @@ fn block(parties: &[&PartyView]) -> Block {
             if index < columns.ncols() { columns[(row, index)] } else { 1.0 }
         }),
         weights: Mat::from_fn(places.len(), passes, |place, pass| {
-            places[place].0.view.series_sums[pass].weights[places[place].1]
+            places[place].0.view.sealed[pass].weights[places[place].1]
         }),
-        shifts: Col::from_fn(rows, |row| parties.iter().map(|party| party.shifts[row]).sum()),
+        labels: parties.iter().find_map(|party| party.labels.clone()),
     }
 }
 

@@ -11,7 +11,7 @@ use verfed_protocols::context::Context;
 use verfed_protocols::cross_product::CrossProduct;
 use verfed_protocols::interaction::Interaction;
 use verfed_protocols::labels::Holder;
-use verfed_protocols::linear::{self, Optimizer, Rarity, Settings, Task};
+use verfed_protocols::linear::{self, Settings, Task};
 use verfed_protocols::scoring;
 use verfed_protocols::widths::Widths;
 
@@ -34,15 +34,14 @@ pub(super) fn joint<'a>(
     let Problem { data, split, plan, .. } = problem;
     let mut design = DesignMatrix::new(context, &selected, split)?;
     let guard = split.sum_guard(plan).check_fit(context, &design.widths, &design.columns)?;
+    check_copies(context, data, split, &selected, &design)?;
     let (mut terms, interactions) = share_interactions(context, data, split, plan)?;
-    open_journal(context, &mut problem, settings, &selected.features, &design, &interactions)?;
+    open_journal(context, &mut problem, &selected.features, &design, &interactions)?;
 
     let product = linear::start(&mut context.link, settings)?;
     let mut fitter = Fitter { settings, split, plan, interactions, guard, product };
     let mut fit = fitter.fit(context, &design, &selected)?;
-    if let Holder::Features = split.holder {
-        check_copies(data, &selected, &design, &fit)?;
-    }
+
     let is_scorecard = plan.agreement.prepare.encode == Encode::Woe;
     // The signs of a fit that was cut short mean little.
     while is_scorecard
@@ -130,9 +129,9 @@ impl Fitter<'_> {
             columns: &design.columns,
             names: &selected.column_features(),
             interactions: &self.interactions,
-            has_interactions: !self.plan.agreement.prepare.crosses.is_empty(),
+
             secret: &self.split.secret,
-            before_pass: &|progress| self.guard.check(progress),
+            before_pass: &|progress, rows| self.guard.check(progress, rows),
         };
         if self.settings.l2 == Some(0.0) {
             let known = selected.correlations.as_ref().zip(selected.analysis.as_ref());
@@ -173,39 +172,38 @@ fn share_interactions(
 fn open_journal(
     context: &mut Context,
     problem: &mut Problem,
-    settings: &Settings,
     features: &[Feature],
     DesignMatrix { columns, .. }: &DesignMatrix,
     interactions: &[Interaction],
 ) -> Result<()> {
-    let Problem { data, split, .. } = *problem;
+    let data = problem.data;
     let values = (0..columns.ncols()).map(|column| columns.col_as_slice(column));
     let values = values
         .chain(interactions.iter().map(|interaction| &interaction.values[..]))
         .map(bytemuck::cast_slice);
     let woe = features.iter().filter(|feature| feature.woe().is_some());
     let keep: Vec<_> = woe.map(|feature| u8::from(data.rules[data.position(&feature.name)].keep)).collect();
-    // Format 1 had the same tolerances at every rate.
-    let as_in_format_1 = &|| {
-        matches!(settings.optimizer, Optimizer::Sgd(_))
-            || split.labels().is_none_or(|labels| Rarity::of(labels) == Rarity::ORDINARY)
-    };
     problem.open_journal(
         context,
-        FitInputs { features, numbers: values.chain(keep.chunks(1)).collect(), as_in_format_1 },
+        FitInputs { features, numbers: values.chain(keep.chunks(1)).collect(), as_in_format_1: &|| true },
     )
 }
 
 /// Refuses a feature party's column that spells out the label. The label party tests its own as it reads
 /// them.
 fn check_copies(
+    context: &mut Context,
     data: &TrainingData,
+    split: &Split,
     selected: &Selected,
     design: &DesignMatrix,
-    fit: &linear::Fit,
 ) -> Result<()> {
+    if let Holder::Label(labels) = &split.holder {
+        return linear::answer_for_copies(context, &design.widths, labels);
+    }
     let names = selected.column_features();
-    let mut copies = linear::copies_of_label(&design.columns, fit).map(|column| names[column]);
+    let mut copies =
+        linear::copies_of_label(context, &design.columns)?.into_iter().map(|column| names[column]);
     match copies.find(|name| !data.rules[data.position(name)].keep) {
         Some(name) => Err(read::copy_of_label(name)),
         None => Ok(()),

@@ -21,11 +21,12 @@ pub(super) enum Record {
 
 #[derive(Deserialize, Serialize)]
 pub(super) enum Step {
-    SealedPass { pass: Pass, constant: Option<Vec<f64>>, bound: f64 },
+    SealedPass { pass: Pass, bound: f64 },
     Pass(Pass),
     Epoch { weights: Vec<f64>, loss: f64 },
     GrownTree(GrownTree),
     Tree(Tree),
+    Format1Pass(Pass),
 }
 
 stored! {
@@ -126,10 +127,11 @@ impl Stored for Step {
 
     fn of(step: &journal::Step) -> Self {
         match step {
-            journal::Step::SealedPass(SealedPass { pass, constant, bound }) => {
-                Self::SealedPass { pass: Stored::of(pass), constant: constant.clone(), bound: *bound }
+            journal::Step::SealedPass(SealedPass { pass, bound }) => {
+                Self::SealedPass { pass: Stored::of(pass), bound: *bound }
             }
             journal::Step::Pass(pass) => Self::Pass(Stored::of(pass)),
+            journal::Step::Format1Pass(pass) => Self::Format1Pass(Stored::of(pass)),
             journal::Step::Epoch(Epoch { weights, loss }) => {
                 Self::Epoch { weights: weights.clone(), loss: *loss }
             }
@@ -140,10 +142,11 @@ impl Stored for Step {
 
     fn open(self) -> journal::Step {
         match self {
-            Self::SealedPass { pass, constant, bound } => {
-                journal::Step::SealedPass(SealedPass { pass: pass.open(), constant, bound })
+            Self::SealedPass { pass, bound } => {
+                journal::Step::SealedPass(SealedPass { pass: pass.open(), bound })
             }
             Self::Pass(pass) => journal::Step::Pass(pass.open()),
+            Self::Format1Pass(pass) => journal::Step::Format1Pass(pass.open()),
             Self::Epoch { weights, loss } => journal::Step::Epoch(Epoch { weights, loss }),
             Self::GrownTree(tree) => journal::Step::GrownTree(tree.open()),
             Self::Tree(tree) => journal::Step::Tree(tree.open()),

@@ -151,6 +151,11 @@ impl Register for Quad {
     }
 
     #[inline(always)]
+    fn float_div(self, other: Self) -> Self {
+        quad!(_mm256_div_pd(self.doubles(), other.doubles()))
+    }
+
+    #[inline(always)]
     fn float_mul(self, other: Self) -> Self {
         quad!(_mm256_mul_pd(self.doubles(), other.doubles()))
     }

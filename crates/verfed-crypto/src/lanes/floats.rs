@@ -1,4 +1,4 @@
-//! Exact arithmetic modulo a 50-bit prime on doubles, for processors whose vector units multiply
+//! Exact arithmetic modulo a prime of up to 50 bits on doubles, for processors whose vector units multiply
 //! doubles but not 52-bit integers.
 //!
 //! A residue is any signed integer of its class, and each operation states how large it may be. Every
@@ -13,10 +13,10 @@ const INTEGERS: f64 = (1u64 << 52) as f64;
 /// The middle of that range. Adding it rounds any magnitude up to 2^51 to the nearest integer.
 const ROUNDER: f64 = 1.5 * INTEGERS;
 
-/// A prime `p` within 2^21 of 2^50, and below it.
+/// A prime `p` that is either within 2^21 below 2^50, or below 2^42.
 ///
-/// So near a power of two, the double nearest to `1/p` has a relative error below 2^−57, which the
-/// slack in each bound takes in.
+/// So near 2^50, the double nearest to `1/p` has a relative error below 2^−57, which the slack in each bound
+/// takes in. A smaller prime has that slack as long as it multiplies only values below 2^50.
 #[derive(Clone, Copy)]
 pub(crate) struct FloatModulus<R> {
     p: R,
@@ -28,9 +28,7 @@ impl<R: Register> FloatModulus<R> {
     #[inline(always)]
     pub fn new(p: R) -> Self {
         let p = p.or(splat(INTEGERS)).float_sub(splat(INTEGERS));
-        // One step of Newton's iteration from 2^−50, which is exact: (2^51 − p)/2^100.
-        let guess = 1.0 / (1u64 << 50) as f64;
-        Self { p, reciprocal: splat::<R>(2.0 * guess).float_sub_product(p, splat(guess * guess)) }
+        Self { p, reciprocal: splat::<R>(1.0).float_div(p) }
     }
 
     /// Converts to the double `word − multiple·p`, for `word < 2^52` and `multiple ≤ 2`.

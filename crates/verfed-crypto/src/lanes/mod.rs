@@ -23,6 +23,7 @@ mod neon;
 mod octet;
 mod portable;
 mod register;
+mod squares;
 #[cfg(test)]
 mod tests;
 mod vector;
@@ -33,4 +34,5 @@ pub(crate) use kernel::Kernel;
 pub(crate) use limbs::{Limbs, MAX_TILE};
 pub(crate) use octet::Octet;
 pub(crate) use register::Register;
+pub(crate) use squares::{TransposeSquares, transpose_squares};
 pub(crate) use vector::{LOW_52, Lanes};

@@ -112,6 +112,11 @@ impl Register for Pair {
     }
 
     #[inline(always)]
+    fn float_div(self, other: Self) -> Self {
+        pair!(vdivq_f64(self.doubles(), other.doubles()))
+    }
+
+    #[inline(always)]
     fn float_mul(self, other: Self) -> Self {
         pair!(vmulq_f64(self.doubles(), other.doubles()))
     }

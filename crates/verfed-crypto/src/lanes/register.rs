@@ -34,6 +34,7 @@ pub(crate) trait Register: Copy {
     fn float_add(self, other: Self) -> Self;
     fn float_sub(self, other: Self) -> Self;
     fn float_mul(self, other: Self) -> Self;
+    fn float_div(self, other: Self) -> Self;
 
     /// Computes `self + a·b`, rounded once.
     fn float_add_product(self, a: Self, b: Self) -> Self;

@@ -8,6 +8,7 @@ pub(crate) const LOW_52: u64 = (1 << 52) - 1;
 /// Eight words in registers. Addition and subtraction wrap. No operation branches on a value.
 ///
 /// A modulus `p` is one of the lattice's primes. Engines may give different representatives modulo it.
+/// Under a prime of fewer than 50 bits, a factor must be below 2^50, and a residue below `2p`.
 pub(crate) trait Lanes: Copy {
     /// The limbs in which this engine multiplies long integers.
     type Limbs: Limbs;

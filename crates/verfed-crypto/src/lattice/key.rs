@@ -60,7 +60,7 @@ impl SecretKey {
         let mut phases = Zeroizing::new(vec![0u128; parameters.packed()]);
         let parts = reply.chunks(parameters.reply_bytes_per_prime());
         for (index, (prime, part)) in parameters.primes().iter().zip(parts).enumerate() {
-            let (a, b) = part.split_first_chunk().expect("a reply starts with a limb");
+            let (a, b) = part.split_at(LIMB_BYTES);
             let a = Limb::from_bytes(engine, prime, a);
             let mut product = Zeroizing::new(Limb::zero());
             engine.run(AddProduct { prime, sum: &mut product, left: &self.points[index], right: &a });
@@ -80,7 +80,7 @@ impl SecretKey {
         let mut public = Prg::from_seed(seed);
         let scaled = Scaled::new(engine, message, modulus_low_word(primes), rng);
         let (mut coefficients, mut b) = (Zeroizing::new(Limb::zero()), Limb::zero());
-        for ((prime, secret), bytes) in primes.iter().zip(&self.points).zip(limbs.as_chunks_mut().0) {
+        for ((prime, secret), bytes) in primes.iter().zip(&self.points).zip(limbs.chunks_mut(LIMB_BYTES)) {
             scaled.residues(engine, prime, &mut coefficients);
             engine.run(Forward { prime, coefficients: &coefficients, points: &mut b });
             let a = Limb::uniform(engine, prime, &mut public);
@@ -102,7 +102,7 @@ impl Ciphertext {
         let mut public = Prg::from_seed(seed);
         let expand =
             |(prime, b)| [Limb::uniform(engine, prime, &mut public), Limb::from_bytes(engine, prime, b)];
-        Self { limbs: PRIMES.iter().zip(limbs.as_chunks().0).map(expand).collect() }
+        Self { limbs: PRIMES.iter().zip(limbs.chunks(LIMB_BYTES)).map(expand).collect() }
     }
 }
 
@@ -117,7 +117,7 @@ impl PublicKey {
 }
 
 /// Computes the points of `small·R` under each prime.
-fn points_times_radix(engine: Engine, small: &Limb, primes: &[Prime]) -> Vec<Zeroizing<Limb>> {
+pub(super) fn points_times_radix(engine: Engine, small: &Limb, primes: &[Prime]) -> Vec<Zeroizing<Limb>> {
     let zero = Limb::zero();
     let transform = |prime: &Prime| {
         let mut points = Zeroizing::new(Limb::zero());

@@ -15,6 +15,7 @@ mod parameters;
 mod poly;
 mod prime;
 mod product;
+pub mod slots;
 #[cfg(test)]
 mod tests;
 mod transform;

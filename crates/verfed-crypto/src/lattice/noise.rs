@@ -1,6 +1,6 @@
 //! Secrets, errors, and messages scaled up to lie above the errors.
 
-use rand::{Rng, RngExt};
+use rand::Rng;
 use zeroize::Zeroizing;
 
 use super::degree::OCTETS;
@@ -10,13 +10,29 @@ use crate::lanes::{Kernel, LOW_52, Lanes};
 use crate::{Engine, Prg};
 
 /// The coins in each of the two sums whose difference is an error. That gives a deviation of 3.24.
-const ETA: u32 = 21;
+pub(super) const ETA: u32 = 21;
 
 /// Draws coefficients uniformly from `{−1, 0, 1}`.
 pub(super) fn ternary(rng: &mut Prg) -> Zeroizing<Limb> {
-    let mut limb = Zeroizing::new(Limb::zero());
-    limb.words_mut().fill_with(|| rng.random_range(-1..=1i64) as u64);
+    let mut limb = random_words(rng);
+    for word in limb.words_mut() {
+        *word = (((u128::from(*word) * 3) >> 64) as u64).wrapping_sub(1);
+    }
     limb
+}
+
+pub(super) fn random_words(rng: &mut Prg) -> Zeroizing<Limb> {
+    let mut limb = Zeroizing::new(Limb::zero());
+    rng.fill_bytes(bytemuck::cast_slice_mut(limb.words_mut()));
+    limb
+}
+
+/// Turns the low 42 of some random bits into an error, in two's complement.
+#[inline(always)]
+pub(super) fn error(random: u64) -> u64 {
+    let coins = (1 << ETA) - 1;
+    // Heads less tails is the count of heads and of the tails' complements, less η.
+    u64::from(((random ^ coins) & (coins << ETA | coins)).count_ones()).wrapping_sub(ETA.into())
 }
 
 /// A scaled message with its error, `q·m/t + e`, in a form that does not depend on the prime.
@@ -35,8 +51,7 @@ pub(super) struct Scaled {
 impl Scaled {
     /// Scales `message`, given `q mod t`.
     pub fn new(engine: Engine, message: Limb, q_low: u64, rng: &mut Prg) -> Self {
-        let mut scaled = Self { fraction: Zeroizing::new(message), error: Zeroizing::new(Limb::zero()) };
-        rng.fill_bytes(bytemuck::cast_slice_mut(scaled.error.words_mut()));
+        let mut scaled = Self { fraction: Zeroizing::new(message), error: random_words(rng) };
         engine.run(Scale { scaled: &mut scaled, q_low });
         scaled
     }
@@ -58,16 +73,14 @@ impl Kernel for Scale<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(self) {
-        let coins = (1 << ETA) - 1;
-        let Scaled { fraction, error } = self.scaled;
-        for (message, random) in fraction.words_mut().iter_mut().zip(error.words_mut()) {
+        let Scaled { fraction, error: errors } = self.scaled;
+        for (message, random) in fraction.words_mut().iter_mut().zip(errors.words_mut()) {
             let remainder = message.wrapping_mul(self.q_low);
             let dither = *random >> (2 * ETA) << (2 * ETA);
             let borrow = u64::from(dither < remainder.wrapping_add(dither));
-            let heads = u64::from((*random & coins).count_ones());
-            let tails = u64::from((*random >> ETA & coins).count_ones());
+
             *message = remainder.wrapping_neg();
-            *random = heads.wrapping_sub(tails + borrow);
+            *random = error(*random).wrapping_sub(borrow);
         }
     }
 }

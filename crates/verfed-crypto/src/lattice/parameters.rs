@@ -15,11 +15,11 @@ pub struct Parameters {
 }
 
 /// Bits of statistical security with which a reply hides the plain columns.
-const STATISTICAL_BITS: f64 = 40.0;
+pub(super) const STATISTICAL_BITS: f64 = 40.0;
 
 /// Ten deviations of an error. Each is subgaussian with variance at most `η/2 + 1/4`, the quarter
 /// for the rounding, so a sum leaves the bound with probability below 2^−71.
-const ERROR_TAIL: f64 = 10.0 * 3.28;
+pub(super) const ERROR_TAIL: f64 = 10.0 * 3.28;
 
 /// The widest flood, which is drawn as a 128-bit integer.
 const MAX_FLOOD_BITS: u32 = 126;

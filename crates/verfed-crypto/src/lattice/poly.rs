@@ -10,12 +10,13 @@ use super::prime::{Factor, PRIME_BITS, Prime};
 use crate::lanes::{Kernel, Lanes, Octet};
 use crate::{Engine, Prg};
 
-/// The size of a limb on the wire.
+/// The size of a limb on the wire, under a prime of the widest kind.
 pub(super) const LIMB_BYTES: usize = DEGREE * PRIME_BITS as usize / 8;
 
-/// The octets that are packed together: each lane packs 32 values of 50 bits into 25 words.
+/// The octets that are packed together: each lane packs 32 values of `b` bits into `b/2` words.
 const LOOSE: usize = 32;
-const TIGHT_BYTES: usize = 25 * 64;
+/// The bits of the narrower primes that are sent.
+pub(super) const NARROW_BITS: u32 = 42;
 
 /// A polynomial modulo one prime.
 pub(super) type Residues = [Octet; OCTETS];
@@ -32,17 +33,18 @@ impl Limb {
     /// Draws uniform points.
     pub fn uniform(engine: Engine, prime: &Prime, rng: &mut Prg) -> Self {
         let (mut limb, mut bytes) = (Self::zero(), [0; LIMB_BYTES]);
-        // The primes are so close to 2^50 that at most one limb in 90,000 is drawn again.
+        let bytes = &mut bytes[..prime.limb_bytes()];
+        // The primes are so close to a power of two that at most one limb in 500 is drawn again.
         loop {
-            rng.fill_bytes(&mut bytes);
-            if engine.run(Unpack { prime, bytes: &bytes, limb: &mut limb }) {
+            rng.fill_bytes(bytes);
+            if engine.run(Unpack { prime, bytes, limb: &mut limb }) {
                 return limb;
             }
         }
     }
 
-    /// Unpacks a limb. Any bytes give values below 2^50, which the arithmetic accepts as they are.
-    pub fn from_bytes(engine: Engine, prime: &Prime, bytes: &[u8; LIMB_BYTES]) -> Self {
+    /// Unpacks a limb. Any bytes give values below `2p`, which the arithmetic accepts as they are.
+    pub fn from_bytes(engine: Engine, prime: &Prime, bytes: &[u8]) -> Self {
         let mut limb = Self::zero();
         engine.run(Unpack { prime, bytes, limb: &mut limb });
         limb
@@ -126,7 +128,7 @@ impl Kernel for ScaleAndAdd<'_> {
 pub(super) struct Pack<'a> {
     pub prime: &'a Prime,
     pub limb: &'a Residues,
-    pub bytes: &'a mut [u8; LIMB_BYTES],
+    pub bytes: &'a mut [u8],
 }
 
 impl Kernel for Pack<'_> {
@@ -134,16 +136,27 @@ impl Kernel for Pack<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(self) {
+        assert_eq!(self.bytes.len(), self.prime.limb_bytes());
+        match self.prime.bits() {
+            NARROW_BITS => self.pack::<L, NARROW_BITS>(),
+            _ => self.pack::<L, PRIME_BITS>(),
+        }
+    }
+}
+
+impl Pack<'_> {
+    #[inline(always)]
+    fn pack<L: Lanes, const BITS: u32>(self) {
         let (p, twice_p) = (L::splat(self.prime.p), L::splat(2 * self.prime.p));
         let runs = self.limb.as_chunks::<LOOSE>().0.iter();
-        for (loose, tight) in runs.zip(self.bytes.as_chunks_mut::<TIGHT_BYTES>().0) {
+        for (loose, tight) in runs.zip(self.bytes.chunks_exact_mut(LOOSE * BITS as usize)) {
             let words = tight.as_chunks_mut::<64>().0;
             let mut pending = L::splat(0);
             for (i, octet) in loose.iter().enumerate() {
                 let value = L::load(octet).reduce(twice_p).reduce(p);
-                let (word, offset) = position(i);
+                let (word, offset) = position(i, BITS);
                 pending = pending.or(value.shift_left(offset));
-                if offset + PRIME_BITS >= 64 {
+                if offset + BITS >= 64 {
                     words[word] = bytemuck::cast(pending.store());
                     pending = value.shift_right(64 - offset);
                 }
@@ -155,7 +168,7 @@ impl Kernel for Pack<'_> {
 /// The kernel that reads what [`Pack`] wrote, and tells whether every value is below `p`.
 struct Unpack<'a> {
     prime: &'a Prime,
-    bytes: &'a [u8; LIMB_BYTES],
+    bytes: &'a [u8],
     limb: &'a mut Residues,
 }
 
@@ -164,16 +177,27 @@ impl Kernel for Unpack<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(self) -> bool {
-        let low_bits = L::splat((1 << PRIME_BITS) - 1);
-        let gap = L::splat((1 << PRIME_BITS) - self.prime.p);
+        assert_eq!(self.bytes.len(), self.prime.limb_bytes());
+        match self.prime.bits() {
+            NARROW_BITS => self.unpack::<L, NARROW_BITS>(),
+            _ => self.unpack::<L, PRIME_BITS>(),
+        }
+    }
+}
+
+impl Unpack<'_> {
+    #[inline(always)]
+    fn unpack<L: Lanes, const BITS: u32>(self) -> bool {
+        let low_bits = L::splat((1 << BITS) - 1);
+        let gap = L::splat((1 << BITS) - self.prime.p);
         let mut carries = L::splat(0);
         let runs = self.limb.as_chunks_mut::<LOOSE>().0.iter_mut();
-        for (loose, tight) in runs.zip(self.bytes.as_chunks::<TIGHT_BYTES>().0) {
+        for (loose, tight) in runs.zip(self.bytes.chunks_exact(LOOSE * BITS as usize)) {
             let words = tight.as_chunks::<64>().0;
             for (i, octet) in loose.iter_mut().enumerate() {
-                let (word, offset) = position(i);
+                let (word, offset) = position(i, BITS);
                 let mut value = L::load(&bytemuck::cast(words[word])).shift_right(offset);
-                if offset + PRIME_BITS > 64 {
+                if offset + BITS > 64 {
                     value = value.or(L::load(&bytemuck::cast(words[word + 1])).shift_left(64 - offset));
                 }
                 value = value.and(low_bits);
@@ -181,13 +205,13 @@ impl Kernel for Unpack<'_> {
                 *octet = value.store();
             }
         }
-        carries.shift_right(PRIME_BITS).store() == Octet::default()
+        carries.shift_right(BITS).store() == Octet::default()
     }
 }
 
 /// Finds the word and the bit at which a lane's value `index` starts.
 #[inline(always)]
-fn position(index: usize) -> (usize, u32) {
-    let bit = index * PRIME_BITS as usize;
+fn position(index: usize, bits: u32) -> (usize, u32) {
+    let bit = index * bits as usize;
     (bit / 64, (bit % 64) as u32)
 }

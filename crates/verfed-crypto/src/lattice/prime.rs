@@ -62,7 +62,18 @@ impl Prime {
         if engine.run(IsMontgomery) { self.montgomery } else { Factor::new(1, self.p) }
     }
 
-    fn new(p: u64, root: u64) -> Self {
+    /// Returns the length of `p`, which is even.
+    pub fn bits(&self) -> u32 {
+        self.p.ilog2() + 1
+    }
+
+    /// Returns the size of a limb on the wire.
+    pub fn limb_bytes(&self) -> usize {
+        DEGREE * self.bits() as usize / 8
+    }
+
+    /// Prepares a prime that is 1 modulo `2·DEGREE`, with a root of −1 of that order.
+    pub fn new(p: u64, root: u64) -> Self {
         // Newton's iteration doubles the correct low bits each time, from three.
         let lift = |x: u64, _| x.wrapping_mul(2u64.wrapping_sub(p.wrapping_mul(x)));
         let reciprocal = |x| Factor::new(invert(x, p), p);

@@ -6,7 +6,7 @@ use zeroize::Zeroizing;
 use super::key::{Ciphertext, PublicKey};
 use super::noise::{Scaled, ternary};
 use super::parameters::{Parameters, REPLY_PRIMES, modulus_low_word};
-use super::poly::{AddProduct, Limb, Pack, ScaleAndAdd};
+use super::poly::{AddProduct, LIMB_BYTES, Limb, Pack, ScaleAndAdd};
 use super::prime::{Factor, PRIMES, invert};
 use super::transform::{Backward, Forward};
 use crate::{Engine, Prg};
@@ -118,7 +118,7 @@ impl Sums {
         }
         let parts = out.chunks_mut(parameters.reply_bytes_per_prime());
         for ((prime, [a, b]), part) in primes.iter().zip(&self.limbs).zip(parts) {
-            let (bytes, wanted_bytes) = part.split_first_chunk_mut().expect("room for a limb");
+            let (bytes, wanted_bytes) = part.split_at_mut(LIMB_BYTES);
             engine.run(Pack { prime, limb: a, bytes });
             for (slot, wanted) in wanted_bytes.as_chunks_mut().0.iter_mut().zip(parameters.wanted()) {
                 *slot = b.words()[wanted].to_le_bytes();

@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 
 use super::row::TRANSFERS;
 use crate::Engine;
-use crate::lanes::{Kernel, Lanes, Octet};
+use crate::lanes::{Kernel, Lanes, Octet, transpose_squares};
 use crate::prg::keystream;
 
 /// The rows in one square tile, the unit in which rows are made.
@@ -50,12 +50,7 @@ impl Kernel for Transpose<'_> {
                 for (column, words) in square.iter_mut().enumerate() {
                     *words = L::load(&self.streams[(64 * group + column) * tiles + tile]);
                 }
-                swap_blocks::<L, 32>(square);
-                swap_blocks::<L, 16>(square);
-                swap_blocks::<L, 8>(square);
-                swap_blocks::<L, 4>(square);
-                swap_blocks::<L, 2>(square);
-                swap_blocks::<L, 1>(square);
+                transpose_squares(square);
             }
             for row in 0..64 {
                 let mut words = [L::splat(0); 8];
@@ -67,17 +62,5 @@ impl Kernel for Transpose<'_> {
                 }
             }
         }
-    }
-}
-
-/// Swaps the blocks of `SIZE` bits that are off the diagonal: one step of Eklundh's transposition.
-#[inline(always)]
-fn swap_blocks<L: Lanes, const SIZE: usize>(square: &mut [L; 64]) {
-    let low_blocks = L::splat(u64::MAX / ((1 << SIZE) + 1));
-    for pair in 0..32 {
-        let upper = pair / SIZE * 2 * SIZE + pair % SIZE;
-        let difference = square[upper].shift_right(SIZE as u32).xor(square[upper + SIZE]).and(low_blocks);
-        square[upper] = square[upper].xor(difference.shift_left(SIZE as u32));
-        square[upper + SIZE] = square[upper + SIZE].xor(difference);
     }
 }

@@ -12,7 +12,6 @@
 //! At the receiver's ids that is `H₂(y, Decode(R, y))`. At any other, the codeword is not zero but
 //! with probability 2^−85, so the receiver would have to guess 128 bits of `s`.
 
-mod base;
 mod code;
 mod matrix;
 mod parameters;
@@ -27,13 +26,13 @@ use bytemuck::{bytes_of, cast};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-pub use base::Offer;
 use matrix::{Columns, TILE};
 pub use parameters::{MAX_IDS, Parameters};
 pub use row::{Row, TRANSFERS};
 use row::{and, xor};
 use store::Probes;
 
+use crate::base_ot::{self, Offer};
 use crate::ecdh::Point;
 use crate::lanes::Octet;
 use crate::{Hash, Id, Prg};
@@ -64,7 +63,7 @@ impl Receiver {
         Some(Self { store: probes.solve()?, probes, rows: parameters.matrix() })
     }
 
-    /// Makes the corrections for the next of [`Parameters::chunks`], under the [`Offer::keys`].
+    /// Makes the corrections for the next of [`Parameters::chunks`], under the [`keys`].
     pub fn corrections(&mut self, [zeros, ones]: &[Columns; 2], chunk: Range<usize>) -> Vec<Row> {
         let engine = self.probes.parameters.engine;
         let mut corrections = vec![[0; 8]; chunk.len()];
@@ -99,7 +98,8 @@ impl Sender {
         rng: &mut Prg,
     ) -> Option<(Self, Vec<Point>)> {
         let secret = Zeroizing::new(Octet(cast(rng.bytes::<64>())));
-        let (columns, choices) = base::choose(parameters.hash, offer, &secret, rng)?;
+        let (keys, choices) = base_ot::choose(parameters.hash, offer, &secret.0, rng)?;
+        let columns = Columns::new(keys.iter().map(|key| &**key));
         Some((
             Self { probes: Probes::new(parameters, ids), secret, rows: parameters.matrix(), columns },
             choices,
@@ -126,6 +126,13 @@ impl Sender {
             output(hash, id, xor(row, and(code::word(value), *self.secret)))
         })
     }
+}
+
+/// Derives the receiver's keys from the sender's choices. Returns `None` if one is not in the group.
+pub fn keys(offer: Offer, hash: Hash, choices: &[Point]) -> Option<[Columns; 2]> {
+    assert_eq!(choices.len(), TRANSFERS);
+    let pairs = offer.keys(hash, choices)?;
+    Some([0, 1].map(|bit| Columns::new(pairs.iter().map(|pair| &*pair[bit]))))
 }
 
 fn output(hash: Hash, id: &Id, row: Octet) -> u128 {

@@ -42,7 +42,7 @@ fn the_two_sides_agree_at_the_receivers_ids_and_nowhere_else() {
     let offer = Offer::new(&mut rng);
     let (mut sender, choices) =
         Sender::new(parameters(Engine::PORTABLE, own.len(), 2), &offer.point(), &theirs, &mut rng).unwrap();
-    let keys = offer.keys(Hash::Sha256, &choices).unwrap();
+    let keys = keys(offer, Hash::Sha256, &choices).unwrap();
     let mut receiver = Receiver::new(parameters(Engine::current(), own.len(), 2), &own).unwrap();
     let (mut ones, mut bits) = (0, 0);
     for chunk in Parameters::chunks(own.len()) {
@@ -66,5 +66,5 @@ fn the_two_sides_agree_at_the_receivers_ids_and_nowhere_else() {
 fn points_outside_the_group_are_refused() {
     let mut rng = Prg::from_seed(&[1; 32]);
     assert!(Sender::new(parameters(Engine::current(), 1, 0), &[0xff; 32], &[], &mut rng).is_none());
-    assert!(Offer::new(&mut rng).keys(Hash::Sm3, &[[0xff; 32]; TRANSFERS]).is_none());
+    assert!(keys(Offer::new(&mut rng), Hash::Sm3, &[[0xff; 32]; TRANSFERS]).is_none());
 }

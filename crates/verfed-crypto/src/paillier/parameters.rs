@@ -32,10 +32,10 @@ const STATISTICAL_BITS: usize = 40;
 
 impl Parameters {
     /// Lays out `AᵀB`, where `A` has `encrypted` columns, `B` has `plain` columns, and every entry of `A` and
-    /// every sum has a magnitude below `2^sum_bits`. Returns `None` if that is more than 63 bits, or if keys
+    /// every sum has a magnitude below `2^sum_bits`. Returns `None` if that is more than 127 bits, or if keys
     /// do not come in that size.
     pub fn new(key_bits: usize, encrypted: usize, plain: usize, sum_bits: u32) -> Option<Self> {
-        if !KEY_BITS.contains(&key_bits) || sum_bits > 63 {
+        if !KEY_BITS.contains(&key_bits) || sum_bits > 127 {
             return None;
         }
         // No size or index is larger than this.
@@ -70,7 +70,7 @@ impl Parameters {
         let rows = columns.first().map_or(0, Vec::len);
         assert!(columns.len() == self.encrypted && columns.iter().all(|column| column.len() == rows));
         let magnitudes = columns.iter().flatten().fold(0, |all, value| all | value.unsigned_abs());
-        assert!(magnitudes >> self.sum_bits == 0, "an entry exceeds the bit budget");
+        assert!(u128::from(magnitudes) >> self.sum_bits == 0, "an entry exceeds the bit budget");
         rows * self.groups
     }
 
@@ -80,8 +80,9 @@ impl Parameters {
         let (mut plaintext, mut offsets) = (Words::zero(n.len()), Words::zero(n.len()));
         for (slot, column) in columns[group * self.width..].iter().take(self.width).enumerate() {
             let start = slot * slot_bits(self.sum_bits);
-            plaintext.set_field(start, (column[row] as u64).wrapping_add(self.offset()));
-            offsets.set_field(start, self.offset());
+            let offset = 1 << self.sum_bits.min(63);
+            plaintext.set_field(start, (column[row] as u64).wrapping_add(offset));
+            offsets.set_field(start, offset);
         }
         plaintext.subtract_modulo(&offsets, n);
         plaintext
@@ -92,12 +93,19 @@ impl Parameters {
     pub(super) fn masks(&self, masked: bool, rng: &mut Prg) -> (Vec<Words>, Vec<i64>) {
         let mut plaintexts = vec![Words::zero(self.key_bits / 64); self.reply_ciphertexts()];
         let mask = |(ciphertext, start): (usize, usize)| {
-            let mask_bits = self.sum_bits + 1 + STATISTICAL_BITS;
-            let mask = if masked { rng.random::<u128>() >> (128 - mask_bits) } else { 0 };
-            let addend = mask + u128::from(self.offset());
-            plaintexts[ciphertext].set_field(start, addend as u64);
-            plaintexts[ciphertext].set_field(start + 64, (addend >> 64) as u64);
-            mask as i64
+            let mut draw = |bits: usize| if masked { rng.random::<u128>() >> (128 - bits) } else { 0 };
+            // A sum of more than a word gets one word of mask, and the rest as a shorter sum would.
+            let skipped = self.sum_bits / 64 * 64;
+            let mask = draw(self.sum_bits - skipped + 1 + STATISTICAL_BITS);
+            let addend = mask + (1 << (self.sum_bits - skipped));
+            plaintexts[ciphertext].set_field(start + skipped, addend as u64);
+            plaintexts[ciphertext].set_field(start + skipped + 64, (addend >> 64) as u64);
+            if skipped == 0 {
+                return mask as i64;
+            }
+            let low = draw(64) as u64;
+            plaintexts[ciphertext].set_field(start, low);
+            low as i64
         };
         let masks = self.places().map(mask).collect();
         (plaintexts, masks)
@@ -122,8 +130,9 @@ impl Parameters {
         })
     }
 
+    /// Returns what makes a sum positive, modulo 2^64.
     fn offset(&self) -> u64 {
-        1 << self.sum_bits
+        (1u128 << self.sum_bits) as u64
     }
 }
 

@@ -7,8 +7,9 @@
 //! ```
 
 use verfed_core::{Error, Result};
+use verfed_crypto::Offer;
 use verfed_crypto::ecdh::Point;
-use verfed_crypto::ot::{Offer, Parameters, Receiver, Row, Sender, TRANSFERS};
+use verfed_crypto::ot::{self, Parameters, Receiver, Row, Sender, TRANSFERS};
 use verfed_crypto::{Engine, Id};
 use verfed_net::{Array, Message};
 
@@ -32,7 +33,7 @@ pub(super) fn finder(
         receiver.ok_or_else(|| Error::own("by a rare chance, the ids fit no store; run the job again"))?;
 
     let choices = context.link.receive_array(peer, CHOICES, TRANSFERS)?;
-    let keys = context.crypto(|_| offer.keys(hash, &choices));
+    let keys = context.crypto(|_| ot::keys(offer, hash, &choices));
     let keys =
         keys.ok_or_else(|| context.link.violation(peer, "a transfer choice that is not in the group"))?;
     for chunk in Parameters::chunks(ids.len()) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use verfed_crypto::integers::indicate;
+use verfed_crypto::integers::{indicate, scale_into};
 
 use super::shape::Shape;
 
@@ -35,6 +35,20 @@ impl<'a> Columns<'a> {
                     *slot = entry(row, column);
                 }
             }
+        })
+    }
+
+    /// Defines columns by real values, which are multiplied by `scale` and rounded.
+    pub fn scaled(columns: &'a [&'a [f64]], scale: f64) -> Self {
+        Self::by_block(move |rows| {
+            move |column: usize, out: &mut [i64]| scale_into(&columns[column][rows.clone()], scale, out)
+        })
+    }
+
+    /// Defines one column of shares.
+    pub fn shares(words: &'a [u64]) -> Self {
+        Self::by_block(move |rows| {
+            move |_, out: &mut [i64]| out.copy_from_slice(bytemuck::cast_slice(&words[rows.clone()]))
         })
     }
 

@@ -8,7 +8,8 @@
 //! A → B   masked sums      decrypted, if they are for the owner of B
 //! ```
 //!
-//! Values are integers and sums are exact, so every back end gives the same result.
+//! Values are integers and sums are exact, so every back end gives the same result. `rows` has the product
+//! that sums along each row and not down the columns.
 
 mod arbiter;
 mod backend;
@@ -20,7 +21,10 @@ mod messages;
 mod paillier;
 mod plain;
 mod protocol;
+mod row_shape;
+mod rows;
 mod shape;
+mod slots;
 mod subsets;
 #[cfg(test)]
 mod tests;
@@ -29,6 +33,7 @@ pub use arbiter::arbitrate;
 pub use cipher::Cipher;
 pub use columns::{Columns, Factor};
 pub use protocol::{CrossProduct, PendingSums};
+pub use row_shape::{RowFactors, RowShape};
 pub use shape::{Operand, Shape};
 pub use subsets::KeptCiphertexts;
 pub use verfed_crypto::integers::fixed;

@@ -17,10 +17,13 @@ use super::messages::{CIPHERTEXTS, ENCRYPTED_SUMS, MASKED_SUMS, PUBLIC_KEY};
 use super::paillier::Paillier;
 use super::plain::Plain;
 use super::shape::Shape;
+use super::slots::SlotKeys;
 use crate::context::Context;
 
 /// One party's end of all its products in a run. Its key lasts as long as it does.
 pub struct CrossProduct {
+    pub(super) cipher: Cipher,
+    pub(super) slot_keys: SlotKeys,
     pub(super) backend: Box<dyn Backend>,
     pub(super) key: Option<KeyHolder>,
     /// The peers that have this party's public key.
@@ -44,6 +47,8 @@ impl CrossProduct {
             Cipher::Plain => Box::new(Plain),
         };
         Self {
+            cipher,
+            slot_keys: SlotKeys::default(),
             backend,
             key: None,
             key_sent_to: Vec::new(),
@@ -131,7 +136,7 @@ impl CrossProduct {
     /// anything is sent.
     pub(super) fn sizes(&self, shape: &Shape) -> Result<Sizes> {
         match self.backend.sizes(shape) {
-            Some(sizes) if shape.sum_bits() < 64 => Ok(sizes),
+            Some(sizes) if shape.fits_words() => Ok(sizes),
             _ => {
                 refuse!(
                     "a sum of {} is too large for the cipher; use fewer rows or, if it is set, a lower \

@@ -115,3 +115,72 @@ fn the_key_holder_decrypts_only_masked_sums() {
     assert_eq!((name, decrypted.len()), (MASKED_SUMS.name, 20));
     assert!(decrypted.iter().all(|sum| sum.unsigned_abs() > 1 << 40));
 }
+
+#[test]
+fn every_cipher_gives_shares_of_each_rows_sum_up_to_the_ends_of_its_range() {
+    let paillier = Cipher::Paillier { key_bits: 1024 };
+    for (cipher, rows, sum_bits) in [
+        (Cipher::Lattice, 8192 + 2731, 24),
+        (Cipher::Lattice, 1, 30),
+        (Cipher::Lattice, 50, 30),
+        (paillier, 260, 30),
+        (Cipher::Plain, 8200, 24),
+    ] {
+        // Four terms of about ±1/4, and a centre that the second party knows, made by a fifth.
+        let half = 1i64 << (sum_bits / 2);
+        let factor = |party: usize, term: usize, row: usize| match (party, term) {
+            (0, 4) => half,
+            (_, 4) => half * (row % 3) as i64,
+            (0, _) => half / 2,
+            _ => [1, -1, 0, 1, -1][(row + row / 5 * term) % 5] * (half * 49 / 100),
+        };
+        let shares = world(&roster(1), |context| {
+            let (me, peer) = (context.link.me().index(), context.link.peers()[0]);
+            let own = RowFactors {
+                shape: RowShape { rows, terms: 5, sum_bits, all_rows: rows },
+                factors: &|rows| {
+                    (0..5).flat_map(|term| rows.clone().map(move |row| factor(me, term, row))).collect()
+                },
+                centre: &|row| me as i64 * half * factor(1, 4, row),
+            };
+            CrossProduct::new(cipher).row_shares(&mut crate::shares::Pair::new(context, peer), own).unwrap()
+        });
+        for (row, &sum) in (&shares[0] + &shares[1]).words().iter().enumerate() {
+            let expected: i64 = (0..5).map(|term| factor(0, term, row) * factor(1, term, row)).sum();
+            assert_eq!(sum as i64, expected, "{cipher:?}, row {row}");
+        }
+    }
+}
+
+#[test]
+fn sums_over_shares_wrap_alike_under_every_cipher() {
+    let (shares, values) =
+        ([u64::MAX, 1 << 63, (1 << 63) - 1, 0x1234_5678_9abc_def0], [-3e5, 2e5, 1e5, -7.0]);
+    let expected = shares
+        .iter()
+        .zip(values)
+        .fold(0i64, |sum, (&share, value)| sum.wrapping_add((share as i64).wrapping_mul(value as i64)));
+    let shape = Shape { rows: 4, encrypted: Operand::SHARES, plain: Operand { columns: 2, norm: 4e5 } };
+    for cipher in [Cipher::Lattice, Cipher::Paillier { key_bits: 1024 }, Cipher::Plain] {
+        let sums = world(&roster(1), |context| {
+            let (mut product, peer) = (CrossProduct::new(cipher), context.link.peers()[0]);
+            if context.link.is_coordinator() {
+                return product
+                    .ask(context, peer, Factor { shape, columns: Columns::shares(&shares) })
+                    .unwrap();
+            }
+            product
+                .answer_in_shares(
+                    context,
+                    peer,
+                    Factor { shape, columns: Columns::scaled(&[&values, &values], 1.0) },
+                )
+                .unwrap()
+        });
+        assert_eq!(
+            [0, 1].map(|column| sums[0][column].wrapping_add(sums[1][column])),
+            [expected; 2],
+            "{cipher:?}"
+        );
+    }
+}

@@ -1,6 +1,7 @@
 //! One party's block of the problem: its columns, its penalty, and its whitening.
 
 use faer::Mat;
+use verfed_data::algebra::{combination, dot};
 use verfed_data::objective::Objective;
 
 use super::task::Fit;
@@ -15,6 +16,8 @@ pub fn default_penalty(rows: usize, objective: Objective) -> f64 {
 
 pub(super) struct Block<'a> {
     columns: &'a Mat<f64>,
+    /// How many of the first rows it covers.
+    rows: usize,
     /// A last column of ones, if this party has the intercept.
     ones: Option<Vec<f64>>,
     /// How many weights of interactions follow those of the columns and the intercept.
@@ -31,6 +34,7 @@ impl<'a> Block<'a> {
         let rows = columns.nrows();
         Self {
             columns,
+            rows,
             ones: intercept.then(|| vec![1.0; rows]),
             interactions: 0,
             l2: l2.unwrap_or(default_penalty(rows, objective)),
@@ -40,6 +44,11 @@ impl<'a> Block<'a> {
 
     pub fn with_interactions(self, interactions: usize) -> Self {
         Self { interactions, ..self }
+    }
+
+    /// Returns the block of the first `rows` rows, under the same penalty.
+    pub fn sample(&self, rows: usize) -> Self {
+        Self { rows, ones: self.ones.as_ref().map(|_| vec![1.0; rows]), ..*self }
     }
 
     pub fn is_penalised(&self) -> bool {
@@ -52,7 +61,7 @@ impl<'a> Block<'a> {
     }
 
     pub fn rows(&self) -> usize {
-        self.columns.nrows()
+        self.rows
     }
 
     /// Returns the number of columns, with the intercept's.
@@ -63,7 +72,7 @@ impl<'a> Block<'a> {
     pub fn column(&self, index: usize) -> &[f64] {
         match &self.ones {
             Some(ones) if index == self.columns.ncols() => ones,
-            _ => self.columns.col_as_slice(index),
+            _ => &self.columns.col_as_slice(index)[..self.rows],
         }
     }
 
@@ -87,9 +96,19 @@ impl<'a> Block<'a> {
         parts
     }
 
+    /// Computes this party's part of every row's score, interactions aside.
+    pub fn all_parts(&self, weights: &[f64]) -> Vec<f64> {
+        combination(&self.columns(), weights, self.rows)
+    }
+
+    /// Computes `Xᵀ·residuals` over all rows.
+    pub fn full_gradient(&self, residuals: &[f64]) -> Vec<f64> {
+        self.columns().into_iter().map(|column| dot(column, residuals)).collect()
+    }
+
     /// Computes this party's part of every row's score under a fit, interactions aside.
     pub fn fitted_parts(&self, fit: &Fit) -> Vec<f64> {
-        self.parts(&[&fit.weights[..], &[fit.intercept]].concat(), &self.all_rows())
+        self.all_parts(&[&fit.weights[..], &[fit.intercept]].concat())
     }
 
     /// Computes `Xᵀ·residuals` over these rows.
@@ -112,7 +131,8 @@ impl<'a> Block<'a> {
     }
 
     pub fn whitening(&self) -> Whitening {
-        let (gram, rows) = (self.columns.transpose() * self.columns, self.rows() as f64);
+        let columns = self.columns.subrows(0, self.rows);
+        let (gram, rows) = (columns.transpose() * columns, self.rows as f64);
         let weight = self.objective.initial_curvature();
         // The columns are centred, so the intercept is orthogonal to them. An interaction is taken to be.
         let curvature = Mat::from_fn(self.dimension(), self.dimension(), |i, j| {
@@ -128,13 +148,6 @@ impl<'a> Block<'a> {
     pub fn fit(&self, mut weights: Vec<f64>, losses: Vec<f64>, converged: Option<bool>) -> Fit {
         let interactions = weights.split_off(self.width());
         let intercept = self.ones.as_ref().and_then(|_| weights.pop()).unwrap_or(0.0);
-        Fit {
-            weights,
-            intercept,
-            interaction_weights: interactions,
-            losses,
-            converged,
-            first_gradient: Vec::new(),
-        }
+        Fit { weights, intercept, interaction_weights: interactions, losses, converged }
     }
 }

@@ -27,8 +27,6 @@ const SEPARATION_GROWTH: f64 = 2.0;
 /// An effect that shows separation without growing: an odds ratio above a million. A step can overshoot to
 /// where the loss is flat, and the effect then stays.
 const SEPARATION_EFFECT: f64 = 14.0;
-/// The difference in rates above which a column is a copy of the label. It allows for the fixed point.
-const COPY_THRESHOLD: f64 = 0.9999;
 
 /// Stops every party if one has a column that is a combination of its others, or if the label party's
 /// `correlations` of all parties' columns, given with their names, show one.
@@ -41,15 +39,6 @@ pub fn check_collinearity(
     let across = || correlations.and_then(|(all, names)| collinearity(all.as_ref(), &names, JOINT_RESIDUAL));
     let found = collinearity(own.as_ref(), task.names, OWN_RESIDUAL).or_else(across);
     stop_if_any(link, found, "another party has found columns that are collinear")
-}
-
-/// Lists the columns of two values that equal the label or its opposite. For a standardised column, the first
-/// gradient times the gap is the difference between the two values' rates.
-pub fn copies_of_label(columns: &Mat<f64>, fit: &Fit) -> impl Iterator<Item = usize> {
-    let slopes = fit.first_gradient.iter().take(columns.ncols()).enumerate();
-    slopes.filter_map(|(index, slope)| {
-        (slope.abs() * gap(columns.col_as_slice(index))? > COPY_THRESHOLD).then_some(index)
-    })
 }
 
 /// Returns whether, at any party, all rows with one of a column's two values may have the same label.
@@ -81,7 +70,7 @@ fn effects(task: Task, fit: &Fit) -> impl Iterator<Item = f64> {
 }
 
 /// Returns the distance between a column's values, if it has just two.
-fn gap(column: &[f64]) -> Option<f64> {
+pub(super) fn gap(column: &[f64]) -> Option<f64> {
     let other = column.iter().copied().find(|&value| value != column[0])?;
     column.iter().all(|&value| value == column[0] || value == other).then(|| (other - column[0]).abs())
 }

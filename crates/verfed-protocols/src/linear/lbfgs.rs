@@ -35,21 +35,24 @@ pub(super) struct Criteria {
     pub far: f64,
     pub rough: f64,
     pub finest: f64,
-    /// The error in the loss for each unit of roughness.
-    pub loss_error: f64,
+    /// The error in the loss for each unit of roughness, or `None` if evaluations give no loss. It is then
+    /// integrated from the slopes along each step.
+    pub loss_error: Option<f64>,
+    /// The inverse curvature that is assumed until a step has measured one.
+    pub first_scale: f64,
     /// The loss below which there is no minimum.
     pub floor: Option<f64>,
     pub max_passes: usize,
 }
 
-/// Where the optimiser stopped.
-pub(super) struct Minimum {
+/// Where the optimiser starts or has stopped, with what it has learnt on the way there.
+#[derive(Default)]
+pub(super) struct State {
     pub weights: Vec<f64>,
-    /// The loss after each evaluation.
+    /// The loss after each evaluation so far.
     pub losses: Vec<f64>,
-    /// The gradient at zero weights.
-    pub first_gradient: Vec<f64>,
-    pub stop: Stop,
+    /// This party's block of recent steps and of their changes of gradient, in turn and whitened.
+    pub pairs: Vec<Vec<f64>>,
 }
 
 /// Why the optimiser stopped.
@@ -60,22 +63,22 @@ pub(super) enum Stop {
     BelowFloor,
 }
 
-/// Minimises the oracle's function from zero, in the variables that `whitening` gives.
+/// Minimises the oracle's function from `start`, in the variables that `whitening` gives.
 pub(super) fn minimise(
     oracle: &mut dyn Oracle,
     whitening: &Whitening,
     criteria: Criteria,
-) -> Result<Minimum> {
-    let Criteria { tolerance, far, rough, finest, loss_error, floor, max_passes } = criteria;
-    let mut problem = Problem { oracle, whitening };
-    let mut current = problem.evaluate(vec![0.0; whitening.dimension()], None, finest)?;
-    let mut losses = vec![current.loss];
-    let first_gradient = whitening.plain_gradient(&current.basis[0]);
-    let stop_at = |position: &[f64], losses, stop| Minimum {
-        weights: whitening.weights(position),
-        losses,
-        first_gradient,
-        stop,
+    start: State,
+) -> Result<(State, Stop)> {
+    let Criteria { tolerance, far, rough, finest, loss_error, first_scale, floor, max_passes } = criteria;
+    let (mut problem, mut losses) = (Problem { oracle, whitening, first_scale }, start.losses);
+    let mut current = problem.evaluate(whitening.position(&start.weights), start.pairs, None, finest)?;
+    if let (None, Some(&loss)) = (loss_error, losses.last()) {
+        current.loss = loss;
+    }
+    losses.push(current.loss);
+    let stop_at = |position: &[f64], point: &Point, losses, stop| {
+        (State { weights: whitening.weights(position), losses, pairs: point.pairs() }, stop)
     };
     let mut roughness = rough;
     let (first_decrease, mut done, mut step) = (current.direction().1, 0.0f64, 1.0);
@@ -88,14 +91,14 @@ pub(super) fn minimise(
             return Err(Error::peer("another party sent inner products that no vectors have"));
         }
         if floor.is_some_and(|floor| current.loss < floor) && current.roughness == finest {
-            return Ok(stop_at(&current.position, losses, Stop::BelowFloor));
+            return Ok(stop_at(&current.position, &current, losses, Stop::BelowFloor));
         }
         if decrease < tolerance && current.roughness == finest {
             // The last step needs no pass to check it.
-            return Ok(stop_at(&advanced(1.0), losses, Stop::Converged));
+            return Ok(stop_at(&advanced(1.0), &current, losses, Stop::Converged));
         }
         if losses.len() >= max_passes {
-            return Ok(stop_at(&current.position, losses, Stop::MaxPasses));
+            return Ok(stop_at(&current.position, &current, losses, Stop::MaxPasses));
         }
         // The predicted decrease falls about geometrically, so its logarithm measures the way to go.
         done = done.max((decrease / first_decrease).ln() / (tolerance / first_decrease).ln());
@@ -104,16 +107,26 @@ pub(super) fn minimise(
         if decrease <= far || step < 1.0 {
             roughness = finest;
         }
-        let candidate = problem.evaluate(advanced(step), Some(&current), roughness)?;
-        // A loss is only this exact, so below it the slopes decide (the approximate Wolfe conditions
-        // of Hager and Zhang, SIAM Journal on Optimization 2005).
-        let noise = current.roughness.max(roughness) * loss_error;
-        let (rise, end_slope) = (candidate.loss - current.loss, candidate.slope_along_last_step() / step);
-        if rise <= -1e-4 * step * decrease || rise <= noise && end_slope <= 0.8 * decrease {
+        let mut candidate = problem.step(&current, advanced(step), roughness)?;
+        let end_slope = candidate.slope_along_last_step() / step;
+        // A loss is only so exact, and below that the slopes decide (the approximate Wolfe conditions of Hager
+        // and Zhang, SIAM Journal on Optimization 2005).
+        let (rise, has_flattened) = (candidate.loss - current.loss, end_slope <= 0.8 * decrease);
+        let is_better = loss_error.map_or(has_flattened, |error| {
+            rise <= -1e-4 * step * decrease
+                || rise <= current.roughness.max(roughness) * error && has_flattened
+        });
+        if is_better {
+            if loss_error.is_none() {
+                candidate.loss = (current.loss + step * (end_slope - decrease) / 2.0).max(0.0);
+            }
             (current, step) = (candidate, 1.0);
         } else if current.roughness > roughness && losses.len() + 1 < max_passes {
             // The rough gradient may be what misled the step, so it is replaced.
-            let again = problem.evaluate(current.position.clone(), Some(&current), roughness)?;
+            let mut again = problem.step(&current, current.position.clone(), roughness)?;
+            if loss_error.is_none() {
+                again.loss = current.loss;
+            }
             losses.push(current.loss);
             (current, step) = (again, 1.0);
         } else {
@@ -127,20 +140,32 @@ pub(super) fn minimise(
 struct Problem<'a> {
     oracle: &'a mut dyn Oracle,
     whitening: &'a Whitening,
+    first_scale: f64,
 }
 
 impl Problem<'_> {
-    fn evaluate(&mut self, position: Vec<f64>, from: Option<&Point>, roughness: f64) -> Result<Point> {
+    fn step(&mut self, from: &Point, position: Vec<f64>, roughness: f64) -> Result<Point> {
+        let mut pairs = from.pairs();
+        pairs.drain(..pairs.len().saturating_sub(2 * (MEMORY - 1)));
+        self.evaluate(position, pairs, Some(from), roughness)
+    }
+
+    /// Evaluates a position, whose basis begins with these pairs and that of the step `from` another.
+    fn evaluate(
+        &mut self,
+        position: Vec<f64>,
+        mut basis: Vec<Vec<f64>>,
+        from: Option<&Point>,
+        roughness: f64,
+    ) -> Result<Point> {
         let weights = self.whitening.weights(&position);
         let pass = self.oracle.evaluate(&weights, roughness)?;
         let gradient = self.whitening.gradient(pass.gradient);
 
-        let mut basis = Vec::new();
-        if let Some((from, (old_gradient, pairs))) =
-            from.and_then(|from| Some((from, from.basis.split_last()?)))
-        {
+        if let Some(from) = from {
+            let old_gradient = from.basis.last().expect("a basis ends with the gradient");
             let difference = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a - b).collect();
-            basis.extend_from_slice(&pairs[pairs.len().saturating_sub(2 * (MEMORY - 1))..]);
+
             basis.extend([difference(&position, &from.position), difference(&gradient, old_gradient)]);
         }
         basis.push(gradient);
@@ -149,7 +174,7 @@ impl Problem<'_> {
             .map(|(i, j)| dot(&basis[i], &basis[j]));
         let mut gram = self.oracle.total(products.chain([pass.loss]).collect())?;
         let loss = gram.pop().expect("the loss was sent last");
-        Ok(Point { position, loss, roughness, basis, gram })
+        Ok(Point { position, loss, roughness, basis, gram, first_scale: self.first_scale })
     }
 }
 
@@ -163,6 +188,7 @@ struct Point {
     basis: Vec<Vec<f64>>,
     /// The inner products of the whole vectors, as a lower triangle.
     gram: Vec<f64>,
+    first_scale: f64,
 }
 
 impl Point {
@@ -188,7 +214,8 @@ impl Point {
             coefficients[s + 1] -= alpha;
             alphas.push(alpha);
         }
-        let scale = steps.last().map_or(1.0, |&s| self.product(s, s + 1) / self.product(s + 1, s + 1));
+        let scale =
+            steps.last().map_or(self.first_scale, |&s| self.product(s, s + 1) / self.product(s + 1, s + 1));
         for coefficient in &mut coefficients {
             *coefficient *= scale;
         }
@@ -199,6 +226,10 @@ impl Point {
         let entry =
             |index: usize| self.basis.iter().zip(&coefficients).map(|(vector, c)| c * vector[index]).sum();
         ((0..self.position.len()).map(entry).collect(), -along(&coefficients, gradient))
+    }
+
+    fn pairs(&self) -> Vec<Vec<f64>> {
+        self.basis[..self.basis.len() - 1].into()
     }
 
     fn slope_along_last_step(&self) -> f64 {

@@ -3,66 +3,81 @@
 use faer::Mat;
 use verfed_core::Result;
 use verfed_data::algebra::dot;
-use verfed_data::objective::{Objective, sigmoid, softplus};
+use verfed_data::objective::Objective;
 use verfed_data::target::Target;
 
 use super::block::Block;
-use super::lbfgs::Oracle;
-use super::optimise::{Passes, optimise};
+use super::lbfgs::{Oracle, State};
+use super::optimise::{Passes, criteria, optimise};
 use super::rarity::Rarity;
 use super::settings::Settings;
 use super::task::Fit;
+use super::whitening::Whitening;
 use crate::journal::Pass;
 
 const MAX_PASSES: usize = 500;
 
 /// Fits the same kind of model on the label party's columns alone.
 pub fn fit_alone(settings: &Settings, columns: &Mat<f64>, target: &Target) -> Result<Fit> {
-    let Target::Binary(labels) = target;
     let block = Block::new(columns, settings.intercept, settings.l2, Objective::Logistic);
-    let residuals: Vec<_> = labels.iter().map(|&label| 0.5 - f64::from(label)).collect();
-    optimise(
-        &mut Local { block: &block, gradient_at_zero: block.gradient(&residuals, &block.all_rows()) },
-        &block,
-        Passes::Local,
-        Rarity::of_plain(labels),
-        MAX_PASSES,
-    )
+    let (state, converged) =
+        minimise(&block, &block.whitening(), target, &[], Rarity::of_plain(target.classes()))?;
+    Ok(block.fit(state.weights, state.losses, Some(converged)))
 }
 
 /// Computes each row's score under the almost unpenalised model that has these `Xᵀ(1/2 − y)`, the last of
-/// them for a column of ones.
-pub fn scores_from_sums(columns: &Mat<f64>, gradient_at_zero: Vec<f64>) -> Result<Vec<f64>> {
+/// them for a column of ones. Logistic regression depends on the labels only through those.
+pub fn scores_from_sums(columns: &Mat<f64>, sums: Vec<f64>) -> Result<Vec<f64>> {
     let block = Block::new(columns, true, Some(1e-9), Objective::Logistic);
-    let fit = optimise(
-        &mut Local { block: &block, gradient_at_zero },
-        &block,
-        Passes::Local,
-        Rarity::ORDINARY,
-        MAX_PASSES,
-    )?;
-    Ok(block.fitted_parts(&fit))
+    let halves = block.full_gradient(&vec![0.5; block.rows()]);
+    let slopes: Vec<_> = sums.iter().zip(halves).map(|(sum, half)| sum - half).collect();
+    let negatives = Target::Binary(vec![false; block.rows()]);
+    let (state, _) = minimise(&block, &block.whitening(), &negatives, &slopes, Rarity::ORDINARY)?;
+    Ok(block.all_parts(&state.weights))
 }
 
-/// The oracle of a fit at one party. Plain logistic regression depends on the labels only through `Xᵀ(1/2 −
-/// y)`.
+/// Finds the weights that are best for the label party's block by itself. Those of interactions stay zero.
+pub(super) fn own_model(
+    block: &Block,
+    whitening: &Whitening,
+    target: &Target,
+    rarity: Rarity,
+) -> Result<Vec<f64>> {
+    Ok(minimise(block, whitening, target, &[], rarity)?.0.weights)
+}
+
+fn minimise(
+    block: &Block,
+    whitening: &Whitening,
+    target: &Target,
+    slopes: &[f64],
+    rarity: Rarity,
+) -> Result<(State, bool)> {
+    let mut oracle = Local { block, target, rows: block.all_rows(), slopes };
+    let start = State { weights: vec![0.0; block.dimension()], ..State::default() };
+    optimise(&mut oracle, whitening, criteria(block, Passes::Local, rarity, MAX_PASSES), start)
+}
+
+/// The oracle of a fit at one party.
 struct Local<'a> {
     block: &'a Block<'a>,
-    gradient_at_zero: Vec<f64>,
+    target: &'a Target,
+    rows: Vec<usize>,
+    /// A linear term that is added to the summed loss, if it is not empty.
+    slopes: &'a [f64],
 }
 
 impl Oracle for Local<'_> {
     fn evaluate(&mut self, weights: &[f64], _: f64) -> Result<Pass> {
-        let (block, rows) = (self.block, self.block.all_rows());
-        let scores = block.parts(weights, &rows);
-        let mut gradient =
-            block.gradient(&scores.iter().map(|&score| sigmoid(score) - 0.5).collect::<Vec<_>>(), &rows);
-        for (slope, constant) in gradient.iter_mut().zip(&self.gradient_at_zero) {
-            *slope += constant;
+        let block = self.block;
+        let (residuals, loss) = block.objective.residuals(&block.all_parts(weights), self.target, &self.rows);
+        let mut gradient = block.full_gradient(&residuals);
+        gradient.resize(block.dimension(), 0.0);
+        for (sum, slope) in gradient.iter_mut().zip(self.slopes) {
+            *sum += slope;
         }
-        let even: f64 = scores.iter().map(|&score| softplus(score) - score / 2.0).sum();
-        let sums = Pass { gradient, loss: even + dot(weights, &self.gradient_at_zero) };
-        Ok(block.penalised_mean(sums, weights, rows.len()))
+        let loss = loss + dot(&weights[..self.slopes.len()], self.slopes);
+        Ok(block.penalised_mean(Pass { gradient, loss }, weights, block.rows()))
     }
 
     fn total(&mut self, shares: Vec<f64>) -> Result<Vec<f64>> {

@@ -4,19 +4,26 @@
 //! `l2/2·‖w‖²`, with the intercept free. Each party keeps its own weights throughout.
 
 mod block;
+mod clipping;
 mod disclosures;
+mod gradients;
 mod identification;
+mod label_copies;
 mod lbfgs;
 mod local;
 mod optimise;
 mod parts;
+mod problem;
 mod rarity;
+mod residuals;
+mod sample;
 mod score_bound;
 mod sealed;
 mod settings;
 mod sgd;
+mod start;
 mod task;
-mod terms;
+
 #[cfg(test)]
 mod tests;
 mod textbook;
@@ -25,7 +32,8 @@ mod whitening;
 
 pub use block::default_penalty;
 pub use disclosures::disclosures;
-pub use identification::{check_collinearity, copies_of_label};
+pub use identification::check_collinearity;
+pub use label_copies::{answer_for_copies, copies_of_label};
 pub use local::{fit_alone, scores_from_sums};
 pub use rarity::{Rarity, rarer_rate};
 pub use settings::{Optimizer, Protocol, Settings, SgdSettings};
@@ -35,8 +43,7 @@ use verfed_core::{Error, Result};
 use verfed_net::Link;
 
 use self::block::Block;
-use self::optimise::{Passes, optimise};
-use self::sealed::Sealed;
+use self::problem::Problem;
 use self::textbook::Textbook;
 use crate::context::Context;
 use crate::cross_product::{Cipher, CrossProduct};
@@ -105,18 +112,12 @@ fn fit(
         Holder::Features => Rarity::receive(&mut context.link)?,
     };
     let max_passes = given_passes.unwrap_or(DEFAULT_MAX_PASSES);
-    let mut minimise = |context: &mut Context, rarity| {
-        if task.settings.protocol == Protocol::Sealed {
-            let mut sealed = Sealed::new(context, product, task, block, holder, rarity);
-            let fit = optimise(&mut sealed, block, Passes::Series, rarity, max_passes)?;
-            return Ok(Fit {
-                interaction_weights: sealed.interaction_weights(&fit.interaction_weights)?,
-                ..fit
-            });
+    let mut minimise = |context: &mut Context, exactness| {
+        let problem = Problem { task, block, holder, rarity: exactness, label_rarity: rarity, max_passes };
+        match task.settings.protocol {
+            Protocol::Sealed => problem.fit_sealed(context, product),
+            _ => problem.fit_textbook(context, product),
         }
-        let mut protocol = Textbook::start(context, product, task, block, holder, rarity)?;
-        let fit = optimise(&mut protocol, block, Passes::Exact, rarity, max_passes)?;
-        protocol.finish(&fit).map(|()| fit)
     };
 
     let mut fit = minimise(context, rarity)?;

@@ -6,14 +6,17 @@ use verfed_core::Result;
 
 use super::block::Block;
 use super::identification::unidentified;
-use super::lbfgs::{self, Criteria, Minimum, Oracle, Stop};
+use super::lbfgs::{self, Criteria, Oracle, State, Stop};
 use super::rarity::Rarity;
-use super::task::Fit;
+use super::whitening::Whitening;
 use crate::series::FINEST;
 
 /// The convergence tolerance. Training ends when a full step predicts a fall in mean loss of less than half
 /// of this.
 const TOLERANCE: f64 = 1e-7;
+/// The least tolerance on the summed loss, which is a step of 0.5% of a standard error. Rounding in a series
+/// would keep a very rare label from meeting a lower one.
+const LEAST_SUMMED_TOLERANCE: f64 = 2e-5;
 /// The predicted decrease above which a pass may be `ROUGH`, and sends fewer terms.
 const FAR: f64 = 1e-3;
 /// The error of a rough pass. Any more, and false curvature costs more passes on real tables than it saves
@@ -31,36 +34,35 @@ pub(super) enum Passes {
     Series,
 }
 
-/// Minimises the block's objective. The tolerances are for ordinary rates, and shrink with the `rarity` of
-/// the rarer class.
-pub(super) fn optimise(
-    oracle: &mut dyn Oracle,
-    block: &Block,
-    passes: Passes,
-    rarity: Rarity,
-    max_passes: usize,
-) -> Result<Fit> {
+/// Chooses the tolerances for a block's objective. They are set for ordinary rates, and shrink with the
+/// `rarity` of the rarer class.
+pub(super) fn criteria(block: &Block, passes: Passes, rarity: Rarity, max_passes: usize) -> Criteria {
     // Flipped labels flatten the loss, and its errors with it.
-    let [tolerance, far] =
-        [TOLERANCE, FAR].map(|loss| loss * block.objective.information() * rarity.factor());
+    let (information, rows) = (block.objective.information(), block.rows() as f64);
     let [finest, rough] = [FINEST, ROUGH].map(|roughness| roughness * rarity.factor());
-    // With one row on the wrong side, the summed loss is above ln 2. The series adds its own error.
-    let separated =
-        (LN_2 / block.rows() as f64).max(if passes == Passes::Series { 2.0 * finest } else { 0.0 });
-    let criteria = Criteria {
-        tolerance,
-        far,
+    let least = if passes == Passes::Series { TOLERANCE.min(LEAST_SUMMED_TOLERANCE / rows) } else { 0.0 };
+    Criteria {
+        tolerance: (TOLERANCE * rarity.factor()).max(least) * information,
+        far: FAR * information * rarity.factor(),
         finest,
         rough: if passes == Passes::Series { rough } else { finest },
-        loss_error: block.objective.signal(),
-        floor: (!block.is_penalised() && passes != Passes::Local).then_some(separated),
+        loss_error: (passes != Passes::Series).then_some(block.objective.signal()),
+        first_scale: 1.0,
+        // With one row on the wrong side, the summed loss is above ln 2.
+        floor: (!block.is_penalised() && passes == Passes::Exact).then_some(LN_2 / rows),
         max_passes,
-    };
-
-    let Minimum { weights, losses, first_gradient, stop } =
-        lbfgs::minimise(oracle, &block.whitening(), criteria)?;
-    if stop == Stop::BelowFloor {
-        return Err(unidentified("the columns separate the labels"));
     }
-    Ok(Fit { first_gradient, ..block.fit(weights, losses, Some(stop == Stop::Converged)) })
+}
+
+/// Minimises from `start`, and returns where it stopped and whether it has converged.
+pub(super) fn optimise(
+    oracle: &mut dyn Oracle,
+    whitening: &Whitening,
+    criteria: Criteria,
+    start: State,
+) -> Result<(State, bool)> {
+    match lbfgs::minimise(oracle, whitening, criteria, start)? {
+        (_, Stop::BelowFloor) => Err(unidentified("the columns separate the labels")),
+        (state, stop) => Ok((state, stop == Stop::Converged)),
+    }
 }

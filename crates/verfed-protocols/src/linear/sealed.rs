@@ -1,77 +1,78 @@
-//! The sealed protocol: gradients and loss, with no row's score or residual seen by anyone.
+//! The sealed protocol: each party's gradient, with no row's score or residual seen by anyone.
 //!
 //! ```text
-//! once, at w = 0   label → features   cross product   Xᵀ(1/2 − y), which never changes
-//! each later pass  label ⇄ features   shares, totals  each party's bound on its parts; see `score_bound`
-//!   each target    others → label     phase shares    their parts, less masks that the target knows
-//!                  label ⇄ target     cross product   each encrypts its sines and cosines, and
-//!                                                     multiplies the other's into its own columns
+//! label ⇄ features   shares, totals    each party's bound on its parts; see `score_bound`
+//! label → features   crossed weights   the weights of the interactions that it has a factor of
+//! others → label     score shares      their parts, less masks that the first partner adds to its own
+//! label ⇄ first      `residuals`       shares of each row's residual
+//! first → label      residual shares   for each other partner, its shares less masks that are that one's
+//! label ⇄ features   `gradients`       each party's columns times the residuals
 //! ```
 //!
-//! Since `sin ω(a+b) = sin ωa·cos ωb + cos ωa·sin ωb`, the series for the sigmoid is an inner
-//! product of terms that one party knows with terms that the other knows. The series is periodic,
-//! so any two shares of a score modulo the period serve as `a` and `b`: each feature party in turn
-//! is the target, and the others split their parts between it and the label party. The label party
-//! gets its own gradient, and the loss, with the first target.
-//!
-//! Under the flipped objective the residual is `σ(z) − σ(z + sε)`. Only the label party's terms
-//! change, and the part in `1/2 − y` is needed at `w = 0` alone.
-//!
-//! For an interaction `u·v`, the label party sends `crossed weights` each pass, and both add their
-//! weighted shares to their phases. Its gradient is one more product, of terms times `v` with terms times
-//! `u`.
-
-use std::f64::consts::{LN_2, TAU};
+//! In the first pass from the label party's own model, that party knows the residuals, and only the last
+//! step runs. No later pass computes the loss.
 
 use verfed_core::{PartyId, Result};
-use verfed_data::algebra::dot;
-use verfed_data::objective::{Objective, offset, shift};
+use verfed_data::objective::Objective;
 use verfed_net::Array;
 
 use super::block::Block;
+use super::gradients::Gradients;
+use super::identification::unidentified;
 use super::lbfgs::Oracle;
 use super::rarity::Rarity;
-use super::score_bound::{self, BOUND_STEP, MAX_LIMIT, ScoreBound};
+use super::residuals::{ResidualPlan, residual_bits};
+use super::score_bound::{self, ScoreBound};
 use super::settings::Settings;
 use super::task::Task;
-use super::terms::{Terms, columns_scale, terms_scale, terms_shape, unscaled};
 use super::totals;
 use crate::context::{Context, checkpointed};
-use crate::cross_product::{Columns, CrossProduct, Factor, Operand, Shape, fixed};
+use crate::cross_product::CrossProduct;
+use crate::flags;
 use crate::interaction::CLIP;
 use crate::journal::{Pass, SealedPass};
 use crate::labels::{Holder, Labels};
-use crate::series::{self, Series};
-use crate::view::{Batch, SeriesSums};
+use crate::series::{FINEST, SCORE_BITS, fixed_score};
+use crate::shares::{Bits, Pair, Shares};
+use crate::view::{Batch, SealedGradient};
 
-const PHASE_SHARES: Array<u64> = Array::new("phase shares");
 const CROSSED_WEIGHTS: Array<f64> = Array::new("crossed weights");
+const SCORE_SHARES: Array<u64> = Array::new("score shares");
+const RESIDUAL_SHARES: Array<u64> = Array::new("residual shares");
 
-/// The bound on the scores past which a pass is over ten times the usual size.
-const COSTLY_BOUND: f64 = 256.0;
+/// The passes from one test for separation to the next, in a fit without a penalty.
+const TEST_EVERY: usize = 4;
+/// The fractional bits of the scores in that test.
+const SIGN_BITS: u32 = 8;
+
+/// An interaction's index, and the slope of the summed loss in its weight.
+type Slope = (usize, f64);
 
 /// One party's side of the sealed protocol.
 pub(super) struct Sealed<'a> {
-    context: &'a mut Context,
+    pub context: &'a mut Context,
+    /// The rows and columns that a pass goes over.
+    pub block: &'a Block<'a>,
+    /// Whether the weights of the next pass are the label party's own model.
+    pub is_at_own_model: bool,
     task: Task<'a>,
-    block: &'a Block<'a>,
     holder: Holder<&'a Labels>,
     rarity: Rarity,
     product: &'a mut CrossProduct,
+    gradients: Gradients,
     label: PartyId,
     partners: Vec<PartyId>,
-    /// `Xᵀ(1/2 − y)` for this party's columns, once the first pass has found it.
-    constant: Option<Vec<f64>>,
+    /// The bound that this party announced last.
     bound: f64,
+    passes: usize,
 }
 
 /// Estimates the bytes of one pass, for parts of the usual size.
 pub(super) fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
-    let (product, series) = (CrossProduct::new(settings.cipher), Series::new(24.0, series::FINEST));
-    let scale = terms_scale(&series, Objective::Logistic, Rarity::ORDINARY, rows);
-    let bytes =
-        |columns: usize| product.traffic(&terms_shape(&series, Objective::Logistic, scale, rows, columns));
-    Ok(bytes(width + 2)? + bytes(width)?)
+    let (product, rarity) = (CrossProduct::new(settings.cipher), Rarity::ORDINARY);
+    let plan = ResidualPlan::new(Objective::Logistic, rarity, score_bound::TAME, FINEST);
+    let gradient = product.traffic(&Gradients::new(residual_bits(rarity), rows).shape(rows, width))?;
+    Ok(product.row_traffic(plan.shape(rows, rows))? + 2 * gradient)
 }
 
 impl<'a> Sealed<'a> {
@@ -83,234 +84,212 @@ impl<'a> Sealed<'a> {
         holder: Holder<&'a Labels>,
         rarity: Rarity,
     ) -> Self {
-        let (label, partners) =
-            (context.link.roster().label_party(), context.link.roster().feature_parties());
-        Self { context, task, block, holder, rarity, product, label, partners, constant: None, bound: 0.0 }
+        let roster = context.link.roster();
+        Self {
+            label: roster.label_party(),
+            partners: roster.feature_parties(),
+            gradients: Gradients::new(residual_bits(rarity), task.columns.nrows()),
+            is_at_own_model: false,
+            bound: 0.0,
+            passes: 0,
+            context,
+            task,
+            block,
+            holder,
+            rarity,
+            product,
+        }
     }
 
     /// Gives each party the weights of its interactions, which the label party has as `own`.
     pub fn interaction_weights(&mut self, own: &[f64]) -> Result<Vec<f64>> {
         let (interactions, link) = (self.task.interactions, &mut self.context.link);
-        let weights = match self.holder {
-            Holder::Features if !interactions.is_empty() => {
-                link.receive_array(self.label, CROSSED_WEIGHTS, interactions.len())?
-            }
-            _ => own.to_vec(),
-        };
-        for &partner in self.partners.iter().filter(|_| !own.is_empty()) {
-            let theirs: Vec<_> = interactions
-                .iter()
-                .zip(own)
-                .filter(|(interaction, _)| interaction.partner == partner)
-                .map(|(_, &weight)| weight)
-                .collect();
+        if matches!(self.holder, Holder::Features) && !interactions.is_empty() {
+            return link.receive_array(self.label, CROSSED_WEIGHTS, interactions.len());
+        }
+        for &partner in &self.partners {
+            let theirs =
+                interactions.iter().zip(own).filter(|(interaction, _)| interaction.partner == partner);
+            let theirs: Vec<_> = theirs.map(|(_, &weight)| weight).collect();
             if !theirs.is_empty() {
                 link.send_array(partner, CROSSED_WEIGHTS, &theirs)?;
             }
         }
-        if matches!(self.holder, Holder::Features) && weights.iter().any(|weight| weight.abs() > MAX_LIMIT) {
-            return Err(link.violation(self.label, "a crossed weight past the limit"));
-        }
-        Ok(weights)
+        Ok(own.into())
     }
 
-    fn constant_at_label_party(&mut self, block: &Block, labels: &[bool]) -> Result<Vec<f64>> {
-        let scale = columns_scale(self.rarity, block.rows());
-        for &partner in &self.partners {
-            let shape = constant_shape(scale, block.rows(), self.task.widths.of(partner));
-            let columns = Columns::by_entry(|row, _| 1 - 2 * i64::from(labels[row]));
-            self.product.encrypt_for(self.context, partner, Factor { shape, columns })?;
+    /// Stops every party if these weights put each row on its label's side. Without a penalty, larger ones
+    /// would then always fit better. The parties learn that one bit.
+    pub fn check_separation(&mut self, weights: &[f64]) -> Result<()> {
+        if self.block.is_penalised() || !matches!(self.block.objective, Objective::Logistic) {
+            return Ok(());
         }
-        let residuals: Vec<_> = labels.iter().map(|&label| 0.5 - f64::from(label)).collect();
-        let mut gradient = block.gradient(&residuals, &block.all_rows());
-        for interaction in self.task.interactions {
-            let columns =
-                Columns::by_entry(|row, _| fixed(scale * 2.0 * residuals[row] * interaction.values[row]));
-            let sums = self.product.multiply_with(
-                self.context,
-                interaction.partner,
-                Factor { shape: interaction_shape(scale, block.rows()), columns },
-            )?;
-            gradient.push(unscaled(sums, scale)[0] / 2.0);
+        let (bound, scores) = self.score_shares(weights, 0.0)?;
+        let (mut is_separated, labels) = (false, self.labels());
+        if let Some(scores) = scores {
+            let mut pair = self.first_pair();
+            let bits = (bound.total + 1.0).log2().ceil() as u32 + 1 + SIGN_BITS;
+            let is_negative = pair.is_negative(&scores.high_bits(SCORE_BITS - SIGN_BITS, bits))?;
+            let is_right =
+                pair.all(&(&is_negative ^ &labels.map_or(Bits::zeros(scores.len()), Bits::from_bools)))?;
+            is_separated = pair.open_bits(&is_right)?.get(0);
         }
+        if flags::any(&mut self.context.link, is_separated)? {
+            return Err(unidentified("the columns separate the labels"));
+        }
+        Ok(())
+    }
+
+    fn labels(&self) -> Option<&'a [bool]> {
+        self.holder.labels().map(|labels| &labels.classes()[..self.block.rows()])
+    }
+
+    /// Returns the label party and the first partner, at one of those two.
+    fn first_pair(&mut self) -> Pair<'_> {
+        Pair::new(self.context, if self.holder.labels().is_some() { self.partners[0] } else { self.label })
+    }
+
+    /// Runs the pass in which every score is the label party's part.
+    fn pass_at_own_model(&mut self, weights: &[f64]) -> Result<Pass> {
+        let (block, rows) = (self.block, self.block.rows());
+        let Holder::Label(labels) = self.holder else {
+            let gradient = self.gradient_with(self.label, &Shares::zeros(rows, 64), false)?.0;
+            let values = gradient.iter().map(|sum| sum / block.objective.signal()).collect();
+            self.context.observe(|view| view.add_gradient(Batch { rows: block.all_rows(), values }, rows));
+            return Ok(Pass { gradient, loss: 0.0 });
+        };
+        let (residuals, loss) =
+            block.objective.residuals(&block.all_parts(weights), labels.target(), &block.all_rows());
+        let (mut gradient, shares) = (block.full_gradient(&residuals), self.gradients.known(&residuals));
+        gradient.resize(block.dimension(), 0.0);
+        for partner in self.partners.clone() {
+            for (index, slope) in self.gradient_with(partner, &shares, false)?.1 {
+                gradient[block.width() + index] = slope;
+            }
+        }
+        Ok(Pass { gradient, loss })
+    }
+
+    fn pass(&mut self, weights: &[f64], tolerance: f64) -> Result<(Pass, ResidualPlan)> {
+        let (bound, scores) = self.score_shares(weights, self.bound)?;
+        let plan = ResidualPlan::new(self.block.objective, self.rarity, bound.total, tolerance);
+        let (me, first, labels) = (self.context.link.me(), self.partners[0], self.labels());
+        self.bound = bound.own;
+        let residuals = match scores {
+            Some(scores) => {
+                let peer = if me == first { self.label } else { first };
+                plan.shares(&mut Pair::new(self.context, peer), self.product, &scores, labels)?
+            }
+            None => Shares::zeros(self.block.rows(), 64).plus(self.context.masks.masks(first)),
+        };
+        let gradient = match self.holder {
+            Holder::Label(_) => self.label_partys_gradient(&residuals)?,
+            Holder::Features => {
+                let gradient = self.gradient_with(self.label, &residuals, me == first)?.0;
+                for &other in self.partners[1..].iter().filter(|_| me == first) {
+                    let masked =
+                        residuals.clone().plus(self.context.masks.masks(other).map(u64::wrapping_neg));
+                    self.context.link.send_array(self.label, RESIDUAL_SHARES, masked.words())?;
+                }
+                gradient
+            }
+        };
+        Ok((Pass { gradient, loss: 0.0 }, plan))
+    }
+
+    /// Computes the label party's gradient with the first partner, and lets every partner compute its own.
+    fn label_partys_gradient(&mut self, own: &Shares) -> Result<Vec<f64>> {
+        let first = self.partners[0];
+        let (mut gradient, mut slopes) = self.gradient_with(first, own, true)?;
+        for other in self.partners.clone().into_iter().skip(1) {
+            let shares =
+                own.clone().plus(self.context.link.receive_array(first, RESIDUAL_SHARES, own.len())?);
+            slopes.extend(self.gradient_with(other, &shares, false)?.1);
+        }
+        slopes.sort_by_key(|slope| slope.0);
+        gradient.extend(slopes.into_iter().map(|slope| slope.1));
         Ok(gradient)
     }
 
-    fn constant_at_feature_party(&mut self, block: &Block) -> Result<Vec<f64>> {
-        let scale = columns_scale(self.rarity, block.rows());
-        let shape = constant_shape(scale, block.rows(), block.width());
-        let columns = Columns::by_entry(|row, column| fixed(scale * block.column(column)[row]));
-        let sums = self.product.multiply_with(self.context, self.label, Factor { shape, columns })?;
-        for interaction in self.task.interactions {
-            let columns = Columns::by_entry(|row, _| fixed(scale * interaction.values[row]));
-            self.product.encrypt_for(
-                self.context,
-                self.label,
-                Factor { shape: interaction_shape(scale, block.rows()), columns },
-            )?;
-        }
-        let values: Vec<_> = sums.into_iter().map(|sum| sum as f64 / (2.0 * scale)).collect();
-        self.context.observe(|view| {
-            view.add_gradient(Batch { rows: block.all_rows(), values: values.clone() }, block.rows())
-        });
-        Ok(values)
-    }
-
-    /// Computes the series' share of the pass: `Xᵀ·Σ c·sin ωz`, and `−Σ (c/ω)·cos ωz` over the rows.
-    fn series_at_label_party(
+    /// Runs the products over residuals that are shared with `peer`. Returns this party's gradient, and at the
+    /// label party the slopes of their interactions. That party's gradient is computed only
+    /// `for_both`.
+    fn gradient_with(
         &mut self,
-        block: &Block,
-        labels: &[bool],
-        series: &Series,
-        own: &[u64],
-    ) -> Result<Pass> {
-        let scale = terms_scale(series, block.objective, self.rarity, block.rows());
-        let (mut gradient, columns) = (Vec::new(), block.columns());
-        let mut interaction_slopes = vec![0.0; self.task.interactions.len()];
-        for &target in &self.partners {
-            let mut phases = own.to_vec();
-            for &other in self.partners.iter().filter(|&&other| other != target) {
-                add(&mut phases, self.context.link.receive_array(other, PHASE_SHARES, own.len())?);
-            }
-            let terms =
-                Terms { series, phases: &phases, objective: block.objective, scale, labels: Some(labels) };
-            let a = terms.encrypted(self.task.widths.of(target), None);
-            if target == self.partners[0] {
-                gradient = unscaled(
-                    self.product.exchange(self.context, target, a, terms.plain(&columns, true))?,
-                    scale,
-                );
-            } else {
-                self.product.encrypt_for(self.context, target, a)?;
-            }
-            for (interaction, slope) in self
-                .task
-                .interactions
-                .iter()
-                .zip(&mut interaction_slopes)
-                .filter(|(interaction, _)| interaction.partner == target)
-            {
-                let factor = [&interaction.values[..]];
-                *slope = unscaled(
-                    self.product.multiply_with(self.context, target, terms.plain(&factor, false))?,
-                    scale,
-                )[0];
+        peer: PartyId,
+        residuals: &Shares,
+        for_both: bool,
+    ) -> Result<(Vec<f64>, Vec<Slope>)> {
+        let (task, is_label) = (self.task, peer != self.label);
+        let columns = if is_label && !for_both { Vec::new() } else { self.block.columns() };
+        let peer_columns = match (is_label, for_both) {
+            (true, _) => task.widths.of(peer),
+            (false, true) => task.widths.of(peer) + usize::from(task.settings.intercept),
+            (false, false) => 0,
+        };
+        let (pair, mut slopes) = (&mut Pair::new(self.context, peer), Vec::new());
+        let gradient = self.gradients.of_columns(pair, self.product, residuals, &columns, peer_columns)?;
+        for (index, interaction) in task.interactions.iter().enumerate() {
+            if !is_label || interaction.partner == peer {
+                let slope =
+                    self.gradients.of_interaction(pair, self.product, residuals, &interaction.values)?;
+                slopes.extend(slope.map(|slope| (index, slope)));
             }
         }
-        let cosines = gradient.pop().expect("the loss has a column") / series.fundamental();
-        gradient.extend(interaction_slopes);
-        Ok(Pass { gradient, loss: -cosines })
+        Ok((gradient, slopes))
     }
 
-    fn series_at_feature_party(&mut self, block: &Block, series: &Series, own: &[u64]) -> Result<Pass> {
-        let scale = terms_scale(series, block.objective, self.rarity, block.rows());
-        let (me, mut sums, columns) = (self.context.link.me(), Vec::new(), block.columns());
-        for &target in &self.partners {
-            let mut phases = own.to_vec();
-            if target != me {
-                add(&mut phases, self.context.masks.masks(target).map(u64::wrapping_neg));
-                self.context.link.send_array(self.label, PHASE_SHARES, &phases)?;
-                continue;
-            }
-            for &other in self.partners.iter().filter(|&&other| other != me) {
-                add(&mut phases, self.context.masks.masks(other));
-            }
-            let terms = Terms { series, phases: &phases, objective: block.objective, scale, labels: None };
-            sums = if me == self.partners[0] {
-                let label_columns =
-                    self.task.widths.of(self.label) + usize::from(self.task.settings.intercept) + 1;
-                self.product.exchange(
-                    self.context,
-                    self.label,
-                    terms.encrypted(label_columns, None),
-                    terms.plain(&columns, false),
-                )?
-            } else {
-                self.product.multiply_with(self.context, self.label, terms.plain(&columns, false))?
-            };
-            for interaction in self.task.interactions {
-                self.product.encrypt_for(
-                    self.context,
-                    self.label,
-                    terms.encrypted(1, Some(&interaction.values)),
-                )?;
-            }
-        }
-        Ok(Pass { gradient: unscaled(sums, scale), loss: 0.0 })
-    }
-
-    /// Agrees on this pass's bound on the scores. A share cannot be clipped, so all that the interactions may
-    /// add counts towards it.
-    fn agree_on_bound(&mut self, parts: &[f64], interaction_weights: &[f64]) -> Result<ScoreBound> {
-        let unclipped = interaction_weights.iter().map(|weight| weight.abs() * CLIP * CLIP).sum();
-        let tolerance = series::FINEST * self.rarity.factor();
+    /// Agrees on a bound, and leaves shares of every score with the label party and the first partner. `last`
+    /// is this party's bound in the pass before.
+    fn score_shares(&mut self, weights: &[f64], last: f64) -> Result<(ScoreBound, Option<Shares>)> {
+        let (parts, crossed) = (self.block.all_parts(weights), &weights[self.block.width()..]);
+        let of_interactions: f64 = crossed.iter().map(|weight| weight.abs() * CLIP * CLIP).sum();
         let bound =
-            ScoreBound::agree(&mut self.context.link, self.task, parts, unclipped, self.bound, tolerance)?;
-        self.bound = bound.own;
-        if bound.total > COSTLY_BOUND {
-            self.context.progress.warn(
-                "some scores have very large parts, so each pass sends over ten times the usual bytes; \
-                 taking the logarithm of columns with long tails avoids that",
-            );
+            ScoreBound::agree(&mut self.context.link, score_bound::largest(&parts) + of_interactions, last)?;
+        let mut scores = Shares::new(parts.into_iter().map(fixed_score).collect(), 64);
+        for (interaction, weight) in self.task.interactions.iter().zip(self.interaction_weights(crossed)?) {
+            scores = scores.plus(interaction.weighted(weight, SCORE_BITS as i32));
         }
-        Ok(bound)
-    }
 
-    fn compute(&mut self, weights: &[f64], tolerance: f64) -> Result<Pass> {
-        // The terms of the loss that are per label are all in the label party's share.
-        let (block, labels) = (self.block, self.holder.labels().map_or(&[][..], Labels::classes));
-        let loss_at_zero = labels.len() as f64 * LN_2;
-        let Some(constant) = self.constant.clone() else {
-            debug_assert!(weights.iter().all(|&weight| weight == 0.0));
-            let gradient = match self.holder {
-                Holder::Label(_) => self.constant_at_label_party(block, labels)?,
-                Holder::Features => self.constant_at_feature_party(block)?,
+        let Context { link, masks, .. } = &mut *self.context;
+        let (me, first, rows) = (link.me(), self.partners[0], scores.len());
+        if me != self.label && me != first {
+            let masked = scores.plus(masks.masks(first).map(u64::wrapping_neg));
+            return link.send_array(self.label, SCORE_SHARES, masked.words()).map(|()| (bound, None));
+        }
+        for &other in &self.partners[1..] {
+            scores = match me == first {
+                true => scores.plus(masks.masks(other)),
+                false => scores.plus(link.receive_array(other, SCORE_SHARES, rows)?),
             };
-            self.constant = Some(gradient.clone());
-            let gradient = gradient.into_iter().map(|sum| block.objective.signal() * sum).collect();
-            return Ok(Pass { gradient, loss: loss_at_zero });
-        };
-
-        let parts = block.parts(weights, &block.all_rows());
-        let ScoreBound { limit, total, .. } = self.agree_on_bound(&parts, &weights[block.width()..])?;
-        let series = Series::new(total + score_bound::shift(self.task), tolerance);
-        let interaction_weights = self.interaction_weights(&weights[block.width()..])?;
-        let mut phases: Vec<_> = parts.iter().map(|part| series.phase(part.clamp(-limit, limit))).collect();
-        for (interaction, weight) in self.task.interactions.iter().zip(interaction_weights) {
-            add(&mut phases, interaction.weighted(weight * series.fundamental() / TAU, 64));
         }
-        let mut pass = match self.holder {
-            Holder::Label(_) => self.series_at_label_party(block, labels, &series, &phases)?,
-            Holder::Features => self.series_at_feature_party(block, &series, &phases)?,
-        };
-        self.context.observe(|view| view.series_sums.push(SeriesSums::new(&series, weights, &pass.gradient)));
-        if let Objective::FlippedLogistic(epsilon) = block.objective {
-            pass.loss +=
-                labels.iter().map(|&label| offset(epsilon, label) - shift(epsilon, label) / 2.0).sum::<f64>();
-            return Ok(pass);
-        }
-        pass.loss += labels.len() as f64 * series.constant;
-        for (slope, constant) in pass.gradient.iter_mut().zip(&constant) {
-            *slope += constant;
-        }
-        // Beyond the clip, the series' share of the loss would go on rising by half the part.
-        // One row may be all of that, so it is told as coarsely as a bound.
-        let excess: f64 = parts.iter().map(|part| (part.abs() - limit).max(0.0)).sum();
-        pass.loss +=
-            loss_at_zero + dot(weights, &constant) + (excess / BOUND_STEP).round() * BOUND_STEP / 2.0;
-        Ok(pass)
+        Ok((bound, Some(scores)))
     }
 }
 
 impl Oracle for Sealed<'_> {
     fn evaluate(&mut self, weights: &[f64], tolerance: f64) -> Result<Pass> {
-        (self.task.before_pass)(&mut self.context.progress)?;
-        let SealedPass { pass, constant, bound } = checkpointed(self, |sealed| {
-            let pass = sealed.compute(weights, tolerance)?;
-            Ok(SealedPass { pass, constant: sealed.constant.clone(), bound: sealed.bound })
+        let (rows, is_at_own_model) = (self.block.rows(), std::mem::take(&mut self.is_at_own_model));
+        (self.task.before_pass)(&mut self.context.progress, rows)?;
+        self.passes += 1;
+        if self.passes.is_multiple_of(TEST_EVERY) && rows == self.task.columns.nrows() {
+            self.check_separation(weights)?;
+        }
+        let SealedPass { pass, bound } = checkpointed(self, |sealed| {
+            let (pass, plan) = match is_at_own_model {
+                true => (sealed.pass_at_own_model(weights)?, None),
+                false => sealed.pass(weights, tolerance).map(|(pass, plan)| (pass, Some(plan)))?,
+            };
+            let series = plan.as_ref().and_then(ResidualPlan::series);
+            sealed
+                .context
+                .observe(|view| view.sealed.push(SealedGradient::new(series, rows, weights, &pass.gradient)));
+            Ok(SealedPass { pass, bound: sealed.bound })
         })?;
-        (self.constant, self.bound) = (constant, bound);
-        Ok(self.block.penalised_mean(pass, weights, self.block.rows()))
+        self.bound = bound;
+        // The loss is known only at the own model, and a share of the penalty alone would tell a norm.
+        let pass = self.block.penalised_mean(pass, weights, rows);
+        Ok(Pass { loss: if is_at_own_model { pass.loss } else { 0.0 }, ..pass })
     }
 
     fn total(&mut self, shares: Vec<f64>) -> Result<Vec<f64>> {
@@ -326,27 +305,4 @@ impl AsMut<Context> for Sealed<'_> {
     fn as_mut(&mut self) -> &mut Context {
         self.context
     }
-}
-
-/// Adds shares to phases. It takes exactly one for each phase, so that both ends of a stream stay in step.
-fn add(phases: &mut [u64], shares: impl IntoIterator<Item = u64>) {
-    for (phase, share) in phases.iter_mut().zip(shares) {
-        *phase = phase.wrapping_add(share);
-    }
-}
-
-/// Returns the shape of `Xᵀ(1/2 − y)`. A z-scored column has norm `√rows`, and rounding adds at most a half
-/// to each entry.
-fn constant_shape(scale: f64, rows: usize, plain_columns: usize) -> Shape {
-    let root = (rows as f64).sqrt();
-    Shape {
-        rows,
-        encrypted: Operand { columns: 1, norm: root },
-        plain: Operand { columns: plain_columns, norm: (scale + 1.0) * root },
-    }
-}
-
-fn interaction_shape(scale: f64, rows: usize) -> Shape {
-    let shape = constant_shape(scale, rows, 1);
-    Shape { encrypted: shape.plain, ..shape }
 }

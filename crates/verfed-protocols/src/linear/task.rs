@@ -22,12 +22,11 @@ pub struct Task<'a> {
     pub names: &'a [&'a str],
     /// The interactions that this party has a factor of. Their weights are in the label party's block.
     pub interactions: &'a [Interaction],
-    /// Whether the job has an interaction at any party.
-    pub has_interactions: bool,
+
     /// The source of the batches and of the noise on residuals.
     pub secret: &'a Secret,
-    /// A function that is called before each pass of L-BFGS, so that a guard can stop the fit.
-    pub before_pass: &'a dyn Fn(&mut Progress) -> Result<()>,
+    /// A function that is called before each pass of L-BFGS with its number of rows, so that a guard can stop the fit.
+    pub before_pass: &'a dyn Fn(&mut Progress, usize) -> Result<()>,
 }
 
 /// One party's part of a fitted model.
@@ -41,6 +40,4 @@ pub struct Fit {
     pub losses: Vec<f64>,
     /// Whether L-BFGS converged. `None` for SGD, which runs its epochs without a test.
     pub converged: Option<bool>,
-    /// The mean gradient at zero weights. Empty for SGD.
-    pub first_gradient: Vec<f64>,
 }

@@ -50,14 +50,14 @@ impl Data {
         let (columns, product) =
             (&self.blocks[context.link.me().index()], &mut CrossProduct::new(settings.cipher));
         let task = Task {
-            before_pass: &|_| Ok(()),
+            before_pass: &|_, _| Ok(()),
             settings,
             objective: Objective::logistic(&self.privacy),
             widths: &Widths::exchange(&mut context.link, columns.ncols())?,
             columns,
             interactions: &[],
             names: &vec!["x"; columns.ncols()],
-            has_interactions: false,
+
             secret: &Secret::new(b"secret"),
         };
         if context.link.me() == context.link.roster().label_party() {

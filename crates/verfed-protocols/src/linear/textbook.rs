@@ -16,10 +16,10 @@ use verfed_crypto::Prg;
 use verfed_net::Array;
 
 use super::block::Block;
+use super::clipping;
 use super::lbfgs::Oracle;
 use super::parts::{self, Parts};
 use super::rarity::Rarity;
-use super::score_bound::ScoreBound;
 use super::settings::{Optimizer, Protocol, Settings};
 use super::task::{Fit, Task};
 use super::totals;
@@ -111,7 +111,7 @@ impl<'a> Textbook<'a> {
     pub fn count_pass(&mut self, weights: &[f64]) -> Result<()> {
         self.passes += 1;
         if self.passes.is_multiple_of(CHECK_EVERY) {
-            self.check_clipping(&self.block.parts(weights, &self.block.all_rows()))?;
+            self.check_clipping(&self.block.all_parts(weights))?;
         }
         Ok(())
     }
@@ -123,7 +123,7 @@ impl<'a> Textbook<'a> {
     fn check_clipping(&mut self, parts: &[f64]) -> Result<()> {
         let (limit, tolerance) =
             (parts::format(self.task.settings, 1).limit(), FINEST * self.rarity.factor());
-        ScoreBound::check(&mut self.context.link, self.task, parts, limit, tolerance)
+        clipping::check(&mut self.context.link, self.task, parts, limit, tolerance)
     }
 
     fn label_party(&mut self, labels: &Labels, weights: &[f64], rows: &[usize]) -> Result<Pass> {
@@ -196,7 +196,7 @@ impl<'a> Textbook<'a> {
 
 impl Oracle for Textbook<'_> {
     fn evaluate(&mut self, weights: &[f64], _: f64) -> Result<Pass> {
-        (self.task.before_pass)(&mut self.context.progress)?;
+        (self.task.before_pass)(&mut self.context.progress, self.block.rows())?;
         self.count_pass(weights)?;
         let rows = self.block.all_rows();
         let sums = checkpointed(self, |protocol| protocol.batch(weights, &rows, None))?;

@@ -17,10 +17,6 @@ impl Whitening {
         }
     }
 
-    pub fn dimension(&self) -> usize {
-        self.factor.nrows()
-    }
-
     /// Turns a whitened position into weights: `L⁻ᵀ·position`.
     pub fn weights(&self, position: &[f64]) -> Vec<f64> {
         let mut weights = position.to_vec();
@@ -30,9 +26,9 @@ impl Whitening {
         weights
     }
 
-    /// Undoes [`gradient`](Self::gradient): `L·whitened`.
-    pub fn plain_gradient(&self, whitened: &[f64]) -> Vec<f64> {
-        (&self.factor * faer::ColRef::from_slice(whitened)).iter().copied().collect()
+    /// Undoes [`weights`](Self::weights): `Lᵀ·weights`.
+    pub fn position(&self, weights: &[f64]) -> Vec<f64> {
+        (self.factor.transpose() * faer::ColRef::from_slice(weights)).iter().copied().collect()
     }
 
     /// Whitens a gradient: `L⁻¹·gradient`.

@@ -103,12 +103,8 @@ fn read_training<'a>(mut records: impl Iterator<Item = &'a [u8]>, role: Role) ->
         _ if header.has("model.optimizer", "sgd") => {
             postcard::from_bytes(record).map(|(weights, loss)| Step::Epoch(journal::Epoch { weights, loss }))
         }
-        _ if header.has("model.protocol", "sealed") => {
-            postcard::from_bytes(record).map(|(pass, constant, bound)| {
-                Step::SealedPass(journal::SealedPass { pass: Pass::open(pass), constant, bound })
-            })
-        }
-        _ => postcard::from_bytes(record).map(Pass::open).map(Step::Pass),
+        // A sealed pass has more fields after its sums, which only that format's protocol needed.
+        _ => postcard::from_bytes(record).map(Pass::open).map(Step::Format1Pass),
     };
     let saved = match records.next() {
         None => Saved::Rows,

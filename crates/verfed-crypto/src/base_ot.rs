@@ -9,10 +9,8 @@ use rayon::prelude::*;
 use subtle::ConditionallySelectable;
 use zeroize::Zeroizing;
 
-use super::matrix::Columns;
-use super::row::TRANSFERS;
 use crate::ecdh::{Point, scalar};
-use crate::lanes::Octet;
+
 use crate::{Hash, Prg};
 
 /// The side that gets both keys of each transfer.
@@ -21,7 +19,7 @@ pub struct Offer {
     point: RistrettoPoint,
 }
 
-type Key = Zeroizing<[u8; 32]>;
+pub(crate) type Key = Zeroizing<[u8; 32]>;
 
 impl Offer {
     pub fn new(rng: &mut Prg) -> Self {
@@ -35,35 +33,32 @@ impl Offer {
     }
 
     /// Derives both keys of every transfer, or returns `None` if a choice is not in the group.
-    pub fn keys(self, hash: Hash, choices: &[Point]) -> Option<[Columns; 2]> {
-        assert_eq!(choices.len(), TRANSFERS);
+    pub(crate) fn keys(self, hash: Hash, choices: &[Point]) -> Option<Vec<[Key; 2]>> {
         let (offer, shift) = (self.point(), self.point * *self.secret);
         let pair = |(index, choice): (usize, &Point)| {
             let shared = CompressedRistretto(*choice).decompress()? * *self.secret;
             Some([shared, shared - shift].map(|shared| key(hash, index, [&offer, choice], shared)))
         };
-        let pairs: Vec<_> = choices.par_iter().enumerate().map(pair).collect::<Option<_>>()?;
-        Some([0, 1].map(|bit| Columns::new(pairs.iter().map(|pair| &*pair[bit]))))
+        choices.par_iter().enumerate().map(pair).collect()
     }
 }
 
 /// Returns the key that each bit of `bits` picks, and the choices to send.
-pub(super) fn choose(
+pub(crate) fn choose(
     hash: Hash,
     offer: &Point,
-    bits: &Octet,
+    bits: &[u64],
     rng: &mut Prg,
-) -> Option<(Columns, Vec<Point>)> {
+) -> Option<(Vec<Key>, Vec<Point>)> {
     let point = CompressedRistretto(*offer).decompress()?;
     let table = RistrettoBasepointTable::create(&point);
-    let secrets: Vec<_> = (0..TRANSFERS).map(|_| scalar(rng)).collect();
+    let secrets: Vec<_> = (0..64 * bits.len()).map(|_| scalar(rng)).collect();
     let transfer = |(index, secret): (usize, &Zeroizing<Scalar>)| {
-        let (bit, own) = ((bits.0[index / 64] >> (index % 64)) as u8 & 1, RistrettoPoint::mul_base(secret));
+        let (bit, own) = ((bits[index / 64] >> (index % 64)) as u8 & 1, RistrettoPoint::mul_base(secret));
         let choice = RistrettoPoint::conditional_select(&own, &(own + point), bit.into()).compress().0;
         (key(hash, index, [offer, &choice], &table * &**secret), choice)
     };
-    let (keys, choices): (Vec<_>, _) = secrets.par_iter().enumerate().map(transfer).unzip();
-    Some((Columns::new(keys.iter().map(|key| &**key)), choices))
+    Some(secrets.par_iter().enumerate().map(transfer).unzip())
 }
 
 fn key(hash: Hash, index: usize, [offer, choice]: [&Point; 2], shared: RistrettoPoint) -> Key {

@@ -1,0 +1,74 @@
+//! One run of L-BFGS under each protocol: where it starts, and over which rows it goes.
+
+use verfed_core::Result;
+
+use super::block::Block;
+use super::lbfgs::Criteria;
+use super::optimise::{Passes, criteria, optimise};
+use super::rarity::Rarity;
+use super::sealed::Sealed;
+use super::task::{Fit, Task};
+use super::textbook::Textbook;
+use super::{sample, start};
+use crate::context::Context;
+use crate::cross_product::CrossProduct;
+use crate::labels::{Holder, Labels};
+
+/// One party's side of one run of L-BFGS.
+#[derive(Clone, Copy)]
+pub(super) struct Problem<'a> {
+    pub task: Task<'a>,
+    pub block: &'a Block<'a>,
+    pub holder: Holder<&'a Labels>,
+    /// The rarity that sets the tolerances, and that of the labels, which may be lower.
+    pub rarity: Rarity,
+    pub label_rarity: Rarity,
+    pub max_passes: usize,
+}
+
+impl Problem<'_> {
+    pub fn fit_sealed(self, context: &mut Context, product: &mut CrossProduct) -> Result<Fit> {
+        let Self { task, block, holder, rarity, max_passes, .. } = self;
+        let resumed = start::after_format_1(context, task, block, Passes::Series)?;
+        let columns = context.link.roster().holders().into_iter().map(|party| task.widths.of(party)).sum();
+        let sample = match resumed {
+            Some(_) => None,
+            None => sample::agree(&mut context.link, block, columns, rarity)?.map(|rows| block.sample(rows)),
+        };
+        let first = sample.as_ref().unwrap_or(block);
+        let (whitening, criteria) = (first.whitening(), self.criteria(Passes::Series));
+
+        let mut sealed = Sealed::new(context, product, task, first, holder, rarity);
+        sealed.is_at_own_model = resumed.is_none();
+        let mut state = resumed.map_or_else(|| start::at_own_model(first, &whitening, holder, rarity), Ok)?;
+        if sample.is_some() {
+            let criteria = Criteria { max_passes: max_passes.min(sample::MAX_PASSES), ..criteria };
+            state = optimise(&mut sealed, &whitening, criteria, state)?.0;
+            sealed.block = block;
+        }
+        let (state, converged) = match sample.is_some() && state.losses.len() >= max_passes {
+            true => (state, false),
+            false => optimise(&mut sealed, &whitening, criteria, state)?,
+        };
+        sealed.check_separation(&state.weights)?;
+        let fit = block.fit(state.weights, state.losses, Some(converged));
+        Ok(Fit { interaction_weights: sealed.interaction_weights(&fit.interaction_weights)?, ..fit })
+    }
+
+    pub fn fit_textbook(self, context: &mut Context, product: &mut CrossProduct) -> Result<Fit> {
+        let Self { task, block, holder, rarity, .. } = self;
+        let (resumed, whitening) =
+            (start::after_format_1(context, task, block, Passes::Exact)?, block.whitening());
+        let state = resumed.map_or_else(|| start::at_own_model(block, &whitening, holder, rarity), Ok)?;
+        let mut protocol = Textbook::start(context, product, task, block, holder, rarity)?;
+        let (state, converged) = optimise(&mut protocol, &whitening, self.criteria(Passes::Exact), state)?;
+        let fit = block.fit(state.weights, state.losses, Some(converged));
+        protocol.finish(&fit).map(|()| fit)
+    }
+
+    fn criteria(self, passes: Passes) -> Criteria {
+        // At the own model the curvature is about the rarer class's rate, not the quarter that whitening assumes.
+        let first_scale = 1.0 / self.label_rarity.factor();
+        Criteria { first_scale, ..criteria(self.block, passes, self.rarity, self.max_passes) }
+    }
+}

@@ -1,0 +1,22 @@
+//! Computing on values that two parties hold in shares, of which each alone is noise.
+//!
+//! ```text
+//! both ways   masked operands   for a layer of products, each operand under the pad of a fresh transfer
+//! both ways   opened shares     a party's shares of what the other may learn
+//! ```
+//!
+//! Numbers are [`Shares`] that add up modulo a power of two. Bits are [`Bits`] that add up modulo 2. Sums
+//! are local. Every product is of one party's bit with the other's value, and takes one
+//! [transfer](crate::transfers). Both parties send at once, so a layer of products takes half a round trip.
+
+mod arithmetic;
+mod boolean;
+mod comparison;
+mod numbers;
+mod pair;
+#[cfg(test)]
+mod tests;
+
+pub use numbers::Shares;
+pub use pair::Pair;
+pub use verfed_crypto::bits::Bits;

@@ -1,0 +1,86 @@
+//! Shares of numbers, and what a party can do to them by itself.
+
+use std::ops::{Add, Range, Sub};
+
+/// One party's shares of some integers modulo `2^bits`. It can be neither printed nor serialised.
+#[derive(Clone)]
+pub struct Shares {
+    /// The bits above the modulus mean nothing, and are never sent.
+    pub(super) words: Vec<u64>,
+    pub(super) bits: u32,
+}
+
+impl Shares {
+    /// Takes these words as shares. A value that one party knows is its share, and the other's is zero.
+    pub fn new(words: Vec<u64>, bits: u32) -> Self {
+        assert!((1..=64).contains(&bits));
+        Self { words, bits }
+    }
+
+    pub fn zeros(len: usize, bits: u32) -> Self {
+        Self::new(vec![0; len], bits)
+    }
+
+    /// Joins shares of one modulus end to end.
+    pub fn concat<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let parts = Vec::from_iter(parts);
+        assert!(parts.iter().all(|part| part.bits == parts[0].bits));
+        Self::new(parts.iter().flat_map(|part| &part.words).copied().collect(), parts[0].bits)
+    }
+
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    pub fn bits(&self) -> u32 {
+        self.bits
+    }
+
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    pub fn range(&self, range: Range<usize>) -> Self {
+        Self::new(self.words[range].into(), self.bits)
+    }
+
+    /// Adds a number to each value that only this party adds, or that the other adds its share of.
+    pub fn plus(mut self, terms: impl IntoIterator<Item = u64>) -> Self {
+        for (word, term) in self.words.iter_mut().zip(terms) {
+            *word = word.wrapping_add(term);
+        }
+        self
+    }
+
+    /// Keeps `bits` bits from bit `shift` up. The carry between the low bits is lost, so each value comes
+    /// out as its quotient by `2^shift`, or one less.
+    pub fn high_bits(&self, shift: u32, bits: u32) -> Self {
+        assert!(shift + bits <= self.bits);
+        Self::new(self.words.iter().map(|word| word >> shift).collect(), bits)
+    }
+
+    fn zip(&self, other: &Self, operation: impl Fn(u64, u64) -> u64) -> Self {
+        assert!(self.bits == other.bits && self.len() == other.len());
+        Self::new(self.words.iter().zip(&other.words).map(|(&a, &b)| operation(a, b)).collect(), self.bits)
+    }
+}
+
+impl Add for &Shares {
+    type Output = Shares;
+
+    fn add(self, other: Self) -> Shares {
+        self.zip(other, u64::wrapping_add)
+    }
+}
+
+impl Sub for &Shares {
+    type Output = Shares;
+
+    fn sub(self, other: Self) -> Shares {
+        self.zip(other, u64::wrapping_sub)
+    }
+}
