@@ -61,13 +61,18 @@ impl TrainingData {
 
     /// Reads a table that may have no rows.
     pub fn read_any(context: &mut Context, spec: &TableSpec) -> Result<Self> {
-        let (input, private) = (Input::read(spec, &mut context.progress)?, spec.private);
-        let (table, options) = (&input.table, private.table.parse_options());
+        let (mut input, private) = (Input::read(spec, &mut context.progress)?, spec.private);
+        let (table, options) = (&mut input.table, private.table.parse_options());
         let test_marks = match private.label().and_then(|settings| settings.test_column.as_ref()) {
             Some(name) => Some(pick(&table.marks(table.find(name, "`test_column`")?, options)?, &input.rows)),
             None => None,
         };
-        let inferred = table.infer(&candidate_columns(table, private)?, &input.rows, options)?;
+        // A checkpoint of format 1 knows its data by the cells.
+        let wanted = candidate_columns(table, private)?;
+        let inferred = match spec.spelt_ids {
+            true => table.infer(&wanted, &input.rows, options)?,
+            false => table.infer_and_erase(&wanted, &input.rows, options)?,
+        };
         let rules = column_rules::resolve(table, &inferred, &private.columns)?;
         for (Inferred { schema, column, .. }, rules) in inferred.iter().zip(&rules) {
             if !rules.keep && input.labels.as_ref().is_some_and(|labels| labels.are_copied_by(&column.values))

@@ -15,6 +15,7 @@ pub(super) const LIMB_BYTES: usize = DEGREE * PRIME_BITS as usize / 8;
 
 /// The octets that are packed together: each lane packs 32 values of `b` bits into `b/2` words.
 const LOOSE: usize = 32;
+const PIECES: usize = 4;
 /// The bits of the narrower primes that are sent.
 pub(super) const NARROW_BITS: u32 = 42;
 
@@ -32,13 +33,21 @@ impl Limb {
 
     /// Draws uniform points.
     pub fn uniform(engine: Engine, prime: &Prime, rng: &mut Prg) -> Self {
-        let (mut limb, mut bytes) = (Self::zero(), [0; LIMB_BYTES]);
-        let bytes = &mut bytes[..prime.limb_bytes()];
-        // The primes are so close to a power of two that at most one limb in 500 is drawn again.
-        loop {
+        let mut limb = Self::zero();
+        limb.draw(engine, prime, rng);
+        limb
+    }
+
+    /// Replaces the points with uniform ones.
+    pub fn draw(&mut self, engine: Engine, prime: &Prime, rng: &mut Prg) {
+        // A piece at a time, so that the random bytes stay in the first-level cache.
+        let mut bytes = [0; LIMB_BYTES / PIECES];
+        let bytes = &mut bytes[..prime.limb_bytes() / PIECES];
+        for limb in self.chunks_mut(OCTETS / PIECES) {
+            // The primes are so close to a power of two that at most one piece in 2,000 is drawn again.
             rng.fill_bytes(bytes);
-            if engine.run(Unpack { prime, bytes, limb: &mut limb }) {
-                return limb;
+            while !engine.run(Unpack { prime, bytes, limb }) {
+                rng.fill_bytes(bytes);
             }
         }
     }
@@ -46,8 +55,13 @@ impl Limb {
     /// Unpacks a limb. Any bytes give values below `2p`, which the arithmetic accepts as they are.
     pub fn from_bytes(engine: Engine, prime: &Prime, bytes: &[u8]) -> Self {
         let mut limb = Self::zero();
-        engine.run(Unpack { prime, bytes, limb: &mut limb });
+        limb.read(engine, prime, bytes);
         limb
+    }
+
+    /// Replaces the values with those that [`from_bytes`](Self::from_bytes) would give.
+    pub fn read(&mut self, engine: Engine, prime: &Prime, bytes: &[u8]) {
+        engine.run(Unpack { prime, bytes, limb: &mut self[..] });
     }
 
     pub fn words(&self) -> &[u64] {
@@ -169,7 +183,7 @@ impl Pack<'_> {
 struct Unpack<'a> {
     prime: &'a Prime,
     bytes: &'a [u8],
-    limb: &'a mut Residues,
+    limb: &'a mut [Octet],
 }
 
 impl Kernel for Unpack<'_> {
@@ -177,7 +191,7 @@ impl Kernel for Unpack<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(self) -> bool {
-        assert_eq!(self.bytes.len(), self.prime.limb_bytes());
+        assert_eq!(self.bytes.len(), self.limb.len() * self.prime.bits() as usize);
         match self.prime.bits() {
             NARROW_BITS => self.unpack::<L, NARROW_BITS>(),
             _ => self.unpack::<L, PRIME_BITS>(),

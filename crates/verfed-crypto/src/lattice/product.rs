@@ -99,17 +99,17 @@ impl Sums {
             for (sum, right) in halves.iter_mut().zip(&key.0.limbs[index]) {
                 engine.run(AddProduct { prime, sum, left: &points, right });
             }
-            for (values, error) in halves.iter_mut().zip(&errors) {
-                error.residues(engine, prime, &mut coefficients);
-                engine.run(Forward { prime, coefficients: &coefficients, points: &mut points });
-                engine.run(ScaleAndAdd { prime, values, factor: prime.radix(engine), addend: &points });
-            }
+            let (factor, [a, b]) = (prime.radix(engine), halves);
+            errors[0].residues(engine, prime, &mut coefficients);
+            engine.run(Forward { prime, coefficients: &coefficients, points: &mut points });
+            engine.run(ScaleAndAdd { prime, values: a, factor, addend: &points });
 
-            let b = &mut halves[1];
             engine.run(Backward { prime, values: b });
+            errors[1].residues(engine, prime, &mut coefficients);
             for (wanted, flood) in parameters.wanted().zip(&*floods) {
-                b.words_mut()[wanted] =
-                    (i128::from(b.words()[wanted]) + flood).rem_euclid(prime.p.into()) as u64;
+                let sum = i128::from(factor.times_word(b.words()[wanted], prime.p));
+                let error = i128::from(coefficients.words()[wanted] as i64);
+                b.words_mut()[wanted] = (sum + error + flood).rem_euclid(prime.p.into()) as u64;
             }
         }
 

@@ -18,8 +18,8 @@ pub enum Refill {
     Silent,
 }
 
-/// The most transfers that are made by extension for use. The first silent round costs about half as much.
-const MAX_EXTENDED: usize = 2 * SEEDS;
+/// The most transfers that are made by extension for use. They take about as long as the first silent round.
+const MAX_EXTENDED: usize = 4 * SEEDS;
 /// The fewest transfers in one extension, so that small requests share a message.
 const MIN_EXTENSION: usize = 8 * TILE;
 /// The transfers that are hashed under one key.

@@ -71,6 +71,23 @@ impl Feature {
         if let Some(what) = rules.excluded {
             return Err(Unusable::Excluded(what));
         }
+        let Values::Numbers(numbers) = &column.values else {
+            return Self::fit_rows(column, train, rules, settings);
+        };
+        // Training rows are in a random order, and fitting goes over them many times.
+        let gathered = Column {
+            name: column.name.clone(),
+            values: Values::Numbers(train.iter().map(|&row| numbers[row]).collect()),
+        };
+        Self::fit_rows(&gathered, &Vec::from_iter(0..train.len()), rules, settings)
+    }
+
+    fn fit_rows(
+        column: &Column,
+        train: &[usize],
+        rules: &ColumnRules,
+        settings: &PrepareSettings,
+    ) -> Result<Self, Unusable> {
         let limit = settings.level_limit(train.len());
         let missing = train.iter().filter(|&&row| column.values.is_missing(row)).count();
         if missing == train.len() || !rules.keep && missing as f64 > settings.max_missing * train.len() as f64

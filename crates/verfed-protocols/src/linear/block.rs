@@ -28,6 +28,8 @@ pub(super) struct Block<'a> {
 
 /// The least ridge in the whitening. It keeps that finite for nearly collinear columns under a tiny penalty.
 const MIN_RIDGE: f64 = 1e-6;
+/// The rows that are weighted at a time, for a curvature.
+const GRAM_ROWS: usize = 4096;
 
 impl<'a> Block<'a> {
     pub fn new(columns: &'a Mat<f64>, intercept: bool, l2: Option<f64>, objective: Objective) -> Self {
@@ -130,6 +132,7 @@ impl<'a> Block<'a> {
         pass
     }
 
+    /// Whitens by the curvature at zero weights.
     pub fn whitening(&self) -> Whitening {
         let columns = self.columns.subrows(0, self.rows);
         let (gram, rows) = (columns.transpose() * columns, self.rows as f64);
@@ -143,6 +146,32 @@ impl<'a> Block<'a> {
             }
         });
         Whitening::new(&curvature)
+    }
+
+    /// Whitens by the curvature at these weights, as if they gave the whole score. It is scaled to the mean
+    /// that the other blocks assume.
+    pub fn whitening_at(&self, weights: &[f64]) -> Whitening {
+        let (parts, columns, width) = (self.all_parts(weights), self.columns(), self.width());
+        let curvatures: Vec<_> =
+            parts.iter().map(|&part| self.objective.curvature(part).max(f64::EPSILON)).collect();
+        let mut gram = Mat::<f64>::zeros(width, width);
+        for (run, curvatures) in curvatures.chunks(GRAM_ROWS).enumerate() {
+            let roots: Vec<_> = curvatures.iter().map(|curvature| curvature.sqrt()).collect();
+            let weighted = Mat::from_fn(roots.len(), width, |row, column| {
+                roots[row] * columns[column][run * GRAM_ROWS + row]
+            });
+            gram += weighted.transpose() * &weighted;
+        }
+        let weight = self.objective.initial_curvature();
+        let scale = weight / curvatures.iter().sum::<f64>();
+        let ridge = (scale * self.l2 * self.rows as f64).max(weight * MIN_RIDGE);
+        Whitening::new(&Mat::from_fn(self.dimension(), self.dimension(), |i, j| match i.max(j) {
+            last if last >= width => f64::from(i == j) * (weight + ridge),
+            last => {
+                scale * gram[(i, j)]
+                    + f64::from(i == j) * if last < self.columns.ncols() { ridge } else { weight * MIN_RIDGE }
+            }
+        }))
     }
 
     pub fn fit(&self, mut weights: Vec<f64>, losses: Vec<f64>, converged: Option<bool>) -> Fit {

@@ -12,7 +12,7 @@ use super::optimise::{Passes, criteria, optimise};
 use super::rarity::Rarity;
 use super::settings::Settings;
 use super::task::Fit;
-use super::whitening::Whitening;
+
 use crate::journal::Pass;
 
 const MAX_PASSES: usize = 500;
@@ -20,8 +20,7 @@ const MAX_PASSES: usize = 500;
 /// Fits the same kind of model on the label party's columns alone.
 pub fn fit_alone(settings: &Settings, columns: &Mat<f64>, target: &Target) -> Result<Fit> {
     let block = Block::new(columns, settings.intercept, settings.l2, Objective::Logistic);
-    let (state, converged) =
-        minimise(&block, &block.whitening(), target, &[], Rarity::of_plain(target.classes()))?;
+    let (state, converged) = minimise(&block, target, &[], Rarity::of_plain(target.classes()))?;
     Ok(block.fit(state.weights, state.losses, Some(converged)))
 }
 
@@ -32,30 +31,19 @@ pub fn scores_from_sums(columns: &Mat<f64>, sums: Vec<f64>) -> Result<Vec<f64>> 
     let halves = block.full_gradient(&vec![0.5; block.rows()]);
     let slopes: Vec<_> = sums.iter().zip(halves).map(|(sum, half)| sum - half).collect();
     let negatives = Target::Binary(vec![false; block.rows()]);
-    let (state, _) = minimise(&block, &block.whitening(), &negatives, &slopes, Rarity::ORDINARY)?;
+    let (state, _) = minimise(&block, &negatives, &slopes, Rarity::ORDINARY)?;
     Ok(block.all_parts(&state.weights))
 }
 
 /// Finds the weights that are best for the label party's block by itself. Those of interactions stay zero.
-pub(super) fn own_model(
-    block: &Block,
-    whitening: &Whitening,
-    target: &Target,
-    rarity: Rarity,
-) -> Result<Vec<f64>> {
-    Ok(minimise(block, whitening, target, &[], rarity)?.0.weights)
+pub(super) fn own_model(block: &Block, target: &Target, rarity: Rarity) -> Result<Vec<f64>> {
+    Ok(minimise(block, target, &[], rarity)?.0.weights)
 }
 
-fn minimise(
-    block: &Block,
-    whitening: &Whitening,
-    target: &Target,
-    slopes: &[f64],
-    rarity: Rarity,
-) -> Result<(State, bool)> {
+fn minimise(block: &Block, target: &Target, slopes: &[f64], rarity: Rarity) -> Result<(State, bool)> {
     let mut oracle = Local { block, target, rows: block.all_rows(), slopes };
     let start = State { weights: vec![0.0; block.dimension()], ..State::default() };
-    optimise(&mut oracle, whitening, criteria(block, Passes::Local, rarity, MAX_PASSES), start)
+    optimise(&mut oracle, &block.whitening(), criteria(block, Passes::Local, rarity, MAX_PASSES), start)
 }
 
 /// The oracle of a fit at one party.

@@ -36,11 +36,12 @@ impl Problem<'_> {
             None => sample::agree(&mut context.link, block, columns, rarity)?.map(|rows| block.sample(rows)),
         };
         let first = sample.as_ref().unwrap_or(block);
-        let (whitening, criteria) = (first.whitening(), self.criteria(Passes::Series));
+        let criteria = self.criteria(Passes::Series);
 
         let mut sealed = Sealed::new(context, product, task, first, holder, rarity);
         sealed.is_at_own_model = resumed.is_none();
-        let mut state = resumed.map_or_else(|| start::at_own_model(first, &whitening, holder, rarity), Ok)?;
+        let (mut state, whitening) =
+            resumed.map_or_else(|| start::at_own_model(first, holder, rarity), Ok)?;
         if sample.is_some() {
             let criteria = Criteria { max_passes: max_passes.min(sample::MAX_PASSES), ..criteria };
             state = optimise(&mut sealed, &whitening, criteria, state)?.0;
@@ -57,9 +58,8 @@ impl Problem<'_> {
 
     pub fn fit_textbook(self, context: &mut Context, product: &mut CrossProduct) -> Result<Fit> {
         let Self { task, block, holder, rarity, .. } = self;
-        let (resumed, whitening) =
-            (start::after_format_1(context, task, block, Passes::Exact)?, block.whitening());
-        let state = resumed.map_or_else(|| start::at_own_model(block, &whitening, holder, rarity), Ok)?;
+        let resumed = start::after_format_1(context, task, block, Passes::Exact)?;
+        let (state, whitening) = resumed.map_or_else(|| start::at_own_model(block, holder, rarity), Ok)?;
         let mut protocol = Textbook::start(context, product, task, block, holder, rarity)?;
         let (state, converged) = optimise(&mut protocol, &whitening, self.criteria(Passes::Exact), state)?;
         let fit = block.fit(state.weights, state.losses, Some(converged));

@@ -17,18 +17,21 @@ use crate::context::Context;
 use crate::journal::Pass;
 use crate::labels::{Holder, Labels};
 
-/// Returns the label party's own model, at which every other party's weights are zero.
-pub(super) fn at_own_model(
-    block: &Block,
-    whitening: &Whitening,
-    holder: Holder<&Labels>,
-    rarity: Rarity,
-) -> Result<State> {
-    let weights = match holder {
-        Holder::Label(labels) => local::own_model(block, whitening, labels.target(), rarity)?,
-        Holder::Features => vec![0.0; block.dimension()],
+/// The optimiser's first state, and the variables that it works in.
+type Start = (State, Whitening);
+
+/// Returns the label party's own model, at which every other party's weights are zero. That party whitens by
+/// the curvature there, which saves passes when its columns predict well.
+pub(super) fn at_own_model(block: &Block, holder: Holder<&Labels>, rarity: Rarity) -> Result<Start> {
+    let (weights, whitening) = match holder {
+        Holder::Label(labels) => {
+            let weights = local::own_model(block, labels.target(), rarity)?;
+            let whitening = block.whitening_at(&weights);
+            (weights, whitening)
+        }
+        Holder::Features => (vec![0.0; block.dimension()], block.whitening()),
     };
-    Ok(State { weights, ..State::default() })
+    Ok((State { weights, ..State::default() }, whitening))
 }
 
 /// Returns the last weights of an unfinished fit of format 1, if the checkpoint has one.
@@ -39,7 +42,7 @@ pub(super) fn after_format_1(
     task: Task,
     block: &Block,
     passes: Passes,
-) -> Result<Option<State>> {
+) -> Result<Option<Start>> {
     let saved = context.journal.take_format_1_passes();
     if saved.is_empty() {
         return Ok(None);
@@ -54,7 +57,8 @@ pub(super) fn after_format_1(
     };
     let mut oracle = SavedPasses { context, block, saved: saved.into_iter() };
     let start = State { weights: vec![0.0; block.dimension()], ..State::default() };
-    Ok(Some(lbfgs::minimise(&mut oracle, &block.whitening(), criteria, start)?.0))
+    let whitening = block.whitening();
+    Ok(Some((lbfgs::minimise(&mut oracle, &whitening, criteria, start)?.0, whitening)))
 }
 
 struct SavedPasses<'a> {

@@ -50,11 +50,11 @@ impl SecretKey {
 
         let (seed, limbs) = out.split_first_chunk_mut::<SEED_BYTES>().expect("room for the seed");
         *seed = rng.bytes();
-        let (mut public, mut b) = (Prg::from_seed(seed), plain);
+        let (mut public, mut a, mut b) = (Prg::from_seed(seed), Limb::zero(), plain);
         let limbs = limbs.chunks_mut(primes[0].limb_bytes());
         for ((prime, secret), bytes) in primes.iter().zip(&self.points).zip(limbs) {
             engine.run(Forward { prime, coefficients: &message, points: &mut b });
-            let a = Limb::uniform(engine, prime, &mut public);
+            a.draw(engine, prime, &mut public);
             engine.run(AddProduct { prime, sum: &mut b, left: secret, right: &a });
             engine.run(Pack { prime, limb: &b, bytes });
         }
@@ -99,23 +99,30 @@ impl SecretKey {
 impl PublicKey {
     /// Reads [`Parameters::ciphertext_bytes`] bytes. Any bytes of that length are a key.
     pub fn from_bytes(engine: Engine, parameters: Parameters, bytes: &[u8]) -> Self {
-        Self { engine, parameters, limbs: expand(engine, parameters, bytes).collect() }
+        let mut limbs = Vec::new();
+        expand(engine, parameters, bytes, &mut [Limb::zero(), Limb::zero()], |_, halves| {
+            limbs.push(halves.clone())
+        });
+        Self { engine, parameters, limbs }
     }
 }
 
-/// Reads a ciphertext's `[a, b]` under each prime, as points.
+/// Reads a ciphertext's `[a, b]` under each prime in turn, as points, and hands them to `each`.
 pub(super) fn expand(
     engine: Engine,
     parameters: Parameters,
     bytes: &[u8],
-) -> impl Iterator<Item = [Limb; 2]> {
+    halves: &mut [Limb; 2],
+    mut each: impl FnMut(usize, &[Limb; 2]),
+) {
     assert_eq!(bytes.len(), parameters.ciphertext_bytes());
     let (seed, limbs) = bytes.split_first_chunk().expect("a ciphertext starts with a seed");
     let (mut public, primes) = (Prg::from_seed(seed), parameters.primes());
-    let limbs = primes.iter().zip(limbs.chunks(primes[0].limb_bytes()));
-    limbs.map(move |(prime, b)| {
-        [Limb::uniform(engine, prime, &mut public), Limb::from_bytes(engine, prime, b)]
-    })
+    for (index, (prime, b)) in primes.iter().zip(limbs.chunks(primes[0].limb_bytes())).enumerate() {
+        halves[0].draw(engine, prime, &mut public);
+        halves[1].read(engine, prime, b);
+        each(index, halves);
+    }
 }
 
 /// Finds the coefficients, below `t`, of the polynomial that has these slots.

@@ -35,9 +35,8 @@ impl<'a> Sums<'a> {
         for word in plain.words_mut() {
             *word = below(*word + t / 2, t).wrapping_sub(t / 2);
         }
-        for (index, halves) in expand(engine, parameters, ciphertext).enumerate() {
-            self.add_limb(index, &plain, &halves);
-        }
+        let halves = &mut [Limb::zero(), Limb::zero()];
+        expand(engine, parameters, ciphertext, halves, |index, halves| self.add_limb(index, &plain, halves));
     }
 
     /// Writes the masked sums as [`reply_bytes`](super::Parameters::reply_bytes) bytes for the key holder, and

@@ -98,7 +98,7 @@ fn errors_have_the_stated_size_and_no_bias_when_all_coefficients_are_equal() {
     key.encrypt(bytemuck::cast_slice(&slots), &mut rng, &mut ciphertext);
 
     let prime = &set.primes()[0];
-    let halves = key::expand(Engine::current(), set, &ciphertext).next().unwrap();
+    let halves = PublicKey::from_bytes(Engine::current(), set, &ciphertext).limbs.remove(0);
     let mut reply = vec![0; set.reply_bytes()];
     for (mut values, bytes) in halves.into_iter().zip(reply.chunks_mut(prime.limb_bytes())) {
         Engine::current().run(crate::lattice::transform::Backward { prime, values: &mut values });

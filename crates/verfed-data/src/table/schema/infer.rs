@@ -36,14 +36,53 @@ impl Table {
         rows: &[usize],
         options: ParseOptions,
     ) -> Result<Vec<Inferred>> {
+        let marks = self.decimal_marks(wanted, rows, options);
+        self.infer_with(wanted, (&marks, marks.iter().sum()), rows, options)
+    }
+
+    /// Does what [`infer`](Self::infer) does, and blanks each column once it is read. A column's text takes
+    /// about three times the memory of its numbers.
+    pub fn infer_and_erase(
+        &mut self,
+        wanted: &[(usize, Option<ColumnKind>)],
+        rows: &[usize],
+        options: ParseOptions,
+    ) -> Result<Vec<Inferred>> {
+        let (marks, batch) = (self.decimal_marks(wanted, rows, options), rayon::current_num_threads());
+        let (file, mut inferred) = (marks.iter().sum(), Vec::new());
+        for (wanted, marks) in wanted.chunks(batch).zip(marks.chunks(batch)) {
+            inferred.extend(self.infer_with(wanted, (marks, file), rows, options)?);
+            for &(column, _) in wanted {
+                self.columns[column] = Default::default();
+            }
+        }
+        Ok(inferred)
+    }
+
+    fn decimal_marks(
+        &self,
+        wanted: &[(usize, Option<ColumnKind>)],
+        rows: &[usize],
+        options: ParseOptions,
+    ) -> Vec<MarkCounts> {
         let markers = Markers::new(options.missing);
         let marks = |&(column, kind): &(usize, Option<ColumnKind>)| match kind {
             Some(ColumnKind::Category) => MarkCounts::default(),
             _ => MarkCounts::of(self.cells(column, rows), &markers),
         };
-        let marks: Vec<_> = wanted.par_iter().map(marks).collect();
-        let file = marks.iter().sum();
-        let infer = |(&(column, kind), own): (&(usize, Option<ColumnKind>), MarkCounts)| {
+        wanted.par_iter().map(marks).collect()
+    }
+
+    /// Reads some columns, given the decimal marks that each has and that the whole file has.
+    fn infer_with(
+        &self,
+        wanted: &[(usize, Option<ColumnKind>)],
+        (marks, file): (&[MarkCounts], MarkCounts),
+        rows: &[usize],
+        options: ParseOptions,
+    ) -> Result<Vec<Inferred>> {
+        let markers = Markers::new(options.missing);
+        let infer = |(&(column, kind), &own): (&(usize, Option<ColumnKind>), &MarkCounts)| {
             let mark =
                 options.decimal.map_or_else(|| decimal::in_training([own, file]), |mark| Ok(Some(mark)));
             let stored_kind = self.is_categorical(column).then_some(ColumnKind::Category);
