@@ -28,7 +28,7 @@ const CROSSED: &str =
 const TREES: &str = "model = { cipher = 'plain', kind = 'boost', trees = 2, depth = 2, bins = 4 }";
 
 /// A command, the number of feature parties, and the settings. Together they send every message.
-const CASES: [(Command, usize, &str); 14] = [
+const CASES: [(Command, usize, &str); 15] = [
     (Command::Align, 1, "align = { protocol = 'ecdh', min_overlap = 1 }"),
     (Command::Align, 1, "align.protocol = 'rsa'"),
     (Command::Align, 2, "align.protocol = 'ot'"),
@@ -51,6 +51,7 @@ const CASES: [(Command, usize, &str); 14] = [
     (Command::Drift, 1, CROSSED),
     (Command::Drift, 1, TREES),
     (Command::Serve, 2, ""),
+    (Command::Train, 2, "model = { max_passes = 2, l2 = 0 }"),
 ];
 
 struct Recording {
@@ -226,7 +227,9 @@ mod tests {
     use super::*;
 
     /// Messages in which any bytes are valid, each with the error that an honest peer could also have caused by them.
-    const PLAUSIBLE: [(&str, &str); 7] = [
+    /// Any message may spoil a share, and so the one bit that the test for separation opens.
+    const PLAUSIBLE: [(&str, &str); 8] = [
+        ("", "separate the labels"),
         ("blind signatures", "no id in common"),
         ("transfer choices", "no id in common"),
         ("tags", "no id in common"),
@@ -262,7 +265,7 @@ mod tests {
                     ] {
                         let Err(error) = recording.replay(party, change, which, place, new) else { continue };
                         let is_plausible = |(message, cause): &(&str, &str)| {
-                            message == name && error.to_string().contains(cause)
+                            name.ends_with(message) && error.to_string().contains(cause)
                         };
                         let expected =
                             if PLAUSIBLE.iter().any(is_plausible) { Fault::Own } else { Fault::Peer };

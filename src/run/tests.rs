@@ -101,7 +101,7 @@ fn a_transcript_holds_no_id_label_or_feature_value() {
         assert!(leaks.iter().all(|&name| name == "terms" && job.contains("crosses")), "{leaks:?}");
     }
     assert_eq!(
-        rehearsal.leaks("model.cipher = 'plain'"),
+        rehearsal.leaks("model.cipher = 'plain'\nprepare.encode = 'woe'"),
         BTreeSet::from(["ciphertexts"]),
         "the search finds a real leak"
     );

@@ -57,7 +57,7 @@ fn long_tails_that_offset_each_other_give_the_pooled_model() {
         workspace.succeed(TRAIN).saying("converged");
         let gap = largest_gap(&workspace.predictions(), &expected, |ours, pooled| ours - pooled);
         assert!(gap < 0.005, "{protocol}: {gap}");
-        // Both parties' parts pass the first limit.
+        // Both parties' parts are far beyond the series.
         for (party, column) in [("bank", &income), ("shop", &debt)] {
             let term = &workspace.rows(&format!("out/train/{party}/coefficients.csv"))[0];
             let largest = column.iter().copied().fold(0.0, f64::max) / number(term, "scale");
@@ -67,31 +67,37 @@ fn long_tails_that_offset_each_other_give_the_pooled_model() {
 }
 
 #[test]
-fn parts_that_would_be_clipped_stop_every_party_early() {
+fn parts_in_the_thousands_are_sealed_exactly_and_stop_a_protocol_that_would_clip_them() {
     let [y, mut income, mut debt] = income_and_debt(1000, 0.3);
     // A tail, since a lone extreme would be clipped as a stray value.
     (0..10).for_each(|row| [income[row], debt[row]] = [f64::from(1024 >> row); 2]);
+    let settings = format!("{EXACT}\nmodel.l2 = 1e-8\nshop.accept = ['columns-from-scores']");
+    let predictions = |protocol: &str| {
+        let workspace = pair(&y, &income, &debt, &format!("{settings}\nmodel.protocol = '{protocol}'"));
+        workspace.succeed(TRAIN).saying("converged");
+        workspace.predictions()
+    };
+    let gap = largest_gap(&predictions("sealed"), &predictions("open"), |sealed, open| sealed - open);
+    assert!(gap < 0.01, "{gap}");
+
     let textbook = "model.protocol = 'encrypted-residuals'\nmodel.precision_bits = 16";
-    for (settings, limit) in [("", "±512"), (textbook, "±63")] {
-        let workspace = pair(
-            &y,
-            &income,
-            &debt,
-            &format!("{EXACT}\nmodel.l2 = 1e-8\nshop.accept = ['columns-from-scores']\n{settings}"),
-        );
-        workspace.deploy();
-        both(&workspace, "train job.toml", 2, &format!("{limit} and would be clipped"));
-        assert!(!workspace.path("out/train/bank/model.json").exists());
-    }
+    let workspace = pair(&y, &income, &debt, &format!("{settings}\n{textbook}"));
+    workspace.deploy();
+    both(&workspace, "train job.toml", 2, "±63 and would be clipped");
+    assert!(!workspace.path("out/train/bank/model.json").exists());
 }
 
 #[test]
-fn a_cross_whose_weight_is_past_reach_is_an_error() {
+fn a_cross_whose_weight_is_in_the_hundreds_ranks_every_row_right() {
     let mut draws = Draws::new(300);
     let (a, b) = (draws.normal(), draws.normal());
     let y = draws.column(|row| f64::from(a[row] * b[row] > 0.0));
-    pair(&y, &a, &b, "prepare.crosses = [['bank.own', 'shop.x']]\nmodel.l2 = 1e-9")
-        .refuse(TRAIN, "drop a cross");
+    let workspace =
+        pair(&y, &a, &b, &format!("{EXACT}\nprepare.crosses = [['bank.own', 'shop.x']]\nmodel.l2 = 1e-7"));
+    workspace.succeed(TRAIN).saying("converged");
+    let wrong =
+        workspace.predictions().into_iter().zip(&y).filter(|&(ours, y)| (ours - y).abs() > 0.5).count();
+    assert!(wrong <= 3, "{wrong}");
 }
 
 #[test]

@@ -75,7 +75,10 @@ fn a_run_that_stopped_in_format_1_resumes_with_its_keys_and_its_ledger() {
 
     // The ledger holds this run's ε of 3, and an earlier run's of 2.
     assert_eq!(workspace.json("out/train/bank/run.json")["privacy"]["spent"], 5.0);
-    assert!(gap(&saved, &workspace) < 1e-6);
+    // Its three passes from zero weights count, and the fourth is at the third's weights.
+    let losses = &workspace.json("out/train/bank/run.json")["training"]["loss"];
+    assert!((losses[0].as_f64().unwrap() - 2f64.ln()).abs() < 1e-9 && losses[2] == losses[3]);
+    assert!(gap(&saved, &workspace) < 0.03);
 }
 
 #[test]

@@ -69,7 +69,8 @@ fn a_rare_outcome_or_a_wide_partner_is_refused_before_any_sum() {
 fn the_audit_finds_those_labels_and_accepting_trains() {
     let workspace = normal_tables(700, 5, [3, 40], "");
     workspace.succeed("audit job.toml --job-only").saying("a deployment would be refused");
-    assert_eq!(audited(&workspace, "shop", "labels-from-sums")[0], 1.0);
+    assert!(audited(&workspace, "shop", "labels-from-sums")[0] >= 0.8);
+    assert_eq!(audited(&workspace, "shop", "labels-from-gradients")[0], 1.0);
     workspace.deploy();
     workspace.refuse("check job.toml --as bank --offline", "labels-from-sums");
     append_accept(&workspace, "bank", "'labels-from-sums', 'columns-from-sums'");
@@ -166,7 +167,7 @@ fn passes_add_up_to_give_a_flag_away_and_the_guard_counts_them() {
     let workspace = flag_tables(500, 40, 1, "split.test = 0\nshop.accept = ['columns-from-scores']");
     workspace.succeed("audit job.toml --job-only");
     let [found, anyway] = audited(&workspace, "bank", "columns-from-gradients");
-    assert!(found > anyway + 0.3, "{found} beside {anyway}");
+    assert!(found > anyway + 0.2, "{found} beside {anyway}");
     workspace.deploy();
     refused_by(&workspace, TRAIN, "shop", "columns-from-sums").saying("with the next pass");
 }

@@ -99,7 +99,8 @@ fn the_audit_finds_the_textbook_leaks_and_not_the_sealed_ones() {
         };
         findings.iter().find(|row| name(row) == key).unwrap()
     };
-    assert!(number(find("open lbfgs  labels-from-residual-signs"), "recovered") > 0.99);
+    // A row that the label party's own model is sure of has a residual that rounds to zero.
+    assert!(number(find("open lbfgs  labels-from-residual-signs"), "auc") > 0.99);
     assert!(number(find("encrypted-residuals lbfgs  features-from-training-scores"), "recovered") > 0.99);
     let stacked = find("encrypted-residuals sgd  labels-from-batch-gradients");
     assert!(number(stacked, "recovered") > number(stacked, "baseline") + 0.05);

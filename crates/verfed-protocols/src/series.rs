@@ -9,6 +9,7 @@
 
 use std::f64::consts::{PI, TAU};
 
+use verfed_core::Roster;
 use verfed_crypto::waves::odd_harmonics;
 
 /// The `τ` that the optimum is found with, unless a class is rare or scores have long tails.
@@ -24,6 +25,11 @@ pub(crate) struct Series {
     frequency: u64,
     /// `√c` for each harmonic, since each party has a factor of it.
     amplitudes: Vec<f64>,
+}
+
+/// Returns the largest part of a score, such that the feature parties' sum fits its fixed point.
+pub(crate) fn largest_score(roster: &Roster) -> f64 {
+    ((1 << (62 - SCORE_BITS)) / roster.feature_parties().len()) as f64
 }
 
 /// Converts a score, of magnitude below 2^19, to its fixed point.

@@ -2,7 +2,7 @@
 //!
 //! Base transfer `j` gives the receiver two streams, and the sender the one that bit `j` of `Δ` picks. The
 //! receiver sends their sum with its choice bits. Read by rows, the first streams are then the receiver's
-//! transfers, and the sender's corrected streams its keys. Column 0 carries the choice bits themselves.
+//! transfers, and the sender's corrected streams its keys. Column 0 is the choice bits themselves, and is not sent.
 
 use bytemuck::cast_slice_mut;
 use rand::Rng;
@@ -22,10 +22,11 @@ pub(super) fn receive(
     count: usize,
 ) -> (Zeroizing<Vec<u128>>, Vec<u64>) {
     let length = count / 64;
-    let (mut columns, mut corrections) = (Zeroizing::new(vec![0u64; 2 * count]), vec![0u64; 2 * count]);
+    let (mut columns, mut corrections) =
+        (Zeroizing::new(vec![0u64; 2 * count]), vec![0u64; 2 * count - length]);
     let (bits, others) = columns.split_at_mut(length);
     choices.fill_bytes(cast_slice_mut(bits));
-    let pairs = others.chunks_mut(length).zip(corrections[length..].chunks_mut(length));
+    let pairs = others.chunks_mut(length).zip(corrections.chunks_mut(length));
     for ((column, correction), [first, second]) in pairs.zip(&mut streams[1..]) {
         first.fill_bytes(cast_slice_mut(column));
         second.fill_bytes(cast_slice_mut(correction));
@@ -38,10 +39,10 @@ pub(super) fn receive(
 
 /// Returns the sender's keys for the transfers that these corrections make.
 pub(super) fn send(streams: &mut [Prg], delta: u128, corrections: &[u64]) -> Zeroizing<Vec<u128>> {
-    let length = corrections.len() / BASE_TRANSFERS;
-    let mut columns = Zeroizing::new(vec![0u64; corrections.len()]);
-    let pairs = columns.chunks_mut(length).zip(corrections.chunks(length));
-    for (bit, ((column, correction), stream)) in pairs.zip(streams).enumerate().skip(1) {
+    let length = corrections.len() / (BASE_TRANSFERS - 1);
+    let mut columns = Zeroizing::new(vec![0u64; corrections.len() + length]);
+    let pairs = columns[length..].chunks_mut(length).zip(corrections.chunks(length));
+    for ((column, correction), (bit, stream)) in pairs.zip(streams.iter_mut().enumerate().skip(1)) {
         stream.fill_bytes(cast_slice_mut(column));
         let is_set = std::hint::black_box((delta >> bit) as u64 & 1).wrapping_neg();
         for (word, correction) in column.iter_mut().zip(correction) {

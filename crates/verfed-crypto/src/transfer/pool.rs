@@ -49,7 +49,7 @@ impl Refill {
     /// Returns the length of its message.
     pub fn words(self) -> usize {
         match self {
-            Self::Extension(count) => 2 * count,
+            Self::Extension(count) => 2 * count - count / 64,
             Self::Silent => MESSAGE_WORDS,
         }
     }

@@ -62,7 +62,7 @@ fn no_pad_repeats_and_the_bits_are_balanced_before_and_after_the_switch_to_silen
 fn a_small_job_pays_for_no_set_up_and_a_large_one_a_fifth_of_a_byte_a_transfer() {
     let mut ends = Ends::new(1);
     ends.transfer(1000, 1);
-    assert_eq!(ends.bytes, 16 * 4096);
+    assert_eq!(ends.bytes, 127 * 4096 / 8);
     ends.transfer(300_000, 1);
     let before = std::mem::take(&mut ends.bytes);
     ends.transfer(3_000_000, 1);

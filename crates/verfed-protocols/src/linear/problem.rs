@@ -36,10 +36,10 @@ impl Problem<'_> {
             None => sample::agree(&mut context.link, block, columns, rarity)?.map(|rows| block.sample(rows)),
         };
         let first = sample.as_ref().unwrap_or(block);
-        let criteria = self.criteria(Passes::Series);
 
         let mut sealed = Sealed::new(context, product, task, first, holder, rarity);
         sealed.is_at_own_model = resumed.is_none();
+        let criteria = self.criteria(Passes::Series, resumed.is_some());
         let (mut state, whitening) =
             resumed.map_or_else(|| start::at_own_model(first, holder, rarity), Ok)?;
         if sample.is_some() {
@@ -59,16 +59,19 @@ impl Problem<'_> {
     pub fn fit_textbook(self, context: &mut Context, product: &mut CrossProduct) -> Result<Fit> {
         let Self { task, block, holder, rarity, .. } = self;
         let resumed = start::after_format_1(context, task, block, Passes::Exact)?;
+        let criteria = self.criteria(Passes::Exact, resumed.is_some());
         let (state, whitening) = resumed.map_or_else(|| start::at_own_model(block, holder, rarity), Ok)?;
         let mut protocol = Textbook::start(context, product, task, block, holder, rarity)?;
-        let (state, converged) = optimise(&mut protocol, &whitening, self.criteria(Passes::Exact), state)?;
+        let (state, converged) = optimise(&mut protocol, &whitening, criteria, state)?;
         let fit = block.fit(state.weights, state.losses, Some(converged));
         protocol.finish(&fit).map(|()| fit)
     }
 
-    fn criteria(self, passes: Passes) -> Criteria {
+    fn criteria(self, passes: Passes, is_of_format_1: bool) -> Criteria {
+        // The pass that takes up a run of format 1 repeats its last one.
+        let max_passes = self.max_passes.saturating_add(is_of_format_1.into());
         // At the own model the curvature is about the rarer class's rate, not the quarter that whitening assumes.
         let first_scale = 1.0 / self.label_rarity.factor();
-        Criteria { first_scale, ..criteria(self.block, passes, self.rarity, self.max_passes) }
+        Criteria { first_scale, ..criteria(self.block, passes, self.rarity, max_passes) }
     }
 }

@@ -9,14 +9,13 @@ use verfed_core::{Error, Result};
 use verfed_net::Link;
 
 use super::totals;
+use crate::series::largest_score;
 
 /// The largest bound under which the series alone covers every score.
 pub(super) const TAME: f64 = 24.0;
 /// The step in which a small bound is announced, so that it says little about the row that sets it. A bound
 /// past [`TAME`] is announced as a power of two.
 const STEP: f64 = 4.0;
-/// The largest bound that shares of a score have room for.
-const LIMIT: usize = 1 << 18;
 
 /// The bound that this party announced in one pass, and the bound on every score.
 #[derive(Clone, Copy, Default)]
@@ -29,18 +28,19 @@ impl ScoreBound {
     /// Adds up the parties' bounds. `largest` is what this party adds to a score at most, and `last` its
     /// bound in the pass before.
     pub fn agree(link: &mut Link, largest: f64, last: f64) -> Result<Self> {
-        let (needed, slack) = match rounded_up(largest.min(2.0 * LIMIT as f64)) {
+        let limit = largest_score(link.roster());
+        let (needed, slack) = match rounded_up(largest.min(2.0 * limit)) {
             needed @ ..=TAME => (needed, STEP),
             large => [large.log2().ceil().exp2(); 2].into(),
         };
         // A new series has other errors, so the bound does not follow every small swing down.
         let own = if (needed..=needed + slack).contains(&last) { last } else { needed };
         let total = add_up(link, own)?;
-        if total > LIMIT as f64 {
+        if total > limit {
             return Err(Error::cannot_fit(format!(
                 "the parties' parts of some scores reach past ±{}. The cause is usually a small `l2`, with \
                  columns that are nearly collinear or that separate the labels; drop such a column, or raise `l2`",
-                grouped(LIMIT)
+                grouped(limit as usize)
             )));
         }
         Ok(Self { own, total })

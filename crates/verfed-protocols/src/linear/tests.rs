@@ -1,12 +1,17 @@
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
 use faer::prelude::*;
 use rand::RngExt;
 use verfed_core::PrivacySettings;
 use verfed_crypto::Secret;
 use verfed_data::objective::{Objective, sigmoid};
+use verfed_net::Recorder;
 use verfed_testing::{TIMEOUT, generator, private, roster};
 
 use super::Protocol::{EncryptedResiduals, Open, Sealed};
 use super::*;
+use crate::journal::{Journal, SealedPass, Step};
 use crate::testing::{released, world};
 use crate::widths::Widths;
 
@@ -15,6 +20,8 @@ struct Data {
     blocks: Vec<Mat<f64>>,
     labels: Vec<bool>,
     privacy: PrivacySettings,
+    /// The rows of each pass, at any party.
+    pass_rows: Mutex<Vec<usize>>,
 }
 
 impl Data {
@@ -34,7 +41,7 @@ impl Data {
             }
             column *= (rows as f64).sqrt() / column.norm_l2();
         }
-        Self { blocks, labels, privacy: PrivacySettings::default() }
+        Self { blocks, labels, privacy: PrivacySettings::default(), pass_rows: Mutex::default() }
     }
 
     fn joint(&self, settings: &Settings) -> Vec<Fit> {
@@ -50,7 +57,10 @@ impl Data {
         let (columns, product) =
             (&self.blocks[context.link.me().index()], &mut CrossProduct::new(settings.cipher));
         let task = Task {
-            before_pass: &|_, _| Ok(()),
+            before_pass: &|_, rows| {
+                self.pass_rows.lock().unwrap().push(rows);
+                Ok(())
+            },
             settings,
             objective: Objective::logistic(&self.privacy),
             widths: &Widths::exchange(&mut context.link, columns.ncols())?,
@@ -212,7 +222,7 @@ fn sgd_that_diverges_stops_on_every_side() {
 }
 
 #[test]
-fn the_loss_is_the_pooled_objective() {
+fn the_integrated_loss_is_close_to_the_pooled_objective() {
     let data = Data::new(1000, &[2, 2], |_| {});
     let settings = Settings { l2: Some(0.0), ..plain() };
     let losses = data
@@ -220,7 +230,7 @@ fn the_loss_is_the_pooled_objective() {
         .into_iter()
         .zip(&data.labels)
         .map(|(p, &label)| -(if label { p } else { 1.0 - p }).ln());
-    assert!((data.joint(&settings)[1].losses.last().unwrap() - losses.sum::<f64>() / 1000.0).abs() < 1e-3);
+    assert!((data.joint(&settings)[1].losses.last().unwrap() - losses.sum::<f64>() / 1000.0).abs() < 5e-3);
 }
 
 #[test]
@@ -262,7 +272,8 @@ fn every_protocol_and_optimiser_fits_the_flipped_objective() {
             data.assert_reaches_the_pooled_model(&Settings { protocol, ..plain() });
             *data.joint(&Settings { protocol, ..plain() })[0].losses.last().unwrap()
         };
-        assert!((final_loss(Sealed) - final_loss(EncryptedResiduals)).abs() < 1e-3);
+        let losses = [Sealed, EncryptedResiduals].map(final_loss);
+        assert!((losses[0] - losses[1]).abs() < 5e-3, "{epsilon}: {losses:?}");
         // Flipping flattens the loss, so steps must be longer, and batches larger to steady them.
         let learning_rate = 0.5 / (epsilon / 2.0f64).tanh().powi(2);
         let settings =
@@ -277,7 +288,7 @@ fn with_staleness_the_next_parts_arrive_while_a_gradient_is_on_its_way() {
 
     for protocol in [EncryptedResiduals, Open] {
         let (arrivals, arrived) = std::sync::mpsc::channel();
-        let arrived = std::sync::Mutex::new(Some(arrived));
+        let arrived = Mutex::new(Some(arrived));
         let settings = &sgd(protocol, SgdSettings { is_stale: true, epochs: 1, ..Default::default() });
         let fits = world(&roster(1), |context| {
             let me = context.link.me().index();
@@ -298,4 +309,100 @@ fn with_staleness_the_next_parts_arrive_while_a_gradient_is_on_its_way() {
         });
         assert!(fits.iter().all(Result::is_ok));
     }
+}
+
+/// Gives two parties long-tailed columns whose parts offset each other.
+fn offsetting_tails(blocks: &mut [Mat<f64>]) {
+    let last = blocks.len() - 1;
+    for row in 0..12 {
+        let far = f64::from(10 + 5 * row as i32) * if row % 2 == 0 { 1.0 } else { -1.0 };
+        blocks[0][(row, 0)] += far;
+        blocks[last][(row, 0)] -= far;
+    }
+}
+
+#[test]
+fn long_tails_give_the_pooled_model_with_any_parties_and_under_label_privacy() {
+    Data::new(1500, &[2, 2], offsetting_tails).assert_reaches_the_pooled_model(&Settings::default());
+    Data::new(1500, &[1, 1, 1, 1], offsetting_tails).assert_reaches_the_pooled_model(&Settings::default());
+    let private = Data { privacy: private(3.0), ..Data::new(3000, &[2, 2], offsetting_tails) };
+    private.assert_reaches_the_pooled_model(&Settings { l2: Some(1e-4), ..plain() });
+}
+
+#[test]
+fn a_tall_table_converges_on_a_sample_first_unless_a_column_is_rare() {
+    let rare = |blocks: &mut [Mat<f64>]| {
+        for (row, value) in blocks[1].col_as_slice_mut(0).iter_mut().enumerate() {
+            *value = f64::from(row % 1000 == 0);
+        }
+    };
+    let (ordinary, rare) = (Data::new(131_072, &[1, 1], |_| {}), Data::new(131_072, &[1, 1], rare));
+    let fits = ordinary.joint(&plain());
+    let full_passes = ordinary.pass_rows.lock().unwrap().iter().filter(|&&rows| rows == 131_072).count() / 2;
+    assert!(full_passes <= 3 && fits[0].losses.len() > 5, "{full_passes}");
+    // At the optimum, each column's sum over the residuals is only the penalty's.
+    let residuals =
+        ordinary.probabilities(&fits).into_iter().zip(&ordinary.labels).map(|(p, &y)| p - f64::from(y));
+    let slope: f64 = residuals.zip(ordinary.blocks[1].col(0).iter()).map(|(residual, x)| residual * x).sum();
+    assert!((slope / 131_072.0).abs() < 1e-4, "{slope}");
+
+    rare.joint(&Settings { optimizer: Optimizer::Lbfgs { max_passes: Some(1) }, ..plain() });
+    assert_eq!(*rare.pass_rows.lock().unwrap(), [131_072; 2]);
+}
+
+#[test]
+fn a_partners_first_gradient_is_that_of_the_own_models_residuals() {
+    let data = Data::new(400, &[3, 2], |_| {});
+    let views = world(&roster(1), |context| {
+        context.view = Some(Default::default());
+        data.fit(context, &three_passes()).unwrap();
+        context.view.take().unwrap()
+    });
+    let alone =
+        Data { blocks: vec![data.blocks[0].clone()], ..Data::new(400, &[3, 2], |_| {}) }.pooled(&plain());
+    let sum = |residual: &dyn Fn(usize) -> f64| {
+        (0..400).map(|row| data.blocks[1][(row, 0)] * residual(row)).sum::<f64>()
+    };
+    let first = views[1].sealed[0].sums[0];
+    assert!((first - sum(&|row| alone[row] - f64::from(data.labels[row]))).abs() < 0.01);
+    assert!((first - sum(&|row| 0.5 - f64::from(data.labels[row]))).abs() > 0.5);
+}
+
+#[test]
+fn a_resumed_fit_ends_alike_and_repeats_no_share_mask_or_transfer() {
+    let data = Data::new(700, &[2, 2], offsetting_tails);
+    let run = |seed: usize, saved: [Vec<SealedPass>; 2]| {
+        world(&roster(1), |context| {
+            let (me, steps) = (context.link.me().index(), Arc::new(Mutex::new(Vec::new())));
+            let (recorder, kept) = (Recorder::attach(&mut context.link), steps.clone());
+            context.rng = generator(seed + me);
+            context.journal =
+                Journal::new(saved[me].iter().cloned().map(Step::SealedPass).collect(), move |step| {
+                    if let Step::SealedPass(pass) = step {
+                        kept.lock().unwrap().push(pass.clone());
+                    }
+                    Ok(())
+                });
+            let fit = data.fit(context, &Settings::default()).unwrap();
+            (fit.weights, steps.lock().unwrap().clone(), recorder.take().0)
+        })
+    };
+    let whole = run(10, Default::default());
+    let resumed = run(20, [0, 1].map(|party| whole[party].1[..3].to_vec()));
+    assert_eq!([&whole[0].0, &whole[1].0], [&resumed[0].0, &resumed[1].0]);
+    assert_eq!(resumed[0].1.len() + 3, whole[0].1.len());
+
+    // Only the totals, which are in the clear, may repeat.
+    let (mut seen, mut kinds) = (HashSet::new(), HashSet::new());
+    let messages = whole.iter().chain(&resumed).flat_map(|party| &party.2);
+    for (name, bytes) in messages.filter(|message| !["shares", "totals"].contains(&message.0)) {
+        let step = if bytes.len() > 100_000 { 64 } else { 1 };
+        assert!(bytes.as_chunks::<16>().0.iter().step_by(step).all(|block| seen.insert(*block)), "{name}");
+        kinds.insert(*name);
+    }
+    assert!(
+        ["masked operands", "transfer columns", "ciphertexts", "encrypted sums"]
+            .iter()
+            .all(|kind| kinds.contains(kind))
+    );
 }

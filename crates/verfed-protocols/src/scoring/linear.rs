@@ -9,7 +9,7 @@
 //! An exact part is an equation that gives a row's discrete values away; a rounded one seldom does.
 //! Under a scorecard a part is the party's whole points, which are about as coarse.
 
-use verfed_core::{MAX_PARTIES, Result};
+use verfed_core::{Result, Roster};
 use verfed_crypto::Secret;
 use verfed_data::encoding;
 use verfed_data::model::Linear;
@@ -21,10 +21,9 @@ use crate::context::Context;
 use crate::cross_product::CrossProduct;
 use crate::fixed_point::{FixedPoint, accumulate};
 use crate::interaction::Interaction;
+use crate::series::{SCORE_BITS, largest_score};
 
 const SCORE_PARTS: Array<i64> = Array::new("score parts");
-
-const FRACTION_BITS: u32 = 44;
 
 /// How a feature party rounds its part of a logistic model's score.
 pub struct Rounding<'a> {
@@ -47,7 +46,7 @@ pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>
             row_points.iter().map(|row| -row.points as f64 / scorecard.factor).collect(),
         );
     }
-    let step = step.max(1.0 / format().scale());
+    let step = step.max(0.5f64.powi(SCORE_BITS as i32));
     (
         step,
         linear.parts(features, columns, rows).into_iter().map(|part| (part / step).round() * step).collect(),
@@ -66,7 +65,7 @@ pub(super) fn label_party(
     for partner in context.link.roster().feature_parties() {
         parts.push(context.link.receive_array(partner, SCORE_PARTS, rows.len())?);
     }
-    let others = summed(parts);
+    let others = summed(format(context.link.roster()), parts);
     context.observe(|view| view.scored_parts.extend(&others));
     let row_points =
         linear.scorecard.as_ref().map(|scorecard| scorecard.row_points(features, columns, rows, &others));
@@ -91,7 +90,7 @@ pub(super) fn feature_party(
         }
     }
     let mut integers = interaction_shares(context, product, linear, batch)?;
-    accumulate(&mut integers, format().quantise(&parts));
+    accumulate(&mut integers, format(context.link.roster()).quantise(&parts));
     context.masks.mask_for_sum(&mut integers);
     context.link.send_array(context.link.roster().label_party(), SCORE_PARTS, &integers)
 }
@@ -128,19 +127,21 @@ fn interaction_shares(
     for (term, values) in linear.crosses.iter().zip(factors(linear, batch)) {
         let interaction =
             Interaction::share(context, product, context.link.roster().find(&term.partner)?, &values)?;
-        let shares = interaction.weighted(term.weight, FRACTION_BITS as i32);
+        let shares = interaction.weighted(term.weight, SCORE_BITS as i32);
         accumulate(&mut totals, shares.into_iter().map(|share| share as i64));
     }
     Ok(totals)
 }
 
-fn summed(from_each: Vec<Vec<i64>>) -> Vec<f64> {
-    let (format, rows) = (format(), from_each.first().map_or(0, Vec::len));
+fn summed(format: FixedPoint, from_each: Vec<Vec<i64>>) -> Vec<f64> {
+    let rows = from_each.first().map_or(0, Vec::len);
     (0..rows)
         .map(|row| format.real(from_each.iter().map(|parts| parts[row]).fold(0, i64::wrapping_add)))
         .collect()
 }
 
-fn format() -> FixedPoint {
-    FixedPoint::new(FRACTION_BITS, 8191.0, MAX_PARTIES)
+/// Returns the format of the parts, which has room for any that training allows.
+fn format(roster: &Roster) -> FixedPoint {
+    let partners = roster.feature_parties().len();
+    FixedPoint::new(SCORE_BITS, largest_score(roster), partners)
 }

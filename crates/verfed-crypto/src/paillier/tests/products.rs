@@ -100,7 +100,7 @@ fn any_values_travel_under_a_generated_key() {
 
 #[test]
 fn a_budget_that_cannot_fit_is_refused() {
-    assert!(Parameters::new(2048, 1, 1, 64).is_none());
+    assert!(Parameters::new(2048, 1, 1, 128).is_none());
     assert!(Parameters::new(512, 1, 1, 10).is_none());
     assert!(Parameters::new(2048, usize::MAX, 2, 10).is_none());
 }
