@@ -54,12 +54,12 @@ pub(super) fn guess(
     let (rows, width) = own.columns.shape();
     let passes = &passes[..passes.len().min((MAX_EQUATIONS / width).max(1))];
     let mut listed = distinct_rows(others.columns.as_ref());
-    let is_sample = listed.len() > MAX_LISTED;
+    let (is_sample, copies) = (listed.len() > MAX_LISTED, if own.labels.is_some() { 1 } else { 2 });
     if is_sample {
-        listed = (0..MAX_LISTED).map(|row| (row, 1)).collect();
+        listed = (0..MAX_LISTED / copies).map(|row| (row, 1)).collect();
     }
     listed.sort_unstable();
-    let (count, copies) = (width * passes.len(), if own.labels.is_some() { 1 } else { 2 });
+    let count = width * passes.len();
     if rows * count.pow(2) > MAX_WORK
         || rows * listed.len() * copies * passes.len() > MAX_TERMS
         || passes.iter().any(|pass| pass.1.rows < rows)

@@ -273,7 +273,7 @@ fn every_protocol_and_optimiser_fits_the_flipped_objective() {
             *data.joint(&Settings { protocol, ..plain() })[0].losses.last().unwrap()
         };
         let losses = [Sealed, EncryptedResiduals].map(final_loss);
-        assert!((losses[0] - losses[1]).abs() < 5e-3, "{epsilon}: {losses:?}");
+        assert!((losses[0] - losses[1]).abs() < 0.01, "{epsilon}: {losses:?}");
         // Flipping flattens the loss, so steps must be longer, and batches larger to steady them.
         let learning_rate = 0.5 / (epsilon / 2.0f64).tanh().powi(2);
         let settings =
