@@ -94,17 +94,24 @@ impl SumGuard {
     /// Checks that trees may be grown on these rows.
     pub fn check_trees(&self, context: &mut Context, widths: &Widths) -> Result<()> {
         let unknowns = Unknowns::of_rows(self.rows, widths.of(context.link.me()));
-        self.check_first_pass(context, widths, unknowns)?.check(&mut context.progress, self.rows)
+        self.check_first_pass(context, widths, unknowns, 0)?.check(&mut context.progress, self.rows)
     }
 
     /// Checks that a logistic fit on this party's `own` columns may start, and returns the guard of its
-    /// passes.
-    pub fn check_fit(&self, context: &mut Context, widths: &Widths, own: &Mat<f64>) -> Result<PassGuard> {
+    /// passes. The label party gets one more sum a pass for each of the job's `crosses`.
+    pub fn check_fit(
+        &self,
+        context: &mut Context,
+        widths: &Widths,
+        own: &Mat<f64>,
+        crosses: usize,
+    ) -> Result<PassGuard> {
         let unknowns = Unknowns::of(own.as_ref());
         self.check_first_pass(
             context,
             widths,
             if self.has_flips { unknowns.under_label_privacy() } else { unknowns },
+            crosses,
         )
     }
 
@@ -113,6 +120,7 @@ impl SumGuard {
         context: &mut Context,
         widths: &Widths,
         unknowns: Unknowns,
+        crosses: usize,
     ) -> Result<PassGuard> {
         let (roster, me) = (&context.link.roster().clone(), context.link.me());
         let columns = roster.feature_parties().into_iter().map(|party| widths.of(party)).sum();
@@ -120,10 +128,11 @@ impl SumGuard {
 
         // The widest other party learns most.
         let others = roster.holders().into_iter().filter(|&other| other != me);
-        let widest = others.max_by_key(|&other| widths.of(other)).expect("a job has two parties with tables");
+        let sums = |party| widths.of(party) + if party == roster.label_party() { crosses } else { 0 };
+        let widest = others.max_by_key(|&other| sums(other)).expect("a job has two parties with tables");
         let learner =
             if widest == roster.label_party() { Learner::LabelParty } else { Learner::FeatureParties };
-        let sizes = Sizes { columns: widths.of(widest), passes: 1, ..Sizes::default() };
+        let sizes = Sizes { columns: sums(widest), passes: 1, ..Sizes::default() };
         let guard = PassGuard {
             guard: self.guard.clone(),
             learner: roster.name(widest).into(),

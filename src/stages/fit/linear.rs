@@ -33,7 +33,12 @@ pub(super) fn joint<'a>(
 ) -> Result<Fit<'a>> {
     let Problem { data, split, plan, .. } = problem;
     let mut design = DesignMatrix::new(context, &selected, split)?;
-    let guard = split.sum_guard(plan).check_fit(context, &design.widths, &design.columns)?;
+    let guard = split.sum_guard(plan).check_fit(
+        context,
+        &design.widths,
+        &design.columns,
+        plan.agreement.prepare.crosses.len(),
+    )?;
     check_copies(context, data, split, &selected, &design)?;
     let (mut terms, interactions) = share_interactions(context, data, split, plan)?;
     open_journal(context, &mut problem, &selected.features, &design, &interactions)?;

@@ -14,7 +14,7 @@ use crate::ecdh::Point;
 pub enum Refill {
     /// The receiver sends 16 bytes for each of so many transfers.
     Extension(usize),
-    /// The sender sends 136 kB, for about 800,000 transfers.
+    /// The sender sends 346 kB, for about 1,140,000 transfers.
     Silent,
 }
 

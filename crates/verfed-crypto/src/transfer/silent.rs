@@ -4,16 +4,17 @@
 //! The sender grows trees whose every level adds up to `Δ`. A transfer for each level gives the receiver all
 //! of a tree's leaves but one, and that one plus `Δ`. So the leaves are transfers whose bits are regular
 //! noise. Adding ten of `k` earlier transfers to each makes the bits look uniform, by learning parity with
-//! noise. The parameters are emp-ot's `ferret_b10`: n = 870,400, k = 2^16 and t = 850, with d = 10.
+//! noise. The parameters are emp-ot's `ferret_b9`: n = 1,228,800, k = 2^16 and t = 2,400, with d = 10.
 
 use bytemuck::cast_slice;
 use rayon::prelude::*;
+use zeroize::Zeroizing;
 
 use super::hash::{Permutation, Purpose, orthomorphism};
 use crate::Prg;
 
-const TREES: usize = 850;
-const DEPTH: usize = 10;
+const TREES: usize = 2400;
+const DEPTH: usize = 9;
 const LEAVES: usize = 1 << DEPTH;
 /// The length `k` of the secret, which 16 bits index.
 const SECRET: usize = 1 << 16;
@@ -37,10 +38,10 @@ pub(super) struct Round<'a> {
 impl Round<'_> {
     /// Writes the sender's keys, and returns the masked sum of the left nodes in each level of each tree.
     pub fn send(self, delta: u128, rng: &mut Prg, out: &mut [u128]) -> Vec<u64> {
-        let roots: Vec<_> = (0..TREES).map(|_| u128::from_le_bytes(rng.bytes())).collect();
+        let roots = Zeroizing::new(Vec::from_iter((0..TREES).map(|_| u128::from_le_bytes(rng.bytes()))));
         let mut sums = self.seeds[SECRET..].to_vec();
-        let trees = (out.par_chunks_mut(LEAVES), sums.par_chunks_mut(DEPTH), roots).into_par_iter();
-        trees.enumerate().for_each_init(scratch, |scratch, (tree, (nodes, sums, root))| {
+        let trees = (out.par_chunks_mut(LEAVES), sums.par_chunks_mut(DEPTH), &roots[..]).into_par_iter();
+        trees.enumerate().for_each_init(scratch, |scratch, (tree, (nodes, sums, &root))| {
             let hash = Permutation::new(self.salt, Purpose::Tree, self.number, tree);
             (nodes[0], nodes[1]) = (root, root ^ delta);
             sums[0] ^= root;

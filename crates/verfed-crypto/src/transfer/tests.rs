@@ -48,7 +48,7 @@ impl Ends {
 #[test]
 fn no_pad_repeats_and_the_bits_are_balanced_before_and_after_the_switch_to_silent_rounds() {
     let (mut ends, mut seen) = (Ends::new(1), HashSet::new());
-    for (count, words) in [(0, 1), (1, 5), (4095, 2), (200_000, 1), (100_001, 1), (1_400_000, 1), (63, 3)] {
+    for (count, words) in [(0, 1), (1, 5), (4095, 2), (200_000, 1), (150_001, 1), (1_300_000, 1), (63, 3)] {
         let (bits, pads) = ends.transfer(count, words);
         assert!(pads.into_iter().flatten().all(|pad| seen.insert(pad)));
         let ones: u32 = bits.words().iter().map(|word| word.count_ones()).sum();
@@ -59,14 +59,14 @@ fn no_pad_repeats_and_the_bits_are_balanced_before_and_after_the_switch_to_silen
 }
 
 #[test]
-fn a_small_job_pays_for_no_set_up_and_a_large_one_a_fifth_of_a_byte_a_transfer() {
+fn a_small_job_pays_for_no_set_up_and_a_large_one_a_third_of_a_byte_a_transfer() {
     let mut ends = Ends::new(1);
     ends.transfer(1000, 1);
     assert_eq!(ends.bytes, 127 * 4096 / 8);
-    ends.transfer(300_000, 1);
+    ends.transfer(400_000, 1);
     let before = std::mem::take(&mut ends.bytes);
     ends.transfer(3_000_000, 1);
-    assert!(before < 1_400_000 && ends.bytes < 600_000, "{before} {}", ends.bytes);
+    assert!(before < 1_800_000 && ends.bytes < 1_000_000, "{before} {}", ends.bytes);
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub fn disclosures(
         }
         _ => "learns its own gradient, the loss, and the others' column counts and inner products",
     };
-    // Under WOE the first gradient follows from the WOE values, whose sums have been counted.
+    // Under WOE the labels' part of a gradient follows from the WOE values, whose sums have been counted.
     let label_sums = (prepare.encode != Encode::Woe).then_some(Sums::Columns);
     let mut all = vec![
         Disclosure::new(Holders, Columns, gradients).with_sums(Some(Sums::ColumnsEachPass)),
@@ -40,6 +40,12 @@ pub fn disclosures(
             all.push(Disclosure::new(learner, subject, predicate));
         }
     };
+    add(
+        true,
+        FeatureParties,
+        Totals,
+        "learns whether one of its columns equals the label, and roughly how rare a rare class is",
+    );
     add(
         !prepare.crosses.is_empty(),
         Holders,

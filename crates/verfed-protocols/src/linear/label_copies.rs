@@ -7,7 +7,7 @@
 //! ```
 //!
 //! It is a private test of equality. The feature party learns which columns equal the labels or their
-//! opposite, and the label party nothing.
+//! opposite. The label party sees only whether it then stops.
 
 use faer::Mat;
 use verfed_core::{PartyId, Result};

@@ -88,7 +88,7 @@ fn lifting_is_exact_up_to_half_the_modulus() {
 fn gates_of_any_length_and_fan_out_are_right_also_once_transfers_are_silent() {
     both(|pair| {
         let mut rng = generator(3);
-        for (len, fan_out) in [(1, 1), (63, 2), (65, 64), (130, 130), (300_000, 1), (0, 1), (700, 3)] {
+        for (len, fan_out) in [(1, 1), (63, 2), (65, 64), (130, 130), (400_000, 1), (0, 1), (700, 3)] {
             let plain: Vec<Vec<bool>> =
                 (0..=fan_out).map(|_| (0..len).map(|_| rng.random()).collect()).collect();
             let shared: Vec<_> =
