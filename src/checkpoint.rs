@@ -70,6 +70,8 @@ pub struct PendingEvaluation {
     pub test: Vec<usize>,
     /// The probabilities of the held-out rows.
     pub joint: Vec<f64>,
+    /// Whether those are only the midpoints of their bands.
+    pub is_bands_only: bool,
     pub training: Training,
     pub selection: Option<Selection>,
     pub warnings: Vec<String>,

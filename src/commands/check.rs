@@ -13,7 +13,7 @@ use super::results::Results;
 use super::setup::Setup;
 use crate::job::Agreement;
 use crate::outcome::{Forecast, Rows};
-use crate::policy::sum_guard;
+use crate::policy::{limits, sum_guard};
 use crate::session::Session;
 use crate::stages::read::{self, Labelling, TrainingData};
 use crate::stages::{Plan, Purpose, encode, preflight};
@@ -84,8 +84,8 @@ fn check_training(
     }
     read::check_rules_are_used(agreement, &data.candidates, &data.rules)?;
     preflight::check_own_rows(setup.role(), data, plan)?;
-    opening::check_protocol(setup, &mut context.progress)?;
-    preflight::check_single_column(context, data, plan)?;
+    limits::check_protocol(setup.job, setup.private.sharing())?;
+    preflight::check_scores(context, data, plan)?;
     // Which columns a rule of selection drops depends on the partners' rows.
     if agreement.model.kind() == ModelKind::Logistic && !agreement.select.is_set() {
         widths::check(width)?;

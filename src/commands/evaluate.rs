@@ -28,11 +28,11 @@ pub fn run(
     let (common, scores) = saved_model::score(setup, session, &model, &data, &[])?;
 
     let closed = session.close(folder)?;
-    let (rows, Evaluation { metrics, sections }) = match baseline.zip(scores) {
+    let (rows, Evaluation { metrics, bands, sections }) = match baseline.zip(scores) {
         Some((baseline, scores)) => {
             baseline.evaluate(&mut session.context, &data, &common, &scores, &closed)?
         }
         None => (Rows::of_split(data.input.table.rows(), 0, common.len()), Evaluation::default()),
     };
-    Ok(Results { rows, metrics, sections, ..Results::default() })
+    Ok(Results { rows, metrics, bands, sections, ..Results::default() })
 }

@@ -27,14 +27,14 @@ pub(super) fn read(
 ) -> Result<TrainingData> {
     let trains = plan.purpose != Purpose::Features;
     if trains {
-        check_protocol(setup, &mut context.progress)?;
+        limits::check_protocol(setup.job, setup.private.sharing())?;
         warn_of_unused_settings(setup, &mut context.progress);
     }
     let mut data =
         TrainingData::read(context, &TableSpec { spelt_ids, ..setup.table(Labelling::ForTraining)? })?;
     if trains {
         read::check_rules_are_used(&plan.agreement, &data.candidates, &data.rules)?;
-        preflight::check_single_column(context, &data, plan)?;
+        preflight::check_scores(context, &data, plan)?;
     }
     preflight::check_own_rows(setup.role(), &data, plan)?;
     data.input.check_budget(&setup.budget(), &mut context.progress)?;
@@ -62,15 +62,11 @@ pub(super) fn read_and_align(setup: &Setup, session: &mut Session) -> Result<(Tr
             setup.command
         ));
     }
-    check_protocol(setup, &mut session.context.progress)?;
+    limits::check_protocol(setup.job, setup.private.sharing())?;
     let data = TrainingData::read(&mut session.context, &setup.table(Labelling::ForTraining)?)?;
     let run = session.open_silently(None)?;
     let common = setup.aligner(run).training_rows(&mut session.context, &data.input)?;
     Ok((data, common))
-}
-
-pub(super) fn check_protocol(setup: &Setup, progress: &mut Progress) -> Result<()> {
-    limits::check_protocol(setup.job, setup.role(), setup.key.simulation(), progress)
 }
 
 pub(super) fn warn_of_unused_settings(setup: &Setup, progress: &mut Progress) {

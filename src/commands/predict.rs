@@ -30,7 +30,11 @@ pub fn run(
         Results { rows: Rows::unsplit(data.input.table.rows(), common.len()), ..Results::default() };
     if let Some(scores) = scores {
         session.context.stage("save", |_| save::predictions(folder, &data.input, &common, &scores))?;
-        results.sections.push(report::predictions(&scores.probabilities, results.rows.own - common.len()));
+        results.sections.push(report::predictions(
+            &scores.probabilities,
+            scores.bands.as_ref(),
+            results.rows.own - common.len(),
+        ));
     }
     Ok(results)
 }

@@ -1,5 +1,6 @@
 //! What a command returns.
 
+use verfed_data::bands::BandFigures;
 use verfed_data::model::Model;
 
 use crate::checkpoint::PendingEvaluation;
@@ -15,6 +16,7 @@ pub struct Results {
     pub rows: Rows,
     pub count_noise: Option<f64>,
     pub metrics: Option<Comparison>,
+    pub bands: Vec<BandFigures>,
     pub training: Option<Training>,
     pub expected_bytes: Option<Forecast>,
     pub privacy: Option<Privacy>,
@@ -35,12 +37,13 @@ impl Results {
         privacy: Option<Privacy>,
     ) -> Self {
         let PendingEvaluation { train, test, training, selection, tables, .. } = finished.pending;
-        let Evaluation { metrics, mut sections } = evaluation;
+        let Evaluation { metrics, bands, mut sections } = evaluation;
         sections.extend(report::training(model, training, tables, &finished.plan.agreement.scorecard));
         Self {
             model: Some(model.run.clone()),
             rows: Rows::of_split(finished.data.input.table.rows(), train.len(), test.len()),
             metrics,
+            bands,
             training: Some(training.clone()),
             privacy,
             features: *selection,

@@ -7,9 +7,10 @@ use verfed_core::{Result, Role, refuse};
 use verfed_data::model::Model;
 use verfed_protocols::context::Context;
 use verfed_protocols::disclosure::Disclosure;
+use verfed_protocols::scoring::Scoring;
 
 use super::setup::Setup;
-use crate::policy::notice;
+use crate::policy::{limits, notice};
 use crate::session::Session;
 use crate::stages::Purpose;
 use crate::stages::read::{Labelling, ScoringData, TableSpec};
@@ -18,6 +19,7 @@ use crate::store;
 
 /// Loads this party's part of the model that a `train` wrote to `folder`, and checks that it is of this job.
 pub(super) fn load(setup: &Setup, session: &mut Session, folder: &Path) -> Result<Model> {
+    limits::check_bands(setup.job, setup.private.sharing())?;
     let path = model_file(setup, session, &folder.join(setup.name()))?;
     if !path.exists() {
         refuse!("there is no {}; --model names the --out folder of an earlier `train`", path.display());
@@ -84,7 +86,7 @@ pub(super) fn score(
     data: &ScoringData,
     more_disclosures: &[Disclosure],
 ) -> Result<(Vec<usize>, Option<Scores>)> {
-    let disclosures = notice::of_prediction(&setup.job.roster, model.predictor.part.kind());
+    let disclosures = notice::of_prediction(&setup.job.roster, Scoring::of(&model.predictor.part));
     let run = session.open(&[&disclosures, more_disclosures].concat(), Some(&model.run))?;
     let (context, plan) = (&mut session.context, setup.plan(Purpose::Model));
     let common = setup.aligner(run).common_rows(context, &data.input)?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use verfed_core::{Progress, Result, Role, refuse};
 use verfed_data::model::Model;
 use verfed_protocols::context::Context;
+use verfed_protocols::scoring::Scoring;
 
 use super::results::Results;
 use super::saved_model;
@@ -17,8 +18,8 @@ use crate::policy::guard::Exposure;
 use crate::policy::notice;
 use crate::serve::http::{Service, Settings};
 use crate::serve::{
-    self, FeatureScorer, HttpServer, LabelScorer, Limits, QueryLog, QueryReader, Scorer, ServedTable,
-    SessionLoop, TableWatcher,
+    self, FeatureScorer, HttpServer, LabelScorer, Limits, QueryLog, QueryReader, Scorer, ServedModel,
+    ServedTable, SessionLoop, TableWatcher,
 };
 use crate::session::Session;
 use crate::stages::read::{Labelling, ScoringData, TableSpec};
@@ -52,7 +53,7 @@ pub fn run(setup: &Setup, session: &mut Session, folder: &Folder, options: Optio
     let watcher = session
         .context
         .stage("read", |context| TableWatcher::start(&setup.private.table, || read(context)))?;
-    session.announce(&notice::of_serving(&setup.job.roster, model.predictor.part.kind()));
+    session.announce(&notice::of_serving(&setup.job.roster, Scoring::of(&model.predictor.part)));
 
     let scorer: Box<dyn Scorer> = match (&setup.private.role, &server) {
         (RoleSettings::Features(settings), _) => {
@@ -64,8 +65,7 @@ pub fn run(setup: &Setup, session: &mut Session, folder: &Folder, options: Optio
         }
         _ => unreachable!("an arbiter has no part in `serve`"),
     };
-    let sessions =
-        SessionLoop::new(session, &model.run, setup.job.agreement.model.cipher(), setup.stop.clone());
+    let sessions = SessionLoop::new(session, &model.run, setup.stop.clone());
     let scored = session
         .context
         .stage("serve", |context| serve::run(context, sessions, scorer, server, watcher, read))?;
@@ -107,12 +107,21 @@ fn read_table(setup: &Setup, context: &mut Context, model: &Model) -> Result<Sco
     Ok(data)
 }
 
+fn served(setup: &Setup, Model { predictor, .. }: &Model) -> ServedModel {
+    ServedModel {
+        predictor: Arc::new(predictor.clone()),
+        cipher: setup.job.agreement.model.cipher(),
+        bands: setup.job.agreement.score.bands.clone(),
+        terms: setup.private.sharing().terms(predictor),
+    }
+}
+
 fn label_scorer(setup: &Setup, server: &HttpServer, model: &Model, watcher: &TableWatcher) -> LabelScorer {
-    let predictor = Arc::new(model.predictor.clone());
+    let model = served(setup, model);
     LabelScorer {
-        reader: QueryReader::new(&predictor, &setup.private.table, &setup.job.agreement.align),
-        reasons: score::reasons(&setup.job.roster, &predictor),
-        predictor,
+        reader: QueryReader::new(&model.predictor, &setup.private.table, &setup.job.agreement.align),
+        reasons: score::reasons(&setup.job.roster, &model.predictor),
+        model,
         table: watcher.table(),
         queue: server.queue.clone(),
         liveness: server.liveness.clone(),
@@ -134,12 +143,12 @@ fn feature_scorer(
         settings.quota_file.clone().or_else(|| Some(setup.private.key.as_ref()?.with_extension(extension)));
     let quota =
         real.filter(|_| !setup.is_simulated()).unwrap_or_else(|| folder.path().join("simulation.quota"));
+    let hides_part = settings.sharing.bands_only || model.predictor.part.sealed_forest().is_some();
     Ok(FeatureScorer {
-        predictor: Arc::new(model.predictor.clone()),
+        model: served(setup, model),
         table: watcher.table(),
-        step: model.predictor.score_step(settings.sharing.score_step),
         secret: setup.key.secret(),
-        limits: Limits::new(settings, setup.private.max_scored_rows, QuotaFile::open(&quota)?),
+        limits: Limits::new(settings, setup.private.max_scored_rows, QuotaFile::open(&quota)?, hides_part),
         log: QueryLog::open(QueryLog::path(settings, folder.path()))?,
         scored: 0,
     })

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use verfed_core::{Correction, PrivacySettings, Result, Role, Roster, refuse};
+use verfed_data::bands::ScoreSettings;
 use verfed_data::bins::BinSettings;
 use verfed_data::encoding::{Encode, PrepareSettings};
 use verfed_data::model::ModelKind;
@@ -41,6 +42,8 @@ pub struct Agreement {
     /// The checked settings that `model_table` resolves to.
     #[serde(skip)]
     pub model: ModelSettings,
+    #[serde(default)]
+    pub score: ScoreSettings,
     #[serde(default)]
     pub scorecard: ScorecardSettings,
     #[serde(default)]
@@ -98,7 +101,7 @@ impl Agreement {
                  flipped label; use \"likelihood\", the default"
             );
         }
-        self.model_table.check_training()
+        Ok(())
     }
 
     pub fn model_table(&self) -> &ModelTable {
@@ -113,7 +116,7 @@ impl Agreement {
     /// Refuses settings that cannot work together, and works out the model's.
     pub(super) fn resolve(&mut self, roster: &Roster) -> Result<()> {
         self.align.check(roster)?;
-        self.model_table.resolve_protocol();
+
         self.model_table.check(roster.arbiter().is_some())?;
         self.model = self.model_table.settings();
         if !self.prepare.crossed_pairs(roster)?.is_empty() {

@@ -7,6 +7,7 @@ use verfed_data::objective::Objective;
 use verfed_protocols::cross_product::Cipher;
 use verfed_protocols::disclosure::Disclosure;
 use verfed_protocols::linear::{self, Protocol};
+use verfed_protocols::scoring::Scoring;
 use verfed_protocols::trees;
 use verfed_protocols::widths::MAX_WIDTH;
 
@@ -87,6 +88,22 @@ impl ModelSettings {
         match self {
             Self::Logistic(settings) => linear::disclosures(roster, settings, prepare, privacy),
             Self::Boost(settings) => trees::disclosures(settings, prepare, privacy),
+        }
+    }
+
+    /// Returns how a model that is trained under these settings is scored.
+    pub fn scoring(&self) -> Scoring {
+        match self {
+            Self::Logistic(_) => Scoring::Parts,
+            Self::Boost(_) if self.is_sealed() => Scoring::SealedTrees,
+            Self::Boost(_) => Scoring::OpenLeaves,
+        }
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        match self {
+            Self::Logistic(settings) => settings.protocol == Protocol::Sealed,
+            Self::Boost(settings) => settings.protocol == trees::Protocol::Sealed,
         }
     }
 

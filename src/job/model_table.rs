@@ -41,11 +41,7 @@ pub struct ModelTable {
     pub cipher: CipherName,
     #[serde(deserialize_with = "ranges::key_bits")]
     pub key_bits: usize,
-    /// The protocol that the job names, if it names one.
-    #[serde(rename = "protocol", skip_serializing)]
-    pub named_protocol: Option<ProtocolName>,
-    /// The protocol in use: the named one, or else the default for the kind.
-    #[serde(skip_deserializing)]
+
     pub protocol: ProtocolName,
     #[serde(deserialize_with = "ranges::noise_scale")]
     pub laplace_scale: f64,
@@ -144,34 +140,6 @@ impl ModelTable {
             .collect()
     }
 
-    /// Fills in the protocol, whose default depends on the kind.
-    pub(super) fn resolve_protocol(&mut self) {
-        let default =
-            if self.kind == ModelKind::Boost { ProtocolName::Secureboost } else { ProtocolName::Sealed };
-        self.protocol = self.named_protocol.unwrap_or(default);
-    }
-
-    /// Returns why a deployment may not train this model, if the job must name its protocol and does not.
-    /// Saved trees score whatever the job says.
-    pub fn unnamed_protocol(&self) -> Option<&'static str> {
-        (self.kind == ModelKind::Boost && self.named_protocol.is_none()).then_some(
-            "these trees are grown from open histograms, which show the label party many rows' bins and a \
-             partner which rows share a node, so they run only by name; \
-             add protocol = \"secureboost\" under [model]",
-        )
-    }
-
-    /// Refuses a protocol that this release cannot train with.
-    pub(super) fn check_training(&self) -> Result<()> {
-        if (self.kind, self.protocol) == (ModelKind::Boost, ProtocolName::Sealed) {
-            refuse!(
-                "there are no sealed trees yet; use kind = \"logistic\", which is sealed, \
-                 or accept open histograms with protocol = \"secureboost\""
-            );
-        }
-        Ok(())
-    }
-
     /// Refuses keys that cannot work together.
     pub(super) fn check(&self, has_arbiter: bool) -> Result<()> {
         if self.kind == ModelKind::Boost {
@@ -260,6 +228,11 @@ impl ModelTable {
         let default = trees::Settings::default();
         trees::Settings {
             cipher: self.cipher(),
+            protocol: if self.protocol == ProtocolName::Secureboost {
+                trees::Protocol::Secureboost
+            } else {
+                trees::Protocol::Sealed
+            },
             intercept: self.intercept,
             l2: self.l2.unwrap_or(default.l2),
             learning_rate: self.learning_rate.unwrap_or(default.learning_rate),
@@ -324,7 +297,7 @@ impl Default for ModelTable {
             l2: None,
             cipher: CipherName::Lattice,
             key_bits: 2048,
-            named_protocol: None,
+
             protocol: ProtocolName::Sealed,
             laplace_scale: 0.05,
             precision_bits: None,

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use verfed_data::bins::Trend;
 use verfed_data::embedding::EmbeddingPrivacy;
+use verfed_data::model::Predictor;
 use verfed_data::table::{Decimal, Duplicates, ParseOptions};
+use verfed_protocols::scoring::Terms;
 use verfed_readers::{Dialect, FormatOptions, Source};
 
 use super::accept::Risk;
@@ -78,16 +80,19 @@ pub struct FeatureSettings {
     pub sharing: Sharing,
     pub rate_limit: Option<f64>,
     pub max_scored_rows_a_day: Option<usize>,
+    pub max_scores_an_id_a_day: Option<usize>,
     pub quota_file: Option<PathBuf>,
     pub query_log: Option<PathBuf>,
 }
 
-/// What a feature party chooses to tell the label party: `share_names`, `share_bins` and `score_step`.
+/// What a feature party chooses to tell the label party: `share_names`, `share_bins`, `score_step` and
+/// `bands_only`.
 #[derive(Clone, Copy, Default)]
 pub struct Sharing {
     pub names: bool,
     pub bins: bool,
     pub score_step: Option<f64>,
+    pub bands_only: bool,
 }
 
 /// Values of a column, with or without quotes.
@@ -105,6 +110,13 @@ impl TryFrom<Vec<f64>> for Cuts {
     fn try_from(cuts: Vec<f64>) -> Result<Self, Self::Error> {
         let sound = cuts.iter().all(|cut| cut.is_finite()) && cuts.is_sorted_by(|a, b| a < b);
         sound.then_some(Self(cuts)).ok_or("cuts are finite numbers in rising order, none of them twice")
+    }
+}
+
+impl Sharing {
+    /// Returns the terms on which this party scores with a model.
+    pub fn terms(self, predictor: &Predictor) -> Terms {
+        Terms { step: predictor.score_step(self.score_step), bands_only: self.bands_only }
     }
 }
 

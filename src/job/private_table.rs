@@ -76,6 +76,8 @@ pub(super) struct PrivateTable {
     #[serde(default)]
     share_bins: bool,
     #[serde(default)]
+    bands_only: bool,
+    #[serde(default)]
     accept: Vec<Risk>,
 
     #[serde(default, deserialize_with = "ranges::step")]
@@ -86,6 +88,8 @@ pub(super) struct PrivateTable {
     #[serde(default, deserialize_with = "ranges::at_least_one")]
     rate_limit: Option<f64>,
     max_scored_rows_a_day: Option<usize>,
+    #[serde(default, deserialize_with = "ranges::count")]
+    max_scores_an_id_a_day: Option<usize>,
     quota_file: Option<PathBuf>,
     query_log: Option<PathBuf>,
     #[serde(default = "default_max_shrink")]
@@ -116,9 +120,11 @@ impl PrivateTable {
                     names: self.share_names,
                     bins: self.share_bins,
                     score_step: self.score_step,
+                    bands_only: self.bands_only,
                 },
                 rate_limit: self.rate_limit,
                 max_scored_rows_a_day: self.max_scored_rows_a_day,
+                max_scores_an_id_a_day: self.max_scores_an_id_a_day,
                 quota_file: path(self.quota_file),
                 query_log: path(self.query_log),
             }),
@@ -190,6 +196,8 @@ impl PrivateTable {
         let feature_keys = [
             ("rate_limit", self.rate_limit.is_some()),
             ("max_scored_rows_a_day", self.max_scored_rows_a_day.is_some()),
+            ("max_scores_an_id_a_day", self.max_scores_an_id_a_day.is_some()),
+            ("bands_only", self.bands_only),
             ("quota_file", self.quota_file.is_some()),
             ("query_log", self.query_log.is_some()),
         ];

@@ -63,6 +63,7 @@ pub enum Inference {
     FeaturesFromHeldOutScores,
     LabelsFromNodes,
     BinsFromHistograms,
+    LeavesFromScores,
 }
 
 /// Whether an inference was measured, or why not.
@@ -146,6 +147,7 @@ impl Inference {
             Self::FeaturesFromHeldOutScores => "listed rows from held-out scores",
             Self::LabelsFromNodes => "labels from shared nodes",
             Self::BinsFromHistograms => "bins from histograms",
+            Self::LeavesFromScores => "leaves from held-out scores",
         }
     }
 }
@@ -154,7 +156,7 @@ impl Display for Scenario {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind {
             ModelKind::Logistic => write!(f, "{}, {}", keyword(&self.protocol), keyword(&self.optimizer))?,
-            ModelKind::Boost => write!(f, "trees")?,
+            ModelKind::Boost => write!(f, "{} trees", keyword(&self.protocol))?,
         }
         if let Some(epsilon) = self.epsilon {
             write!(f, ", ε = {}", epsilon.get())?;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use verfed_core::{Correction, Epsilon};
+use verfed_data::bands::BandFigures;
 use verfed_data::gain::Gain;
 use verfed_data::metrics::Metrics;
 use verfed_data::model::ModelKind;
@@ -44,6 +45,8 @@ pub struct Outcome {
     /// The metrics on held-out rows, at the label party.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metrics: Option<Comparison>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) bands: Vec<BandFigures>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) training: Option<Training>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -56,7 +56,7 @@ impl Display for Outcome {
         if let Some(expected) = self.expected_bytes {
             let (align, pass) = (bytes(expected.align), bytes(expected.pass));
             let unit = match expected.kind {
-                ModelKind::Logistic => "a training pass (10 to 40 are usual)",
+                ModelKind::Logistic => "a training pass (6 to 30 are usual)",
                 ModelKind::Boost => "a tree",
             };
             line("expect", format!("{align} to align and {pass} {unit}, with partners of this size"))?;
@@ -117,6 +117,17 @@ impl Display for Outcome {
             line("  alone", figures(&metrics.alone))?;
             line("  result", format!("{}, on {}", metrics.gain, count(metrics.positives, "positive")))?;
         }
+        for band in &self.bands {
+            let rate = if band.rows > 0 {
+                format!(", {:.1}% positive", 100.0 * band.positives as f64 / band.rows as f64)
+            } else {
+                String::new()
+            };
+            line(
+                &format!("  band {}", band.band),
+                format!("{} to {}: {}{rate}", band.from, band.to, count(band.rows, "row")),
+            )?;
+        }
         write_audit(f, &self.audit)?;
         write_sweep(f, &self.sweep)?;
         write!(f, "  {:<11}{}", "files", self.folder.display())
@@ -174,5 +185,8 @@ fn write_sweep(f: &mut fmt::Formatter<'_>, points: &[SweepPoint]) -> fmt::Result
 }
 
 fn figures(Metrics { auc, ks, log_loss, brier, accuracy, .. }: &Metrics) -> String {
-    format!("{auc:>6.4}{ks:>8.3}{log_loss:>10.4}{brier:>8.4}{accuracy:>10.3}")
+    match log_loss.is_nan() {
+        true => format!("{auc:>6.4}{ks:>8.3}  (of bands)"),
+        false => format!("{auc:>6.4}{ks:>8.3}{log_loss:>10.4}{brier:>8.4}{accuracy:>10.3}"),
+    }
 }

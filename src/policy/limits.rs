@@ -1,10 +1,9 @@
 //! The limits that a job and a party's private table set on a command.
 
 use verfed_core::format::{count, grouped};
-use verfed_core::{Progress, Result, Role, refuse};
-use verfed_net::Simulated;
+use verfed_core::{Result, refuse};
 
-use crate::job::{Command, Job};
+use crate::job::{Command, Job, Sharing};
 
 /// Refuses a command that the party's `allow` does not list.
 pub fn check_allowed(party: &str, allowed: Option<&[Command]>, command: Command) -> Result<()> {
@@ -15,21 +14,21 @@ pub fn check_allowed(party: &str, allowed: Option<&[Command]>, command: Command)
     Ok(())
 }
 
-/// Refuses a protocol that cannot train, or that the job must name and does not. A simulation runs on after
-/// the latter.
-pub fn check_protocol(
-    job: &Job,
-    role: Role,
-    simulation: Option<Simulated>,
-    progress: &mut Progress,
-) -> Result<()> {
+/// Refuses a job that cannot train a right model, or whose training would show what `bands_only` keeps back.
+pub fn check_protocol(job: &Job, sharing: Sharing) -> Result<()> {
     job.agreement.check_training().map_err(|cause| job.error(cause.to_string()))?;
-    match (job.agreement.model_table().unnamed_protocol(), simulation) {
-        (Some(cause), None) => return Err(job.error(cause)),
-        (Some(cause), Some(_)) if role == Role::Label => {
-            progress.warn(format!("a deployment would be refused: {cause}"))
-        }
-        _ => {}
+    if sharing.bands_only && !job.agreement.model.is_sealed() {
+        return Err(job.error(
+            "`bands_only` needs protocol = \"sealed\": the others show the label party more than a score",
+        ));
+    }
+    check_bands(job, sharing)
+}
+
+/// Refuses `bands_only` in a job without bands.
+pub fn check_bands(job: &Job, sharing: Sharing) -> Result<()> {
+    if sharing.bands_only && job.agreement.score.bands.is_none() {
+        return Err(job.error("`bands_only` needs bands; add a line such as bands = [0.05, 0.2] under [score], in every copy of the job"));
     }
     Ok(())
 }

@@ -2,10 +2,11 @@
 
 use verfed_core::{Progress, Roster};
 use verfed_data::encoding::Encode;
-use verfed_data::model::ModelKind;
+
 use verfed_data::table::MIN_LEVEL_ROWS;
 use verfed_protocols::disclosure::Learner::{FeatureParties, Holders, LabelParty};
 use verfed_protocols::disclosure::{Disclosure, Subject};
+use verfed_protocols::scoring::Scoring;
 use verfed_protocols::{align, features, scoring};
 
 use crate::job::{Agreement, Private, Sharing};
@@ -49,12 +50,13 @@ impl Notice {
 
 /// States what a party's private table discloses or protects, where its columns are used.
 pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<String> {
-    let Sharing { names, bins, score_step } = private.sharing();
+    let Sharing { names, bins, score_step, bands_only } = private.sharing();
     let chosen = [
         (names, format!("learns the names of the columns of {name} that are binned (`share_names`)")),
         (bins, format!("learns the edges, levels and points of the bins of {name} (`share_bins`)")),
+        (bands_only, format!("gets only each row's band and no score, since {name} sets `bands_only`")),
         (
-            score_step.is_some_and(|step| step < FINE_SCORE_STEP),
+            !bands_only && score_step.is_some_and(|step| step < FINE_SCORE_STEP),
             format!(
                 "gets parts of scores from {name} so exact that one can give its row's values away \
                  (`score_step`)"
@@ -97,7 +99,7 @@ pub fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     }
     all.extend(of_privacy(agreement));
     let scored = if agreement.split.score_train { "every common row" } else { "each held-out row" };
-    all.push(scoring::disclosure(roster, model.kind(), scored));
+    all.push(scoring::disclosure(roster, model.scoring(), scored));
     all
 }
 
@@ -109,13 +111,13 @@ pub fn of_features(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
 }
 
 /// Lists the disclosures of scoring a file with a saved model.
-pub fn of_prediction(roster: &Roster, kind: ModelKind) -> Vec<Disclosure> {
+pub fn of_prediction(roster: &Roster, kind: Scoring) -> Vec<Disclosure> {
     let scored = [scoring::disclosure(roster, kind, "each common row"), scoring::doubts_disclosure()];
     align::disclosures(roster).into_iter().chain(scored).collect()
 }
 
 /// Lists the disclosures of `serve`.
-pub fn of_serving(roster: &Roster, kind: ModelKind) -> Vec<Disclosure> {
+pub fn of_serving(roster: &Roster, kind: Scoring) -> Vec<Disclosure> {
     let scored = [scoring::disclosure(roster, kind, "each such row"), scoring::doubts_disclosure()];
     scoring::lookup_disclosures(roster).into_iter().chain(scored).collect()
 }

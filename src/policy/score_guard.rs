@@ -10,15 +10,15 @@ use verfed_protocols::context::Context;
 use verfed_protocols::disclosure::Learner;
 use verfed_protocols::scoring::{self, Batch};
 
-use super::guard::Guard;
+use super::guard::{Exposure, Guard};
 use super::score_rules::{self, MAX_ROWS};
+use crate::job::Sharing;
 
-/// A guard that stops a feature party whose part of a linear score spells out one of its columns.
+/// A guard that stops a feature party whose part of a score spells out one of its columns, or its leaves.
 #[derive(Clone, Copy)]
 pub struct ScoreGuard<'a> {
     pub guard: &'a Guard,
-    /// The party's own `score_step`.
-    pub score_step: Option<f64>,
+    pub sharing: Sharing,
 }
 
 impl ScoreGuard<'_> {
@@ -41,11 +41,13 @@ impl ScoreGuard<'_> {
     /// Tests a new model on its training rows, before any is scored. A feature party's model keeps the
     /// result.
     pub fn check_fitted(self, context: &mut Context, training: Batch) -> Result<Option<PartsTest>> {
-        let Part::Logistic(linear) = &training.predictor.part else { return Ok(None) };
+        let Part::Logistic(linear) = &training.predictor.part else {
+            return self.check_forest(context, training.predictor).map(|()| None);
+        };
         if context.role() == Role::Label {
             return scoring::others_spread(&mut context.link, &[]).map(|_| None);
         }
-        let step = training.predictor.score_step(self.score_step);
+        let step = training.predictor.score_step(self.sharing.score_step);
         let batch = Batch { rows: &training.rows[..training.rows.len().min(MAX_ROWS)], ..training };
         let (rounding, parts) = scoring::rounded_parts(linear, batch, step);
         let spread = scoring::others_spread(&mut context.link, &parts)?;
@@ -64,9 +66,9 @@ impl ScoreGuard<'_> {
         rows: usize,
     ) -> Result<()> {
         let (Part::Logistic(linear), Role::Features) = (&predictor.part, context.role()) else {
-            return Ok(());
+            return self.check_forest(context, predictor);
         };
-        let step = predictor.score_step(self.score_step);
+        let step = predictor.score_step(self.sharing.score_step);
         let is_valid = |test: &&PartsTest| {
             let is_outdated = if test.spelt_out.is_some() { step > test.step } else { step < test.step };
             !is_outdated || linear.scorecard.is_some() || !is_sole_partner(context)
@@ -84,10 +86,36 @@ impl ScoreGuard<'_> {
         self.check(context, spelt_out.as_deref(), predictor.features.len())
     }
 
+    /// Refuses to score with sealed trees that are so few, or use so little, that a total names their leaves.
+    fn check_forest(self, context: &mut Context, predictor: &Predictor) -> Result<()> {
+        let forest = predictor.part.sealed_forest().filter(|_| context.role() == Role::Features);
+        let Some(forest) = forest.filter(|forest| forest.trees.iter().any(|tree| !tree.splits.is_empty()))
+        else {
+            return Ok(());
+        };
+        if let ([only], true) = (&predictor.features[..], is_sole_partner(context)) {
+            return self.check(context, Some(&only.name), 1);
+        }
+        // A tree that the label party grew by itself has one leaf here.
+        self.check_trees(context, forest.trees.iter().filter(|tree| tree.leaves > 1).count())
+    }
+
+    /// Refuses, at a feature party, a sealed forest of so few joint trees that a total names their leaves.
+    pub fn check_trees(self, context: &mut Context, trees: usize) -> Result<()> {
+        let exposure = score_rules::short_forest(Learner::LabelParty.name(context.link.roster()), trees);
+        self.report(context, exposure)
+    }
+
+    /// Applies the guard, unless the label party gets no score.
+    fn report(self, context: &mut Context, exposure: Option<Exposure>) -> Result<()> {
+        let is_shown = context.role() == Role::Features && !self.sharing.bands_only;
+        self.guard.check(&mut context.progress, exposure.filter(|_| is_shown))
+    }
+
     fn check(self, context: &mut Context, spelt_out: Option<&str>, features: usize) -> Result<()> {
         let learner = Learner::LabelParty.name(context.link.roster());
         let exposure = spelt_out.map(|column| score_rules::exposure(learner, column, features == 1));
-        self.guard.check(&mut context.progress, exposure)
+        self.report(context, exposure)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use faer::Col;
 use rayon::prelude::*;
-use verfed_core::format::quoted;
+use verfed_core::format::{count, quoted};
 use verfed_data::encoding::Feature;
 use verfed_data::table::{Column, Values};
 
@@ -39,8 +39,24 @@ pub fn exposure(learner: &str, column: &str, is_only: bool) -> Exposure {
              is scored",
             quoted(column)
         ),
-        remedies: if is_only { "Add columns" } else { "Add columns, set a coarser `score_step`" }.into(),
+        remedies: if is_only {
+            "Add columns, set `bands_only`"
+        } else {
+            "Add columns, set a coarser `score_step` or `bands_only`"
+        }
+        .into(),
     }
+}
+
+/// Finds the exposure of a sealed forest with so many joint trees. One tree's score names its leaf for most
+/// rows, five trees' score their leaves for 2%, and thirty trees' for none.
+pub fn short_forest(learner: &str, trees: usize) -> Option<Exposure> {
+    const MIN_TREES: usize = 5;
+    (trees < MIN_TREES).then(|| Exposure {
+        risk: Risk::ColumnsFromScores,
+        shown: format!("with {}, a score often names its leaves, so {learner} would learn the sides that people take at this party's splits", count(trees, "joint tree")),
+        remedies: format!("Train {MIN_TREES} joint trees or more, set `bands_only`"),
+    })
 }
 
 /// Computes Goodman and Kruskal's λ, with each row's bin guessed from the other rows that have its part. A

@@ -3,12 +3,14 @@
 use maud::html;
 use verfed_core::format::{count, grouped};
 
+use verfed_data::forest::Forest;
+
 use super::chart::{Axis, Chart, Line};
 use super::widgets::{Section, bar, charts, name, percent, table, text};
 
 const MAX_SHOWN: usize = 40;
 
-/// The share of a forest's gain that a party or a column has.
+/// The share of a forest's gain, or of a sealed one's splits, that a party or a column has.
 pub struct Importance {
     pub name: String,
     pub share: f64,
@@ -19,7 +21,7 @@ pub struct Importance {
 /// that grew the trees, and of the validation rows.
 pub fn forest(
     party: &str,
-    trees: usize,
+    part: &Forest,
     [parties, columns]: [&[Importance]; 2],
     losses: [&[f64]; 2],
 ) -> Section {
@@ -35,22 +37,28 @@ pub fn forest(
         };
         rows.iter().take(MAX_SHOWN).map(row).collect::<Vec<_>>()
     };
+    let (is_sealed, of) = if part.sealed.is_some() { (true, "splits") } else { (false, "gain") };
     html! {
         h2 { "The trees at " (party) }
         p {
-            "The model has " (count(trees, "tree"))
-            ". A split's gain is how far it lowers the training loss. Each party keeps its own thresholds."
+            "The model has " (count(part.trees.len(), "tree")) ". "
+            @if is_sealed {
+                "They are sealed, so nobody knows a split's gain, and importance counts splits."
+            } @else {
+                "A split's gain is how far it lowers the training loss."
+            }
+            " Each party keeps its own thresholds."
         }
-        @if !parties.is_empty() { (table(["Party", "", "Share of all gain", ""], rows(parties))) }
+        @if !parties.is_empty() { (table(["Party", "", &format!("Share of all {of}"), ""], rows(parties))) }
         @if columns.is_empty() {
             p { (party) " has no column in the model." }
         } @else {
-            (table(["Column", "", "Share of own gain", "Splits"], rows(columns)))
+            (table(["Column", "", &format!("Share of own {of}"), "Splits"], rows(columns)))
             @if columns.len() > MAX_SHOWN {
                 p { "These are the " (MAX_SHOWN) " largest; importance.csv has them all." }
             }
         }
-        @if !losses[0].is_empty() { (charts([learning_curve(losses)])) }
+        @if !losses.concat().is_empty() { (charts([learning_curve(losses)])) }
     }
 }
 
@@ -62,7 +70,7 @@ fn learning_curve(losses: [&[f64]; 2]) -> Chart {
         ["training rows", "validation rows"].into_iter().zip(losses).filter(|curve| !curve.1.is_empty());
     Chart {
         title: "Learning curve".into(),
-        x: Axis::spanning("trees", [0.0, losses[0].len().max(5) as f64]),
+        x: Axis::spanning("trees", [0.0, losses[0].len().max(losses[1].len()).max(5) as f64]),
         y: Axis::spanning("mean loss", losses.concat()),
         lines: curves.enumerate().map(line).collect(),
     }

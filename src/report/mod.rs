@@ -18,7 +18,7 @@ pub use drift::{RecountedFeature, drift};
 pub use features::{BinRow, FeatureRow, PointsRow, features};
 pub use forest::Importance;
 pub use page::page;
-pub use performance::{performance, predictions};
+pub use performance::{bands, performance, predictions};
 pub use privacy::{audit, sweep};
 pub use training::{TrainingTables, training};
 pub use widgets::Section;

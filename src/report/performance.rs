@@ -2,6 +2,7 @@
 
 use maud::html;
 use verfed_core::format::{count, grouped};
+use verfed_data::bands::{BandFigures, Bands};
 use verfed_data::gain::Gain;
 use verfed_data::metrics::{self, Band, Metrics};
 
@@ -12,24 +13,25 @@ use crate::outcome::Comparison;
 const BANDS: usize = 10;
 
 /// Renders the gain and the table of cut-offs. `joint` and `alone` are the two models' probabilities for the
-/// held-out rows.
+/// held-out rows. If the joint model has no log loss, its probabilities only stand for bands, and rank the rows.
 pub fn performance(
     party: &str,
     comparison: Comparison,
     joint: &[f64],
     alone: &[f64],
     labels: &[bool],
-) -> [Section; 2] {
-    let bands = metrics::bands(joint, labels, BANDS);
+) -> Vec<Section> {
+    let bands = (!comparison.joint.log_loss.is_nan()).then(|| metrics::bands(joint, labels, BANDS));
+    let known = |value: f64, shown: String| if value.is_nan() { String::new() } else { shown };
     let alone_name = format!("{party} alone");
     let row = |name: &str, Metrics { auc, ks, log_loss, brier, accuracy, .. }| {
         [
             name.into(),
             format!("{auc:.4}"),
             format!("{ks:.3}"),
-            format!("{log_loss:.4}"),
-            format!("{brier:.4}"),
-            percent(accuracy),
+            known(log_loss, format!("{log_loss:.4}")),
+            known(brier, format!("{brier:.4}")),
+            known(accuracy, percent(accuracy)),
         ]
     };
     let [joint_roc, alone_roc] =
@@ -67,27 +69,38 @@ pub fn performance(
                 ],
             },
             ks_chart(&joint_roc, base_rate, comparison.joint.ks),
-            calibration_chart(&bands),
-        ]))
+        ].into_iter().chain(bands.as_deref().map(calibration_chart))))
     };
-    [gain, band_table(&bands, base_rate)]
+    [gain].into_iter().chain(bands.map(|bands| band_table(&bands, base_rate))).collect()
 }
 
-/// Renders how the probabilities of `predict` are spread.
-pub fn predictions(probabilities: &[f64], unscored: usize) -> Section {
-    let mut counts = [0; BANDS];
-    for probability in probabilities {
-        counts[((probability * BANDS as f64) as usize).min(BANDS - 1)] += 1;
+/// Renders the rows and the rate of positives in each of the job's bands.
+pub fn bands(figures: &[BandFigures]) -> Section {
+    let row = |&BandFigures { band, from, to, rows, positives, .. }: &BandFigures| {
+        let rate = if rows > 0 { percent(positives as f64 / rows as f64) } else { String::new() };
+        [band.to_string(), format!("{from} to {to}"), grouped(rows), grouped(positives), rate]
+    };
+    html! {
+        h2 { "The job's bands" }
+        (table(["Band", "Probability", "Rows", "Positives", "Bad rate"], figures.iter().map(row)))
     }
-    let most = counts.into_iter().max().unwrap_or(0) as f64;
-    let row = |(band, rows): (usize, usize)| {
-        let range = format!("{:.1} to {:.1}", band as f64 / BANDS as f64, (band + 1) as f64 / BANDS as f64);
-        [text(range), bar(rows as f64, [0.0, most]), text(grouped(rows))]
+}
+
+/// Renders how the probabilities of `predict` are spread, over the job's bands or else in tenths.
+pub fn predictions(probabilities: &[f64], bands: Option<&Bands>, unscored: usize) -> Section {
+    let tenths = Bands::try_from(Vec::from_iter((1..BANDS).map(|cut| cut as f64 / BANDS as f64)));
+    let counts = bands
+        .or(tenths.as_ref().ok())
+        .map(|bands| bands.figures(probabilities, &vec![false; probabilities.len()]))
+        .unwrap_or_default();
+    let most = counts.iter().map(|band| band.rows).max().unwrap_or(0) as f64;
+    let row = |&BandFigures { from, to, rows, .. }: &BandFigures| {
+        [text(format!("{from:?} to {to:?}")), bar(rows as f64, [0.0, most]), text(grouped(rows))]
     };
     html! {
         h2 { "Scores" }
         (figures([("Scored", grouped(probabilities.len())), ("Not scored", grouped(unscored))]))
-        (table(["Probability", "", "Rows"], counts.into_iter().enumerate().map(row)))
+        (table(["Probability", "", "Rows"], counts.iter().map(row)))
     }
 }
 

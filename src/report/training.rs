@@ -29,7 +29,7 @@ pub fn training(
         Part::Logistic(linear) => coefficients(&model.party, &model.predictor.features, linear, training),
         Part::Boost(part) => forest(
             &model.party,
-            part.trees.len(),
+            part,
             [&tables.party_importance, &tables.column_importance],
             [&training.loss, &training.validation_loss],
         ),

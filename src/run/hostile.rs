@@ -25,10 +25,12 @@ const ROWS: usize = 120;
 const WOE: &str = "model = { cipher = 'plain', l2 = 1 }\nprepare.encode = 'woe'\nselect.max_vif = 5";
 const CROSSED: &str =
     "model = { cipher = 'plain', max_passes = 2 }\nprepare.crosses = [['bank.x', 'shop.x']]";
-const TREES: &str = "model = { cipher = 'plain', kind = 'boost', trees = 2, depth = 2, bins = 4 }";
+const TREES: &str =
+    "model = { cipher = 'plain', kind = 'boost', protocol = 'secureboost', trees = 2, depth = 2, bins = 4 }";
+const SEALED_TREES: &str = "model = { kind = 'boost', trees = 1, depth = 1, bins = 2, early_stopping = 1 }";
 
 /// A command, the number of feature parties, and the settings. Together they send every message.
-const CASES: [(Command, usize, &str); 15] = [
+const CASES: [(Command, usize, &str); 16] = [
     (Command::Align, 1, "align = { protocol = 'ecdh', min_overlap = 1 }"),
     (Command::Align, 1, "align.protocol = 'rsa'"),
     (Command::Align, 2, "align.protocol = 'ot'"),
@@ -52,6 +54,7 @@ const CASES: [(Command, usize, &str); 15] = [
     (Command::Drift, 1, TREES),
     (Command::Serve, 2, ""),
     (Command::Train, 2, "model = { max_passes = 2, l2 = 0 }"),
+    (Command::Train, 1, SEALED_TREES),
 ];
 
 struct Recording {

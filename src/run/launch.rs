@@ -146,6 +146,7 @@ fn conclude(
         seconds: Seconds { total, compute: (total - crypto - network).max(0.0), crypto, network },
         stages: context.stages().into(),
         metrics: results.metrics,
+        bands: results.bands,
         training: results.training,
         expected_bytes: results.expected_bytes,
         privacy: results.privacy,

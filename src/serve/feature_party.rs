@@ -1,27 +1,25 @@
 //! A feature party's side of online scoring: its part of each score that its limits allow.
 
-use std::sync::Arc;
-
 use verfed_core::Result;
 use verfed_core::format::count;
 use verfed_crypto::{Id, Secret};
-use verfed_data::model::Predictor;
+
 use verfed_protocols::context::Context;
-use verfed_protocols::cross_product::CrossProduct;
+
 use verfed_protocols::scoring::lookup::{self, IdStatus, TableState};
-use verfed_protocols::scoring::{self, Rounding, doubts};
+use verfed_protocols::scoring::{JointScorer, Rounding, doubts};
 
 use super::limits::Limits;
+use super::model::ServedModel;
 use super::query_log::QueryLog;
 use super::session::Scorer;
 use super::table::{self, ServedTable, SharedTable};
 
 /// The scorer that answers the label party's lookups.
 pub struct FeatureScorer {
-    pub predictor: Arc<Predictor>,
+    pub model: ServedModel,
     pub table: SharedTable,
-    /// The step to which its parts of a score are rounded.
-    pub step: f64,
+
     pub secret: Secret,
     pub limits: Limits,
     pub log: QueryLog,
@@ -29,7 +27,8 @@ pub struct FeatureScorer {
 }
 
 impl Scorer for FeatureScorer {
-    fn session(&mut self, context: &mut Context, product: &mut CrossProduct) -> Result<()> {
+    fn session(&mut self, context: &mut Context) -> Result<()> {
+        let scorer = &mut self.model.start(context)?;
         let quota = self.table.get().1.map(|table| self.limits.daily_quota(table.scorable_rows));
         let quota = quota.map(|rows| format!(", for at most {} a day", count(rows, "row")));
         context.progress.note(format!("ready to answer{}", quota.unwrap_or_default()));
@@ -37,7 +36,7 @@ impl Scorer for FeatureScorer {
             let ids = lookup::receive_ids(&mut context.link)?;
             match self.table.get() {
                 (state, Some(table)) if !ids.is_empty() => {
-                    self.round(context, product, &ids, state, &table)?
+                    self.round(context, scorer, &ids, state, &table)?
                 }
                 (state, _) => {
                     drop(lookup::reply(&mut context.link, state, vec![IdStatus::Unknown; ids.len()])?)
@@ -56,14 +55,14 @@ impl FeatureScorer {
     fn round(
         &mut self,
         context: &mut Context,
-        product: &mut CrossProduct,
+        scorer: &mut JointScorer,
         ids: &[Id],
         state: TableState,
         table: &ServedTable,
     ) -> Result<()> {
         let rows: Vec<_> =
             ids.iter().map(|id| table.rows.get(id).and_then(|&(row, place)| Some((row, place?)))).collect();
-        let known = rows.iter().map(Option::is_some);
+        let known = rows.iter().zip(ids).map(|(row, &id)| row.map(|_| id));
         let statuses = self.limits.admit(known, table.scorable_rows, &mut context.progress)?;
         let own_ids = rows.iter().map(|row| row.map(|(row, _)| table.ids.shown(row)).unwrap_or_default());
         self.log.record(own_ids.zip(statuses.iter().copied()))?;
@@ -77,11 +76,11 @@ impl FeatureScorer {
         }
         self.scored += ids.len();
 
-        let rounding = Rounding { step: self.step, ids: &ids, secret: &self.secret };
-        table::with_batch(&self.predictor, &values, |batch| {
-            scoring::feature_party(context, product, batch, rounding)
+        let rounding = Rounding { step: self.model.terms.step, ids: &ids, secret: &self.secret };
+        table::with_batch(&self.model.predictor, &values, |batch| {
+            scorer.feature_party(context, batch, rounding)
         })?;
-        let is_doubtful = |row: &Vec<_>| !table::warning(&self.predictor, row).is_empty();
+        let is_doubtful = |row: &Vec<_>| !table::warning(&self.model.predictor, row).is_empty();
         doubts::send(&mut context.link, &values.iter().map(is_doubtful).collect::<Vec<_>>())
     }
 }

@@ -1,20 +1,20 @@
 //! The label party's side of online scoring: from queued requests to rounds with the partners.
 
-use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use verfed_core::Result;
-use verfed_data::model::Predictor;
+
 use verfed_data::table::Value;
 use verfed_net::Link;
 use verfed_protocols::context::Context;
-use verfed_protocols::cross_product::CrossProduct;
+
 use verfed_protocols::scoring::lookup::{self, IdStatus, Lookup, MAX_IDS, TableState};
-use verfed_protocols::scoring::{self, doubts};
+use verfed_protocols::scoring::{JointScorer, doubts};
 
 use super::http::{Answer, Refusal, RequestQueue, Score, ScoreRequest};
 use super::liveness::Liveness;
+use super::model::ServedModel;
 use super::query::{QueryReader, Row};
 use super::session::Scorer;
 use super::table::{self, SharedTable};
@@ -26,7 +26,7 @@ const PROBE: Duration = Duration::from_millis(500);
 
 /// The scorer that answers the HTTP service's requests with the partners' help.
 pub struct LabelScorer {
-    pub predictor: Arc<Predictor>,
+    pub model: ServedModel,
     pub table: SharedTable,
     pub reader: QueryReader,
     /// The name of each of a scorecard's reasons.
@@ -37,8 +37,9 @@ pub struct LabelScorer {
 }
 
 impl Scorer for LabelScorer {
-    fn session(&mut self, context: &mut Context, product: &mut CrossProduct) -> Result<()> {
-        let ended = self.rounds(context, product, self.queue.open());
+    fn session(&mut self, context: &mut Context) -> Result<()> {
+        let scorer = &mut self.model.start(context)?;
+        let ended = self.rounds(context, scorer, self.queue.open());
         self.liveness.clear();
         ended
     }
@@ -53,7 +54,7 @@ impl LabelScorer {
     fn rounds(
         &mut self,
         context: &mut Context,
-        product: &mut CrossProduct,
+        scorer: &mut JointScorer,
         queue: Receiver<ScoreRequest>,
     ) -> Result<()> {
         self.look_up(&mut context.link, &[])?;
@@ -68,7 +69,7 @@ impl LabelScorer {
                 self.look_up(&mut context.link, &[])?;
                 probed = Instant::now();
             }
-            let answers = self.answer(context, product, &requests)?;
+            let answers = self.answer(context, scorer, &requests)?;
             let mut answers = answers.map(Vec::into_iter);
             for request in requests {
                 let own = answers.as_mut().map(|all| all.take(request.queries.len()).collect());
@@ -82,7 +83,7 @@ impl LabelScorer {
     fn answer(
         &mut self,
         context: &mut Context,
-        product: &mut CrossProduct,
+        scorer: &mut JointScorer,
         requests: &[ScoreRequest],
     ) -> Result<Result<Vec<Answer>, Refusal>> {
         let (_, Some(table)) = self.table.get() else { return Ok(Err(Refusal::no_table("the label party"))) };
@@ -100,7 +101,7 @@ impl LabelScorer {
             }
             let known = rows.iter().zip(&statuses).filter(|(_, status)| **status == IdStatus::Known);
             let known: Vec<_> = known.map(|(row, _)| row.1.clone()).collect();
-            let mut scores = self.score(context, product, &known)?.into_iter();
+            let mut scores = self.score(context, scorer, &known)?.into_iter();
             answers.extend(statuses.into_iter().map(|status| {
                 check_status(status).map(|()| scores.next().expect("each known id has a score"))
             }));
@@ -126,7 +127,7 @@ impl LabelScorer {
     fn score(
         &mut self,
         context: &mut Context,
-        product: &mut CrossProduct,
+        scorer: &mut JointScorer,
         rows: &[Vec<Value>],
     ) -> Result<Vec<Score>> {
         if rows.is_empty() {
@@ -134,8 +135,9 @@ impl LabelScorer {
         }
 
         let (probabilities, row_points) =
-            table::with_batch(&self.predictor, rows, |batch| scoring::label_party(context, product, batch))?;
-        let mut warnings: Vec<_> = rows.iter().map(|row| table::warning(&self.predictor, row)).collect();
+            table::with_batch(&self.model.predictor, rows, |batch| scorer.label_party(context, batch))?;
+        let mut warnings: Vec<_> =
+            rows.iter().map(|row| table::warning(&self.model.predictor, row)).collect();
         doubts::receive(&mut context.link, &mut warnings)?;
         self.scored += rows.len();
 
@@ -143,7 +145,13 @@ impl LabelScorer {
             let own = row_points.as_ref().and_then(|row_points| row_points.get::<usize>(place));
             let reasons =
                 own.map(|own| own.reasons.iter().map(|&reason| self.reasons[reason].clone()).collect());
-            Score { probability, points: own.map(|own| own.points), reasons, warning }
+            Score {
+                probability: (!scorer.is_bands_only()).then_some(probability),
+                band: self.model.bands.as_ref().map(|bands| bands.of(probability)),
+                points: own.map(|own| own.points),
+                reasons,
+                warning,
+            }
         };
         Ok(probabilities.into_iter().zip(warnings).enumerate().map(score).collect())
     }
@@ -154,6 +162,10 @@ fn check_status(status: IdStatus) -> Result<(), Refusal> {
     match status {
         IdStatus::Known => Ok(()),
         IdStatus::Unknown => Err(Refusal::new(404, "a partner does not have this id")),
+        IdStatus::ScoredTooOften { seconds_left } => {
+            Err(Refusal::new(429, "a partner's `max_scores_an_id_a_day` has been reached for this id")
+                .retry_after(seconds_left))
+        }
         IdStatus::RateLimited => {
             Err(Refusal::new(429, "a partner's `rate_limit` has been reached").retry_after(1))
         }

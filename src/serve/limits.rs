@@ -1,10 +1,13 @@
-//! A feature party's limits on online scoring: `rate_limit`, `max_scored_rows_a_day` and `max_scored_rows`.
+//! A feature party's limits on online scoring: `rate_limit`, `max_scored_rows_a_day`, `max_scored_rows` and
+//! `max_scores_an_id_a_day`.
 
+use std::collections::HashMap;
 use std::time::Instant;
 
 use chrono::Utc;
 use verfed_core::format::grouped;
 use verfed_core::{Progress, Result};
+use verfed_crypto::Id;
 use verfed_protocols::scoring::lookup::IdStatus;
 
 use crate::job::FeatureSettings;
@@ -13,6 +16,9 @@ use crate::store::quota::{QuotaFile, Usage};
 /// The table's rows for each row of the default daily quota, which is at least `MIN_DAILY_QUOTA`.
 const ROWS_PER_DAILY_QUOTA: usize = 10;
 const MIN_DAILY_QUOTA: usize = 1000;
+/// The default for the scores of one id in a day. About 160, each with other `features`, found most of a
+/// partner's paths in 30 sealed trees.
+const SCORES_AN_ID: usize = 20;
 const SECONDS_A_DAY: i64 = 86_400;
 
 /// The limits that decide which of the ids that are asked for get an answer.
@@ -21,15 +27,22 @@ pub struct Limits {
     daily: Option<usize>,
     total: Option<usize>,
     usage: QuotaFile,
+    per_id: Option<usize>,
+    /// A day, and how often each id has been scored in it.
+    scores: (i64, HashMap<Id, usize>),
 }
 
 impl Limits {
-    pub fn new(settings: &FeatureSettings, total: Option<usize>, usage: QuotaFile) -> Self {
+    /// Sets the limits up. One id's scores are limited by default where scoring `hides_part`, since many scores
+    /// would then show what one does not.
+    pub fn new(settings: &FeatureSettings, total: Option<usize>, usage: QuotaFile, hides_part: bool) -> Self {
         Self {
             rate: settings.rate_limit.map(|rate| TokenBucket { rate, left: rate, as_of: Instant::now() }),
             daily: settings.max_scored_rows_a_day,
             total,
             usage,
+            per_id: settings.max_scores_an_id_a_day.or(hides_part.then_some(SCORES_AN_ID)),
+            scores: Default::default(),
         }
     }
 
@@ -38,12 +51,12 @@ impl Limits {
         self.daily.unwrap_or((table_rows / ROWS_PER_DAILY_QUOTA).max(MIN_DAILY_QUOTA))
     }
 
-    /// Decides the status of each id of a round, given whether the table has it. Each that is `Known` is
+    /// Decides the status of each id of a round, given those that the table has. Each that is `Known` is
     /// counted in the quota's file, even if another partner then lacks it, since that answer alone discloses
     /// a customer.
     pub fn admit(
         &mut self,
-        known: impl Iterator<Item = bool>,
+        known: impl Iterator<Item = Option<Id>>,
         table_rows: usize,
         progress: &mut Progress,
     ) -> Result<Vec<IdStatus>> {
@@ -66,10 +79,11 @@ impl Limits {
 
     fn admit_at(
         &mut self,
-        known: impl Iterator<Item = bool>,
+        known: impl Iterator<Item = Option<Id>>,
         daily: usize,
         unix_time: i64,
     ) -> Result<Vec<IdStatus>> {
+        let (per_id, (day, scores)) = (self.per_id, &mut self.scores);
         let (rate, total, now) = (&mut self.rate, self.total, Instant::now());
         self.usage.update(|usage| {
             // A clock that is set back over midnight starts no new day. A count from further ahead comes from
@@ -78,17 +92,27 @@ impl Limits {
             if !(today..=today + 1).contains(&usage.day) {
                 *usage = Usage { day: today, rows_that_day: 0, ..*usage };
             }
+            if std::mem::replace(day, usage.day) != usage.day {
+                scores.clear();
+            }
             let day_end = (usage.day + 1) * SECONDS_A_DAY;
             let seconds_left = (day_end - unix_time) as u32;
             // The limits come first, or past them the label party could still test who is a customer.
-            let status = |is_known: bool| {
+            let status = |id: Option<Id>| {
                 if total.is_some_and(|total| usage.rows_in_all >= total) {
                     IdStatus::TotalQuotaSpent
                 } else if usage.rows_that_day >= daily {
                     IdStatus::DailyQuotaSpent { seconds_left }
                 } else if rate.as_mut().is_some_and(|rate| !rate.take(now)) {
                     IdStatus::RateLimited
-                } else if is_known {
+                } else if let Some(id) = id {
+                    if let Some(limit) = per_id {
+                        let count = scores.entry(id).or_default();
+                        if *count >= limit {
+                            return IdStatus::ScoredTooOften { seconds_left };
+                        }
+                        *count += 1;
+                    }
                     usage.rows_that_day += 1;
                     usage.rows_in_all += 1;
                     IdStatus::Known
@@ -138,11 +162,19 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut services = [(); 2].map(|()| {
             let usage = QuotaFile::open(&folder.path().join("quota")).unwrap();
-            Limits { rate: None, daily: None, total: Some(3), usage }
+            Limits {
+                rate: None,
+                daily: None,
+                total: Some(3),
+                usage,
+                per_id: None,
+                scores: Default::default(),
+            }
         });
         assert_eq!([570, 21_620].map(|rows| services[0].daily_quota(rows)), [1000, 2162]);
-        let mut ask =
-            |service: usize, time| services[service].admit_at([true].into_iter(), 2, time).unwrap()[0];
+        let mut ask = |service: usize, time| {
+            services[service].admit_at([Some([0; 16])].into_iter(), 2, time).unwrap()[0]
+        };
         // 2024-01-01 00:00:00 UTC.
         let midnight = 1_704_067_200;
         let wait = |seconds_left| IdStatus::DailyQuotaSpent { seconds_left };
@@ -153,11 +185,31 @@ mod tests {
     }
 
     #[test]
+    fn an_id_is_scored_only_so_often_in_a_day_and_others_go_on() {
+        let folder = tempfile::tempdir().unwrap();
+        let usage = QuotaFile::open(&folder.path().join("quota")).unwrap();
+        let mut limits = Limits {
+            rate: None,
+            daily: None,
+            total: None,
+            usage,
+            per_id: Some(2),
+            scores: Default::default(),
+        };
+        let mut ask =
+            |ids: &[u8], time| limits.admit_at(ids.iter().map(|&id| Some([id; 16])), 99, time).unwrap();
+        let (known, spent) = (IdStatus::Known, IdStatus::ScoredTooOften { seconds_left: 400 });
+        assert_eq!(ask(&[1, 1, 1, 2], 86_000), [known, known, spent, known]);
+        assert_eq!(ask(&[1], 86_400), [known]);
+    }
+
+    #[test]
     fn a_clock_that_was_years_ahead_does_not_hold_the_quota_until_then() {
         let folder = tempfile::tempdir().unwrap();
         let usage = QuotaFile::open(&folder.path().join("quota")).unwrap();
-        let mut limits = Limits { rate: None, daily: None, total: None, usage };
-        let mut ask = |time| limits.admit_at([true].into_iter(), 1, time).unwrap()[0];
+        let mut limits =
+            Limits { rate: None, daily: None, total: None, usage, per_id: None, scores: Default::default() };
+        let mut ask = |time| limits.admit_at([Some([0; 16])].into_iter(), 1, time).unwrap()[0];
         // Noon on the first days of 2100 and of 2024.
         let answers = [4_102_488_000, 1_704_110_400, 1_704_110_400].map(&mut ask);
         assert_eq!(

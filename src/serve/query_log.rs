@@ -63,7 +63,7 @@ impl QueryLog {
             };
             self.writer.write_record([&time, &escape_formula(id), word])?;
             // The rest of the round is limited too, and a line for each would let the asker fill the disk.
-            if status > IdStatus::Unknown {
+            if status >= IdStatus::RateLimited {
                 break;
             }
         }

@@ -9,7 +9,6 @@ use verfed_core::{Fault, Progress, Result};
 use verfed_crypto::Prg;
 use verfed_net::{Connector, Link, Traffic};
 use verfed_protocols::context::Context;
-use verfed_protocols::cross_product::{Cipher, CrossProduct};
 
 use crate::session::{self, Handshake, Session};
 
@@ -19,7 +18,7 @@ const PAUSE: Duration = Duration::from_millis(250);
 /// One party's side of online scoring.
 pub trait Scorer: Send {
     /// Scores until something fails.
-    fn session(&mut self, context: &mut Context, product: &mut CrossProduct) -> Result<()>;
+    fn session(&mut self, context: &mut Context) -> Result<()>;
 
     fn rows_scored(&self) -> usize;
 }
@@ -28,7 +27,6 @@ pub trait Scorer: Send {
 pub struct SessionLoop {
     handshake: Handshake,
     model: String,
-    cipher: Cipher,
     link: Link,
     /// The means of connecting. A simulation has none: its link is connected from the start, and cannot be
     /// made again.
@@ -42,12 +40,11 @@ pub struct SessionLoop {
 
 impl SessionLoop {
     /// Takes over the session's link, to score with the model of this id until `stop` is set.
-    pub fn new(session: &mut Session, model: &str, cipher: Cipher, stop: Arc<AtomicBool>) -> Self {
+    pub fn new(session: &mut Session, model: &str, stop: Arc<AtomicBool>) -> Self {
         let (link, connector) = session.take_link();
         Self {
             handshake: session.handshake.clone(),
             model: model.into(),
-            cipher,
             link,
             connector,
             progress: session.context.progress.fork(),
@@ -70,8 +67,7 @@ impl SessionLoop {
             let connected = self.connect(&mut context);
             let in_session = connected.is_ok();
             has_connected |= in_session;
-            let ended =
-                connected.and_then(|()| scorer.session(&mut context, &mut CrossProduct::new(self.cipher)));
+            let ended = connected.and_then(|()| scorer.session(&mut context));
             self.link.add_traffic(context.link.traffic());
 
             let Some(error) = ended.err().filter(|_| !self.stop.load(Ordering::Relaxed)) else {

@@ -9,7 +9,7 @@
 //! Each party measures its own features by itself.
 
 use verfed_core::{Progress, Result, Role, refuse};
-use verfed_data::bins::Merging;
+use verfed_data::bins::{Bins, Merging};
 use verfed_data::model::Model;
 use verfed_data::stability::{PartnerIndex, Stability};
 use verfed_data::table::Values;
@@ -81,9 +81,16 @@ pub fn run(
     }
 
     let (mut stabilities, mut own) = (Vec::new(), Vec::new());
-    if let Some(((bins, then), scores)) =
-        model.reference.as_ref().and_then(|reference| reference.scores.as_ref()).zip(scores)
+    let reference = model.reference.as_ref().and_then(|reference| reference.scores.as_ref());
+    let only_bands =
+        scores.as_ref().filter(|scores| scores.is_bands_only).and_then(|scores| scores.bands.as_ref());
+    if let Some(((Bins::Ranges { cuts, .. }, _), bands)) = reference.zip(only_bands)
+        && cuts != bands.cuts()
     {
+        context.progress.warn(
+            "training did not count its scores in these bands, so they have nothing to be compared with",
+        );
+    } else if let Some(((bins, then), scores)) = reference.zip(scores) {
         let now = bins.sizes(
             &bins.assign(&Values::Numbers(scores.probabilities), &(0..common.len()).collect::<Vec<_>>()),
         );

@@ -4,6 +4,7 @@
 
 use verfed_core::format::{count, grouped, quoted_list};
 use verfed_core::{Result, refuse};
+use verfed_data::bands::{BandFigures, Bands};
 use verfed_data::model::{Model, Predictor, Reference};
 use verfed_data::table::{Column, ParseOptions};
 use verfed_data::target::pick;
@@ -25,6 +26,8 @@ use crate::store;
 pub struct Evaluation {
     /// The comparison, which is known only at the label party, and only for rows of both classes.
     pub metrics: Option<Comparison>,
+    /// The rows and positives of each band, if the job has bands.
+    pub bands: Vec<BandFigures>,
     pub sections: Vec<Section>,
 }
 
@@ -54,14 +57,22 @@ impl FinishedTraining<'_> {
         folder: &mut Folder,
         model: &mut Model,
     ) -> Result<Evaluation> {
-        let Self { data, common, plan, pending: PendingEvaluation { test, joint, .. }, closed } = *self;
+        let Self {
+            data,
+            common,
+            plan,
+            pending: PendingEvaluation { test, joint, is_bands_only, .. },
+            closed,
+        } = *self;
         let Some(labels) = &data.input.labels else { return Ok(Evaluation::default()) };
         context.stage("evaluate", |context| {
             let (target, rows) = (labels.open(closed), data.rows_besides(test));
             let alone =
                 alone::fit(data, &plan.agreement, &rows, target, &data.secret_for(common, &plan.secret))?;
             let probabilities = alone.local_probabilities(&data.columns(&alone.features), test)?;
-            let evaluation = compare(&model.party, joint, &probabilities, &pick(target.classes(), test));
+            let bands = (plan.agreement.score.bands.as_ref(), *is_bands_only);
+            let evaluation =
+                compare(&model.party, (joint, bands), &probabilities, &pick(target.classes(), test));
             if evaluation.metrics.is_none() && !joint.is_empty() {
                 context.progress.warn("the held-out rows all have the same label, so there are no metrics");
             }
@@ -131,7 +142,12 @@ impl<'a> Baseline<'a> {
             let rows = pick(common, &places);
             let alone = self.alone.local_probabilities(&Vec::from_iter(&self.columns), &rows)?;
             let (joint, labels) = (pick(&scores.probabilities, &places), pick(target.classes(), &rows));
-            let evaluation = compare(&context.name(), &joint, &alone, &labels);
+            let evaluation = compare(
+                &context.name(),
+                (&joint, (scores.bands.as_ref(), scores.is_bands_only)),
+                &alone,
+                &labels,
+            );
             if evaluation.metrics.is_none() {
                 refuse!("metrics need common rows of both labels, and there are none");
             }
@@ -140,10 +156,19 @@ impl<'a> Baseline<'a> {
     }
 }
 
-fn compare(party: &str, joint: &[f64], alone: &[f64], labels: &[bool]) -> Evaluation {
-    let Some(metrics) = Comparison::of(joint, alone, labels) else { return Evaluation::default() };
-    Evaluation {
-        metrics: Some(metrics),
-        sections: Vec::from_iter(report::performance(party, metrics, joint, alone, labels)),
+/// Compares both models. If the joint one's probabilities only stand for bands, it has only metrics of ranks.
+fn compare(
+    party: &str,
+    (joint, (bands, is_bands_only)): (&[f64], (Option<&Bands>, bool)),
+    alone: &[f64],
+    labels: &[bool],
+) -> Evaluation {
+    let Some(mut metrics) = Comparison::of(joint, alone, labels) else { return Evaluation::default() };
+    if is_bands_only {
+        [metrics.joint.log_loss, metrics.joint.brier, metrics.joint.accuracy] = [f64::NAN; 3];
     }
+    let bands = bands.map(|bands| bands.figures(joint, labels)).unwrap_or_default();
+    let mut sections = report::performance(party, metrics, joint, alone, labels);
+    sections.extend((!bands.is_empty()).then(|| report::bands(&bands)));
+    Evaluation { metrics: Some(metrics), bands, sections }
 }

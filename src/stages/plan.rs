@@ -50,12 +50,18 @@ impl Plan {
     }
 
     pub fn score_guard(&self) -> ScoreGuard<'_> {
-        ScoreGuard { guard: &self.guard, score_step: self.sharing.score_step }
+        ScoreGuard { guard: &self.guard, sharing: self.sharing }
     }
 
-    /// Returns a copy with another model and other privacy, for a simulation that compares them.
+    /// Returns a copy with another model and other privacy, for a simulation that compares them. It compares
+    /// scores, so it does without `bands_only`.
     pub fn varied(&self, roster: &Roster, model: ModelTable, privacy: PrivacySettings) -> Self {
         let agreement = self.agreement.varied(model, privacy);
-        Self { disclosures: notice::of_training(roster, &agreement), agreement, ..self.clone() }
+        Self {
+            disclosures: notice::of_training(roster, &agreement),
+            agreement,
+            sharing: Sharing { bands_only: false, ..self.sharing },
+            ..self.clone()
+        }
     }
 }

@@ -28,9 +28,15 @@ const MIN_EFFECTIVE_ROWS: f64 = 20.0;
 const NO_SIGNAL: &str = "the rarer class does not show among the flipped labels, so there is nothing to fit; \
                          raise `label_epsilon` or add rows";
 
-/// Refuses a sole partner's single column, which would be its part of every score.
-pub fn check_single_column(context: &mut Context, data: &TrainingData, plan: &Plan) -> Result<()> {
-    let ModelSettings::Logistic(_) = plan.agreement.model else { return Ok(()) };
+/// Refuses a sole partner's single column, which every score would spell out, and too few sealed trees.
+pub fn check_scores(context: &mut Context, data: &TrainingData, plan: &Plan) -> Result<()> {
+    match plan.agreement.model {
+        ModelSettings::Boost(_) if !plan.agreement.model.is_sealed() => return Ok(()),
+        ModelSettings::Boost(settings) => {
+            plan.score_guard().check_trees(context, settings.trees - settings.local_trees)?
+        }
+        ModelSettings::Logistic(_) => {}
+    }
     let rows = Vec::from_iter(0..data.input.rows.len());
     let usable = data
         .with_rules()

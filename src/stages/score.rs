@@ -2,13 +2,14 @@
 
 use verfed_core::format::count;
 use verfed_core::{Result, Role, Roster, refuse};
+use verfed_data::bands::Bands;
 use verfed_data::model::Predictor;
 use verfed_data::scorecard::RowPoints;
 use verfed_data::target::pick;
 use verfed_protocols::context::Context;
-use verfed_protocols::cross_product::CrossProduct;
+
 use verfed_protocols::disclosure::summed_partners;
-use verfed_protocols::scoring::{self, Batch, Rounding, doubts};
+use verfed_protocols::scoring::{Batch, JointScorer, Rounding, doubts};
 
 use super::align::NOTHING_IN_COMMON;
 use super::plan::Plan;
@@ -20,7 +21,10 @@ const LONG_FILE: usize = 100;
 
 /// The scores of some rows, at the label party.
 pub struct Scores {
+    /// Each row's probability or, if `is_bands_only`, the midpoint of its band.
     pub probabilities: Vec<f64>,
+    pub bands: Option<Bands>,
+    pub is_bands_only: bool,
     /// Each row's points and reasons, under a scorecard.
     pub row_points: Option<Vec<RowPoints>>,
     /// The name of each reason that a row can have.
@@ -32,19 +36,23 @@ pub struct Scores {
 /// Scores a batch of `input`'s rows jointly.
 pub fn run(context: &mut Context, batch: Batch, input: &Input, plan: &Plan) -> Result<Option<Scores>> {
     context.stage("score", |context| {
-        let product = &mut CrossProduct::new(plan.agreement.model.cipher());
+        let (bands, terms) = (plan.agreement.score.bands.as_ref(), plan.sharing.terms(batch.predictor));
+        let mut scorer =
+            JointScorer::start(context, plan.agreement.model.cipher(), batch.predictor, bands, terms)?;
         if context.role() == Role::Label {
-            let (probabilities, row_points) = scoring::label_party(context, product, batch)?;
+            let (probabilities, row_points) = scorer.label_party(context, batch)?;
             return Ok(Some(Scores {
                 probabilities,
+                bands: bands.cloned(),
+                is_bands_only: scorer.is_bands_only(),
                 row_points,
                 reasons: reasons(context.link.roster(), batch.predictor),
                 warnings: None,
             }));
         }
-        let step = batch.predictor.score_step(plan.sharing.score_step);
-        let rounding = Rounding { step, ids: &pick(&input.id_list(), batch.rows), secret: &plan.secret };
-        scoring::feature_party(context, product, batch, rounding).map(|()| None)
+        let rounding =
+            Rounding { step: terms.step, ids: &pick(&input.id_list(), batch.rows), secret: &plan.secret };
+        scorer.feature_party(context, batch, rounding).map(|()| None)
     })
 }
 

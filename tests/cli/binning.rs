@@ -36,7 +36,7 @@ fn a_float_widened_to_a_double_scores_the_same_either_way_round() {
     let widened = draws.column(|row| f64::from(tenths[row] as f32));
     let y = draws.labels(|row| tenths[row]);
     let width = format!("{WOE}\nbins.method = 'width'");
-    for settings in [WOE, &width, "model.kind = 'boost'\nmodel.trees = 4"] {
+    for settings in [WOE, &width, "model.kind = 'boost'\nmodel.protocol = 'secureboost'\nmodel.trees = 4"] {
         for (trained, later) in [(&tenths, &widened), (&widened, &tenths)] {
             let workspace = with_column(&mut draws, trained, &y, settings);
             workspace.succeed(TRAIN);
@@ -75,7 +75,9 @@ fn a_common_value_at_either_end_is_scored_by_its_own_rate() {
     let (uniform, is_end) = (draws.uniform(), |row: usize| row < 48);
     let x = draws.column(|row| if is_end(row) { [-1.0, 999.0][row % 2] } else { 100.0 * uniform[row] });
     let y = draws.labels(|row| if is_end(row) { f64::from(row >= 8) } else { 0.12 });
-    for settings in ["model.kind = 'boost'\nmodel.depth = 2\nsplit.test = 0", WOE] {
+    for settings in
+        ["model.kind = 'boost'\nmodel.protocol = 'secureboost'\nmodel.depth = 2\nsplit.test = 0", WOE]
+    {
         let workspace = with_column(&mut draws, &x, &y, settings);
         workspace.succeed(TRAIN);
         let scores = workspace.predictions();

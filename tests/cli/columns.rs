@@ -99,7 +99,7 @@ fn dates_row_numbers_and_rounding_noise_are_left_out_with_that_reason() {
     let workspace = Workspace::with_tables(&[("y", &labels), ("x", &x)], &columns, "");
     for settings in [
         "",
-        "model.kind = 'boost'\nmodel.trees = 1",
+        "model.kind = 'boost'\nmodel.protocol = 'secureboost'\nmodel.trees = 1",
         "prepare.encode = 'woe'\nbins.method = 'quantile'\nshop.keep = 'income'",
     ] {
         workspace.set(settings);
@@ -121,9 +121,11 @@ fn levels_are_pooled_by_their_rows() {
     let mut draws = Draws::new(150 * 80);
     let (risks, districts) = (draws.normal(), draws.column(|row| format!("district {}", row % 150)));
     let workspace = with_column(&mut draws, &districts, |row| 1.3 * risks[row % 150], "");
-    for settings in
-        ["model.protocol = 'open'", "model.kind = 'boost'\nmodel.trees = 3", "prepare.encode = 'woe'"]
-    {
+    for settings in [
+        "model.protocol = 'open'",
+        "model.kind = 'boost'\nmodel.protocol = 'secureboost'\nmodel.trees = 3",
+        "prepare.encode = 'woe'",
+    ] {
         workspace.set(settings);
         workspace.succeed(TRAIN);
         // Log odds of deviation 1.3 give an AUC of 0.79.

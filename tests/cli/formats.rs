@@ -85,9 +85,22 @@ fn a_run_that_stopped_in_format_1_resumes_with_its_keys_and_its_ledger() {
 fn each_kind_of_step_in_format_1_is_carried_on_from() {
     for (fixture, steps) in [("unfinished-trees", 3), ("unfinished-textbook", 3), ("unfinished-sgd", 2)] {
         let (saved, workspace) = stopped(fixture);
+        workspace.write(
+            "job.toml",
+            &workspace
+                .read("job.toml")
+                .replace("kind = \"boost\"", "kind = 'boost'\nprotocol = 'secureboost'"),
+        );
         workspace.succeed("train job.toml --simulate").saying(&format!("alignment and {steps} steps"));
         assert!(gap(&saved, &workspace) < 1e-9, "{fixture}");
     }
+}
+
+#[test]
+fn open_trees_of_format_1_whose_job_does_not_name_them_keep_their_rows_and_grow_sealed() {
+    let (_, workspace) = stopped("unfinished-trees");
+    workspace.succeed("train job.toml --simulate").saying("keeps its rows and its split, and fits again");
+    assert!(workspace.json("out/train/bank/model.json")["sealed"].is_array());
 }
 
 #[test]

@@ -180,27 +180,20 @@ fn correlations_over_few_rows_are_refused() {
 }
 
 #[test]
-fn trees_run_only_by_name_and_on_enough_rows() {
+fn trees_need_enough_rows_and_a_saved_forest_scores_under_any_job() {
     let trees = "model.kind = 'boost'\nmodel.trees = 2";
-    let workspace = normal_tables(400, 150, [2, 2], trees);
-    workspace.succeed("train job.toml --simulate --out rehearsal").saying("a deployment would be refused");
+    let workspace = normal_tables(400, 150, [2, 2], &format!("{trees}\nmodel.protocol = 'secureboost'"));
     workspace.deploy();
-    for command in ["check job.toml --offline", TRAIN] {
-        both(&workspace, command, 2, "add protocol = \"secureboost\" under [model]");
-    }
-    workspace.edit("job.toml", "model.trees", "model.protocol = 'sealed'\nmodel.trees");
-    workspace.refuse("train job.toml --simulate", "no sealed trees");
-    workspace.edit("job.toml", "'sealed'", "'secureboost'");
     both(&workspace, TRAIN, 0, "2 trees");
     workspace.edit("job.toml", "model.protocol = 'secureboost'\n", "");
     both(&workspace, "predict job.toml --model out/train", 0, "done in");
 
-    let workspace = normal_tables(28, 14, [2, 2], &format!("{trees}\nmodel.protocol = 'secureboost'"));
+    let workspace = normal_tables(28, 14, [2, 2], "model.kind = 'boost'\nmodel.trees = 5");
     workspace.deploy();
     let [bank, shop] = ["bank", "shop"].map(|name| workspace.start(&format!("{TRAIN} --as {name}")));
     bank.finish().with_status(2).saying("labels-from-sums");
     shop.finish().with_status(2).saying("columns-from-sums");
-    workspace.edit("job.toml", trees, "");
+    workspace.edit("job.toml", "model.kind = 'boost'", "model.protocol = 'secureboost'");
     workspace.refuse("check job.toml --simulate", "needs kind = \"boost\"");
 }
 

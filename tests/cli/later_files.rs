@@ -6,7 +6,8 @@ use crate::workspace::{Row, Workspace, number};
 
 const ROWS: usize = 600;
 const PREDICT: &str = "predict job.toml --simulate --model out/train";
-const KINDS: [&str; 3] = ["", "prepare.encode = 'woe'", "model.kind = 'boost'\nmodel.trees = 8"];
+const KINDS: [&str; 3] =
+    ["", "prepare.encode = 'woe'", "model.kind = 'boost'\nmodel.protocol = 'secureboost'\nmodel.trees = 8"];
 
 fn repeated(cells: &[&str], rows: usize) -> Vec<String> {
     (0..rows).map(|row| format!("\"{}\"", cells[row % cells.len()])).collect()

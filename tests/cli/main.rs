@@ -1,6 +1,7 @@
 //! The `verfed` binary, run as its users run it.
 
 mod alignment;
+mod bands;
 mod binning;
 mod columns;
 mod consortium;
@@ -25,6 +26,7 @@ mod reading;
 mod rehearsal;
 mod respelling;
 mod resuming;
+mod sealed_trees;
 mod serving;
 mod synthetic;
 mod trees;

@@ -61,7 +61,7 @@ fn a_new_model_leaves_no_table_of_the_old_one() {
     };
     workspace.succeed("train job.toml --simulate");
     assert_eq!(tables(), [true, true, false]);
-    workspace.edit("job.toml", "max_passes = 2", "kind = 'boost'\ntrees = 1");
+    workspace.edit("job.toml", "max_passes = 2", "kind = 'boost'\ntrees = 1\ndepth = 2");
     workspace.edit("job.toml", "encode = 'woe'", "");
     workspace.succeed("train job.toml --simulate --force").saying("`[scorecard]` has no effect");
     assert_eq!(tables(), [false, false, true]);

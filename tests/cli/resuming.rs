@@ -43,6 +43,7 @@ fn a_rerun_ends_with_the_uninterrupted_model_and_spends_nothing() {
             1,
             "[model]\nkind = 'boost'\nprotocol = 'secureboost'\nlocal_trees = 1\nearly_stopping = 30\ndepth = 2\ntrees = 12",
         ),
+        (1, "[model]\nkind = 'boost'\nlocal_trees = 1\nearly_stopping = 30\ndepth = 2\nbins = 4\ntrees = 9"),
         (1, "[model]\nprotocol = 'noisy-residuals'\noptimizer = 'sgd'\nbatch_size = 400\nepochs = 9"),
     ] {
         let workspace = deployed(settings);

@@ -16,6 +16,7 @@ use crate::synthetic::{Draws, sigmoid};
 use crate::workspace::{Running, Workspace, number};
 
 const SERVE: &str = "serve job.toml --model out/train";
+const SEALED_TREES: &str = "kind = 'boost'\ntrees = 5\ndepth = 2\nbins = 4\n";
 const QUICK: &str = "[model]\ncipher = 'plain'\nmax_passes = 3\n";
 
 struct Client(String);
@@ -125,9 +126,11 @@ fn online_scores_equal_batch_scores() {
     for workspace in [
         Workspace::new(&format!("{QUICK}[prepare]\nencode = 'woe'")),
         Workspace::new(&format!("{QUICK}[prepare]\ncrosses = [['bank.mean_area', 'shop.worst_area']]")),
-        Workspace::new(&format!("{QUICK}kind = 'boost'")),
+        Workspace::new(&format!("{QUICK}kind = 'boost'\nprotocol = 'secureboost'")),
+        Workspace::new(&format!("{QUICK}{SEALED_TREES}")),
         four_parties(QUICK),
-        four_parties(&format!("{QUICK}kind = 'boost'")),
+        four_parties(&format!("{QUICK}kind = 'boost'\nprotocol = 'secureboost'")),
+        four_parties(&format!("{QUICK}{SEALED_TREES}")),
     ] {
         let workspace = trained(workspace);
         workspace.succeed("predict job.toml --simulate --model out/train");
@@ -142,6 +145,20 @@ fn online_scores_equal_batch_scores() {
             }
         }
     }
+}
+
+#[test]
+fn under_bands_only_the_service_gives_a_band_and_scores_one_id_only_so_often() {
+    let workspace = Workspace::new(&format!(
+        "bands_only = true\nmax_scores_an_id_a_day = 3\n{QUICK}{SEALED_TREES}[score]\nbands = [0.3, 0.6]"
+    ));
+    let workspace = trained(workspace);
+    workspace.succeed("predict job.toml --simulate --model out/train");
+    let (rows, (client, _all)) = (workspace.rows("out/predict/bank/scores.csv"), simulate(&workspace));
+    for (row, result) in rows.iter().zip(client.batch(rows.iter().take(100).map(|row| row["id"].as_str()))) {
+        assert_eq!(result, json!({ "band": number(row, "band") as u64 }));
+    }
+    assert_eq!(client.statuses(["p001", "p001", "p001", "p002"]), [200, 200, 429, 200]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Boosted trees.
+//! Boosted trees from open histograms.
 
 use serde_json::Value;
 
@@ -8,7 +8,7 @@ use crate::workspace::{Workspace, number};
 const SCORES: &str = "out/train/bank/scores.csv";
 
 fn job(settings: &str) -> String {
-    format!("[model]\nkind = 'boost'\n{settings}\n")
+    format!("[model]\nkind = 'boost'\nprotocol = 'secureboost'\n{settings}\n")
 }
 
 fn train(workspace: Workspace) -> Workspace {

@@ -29,6 +29,20 @@ impl Bits {
         Self { words, len }
     }
 
+    /// Makes a vector of one bit over and over.
+    pub fn filled(bit: bool, len: usize) -> Self {
+        Self::from_words(vec![u64::from(bit).wrapping_neg(); len.div_ceil(64)], len)
+    }
+
+    /// Looks each code up in a table of bits. A code past its end gives zero.
+    pub fn looked_up(codes: &[u8], table: &[bool]) -> Self {
+        let table: [bool; 256] = std::array::from_fn(|code| table.get(code) == Some(&true));
+        let word = |codes: &[u8]| {
+            codes.iter().rfold(0, |word, &code| word << 1 | u64::from(table[usize::from(code)]))
+        };
+        Self { words: codes.chunks(64).map(word).collect(), len: codes.len() }
+    }
+
     pub fn from_bools(bits: &[bool]) -> Self {
         let word = |bits: &[bool]| bits.iter().rfold(0, |word, &bit| word << 1 | u64::from(bit));
         Self { words: bits.chunks(64).map(word).collect(), len: bits.len() }
@@ -121,6 +135,12 @@ impl Bits {
             ((u128::from(next) << 64 | u128::from(self.words[index])) >> (range.start % 64)) as u64
         };
         Self::from_words((range.start / 64..).take(range.len().div_ceil(64)).map(word).collect(), range.len())
+    }
+
+    /// Cuts the vector into so many parts of equal length.
+    pub fn split(&self, parts: usize) -> Vec<Self> {
+        let len = self.len / parts.max(1);
+        (0..parts).map(|part| self.range(part * len..(part + 1) * len)).collect()
     }
 
     /// Gathers the bits at these public indices.

@@ -62,3 +62,30 @@ pub fn add_products(sums: &mut [u64], a: &[i64], b: &[i64]) {
         *sum = sum.wrapping_add_signed(a.wrapping_mul(*b));
     }
 }
+
+/// Adds up the values that have each code below `count`, modulo 2^64.
+pub fn histogram(values: &[u64], codes: &[u8], count: usize) -> Vec<u64> {
+    let mut sums = [0u64; 256];
+    for (value, &code) in values.iter().zip(codes) {
+        sums[usize::from(code)] = sums[usize::from(code)].wrapping_add(*value);
+    }
+    sums[..count].into()
+}
+
+/// Writes 1 where the code is marked, and 0 elsewhere.
+pub fn indicate_any(codes: &[u8], marked: &[bool], out: &mut [i64]) {
+    for (slot, &code) in out.iter_mut().zip(codes) {
+        *slot = marked[usize::from(code)].into();
+    }
+}
+
+/// Adds up the marked ones among vectors of one length, modulo 2^64.
+pub fn sum_marked(vectors: &[Vec<u64>], marked: &[bool]) -> Vec<u64> {
+    let mut sums = vec![0u64; vectors[0].len()];
+    for (vector, _) in vectors.iter().zip(marked).filter(|pair| *pair.1) {
+        for (sum, value) in sums.iter_mut().zip(vector) {
+            *sum = sum.wrapping_add(*value);
+        }
+    }
+    sums
+}

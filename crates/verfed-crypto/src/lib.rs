@@ -14,6 +14,7 @@ mod permutation;
 mod prg;
 pub mod rsa;
 mod secret;
+pub mod tables;
 pub mod transfer;
 pub mod waves;
 

@@ -2,9 +2,11 @@
 //!
 //! A tree's leaves are numbered from left to right, so each side of a split is a run of them. A party
 //! holds only its own splits. Each closes, for a row, the leaves on the side that the row does not
-//! take; the one leaf that no party closes is the row's.
+//! take; the one leaf that no party closes is the row's. In a sealed tree, a run of leaves that no party splits
+//! counts as its last.
 
 use verfed_core::PartyId;
+use verfed_crypto::bits::Bits;
 
 use crate::bins::Bins;
 use crate::encoding::Feature;
@@ -23,6 +25,17 @@ pub struct Forest {
     /// The log odds before the first tree. It is zero at a feature party.
     pub base: f64,
     pub trees: Vec<Tree>,
+    /// If the trees are sealed, the partner's side of each. The list is empty at a feature party.
+    pub sealed: Option<Vec<Turn>>,
+}
+
+/// What the label party knows of the partner that a sealed tree was grown with.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Turn {
+    /// Its place among the feature parties.
+    pub partner: usize,
+    /// The leaves under each of its splits, in its own order.
+    pub splits: Vec<Span>,
 }
 
 /// One party's part of a tree: its own splits, and at the label party the leaves' values.
@@ -81,6 +94,25 @@ impl Forest {
         self.trees.iter().map(|tree| tree.leaves).sum()
     }
 
+    /// Finds whether each row goes left at each of this party's splits, tree by tree.
+    pub fn sides(&self, columns: &[&Column], rows: &[usize]) -> Vec<Vec<Bits>> {
+        // A level that counts as average gets a code past every bin.
+        let code = |bin: Option<u8>| bin.unwrap_or(u8::MAX);
+        let place = |(bins, column): (&Bins, &&Column)| {
+            bins.place(&column.values, rows).into_iter().map(code).collect()
+        };
+        let codes: Vec<Vec<_>> = self.bins.iter().zip(columns).map(place).collect();
+        let side = |Split { feature, left, .. }: &Split| {
+            let mut table = [false; 256];
+            table[usize::from(u8::MAX)] = self.is_larger(*feature, left);
+            for &bin in left {
+                table[usize::from(bin)] = true;
+            }
+            Bits::looked_up(&codes[*feature], &table)
+        };
+        self.trees.iter().map(|tree| tree.splits.iter().map(side).collect()).collect()
+    }
+
     /// Marks, for each row in turn, the leaves of each tree that this party's splits close.
     pub fn closed(&self, columns: &[&Column], rows: &[usize]) -> Vec<bool> {
         let codes: Vec<_> =
@@ -130,6 +162,12 @@ impl Forest {
         self.bins.iter().map(Bins::kind).eq(features.iter().map(|feature| feature.bins.kind()))
             && self.bins.iter().all(Bins::is_sound)
             && self.trees.iter().all(sound)
+            && self
+                .sealed
+                .iter()
+                .flatten()
+                .zip(&self.trees)
+                .all(|(turn, tree)| turn.splits.iter().all(|&span| is_within(span, tree.leaves)))
             && self.sizes.len() == self.bins.len()
             && (1..=MAX_LEAVES).contains(&self.leaves())
     }

@@ -4,6 +4,7 @@
 //! scores them, and [`metrics`] compare the scores with a [`target`].
 
 pub mod algebra;
+pub mod bands;
 pub mod bins;
 pub mod embedding;
 pub mod encoding;

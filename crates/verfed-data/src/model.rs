@@ -13,6 +13,9 @@ use crate::objective::{Objective, calibrated};
 use crate::scorecard::Scorecard;
 use crate::table::{Column, Schema};
 
+/// The coarsest default `score_step`, which moves a probability by at most 0.002.
+pub const USUAL_STEP: f64 = 1.0 / 64.0;
+
 /// One party's saved model: its predictor, and the facts of the run that trained it.
 pub struct Model {
     /// The training run. Parts of different runs do not fit together.
@@ -121,7 +124,19 @@ impl Model {
 
         let is_partner =
             |cross: &InteractionTerm| self.parties.iter().skip(1).any(|name| *name == cross.partner);
-        self.predictor.is_sound() && self.predictor.part.crosses().iter().all(is_partner) && reference
+        let has_turns = self.predictor.part.sealed_forest().is_none_or(|Forest { sealed, trees, .. }| {
+            let turns = sealed.as_deref().unwrap_or_default();
+            self.parties.first() != Some(&self.party)
+                || turns.len() == trees.len()
+                    && turns
+                        .iter()
+                        .zip(trees)
+                        .all(|(turn, tree)| turn.partner < self.parties.len() - 1 && !tree.values.is_empty())
+        });
+        has_turns
+            && self.predictor.is_sound()
+            && self.predictor.part.crosses().iter().all(is_partner)
+            && reference
     }
 }
 
@@ -137,9 +152,20 @@ impl Predictor {
         self.calibration.map_or(probability, |epsilon| calibrated(probability, epsilon))
     }
 
+    /// Undoes [`probability`](Self::probability).
+    pub fn log_odds(&self, probability: f64) -> f64 {
+        let fitted = self
+            .calibration
+            .map_or(probability, |epsilon| epsilon.flip_rate() + epsilon.signal() * probability);
+        (fitted / (1.0 - fitted)).ln()
+    }
+
     /// Returns the step that a feature party rounds its parts to, given its own `score_step`.
     pub fn score_step(&self, setting: Option<f64>) -> f64 {
-        let default = if let Part::Logistic(linear) = &self.part { linear.score_step } else { None };
+        let default = match &self.part {
+            Part::Logistic(linear) => linear.score_step,
+            Part::Boost(_) => Some(USUAL_STEP),
+        };
         setting.or(default).unwrap_or(0.0)
     }
 
@@ -179,6 +205,11 @@ impl Part {
         match self {
             Self::Logistic(_) | Self::Boost(_) => Objective::Logistic,
         }
+    }
+
+    /// Returns the forest, if this is a part of sealed trees.
+    pub fn sealed_forest(&self) -> Option<&Forest> {
+        if let Self::Boost(forest @ Forest { sealed: Some(_), .. }) = self { Some(forest) } else { None }
     }
 
     pub fn crosses(&self) -> &[InteractionTerm] {

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use verfed_core::Result;
-use verfed_data::forest::{GrownTree, Tree};
+use verfed_data::forest::{GrownTree, Span, Tree};
 
 /// The saved steps of a fit, and where new ones go. The default one replays nothing and saves nothing.
 #[derive(Default)]
@@ -26,6 +26,17 @@ pub enum Step {
     GrownTree(GrownTree),
     /// A tree at a feature party.
     Tree(Tree),
+    SealedTree(SealedTree),
+}
+
+/// One party's part of a sealed tree.
+#[derive(Clone, Default)]
+pub struct SealedTree {
+    pub tree: Tree,
+    /// The partner's splits, at the label party.
+    pub partner_splits: Vec<Span>,
+    /// The mean loss of the validation rows after it, at the label party if training stops early.
+    pub validation_loss: Option<f64>,
 }
 
 /// A pass of the sealed protocol, with the state that the next one needs.
@@ -102,7 +113,7 @@ macro_rules! step_results {
         }
     )*};
 }
-step_results!(SealedPass, Pass, Epoch, GrownTree, Tree);
+step_results!(SealedPass, Pass, Epoch, GrownTree, Tree, SealedTree);
 
 /// A step that may find that the fit is over, which is not saved.
 impl<T: StepResult> StepResult for Option<T> {

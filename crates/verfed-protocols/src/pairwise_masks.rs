@@ -3,6 +3,7 @@
 //! ```text
 //! features → coordinator   key share    a fresh Diffie–Hellman share, signed with its pinned key
 //! coordinator → features   key shares   everyone's
+//! first → others           common seed  through the coordinator, under their streams: one stream for all
 //! ```
 //!
 //! With one feature party there is no pair, and nothing is sent.
@@ -18,6 +19,7 @@ use verfed_net::{Fingerprint, Key, Link, Message, RunId, Signature};
 use zeroize::Zeroizing;
 
 const KEY_SHARE: Message<KeyShare> = Message::new("key share");
+const COMMON_SEED: Message<[u8; 32]> = Message::new("common seed");
 const KEY_SHARES: Message<Vec<KeyShare>> = Message::new("key shares");
 
 /// This party's stream with each other feature party. Both ends must draw the same amounts in the
@@ -26,6 +28,8 @@ const KEY_SHARES: Message<Vec<KeyShare>> = Message::new("key shares");
 pub struct PairwiseMasks {
     /// The stream with each other party, and the sign with which this party adds it.
     streams: BTreeMap<PartyId, (i64, Prg)>,
+    /// The stream that all feature parties have.
+    common: Option<Prg>,
 }
 
 impl PairwiseMasks {
@@ -43,6 +47,10 @@ impl PairwiseMasks {
             let shares =
                 partners.iter().map(|&partner| link.receive(partner, KEY_SHARE)).collect::<Result<_>>()?;
             link.broadcast(KEY_SHARES, &shares)?;
+            for &other in &partners[1..] {
+                let seed = link.receive(partners[0], COMMON_SEED)?;
+                link.send(other, COMMON_SEED, &seed)?;
+            }
         }
         if partners.len() == 1 || !partners.contains(&me) {
             return Ok(Self::default());
@@ -64,10 +72,37 @@ impl PairwiseMasks {
         };
         let streams =
             partners.iter().enumerate().filter(|&(_, &other)| other != me).map(stream).collect::<Option<_>>();
-        Ok(Self {
-            streams: streams
-                .ok_or_else(|| link.violation(coordinator, "a key share that its owner did not sign"))?,
-        })
+        let mut streams: BTreeMap<_, (_, Prg)> =
+            streams.ok_or_else(|| link.violation(coordinator, "a key share that its owner did not sign"))?;
+
+        let mut masked = |seed: [u8; 32], other| {
+            let mask: [u8; 32] = streams.get_mut(&other).expect("every pair has a stream").1.bytes();
+            std::array::from_fn(|index| seed[index] ^ mask[index])
+        };
+        let seed = Zeroizing::new(if me == partners[0] {
+            rng.bytes()
+        } else {
+            masked(link.receive(coordinator, COMMON_SEED)?, partners[0])
+        });
+        for &other in partners[1..].iter().filter(|_| me == partners[0]) {
+            link.send(coordinator, COMMON_SEED, &masked(*seed, other))?;
+        }
+        Ok(Self { streams, common: Some(Prg::from_seed(&seed)) })
+    }
+
+    /// Adds masks that cancel in the sum over all feature parties, modulo a small number.
+    pub fn mask_modulo(&mut self, values: &mut [u64], modulus: u64) {
+        for (sign, stream) in self.streams.values_mut() {
+            for value in values.iter_mut() {
+                let mask = stream.random::<u64>() % modulus;
+                *value = (*value + if *sign > 0 { mask } else { modulus - mask }) % modulus;
+            }
+        }
+    }
+
+    /// Draws the next numbers of the stream that all feature parties have.
+    pub fn common(&mut self) -> impl Iterator<Item = u64> {
+        self.common.as_mut().expect("feature parties pair up when they connect").random_iter()
     }
 
     /// Adds masks that cancel in the sum over all feature parties.
@@ -120,7 +155,8 @@ mod tests {
         let results = world(&roster, |context| {
             // The second shop's share is signed with the bank's key.
             let key = &keys[context.link.me().index() % 2];
-            PairwiseMasks::agree(&mut context.link, key, &pins, [0; 16], &mut context.rng).err()
+            let error = PairwiseMasks::agree(&mut context.link, key, &pins, [0; 16], &mut context.rng).err();
+error.inspect(|error| context.link.abort(error.fault()))
         });
         let error = results[1].as_ref().unwrap();
         assert_eq!(error.fault(), Fault::Peer);

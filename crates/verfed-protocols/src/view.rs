@@ -24,6 +24,8 @@ pub struct View {
     pub sealed: Vec<SealedGradient>,
     /// The feature parties' summed part of each scored row's score.
     pub scored_parts: Vec<f64>,
+    /// The first rows that sealed trees scored.
+    pub forest_scores: Vec<ForestScore>,
     /// Each row's node, in each level below a root.
     pub levels: Vec<Vec<Option<u16>>>,
     /// The slot of each row in each of a feature party's own columns.
@@ -48,6 +50,15 @@ pub struct SealedGradient {
     pub rows: usize,
     pub weights: Vec<f64>,
     pub sums: Vec<f64>,
+}
+
+/// One row's score under sealed trees, at the label party.
+pub struct ForestScore {
+    /// The sum of its leaves' values, rounded to `step`.
+    pub total: f64,
+    pub step: f64,
+    /// For each tree, the values of the leaves that the label party's own splits leave open.
+    pub open: Vec<Vec<f64>>,
 }
 
 /// One partner's sums over one node.

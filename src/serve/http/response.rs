@@ -12,7 +12,11 @@ pub type Answer = Result<Score, Refusal>;
 /// A row's score.
 #[derive(Serialize)]
 pub struct Score {
-    pub probability: f64,
+    /// Its probability, unless a partner gives only bands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probability: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub band: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub points: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]

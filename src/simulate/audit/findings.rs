@@ -4,12 +4,12 @@ use faer::{Mat, MatRef};
 use verfed_core::{PartyId, Result};
 use verfed_data::metrics::Metrics;
 use verfed_data::objective::{Objective, calibrated};
-use verfed_protocols::view::{SealedGradient, View};
+use verfed_protocols::view::{ForestScore, SealedGradient, View};
 
 use super::gradients::{self, Block};
 use super::labels::{self, WoeColumn};
 use super::{features, trees};
-use crate::job::OptimizerName;
+use crate::job::{OptimizerName, ProtocolName};
 use crate::outcome::{Finding, Inference, Scenario, Status};
 
 /// The distance, in standard deviations of its column, within which a value counts as recovered.
@@ -154,9 +154,10 @@ pub fn of_label_party(scenario: Scenario, side: &LabelSide) -> Vec<Finding> {
     };
     let (training, last) =
         (from_parts(&view.parts), from_parts(&view.parts[view.parts.len().saturating_sub(1)..]));
-    let held_out = finding(Inference::FeaturesFromHeldOutScores, true, scored, &|known| {
-        features::from_scored_parts(&scored_parts[..scored.nrows()], *step, known, scored.as_ref())
-    });
+    let held_out =
+        finding(Inference::FeaturesFromHeldOutScores, !scored_parts.is_empty(), scored, &|known| {
+            features::from_scored_parts(&scored_parts[..scored.nrows()], *step, known, scored.as_ref())
+        });
     // Scores are what the final model is for, so all that they show is its own.
     vec![
         Finding { found: training.explained, anyway: last.explained, ..training },
@@ -211,6 +212,28 @@ pub fn of_histograms(
         anyway,
         recovered: found,
         ..Finding::new(scenario, name, Inference::BinsFromHistograms, rows, anyway.unwrap_or(0.0))
+    }
+}
+
+/// Scores how often the total of sealed trees names the leaves that a partner's splits chose. Open leaves give
+/// those away as they are.
+pub fn of_totals(scenario: Scenario, name: &str, view: &View, held_out: usize) -> Finding {
+    let has_choice = |score: &&ForestScore| score.open.iter().any(|values| values.len() > 1);
+    let named: Vec<_> = view.forest_scores.iter().filter(has_choice).map(trees::names_its_leaves).collect();
+    let (rows, found) = match scenario.protocol {
+        ProtocolName::Secureboost => (held_out, (held_out > 0).then_some(1.0)),
+        _ => (
+            named.len(),
+            (!named.is_empty())
+                .then(|| named.iter().filter(|&&is_named| is_named).count() as f64 / named.len() as f64),
+        ),
+    };
+    Finding {
+        status: Status::of(found.is_some(), true),
+        found,
+        anyway: found.map(|_| 0.0),
+        recovered: found,
+        ..Finding::new(scenario, name, Inference::LeavesFromScores, rows, 0.0)
     }
 }
 

@@ -55,7 +55,9 @@ impl AuditLog {
             for (scenario, model, privacy) in scenarios {
                 context.progress.part(views.len(), count);
                 let mut plan = job.varied(context.link.roster(), model, privacy);
-                if !scenario.this_job {
+                if scenario.this_job {
+                    plan.sharing = job.sharing;
+                } else {
                     plan.guard = plan.guard.muted(proof);
                 }
                 let split = split::run(context, data, common, &plan)?;
@@ -163,7 +165,13 @@ impl Views<'_> {
             &self.label_party().view,
             &slots,
         );
-        partners.map(of_nodes).chain([of_histograms]).collect()
+        let of_totals = findings::of_totals(
+            scenario,
+            roster.name(roster.label_party()),
+            &self.label_party().view,
+            self.label_party().columns[1].nrows(),
+        );
+        partners.map(of_nodes).chain([of_histograms, of_totals]).collect()
     }
 
     /// Draws the findings on a linear model. `labels` are the true ones of the training rows.
@@ -254,7 +262,7 @@ fn save(folder: &mut Folder, findings: &[Finding]) -> Result<()> {
         let scenario = finding.scenario;
         [
             keyword(&scenario.kind),
-            if scenario.kind == ModelKind::Logistic { keyword(&scenario.protocol) } else { String::new() },
+            keyword(&scenario.protocol),
             if scenario.kind == ModelKind::Logistic { keyword(&scenario.optimizer) } else { String::new() },
             number(scenario.epsilon.map(Epsilon::get)),
             scenario.this_job.to_string(),

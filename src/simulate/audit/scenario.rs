@@ -13,13 +13,20 @@ pub enum Scope {
     AllProtocols,
 }
 
-/// Lists the job's own settings; the logistic protocols; and, if the job has no ε, the worst of each kind
-/// with one.
+/// Lists the job's own settings; both protocols of trees, if it has trees; the logistic protocols; and, if the
+/// job has no ε, the worst of each kind with one.
 pub(super) fn scenarios(agreement: &Agreement, scope: Scope) -> Vec<(Scenario, ModelTable, PrivacySettings)> {
     let (own, epsilon) = (agreement.model_table(), agreement.privacy.label_epsilon);
     let mut choices = vec![(own.kind, own.protocol, own.optimizer, epsilon)];
-    if own.kind == ModelKind::Boost && epsilon.is_none() {
-        choices.push((own.kind, own.protocol, own.optimizer, Some(Epsilon::ONE)));
+    if own.kind == ModelKind::Boost {
+        let open = ProtocolName::Secureboost;
+        choices.push((
+            own.kind,
+            if own.protocol == open { ProtocolName::Sealed } else { open },
+            own.optimizer,
+            epsilon,
+        ));
+        choices.extend(epsilon.is_none().then_some((own.kind, open, own.optimizer, Some(Epsilon::ONE))));
     }
     for (protocol, optimizer, epsilon) in [
         (ProtocolName::Sealed, OptimizerName::Lbfgs, epsilon),

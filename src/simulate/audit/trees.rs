@@ -3,7 +3,7 @@
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat};
 use verfed_core::PartyId;
-use verfed_protocols::view::{Histogram, View};
+use verfed_protocols::view::{ForestScore, Histogram, View};
 
 /// The limit on equations times rows. Past it, the later equations are left out.
 const MAX_ENTRIES: usize = 20_000_000;
@@ -126,4 +126,26 @@ fn project_to_simplex(shares: &mut [f64], allowed: &[bool]) {
     for (share, &allowed) in shares.iter_mut().zip(allowed) {
         *share = if allowed { (*share - level).max(0.0) } else { 0.0 };
     }
+}
+
+/// Tells whether just one choice of an open leaf in each tree gives a row's rounded total. A search that has not
+/// ended after many steps has met so many near misses that it counts as finding several.
+pub(super) fn names_its_leaves(ForestScore { total, step, open }: &ForestScore) -> bool {
+    const MAX_STEPS: usize = 20_000;
+    // The least and the most that the trees from each one on can add.
+    let mut reach = vec![[0.0; 2]; open.len() + 1];
+    for (tree, values) in open.iter().enumerate().rev() {
+        let [least, most] =
+            [f64::min, f64::max].map(|extreme| values.iter().copied().reduce(extreme).unwrap_or(0.0));
+        reach[tree] = [reach[tree + 1][0] + least, reach[tree + 1][1] + most];
+    }
+    let (mut pending, mut found) = (vec![(0, *total)], 0);
+    for _ in 0..MAX_STEPS {
+        let Some((tree, left)) = pending.pop().filter(|_| found < 2) else { return found == 1 };
+        if (reach[tree][0] - step / 2.0..=reach[tree][1] + step / 2.0).contains(&left) {
+            found += usize::from(tree == open.len());
+            pending.extend(open.get(tree).into_iter().flatten().map(|value| (tree + 1, left - value)));
+        }
+    }
+    false
 }

@@ -38,14 +38,15 @@ pub(super) fn joint<'a>(
         .iter()
         .zip(&layouts)
         .flat_map(|(feature, ordered)| [ordered, &feature.slots[..], &feature.codes]);
-    // Format 1 gave the values at a column's ends no bins of their own.
+    // Format 1 had no sealed trees, and gave the values at a column's ends no bins of their own.
     let as_in_format_1 = &|| {
-        selected.features.iter().all(|feature| {
-            let index = data.position(&feature.name);
-            let (values, rules) = (&data.candidates[index].values, &data.rules[index]);
-            feature.woe().is_some()
-                || !bins::ends_change_tree_bins(values, &split.train, rules, settings.bins)
-        })
+        settings.protocol == trees::Protocol::Secureboost
+            && selected.features.iter().all(|feature| {
+                let index = data.position(&feature.name);
+                let (values, rules) = (&data.candidates[index].values, &data.rules[index]);
+                feature.woe().is_some()
+                    || !bins::ends_change_tree_bins(values, &split.train, rules, settings.bins)
+            })
     };
     problem.open_journal(
         context,

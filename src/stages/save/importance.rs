@@ -35,20 +35,17 @@ pub(super) fn save(
     let parties = statistics.gains.iter().map(|&(owner, gain)| Importance {
         name: owner.map_or(name, |partner| roster.name(partner)).into(),
         share: gain / total,
-        splits: None,
+        splits: forest.sealed.as_ref().map(|_| gain as usize),
     });
     let parties: Vec<_> = parties.collect();
 
-    let of_party =
-        |row: &Importance| [row.name.clone(), "(all)".into(), row.share.to_string(), String::new()];
-    let of_column = |row: &Importance| {
-        [
-            name.into(),
-            format!("{name}.{}", row.name),
-            row.share.to_string(),
-            row.splits.unwrap_or(0).to_string(),
-        ]
-    };
+    // In sealed trees nobody knows a gain, and each split counts as 1.
+    let gain_share =
+        |row: &Importance| if forest.sealed.is_some() { String::new() } else { row.share.to_string() };
+    let splits = |row: &Importance| row.splits.map(|splits| splits.to_string()).unwrap_or_default();
+    let of_party = |row: &Importance| [row.name.clone(), "(all)".into(), gain_share(row), splits(row)];
+    let of_column =
+        |row: &Importance| [name.into(), format!("{name}.{}", row.name), gain_share(row), splits(row)];
     let lines = parties.iter().map(of_party).chain(columns.iter().map(of_column));
     folder.stage_sheet("importance.csv", ["party", "feature", "gain_share", "splits"], lines)?;
     Ok([parties, columns])

@@ -55,6 +55,7 @@ pub fn training(
                 .scores
                 .as_ref()
                 .map_or_else(Vec::new, |scores| scores.probabilities[..split.test.len()].to_vec()),
+            is_bands_only: fitted.scores.as_ref().is_some_and(|scores| scores.is_bands_only),
             training: fitted.training.clone(),
             selection,
             warnings: context.progress.warnings().to_vec(),

@@ -13,6 +13,7 @@ use crate::checkpoint::Origin;
 use crate::output::Folder;
 use crate::stages::checkpointer::is_of_run;
 use crate::stages::fitted_model::FittedModel;
+use crate::stages::score::Scores;
 use crate::store;
 
 /// Refuses to go on where the folder holds a finished model.
@@ -59,8 +60,10 @@ pub(super) fn save(
 
 /// Collects what `drift` will compare new rows with, at the label party.
 fn reference(FittedModel { selected, scores, .. }: &FittedModel) -> Option<Reference> {
-    let probabilities = &scores.as_ref()?.probabilities;
-    let bins = Bins::Ranges { cuts: quantile_cuts(probabilities.clone(), 10), special: Vec::new() };
+    let Scores { probabilities, bands, is_bands_only, .. } = scores.as_ref()?;
+    let bands = bands.as_ref().filter(|_| *is_bands_only);
+    let cuts = bands.map_or_else(|| quantile_cuts(probabilities.clone(), 10), |bands| bands.cuts().into());
+    let bins = Bins::Ranges { cuts, special: Vec::new() };
     let sizes = bins.sizes(
         &bins.assign(&Values::Numbers(probabilities.clone()), &(0..probabilities.len()).collect::<Vec<_>>()),
     );

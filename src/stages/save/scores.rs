@@ -54,7 +54,9 @@ fn save(
     last_column: Option<&str>,
     lines: impl IntoIterator<Item = Line>,
 ) -> Result<()> {
-    let mut header = vec!["id".to_owned(), "probability".into()];
+    let mut header = vec!["id".to_owned()];
+    header.extend((!scores.is_bands_only).then(|| "probability".into()));
+    header.extend(scores.bands.as_ref().map(|_| "band".into()));
     if scores.row_points.is_some() {
         header.push("points".into());
         header.extend((1..=REASONS).map(|rank| format!("reason_{rank}")));
@@ -69,7 +71,10 @@ fn save(
         )?;
         for Line { row, place, remark } in lines {
             let mut cells = vec![input.ids.shown(row)];
-            cells.extend(place.map(|place| scores.probabilities[place].to_string()));
+            if let Some(probability) = place.map(|place| scores.probabilities[place]) {
+                cells.extend((!scores.is_bands_only).then(|| probability.to_string()));
+                cells.extend(scores.bands.as_ref().map(|bands| bands.of(probability).to_string()));
+            }
             if let Some(own) =
                 scores.row_points.as_ref().zip(place).map(|(row_points, place)| &row_points[place])
             {

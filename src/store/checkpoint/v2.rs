@@ -27,6 +27,7 @@ pub(super) enum Step {
     GrownTree(GrownTree),
     Tree(Tree),
     Format1Pass(Pass),
+    SealedTree(SealedTree),
 }
 
 stored! {
@@ -36,6 +37,7 @@ stored! {
         train: Vec<usize>,
         test: Vec<usize>,
         joint: Vec<f64>,
+        is_bands_only: bool,
         training: Training,
         selection: Option<Selection>,
         warnings: Vec<String>,
@@ -48,6 +50,12 @@ stored! {
         converged: Option<bool>,
         loss: Vec<f64>,
         validation_loss: Vec<f64>,
+    }
+
+    struct SealedTree for journal::SealedTree {
+        tree: Tree,
+        partner_splits: Vec<[usize; 3]>,
+        validation_loss: Option<f64>,
     }
 
     struct Selection for outcome::Selection { candidates: usize, kept: usize }
@@ -137,6 +145,7 @@ impl Stored for Step {
             }
             journal::Step::GrownTree(tree) => Self::GrownTree(Stored::of(tree)),
             journal::Step::Tree(tree) => Self::Tree(Stored::of(tree)),
+            journal::Step::SealedTree(tree) => Self::SealedTree(Stored::of(tree)),
         }
     }
 
@@ -150,6 +159,7 @@ impl Stored for Step {
             Self::Epoch { weights, loss } => journal::Step::Epoch(Epoch { weights, loss }),
             Self::GrownTree(tree) => journal::Step::GrownTree(tree.open()),
             Self::Tree(tree) => journal::Step::Tree(tree.open()),
+            Self::SealedTree(tree) => journal::Step::SealedTree(tree.open()),
         }
     }
 }

@@ -170,7 +170,13 @@ impl Part {
             }
             Self::Boost { bins, base, trees } => {
                 let sizes = vec![Vec::new(); bins.len()];
-                model::Part::Boost(forest::Forest { bins: bins.open(), sizes, base, trees: trees.open() })
+                model::Part::Boost(forest::Forest {
+                    bins: bins.open(),
+                    sizes,
+                    base,
+                    trees: trees.open(),
+                    sealed: None,
+                })
             }
         }
     }

@@ -134,7 +134,16 @@ stored! {
         weight: f64,
     }
 
-    struct Forest for forest::Forest { bins: Vec<Bins>, sizes: Vec<Vec<usize>>, base: f64, trees: Vec<Tree> }
+    struct Forest for forest::Forest {
+        bins: Vec<Bins>,
+        sizes: Vec<Vec<usize>>,
+        base: f64,
+        trees: Vec<Tree>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sealed: Option<Vec<Turn>>,
+    }
+
+    struct Turn for forest::Turn { partner: usize, splits: Vec<[usize; 3]> }
 
     struct Reference for model::Reference {
         alone: Option<Predictor>,

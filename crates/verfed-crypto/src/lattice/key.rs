@@ -36,13 +36,19 @@ impl SecretKey {
         bytes
     }
 
-    /// Encrypts up to [`Parameters::rows`] values into [`Parameters::ciphertext_bytes`] bytes.
+    /// Encrypts [`Parameters::rows`] values of each stacked column, end to end, into
+    /// [`Parameters::ciphertext_bytes`] bytes. Values that are left out at the end are zero.
     pub fn encrypt(&self, parameters: &Parameters, values: &[i64], rng: &mut Prg, out: &mut [u8]) {
-        assert!(values.len() <= parameters.rows() && out.len() == parameters.ciphertext_bytes());
-        // Reversing this column once spares reversing every plain one.
+        let rows = parameters.rows();
+        assert!(values.len() <= rows * parameters.stacked() && out.len() == parameters.ciphertext_bytes());
+        // Reversing these columns once spares reversing every plain one.
         let mut message = Limb::zero();
-        for (coefficient, &value) in message.words_mut()[..parameters.rows()].iter_mut().rev().zip(values) {
-            *coefficient = value as u64;
+        for (place, column) in
+            message.words_mut().chunks_mut(rows * parameters.packed()).zip(values.chunks(rows))
+        {
+            for (coefficient, &value) in place[..rows].iter_mut().rev().zip(column) {
+                *coefficient = value as u64;
+            }
         }
         self.encrypt_coefficients(parameters.primes(), message, rng, out);
     }
@@ -57,7 +63,7 @@ impl SecretKey {
     pub(super) fn phases(&self, parameters: &Parameters, reply: &[u8]) -> Zeroizing<Vec<u128>> {
         assert_eq!(reply.len(), parameters.reply_bytes());
         let engine = self.engine;
-        let mut phases = Zeroizing::new(vec![0u128; parameters.packed()]);
+        let mut phases = Zeroizing::new(vec![0u128; parameters.sums()]);
         let parts = reply.chunks(parameters.reply_bytes_per_prime());
         for (index, (prime, part)) in parameters.primes().iter().zip(parts).enumerate() {
             let (a, b) = part.split_at(LIMB_BYTES);

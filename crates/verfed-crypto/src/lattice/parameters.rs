@@ -8,6 +8,7 @@ use super::prime::{Factor, MAX_PRIMES, PRIME_BITS, PRIMES, Prime, invert, multip
 #[derive(Clone)]
 pub struct Parameters {
     packed: usize,
+    stacked: usize,
     flood_bits: u32,
     primes: usize,
     /// The constants that take a residue to its share of `x/q`, for each prime of a reply.
@@ -41,7 +42,12 @@ impl Parameters {
     /// Chooses parameters for replies of `packed` columns each, `outputs` sums in all, and plain columns
     /// whose Euclidean norm is at most `norm`. Returns `None` if that is more than the modulus has room for.
     pub fn new(packed: usize, outputs: usize, norm: f64) -> Option<Self> {
-        assert!((1..=DEGREE).contains(&packed));
+        Self::stacking(packed, 1, outputs, norm)
+    }
+
+    /// Does what [`new`](Self::new) does, for ciphertexts that hold `stacked` encrypted columns each.
+    pub fn stacking(packed: usize, stacked: usize, outputs: usize, norm: f64) -> Option<Self> {
+        assert!((1..=DEGREE).contains(&(packed * stacked)));
         let tail = ERROR_TAIL * norm.max(1.0) * (packed as f64).sqrt();
         let flood_bits = (tail.log2() + (outputs.max(1) as f64).log2() + STATISTICAL_BITS).ceil() as u32;
         // Decryption is exact while the noise is below q/2t, which is just under 2^(50·primes − 65).
@@ -51,20 +57,31 @@ impl Parameters {
         let fractions = primes.iter().map(|prime| Fraction::new(prime.p, primes)).collect();
         (norm < 2f64.powi(PRIME_BITS as i32 - 1)).then_some(Self {
             packed,
+            stacked,
             flood_bits,
             primes: count,
             fractions,
         })
     }
 
-    /// Returns the number of plain columns in one plaintext, and of sums in one reply.
+    /// Returns the number of plain columns in one plaintext.
     pub fn packed(&self) -> usize {
         self.packed
     }
 
+    /// Returns the number of encrypted columns in one ciphertext.
+    pub fn stacked(&self) -> usize {
+        self.stacked
+    }
+
+    /// Returns the number of sums in one reply: those of each encrypted column in turn.
+    pub fn sums(&self) -> usize {
+        self.packed * self.stacked
+    }
+
     /// Returns the number of rows in one ciphertext.
     pub fn rows(&self) -> usize {
-        DEGREE / self.packed
+        DEGREE / self.sums()
     }
 
     /// Returns the `bits` for which a reply's noise is uniform in `[−2^bits, 2^bits)`.
@@ -81,7 +98,7 @@ impl Parameters {
     }
 
     pub(super) fn reply_bytes_per_prime(&self) -> usize {
-        LIMB_BYTES + 8 * self.packed
+        LIMB_BYTES + 8 * self.sums()
     }
 
     pub(super) fn primes(&self) -> &'static [Prime] {
@@ -90,7 +107,7 @@ impl Parameters {
 
     /// Lists the coefficients of a product that hold the inner products.
     pub(super) fn wanted(&self) -> impl Iterator<Item = usize> {
-        (1..=self.packed).map(|column| column * self.rows() - 1)
+        (1..=self.sums()).map(|column| column * self.rows() - 1)
     }
 
     /// Computes the share of `2^128·x/q` that comes from `residue`, below 2^52, of `x` modulo prime `index`.

@@ -81,7 +81,7 @@ impl Sums {
         rng: &mut Prg,
         out: &mut [u8],
     ) {
-        assert!(masks.len() == parameters.packed() && out.len() == parameters.reply_bytes());
+        assert!(masks.len() == parameters.sums() && out.len() == parameters.reply_bytes());
         let (engine, primes) = (self.engine, parameters.primes());
         let mut message = Limb::zero();
         for (wanted, &mask) in parameters.wanted().zip(masks) {

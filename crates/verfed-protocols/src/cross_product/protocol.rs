@@ -126,6 +126,22 @@ impl CrossProduct {
         self.run(context, peer, Some(a), Some(b), Recipient::Multiplier)?.1.finish(&mut context.link)
     }
 
+    /// Runs two products at once as [`exchange`](Self::exchange) does, and leaves both in shares modulo 2^64.
+    /// Returns this party's shares of the first's sums and of the second's.
+    pub fn exchange_in_shares<'a>(
+        &mut self,
+        context: &mut Context,
+        peer: PartyId,
+        a: Factor<'a>,
+        b: Factor<'a>,
+    ) -> Result<[Vec<u64>; 2]> {
+        let (decrypted, pending) = self.run(context, peer, Some(a), Some(b), Recipient::Neither)?;
+        Ok([
+            decrypted.into_iter().map(|sum| sum as u64).collect(),
+            pending.masks.into_iter().map(|mask| mask.wrapping_neg() as u64).collect(),
+        ])
+    }
+
     /// Returns the bytes that a product sends, both ways together.
     pub fn traffic(&self, shape: &Shape) -> Result<u64> {
         let sizes = self.sizes(shape)?;

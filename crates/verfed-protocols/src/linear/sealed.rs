@@ -33,11 +33,11 @@ use crate::interaction::CLIP;
 use crate::journal::{Pass, SealedPass};
 use crate::labels::{Holder, Labels};
 use crate::series::{FINEST, SCORE_BITS, fixed_score};
-use crate::shares::{Bits, Pair, Shares};
+use crate::shares::{Bits, Pair, Shares, gather};
 use crate::view::{Batch, SealedGradient};
 
 const CROSSED_WEIGHTS: Array<f64> = Array::new("crossed weights");
-const SCORE_SHARES: Array<u64> = Array::new("score shares");
+
 const RESIDUAL_SHARES: Array<u64> = Array::new("residual shares");
 
 /// The passes from one test for separation to the next, in a fit without a penalty.
@@ -251,19 +251,7 @@ impl<'a> Sealed<'a> {
             scores = scores.plus(interaction.weighted(weight, SCORE_BITS as i32));
         }
 
-        let Context { link, masks, .. } = &mut *self.context;
-        let (me, first, rows) = (link.me(), self.partners[0], scores.len());
-        if me != self.label && me != first {
-            let masked = scores.plus(masks.masks(first).map(u64::wrapping_neg));
-            return link.send_array(self.label, SCORE_SHARES, masked.words()).map(|()| (bound, None));
-        }
-        for &other in &self.partners[1..] {
-            scores = match me == first {
-                true => scores.plus(masks.masks(other)),
-                false => scores.plus(link.receive_array(other, SCORE_SHARES, rows)?),
-            };
-        }
-        Ok((bound, Some(scores)))
+        Ok((bound, gather(self.context, scores, self.partners[0], &self.partners[1..])?))
     }
 }
 

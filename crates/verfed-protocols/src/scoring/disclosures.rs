@@ -1,17 +1,36 @@
 //! What scoring discloses.
 
 use verfed_core::Roster;
-use verfed_data::model::ModelKind;
+use verfed_data::model::Part;
 
 use crate::disclosure::Learner::{FeatureParties, LabelParty};
 use crate::disclosure::{Disclosure, Subject, summed_partners};
 
-/// Says what scoring discloses. `rows` says which are scored, as in "each held-out row".
-pub fn disclosure(roster: &Roster, kind: ModelKind, rows: &str) -> Disclosure {
+/// The ways in which a model is scored.
+#[derive(Clone, Copy)]
+pub enum Scoring {
+    Parts,
+    SealedTrees,
+    OpenLeaves,
+}
+
+impl Scoring {
+    pub fn of(part: &Part) -> Self {
+        match part {
+            Part::Logistic(_) => Self::Parts,
+            Part::Boost(forest) if forest.sealed.is_some() => Self::SealedTrees,
+            Part::Boost(_) => Self::OpenLeaves,
+        }
+    }
+}
+
+/// Says what scoring discloses, unless a partner gives only bands. `rows` says which are scored, as in "each held-out row".
+pub fn disclosure(roster: &Roster, scoring: Scoring, rows: &str) -> Disclosure {
     let partners = summed_partners(roster);
-    let predicate = match kind {
-        ModelKind::Logistic => format!("learns the rounded part that {partners} adds to {rows}'s score"),
-        ModelKind::Boost => format!(
+    let predicate = match scoring {
+        Scoring::SealedTrees => format!("learns {rows}'s rounded score, and none of its leaves"),
+        Scoring::Parts => format!("learns the rounded part that {partners} adds to {rows}'s score"),
+        Scoring::OpenLeaves => format!(
             "learns which leaves the splits of {partners} leave open for {rows}, and so its side of many \
              thresholds"
         ),

@@ -1,9 +1,10 @@
-//! Scoring rows jointly with a forest, in one message however deep it is.
+//! Scoring rows jointly with `secureboost` trees, in one message however deep it is.
 //!
 //! ```text
 //! features → label   closed leaves   for each row, a bit for each leaf: whether its splits rule it out
 //!                    leaf marks      in place of that, with several feature parties: zero for an open
-//!                                    leaf and noise for a closed one, masked so that only the sum shows
+//!                                    leaf and a common random factor for a closed one, modulo a small prime
+//!                                    and masked so that only the sum shows
 //! ```
 //!
 //! A feature party learns nothing of any path. The label party learns which leaves the partners'
@@ -11,17 +12,16 @@
 //! reach. No message that goes one way can tell less, since it must serve whatever the label party's
 //! own columns hold.
 
-use rand::RngExt;
 use verfed_core::{Error, Result};
+use verfed_crypto::bits::{pack, packed_words, unpack};
 use verfed_data::forest::Forest;
 use verfed_net::Array;
 
 use super::batch::Batch;
 use crate::context::Context;
-use crate::fixed_point::accumulate;
 
 const CLOSED_LEAVES: Array<u8> = Array::new("closed leaves");
-const LEAF_MARKS: Array<i64> = Array::new("leaf marks");
+const LEAF_MARKS: Array<u64> = Array::new("leaf marks");
 
 pub(super) fn label_party(context: &mut Context, forest: &Forest, batch: Batch) -> Result<Vec<f64>> {
     let (partners, mut log_odds) = (context.link.roster().feature_parties(), Vec::new());
@@ -33,13 +33,16 @@ pub(super) fn label_party(context: &mut Context, forest: &Forest, batch: Batch) 
                 *closed |= theirs;
             }
         } else {
-            let mut sums = vec![0i64; closed.len()];
+            let ((prime, bits), mut sums) = (modulus(partners.len()), vec![0; closed.len()]);
             for &partner in &partners {
-                let marks = context.link.receive_array(partner, LEAF_MARKS, sums.len())?;
-                accumulate(&mut sums, marks);
+                let marks =
+                    context.link.receive_array(partner, LEAF_MARKS, packed_words(sums.len(), bits))?;
+                for (sum, mark) in sums.iter_mut().zip(unpack(&marks, bits, closed.len())) {
+                    *sum += mark;
+                }
             }
             for (closed, sum) in closed.iter_mut().zip(sums) {
-                *closed |= sum != 0;
+                *closed |= sum % prime != 0;
             }
         }
         let unfit =
@@ -50,18 +53,27 @@ pub(super) fn label_party(context: &mut Context, forest: &Forest, batch: Batch) 
 }
 
 pub(super) fn feature_party(context: &mut Context, forest: &Forest, batch: Batch) -> Result<()> {
-    let (label, alone) =
-        (context.link.roster().label_party(), context.link.roster().feature_parties().len() == 1);
+    let (label, partners) =
+        (context.link.roster().label_party(), context.link.roster().feature_parties().len());
     for rows in batch.rows.chunks(forest.rows_at_once()) {
         let closed = forest.closed(batch.columns, rows);
-        if alone {
+        if partners == 1 {
             context.link.send_bits(label, CLOSED_LEAVES, &closed)?;
         } else {
-            let mut marks: Vec<_> =
-                closed.into_iter().map(|closed| context.rng.random::<i64>() * i64::from(closed)).collect();
-            context.masks.mask_for_sum(&mut marks);
-            context.link.send_array(label, LEAF_MARKS, &marks)?;
+            // Fewer parties than the prime close a leaf, so their count times a factor that is not zero is
+            // zero only for an open one, and otherwise uniform.
+            let (prime, bits) = modulus(partners);
+            let mark = |(closed, random): (bool, u64)| u64::from(closed) * (1 + random % (prime - 1));
+            let mut marks: Vec<_> = closed.into_iter().zip(context.masks.common()).map(mark).collect();
+            context.masks.mask_modulo(&mut marks, prime);
+            context.link.send_array(label, LEAF_MARKS, &pack(&marks, bits))?;
         }
     }
     Ok(())
+}
+
+/// Returns the least prime above the number of feature parties, and the bits of a residue.
+fn modulus(partners: usize) -> (u64, u32) {
+    let prime = (partners as u64 + 1..).find(|&number| (2..number).all(|divisor| number % divisor != 0));
+    prime.map(|prime| (prime, prime.ilog2() + 1)).expect("there is always a larger prime")
 }

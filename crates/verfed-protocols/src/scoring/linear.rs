@@ -16,12 +16,14 @@ use verfed_data::model::Linear;
 use verfed_data::scorecard::RowPoints;
 use verfed_net::Array;
 
+use super::bands::SharedScores;
 use super::batch::Batch;
 use crate::context::Context;
 use crate::cross_product::CrossProduct;
 use crate::fixed_point::{FixedPoint, accumulate};
 use crate::interaction::Interaction;
-use crate::series::{SCORE_BITS, largest_score};
+use crate::series::{SCORE_BITS, fixed_score, largest_score};
+use crate::shares::Shares;
 
 const SCORE_PARTS: Array<i64> = Array::new("score parts");
 
@@ -82,6 +84,50 @@ pub(super) fn feature_party(
     batch: Batch,
     rounding: Rounding,
 ) -> Result<()> {
+    let mut integers = feature_partys_integers(context, product, linear, batch, rounding)?;
+    context.masks.mask_for_sum(&mut integers);
+    context.link.send_array(context.link.roster().label_party(), SCORE_PARTS, &integers)
+}
+
+/// Takes the label party's part of each score as its share.
+pub(super) fn label_partys_shares(
+    context: &mut Context,
+    product: &mut CrossProduct,
+    linear: &Linear,
+    batch: Batch,
+) -> Result<SharedScores> {
+    let mut integers = interaction_shares(context, product, linear, batch)?;
+    // Half the usual limit leaves room for the cuts.
+    let limit = largest_score(context.link.roster()) / 2.0;
+    let parts = linear.parts(&batch.predictor.features, batch.columns, batch.rows);
+    accumulate(&mut integers, parts.into_iter().map(|part| fixed_score(part.clamp(-limit, limit)) as i64));
+    Ok(shared(integers))
+}
+
+/// Takes a feature party's rounded part of each score as its share.
+pub(super) fn feature_partys_shares(
+    context: &mut Context,
+    product: &mut CrossProduct,
+    linear: &Linear,
+    batch: Batch,
+    rounding: Rounding,
+) -> Result<SharedScores> {
+    feature_partys_integers(context, product, linear, batch, rounding).map(shared)
+}
+
+fn shared(integers: Vec<i64>) -> SharedScores {
+    let shares = Shares::new(integers.into_iter().map(|integer| integer as u64).collect(), 64);
+    SharedScores { shares, least: Box::new(|log_odds| fixed_score(log_odds) as i64) }
+}
+
+/// Computes a feature party's rounded parts and its shares of the interactions together, in fixed point.
+fn feature_partys_integers(
+    context: &mut Context,
+    product: &mut CrossProduct,
+    linear: &Linear,
+    batch: Batch,
+    rounding: Rounding,
+) -> Result<Vec<i64>> {
     let (step, mut parts) = rounded_parts(linear, batch, rounding.step);
     if !linear.crosses.is_empty() {
         // A share cannot be rounded, so the sum also gets noise of the same size.
@@ -91,8 +137,7 @@ pub(super) fn feature_party(
     }
     let mut integers = interaction_shares(context, product, linear, batch)?;
     accumulate(&mut integers, format(context.link.roster()).quantise(&parts));
-    context.masks.mask_for_sum(&mut integers);
-    context.link.send_array(context.link.roster().label_party(), SCORE_PARTS, &integers)
+    Ok(integers)
 }
 
 /// Draws each row's noise, uniform in ±1/2. It repeats for the same id, weights and factors, so that it

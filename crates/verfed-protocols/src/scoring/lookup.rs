@@ -26,8 +26,14 @@ const CHOSEN: Message<Vec<bool>> = Message::new("chosen");
 pub enum IdStatus {
     Known,
     Unknown,
+    /// The party has the id, and has scored it as often as it will today.
+    ScoredTooOften {
+        seconds_left: u32,
+    },
     RateLimited,
-    DailyQuotaSpent { seconds_left: u32 },
+    DailyQuotaSpent {
+        seconds_left: u32,
+    },
     TotalQuotaSpent,
 }
 

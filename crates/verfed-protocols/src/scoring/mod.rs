@@ -1,47 +1,116 @@
-//! Scoring rows jointly. Only the label party gets the scores.
+//! Scoring rows jointly. Only the label party gets the scores, or under `bands_only` their bands.
 
+mod bands;
 mod batch;
 mod disclosures;
 pub mod doubts;
 mod forest;
 mod linear;
 pub mod lookup;
+mod sealed_forest;
 mod step;
+mod terms;
 
 pub use batch::Batch;
-pub use disclosures::{disclosure, doubts_disclosure, lookup_disclosures};
+pub use disclosures::{Scoring, disclosure, doubts_disclosure, lookup_disclosures};
 pub use linear::{Rounding, rounded_parts};
-pub use step::{USUAL_STEP, agree as agree_on_step, others_spread};
+pub use step::{agree as agree_on_step, others_spread};
+pub use terms::Terms;
+pub use verfed_data::model::USUAL_STEP;
 
-use verfed_core::Result;
-use verfed_data::model::Part;
+use verfed_core::{Error, Result, refuse};
+use verfed_data::bands::Bands;
+use verfed_data::model::{Part, Predictor};
 use verfed_data::scorecard::RowPoints;
 
 use crate::context::Context;
-use crate::cross_product::CrossProduct;
+use crate::cross_product::{Cipher, CrossProduct};
 
-/// Runs the label party's side. Returns each row's probability and, under a scorecard, its points.
-pub fn label_party(
-    context: &mut Context,
-    product: &mut CrossProduct,
-    batch: Batch,
-) -> Result<(Vec<f64>, Option<Vec<RowPoints>>)> {
-    let (log_odds, row_points) = match &batch.predictor.part {
-        Part::Logistic(part) => linear::label_party(context, product, part, batch)?,
-        Part::Boost(part) => (forest::label_party(context, part, batch)?, None),
-    };
-    Ok((log_odds.into_iter().map(|score| batch.predictor.probability(score)).collect(), row_points))
+/// One party's end of scoring with one model, for as long as a connection lasts.
+pub struct JointScorer {
+    product: CrossProduct,
+    /// The step that the total of sealed trees is rounded to.
+    step: f64,
+    /// The bands, if they are all that the label party gets.
+    only_bands: Option<Bands>,
 }
 
-/// Runs a feature party's side.
-pub fn feature_party(
-    context: &mut Context,
-    product: &mut CrossProduct,
-    batch: Batch,
-    rounding: Rounding,
-) -> Result<()> {
-    match &batch.predictor.part {
-        Part::Logistic(part) => linear::feature_party(context, product, part, batch, rounding),
-        Part::Boost(part) => forest::feature_party(context, part, batch),
+impl JointScorer {
+    /// Agrees on what the label party gets. It has no terms of its own.
+    pub fn start(
+        context: &mut Context,
+        cipher: Cipher,
+        predictor: &Predictor,
+        bands: Option<&Bands>,
+        own: Terms,
+    ) -> Result<Self> {
+        let is_sealed = predictor.part.sealed_forest().is_some();
+        let has_open_leaves = !is_sealed && matches!(predictor.part, Part::Boost(_));
+        if own.bands_only && has_open_leaves {
+            refuse!(
+                "this model's trees are not sealed, so scoring them shows their leaves and cannot keep to `bands_only`"
+            );
+        }
+        let Terms { step, bands_only } =
+            Terms { step: if is_sealed { own.step } else { 0.0 }, ..own }.agree(&mut context.link)?;
+        if bands_only && (bands.is_none() || has_open_leaves) {
+            return Err(Error::peer("another party asks for `bands_only`, which this job cannot give"));
+        }
+        Ok(Self {
+            product: CrossProduct::new(cipher),
+            step,
+            only_bands: bands.filter(|_| bands_only).cloned(),
+        })
+    }
+
+    /// Returns whether the label party gets only bands.
+    pub fn is_bands_only(&self) -> bool {
+        self.only_bands.is_some()
+    }
+
+    /// Runs the label party's side. Returns each row's probability and, under a scorecard, its points. Under
+    /// `bands_only` a row has the midpoint of its band, and no points.
+    pub fn label_party(
+        &mut self,
+        context: &mut Context,
+        batch: Batch,
+    ) -> Result<(Vec<f64>, Option<Vec<RowPoints>>)> {
+        let (product, predictor) = (&mut self.product, batch.predictor);
+        if let Some(bands) = &self.only_bands {
+            let scores = match &predictor.part {
+                Part::Logistic(part) => linear::label_partys_shares(context, product, part, batch)?,
+                Part::Boost(part) => sealed_forest::shares(context, part, batch, self.step)?,
+            };
+            return Ok((bands::open(context, scores, predictor, bands)?, None));
+        }
+        let (log_odds, row_points) = match &predictor.part {
+            Part::Logistic(part) => linear::label_party(context, product, part, batch)?,
+            Part::Boost(part) if part.sealed.is_some() => {
+                (sealed_forest::open(context, part, batch, self.step)?, None)
+            }
+            Part::Boost(part) => (forest::label_party(context, part, batch)?, None),
+        };
+        Ok((log_odds.into_iter().map(|score| predictor.probability(score)).collect(), row_points))
+    }
+
+    /// Runs a feature party's side.
+    pub fn feature_party(&mut self, context: &mut Context, batch: Batch, rounding: Rounding) -> Result<()> {
+        let (product, predictor) = (&mut self.product, batch.predictor);
+        if let Some(bands) = &self.only_bands {
+            let scores = match &predictor.part {
+                Part::Logistic(part) => {
+                    linear::feature_partys_shares(context, product, part, batch, rounding)?
+                }
+                Part::Boost(part) => sealed_forest::shares(context, part, batch, self.step)?,
+            };
+            return bands::open(context, scores, predictor, bands).map(drop);
+        }
+        match &predictor.part {
+            Part::Logistic(part) => linear::feature_party(context, product, part, batch, rounding),
+            Part::Boost(part) if part.sealed.is_some() => {
+                sealed_forest::open(context, part, batch, self.step).map(drop)
+            }
+            Part::Boost(part) => forest::feature_party(context, part, batch),
+        }
     }
 }

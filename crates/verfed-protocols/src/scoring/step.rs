@@ -16,8 +16,6 @@ use verfed_net::{Link, Message};
 const SCORE_STEP: Message<i8> = Message::new("score step");
 const PART_SPREAD: Message<Option<i8>> = Message::new("part spread");
 
-/// The coarsest default, which moves a probability by at most 0.002.
-pub const USUAL_STEP: f64 = 1.0 / 64.0;
 const EXPONENTS: [i8; 2] = [-40, -6];
 /// About how many steps lie between the median part and a typical one.
 const STEPS: f64 = 16.0;

@@ -11,15 +11,34 @@ use verfed_crypto::integers::{add_where, negate_where};
 use super::numbers::Shares;
 use super::pair::{MASKED_OPERANDS, Pair};
 
+/// Bits that a party knows, and the width of each column of its peer that they multiply.
+pub type Choice<'a> = (&'a Bits, Vec<u32>);
+/// Columns that a party knows, which one vector of its peer's bits multiplies.
+pub type Offer<'a> = Vec<&'a Shares>;
+
 impl Pair<'_> {
     /// Computes shares of each value where the shared bit is set, and of zero elsewhere.
     pub fn select(&mut self, bits: &Bits, values: &Shares) -> Result<Shares> {
+        Ok(self.select_each(&[(bits, values)])?.remove(0))
+    }
+
+    /// Makes several selections in one exchange.
+    pub fn select_each(&mut self, selections: &[(&Bits, &Shares)]) -> Result<Vec<Shares>> {
         // (c ⊕ c')·v = c·v + c'·(1 − 2c)·v, for this party's shares c and v.
-        let mut signed = values.clone();
-        negate_where(&mut signed.words, bits);
-        let (mut received, sent) = self.multiply_by_bits(bits, &[values.bits], &[&signed])?;
-        add_where(&mut received[0].words, &values.words, bits);
-        Ok(&received[0] + &sent[0])
+        let negated = |&(bits, values): &(&Bits, &Shares)| {
+            let mut signed = values.clone();
+            negate_where(&mut signed.words, bits);
+            signed
+        };
+        let signed: Vec<_> = selections.iter().map(negated).collect();
+        let choices: Vec<_> = selections.iter().map(|&(bits, values)| (bits, vec![values.bits])).collect();
+        let [received, sent] =
+            self.multiply_by_bits(&choices, &Vec::from_iter(signed.iter().map(|values| vec![values])))?;
+        let whole = |((mut received, sent), &(bits, values)): ((Shares, Shares), &(&Bits, &Shares))| {
+            add_where(&mut received.words, &values.words, bits);
+            &received + &sent
+        };
+        Ok(received.into_iter().zip(sent).zip(selections).map(whole).collect())
     }
 
     /// Takes shares modulo `modulus` to shares modulo `2^bits`, for values from 0 to below half of it.
@@ -30,57 +49,76 @@ impl Pair<'_> {
         let wraps =
             Shares::new(is_upper.iter().map(|&is_upper| modulus * u64::from(is_upper)).collect(), bits);
         // u ∨ u' = u + u' − u·u'
-        let both = if self.is_first() {
-            self.multiply_by_bits(&Bits::from_bools(&is_upper), &[bits], &[])?.0
-        } else {
-            self.multiply_by_bits(&Bits::default(), &[], &[&wraps])?.1
+        let both = match self.is_first() {
+            true => self.multiply_by_bits(&[(&Bits::from_bools(&is_upper), vec![bits])], &[])?.concat(),
+            false => self.multiply_by_bits(&[], &[vec![&wraps]])?.concat(),
         };
         Ok((&both[0] - &wraps).plus(residues.iter().copied()))
     }
 
-    /// Multiplies bits that this party knows with columns that its peer knows, whose moduli have these
-    /// `widths`. In the same exchange it multiplies its own `columns` with bits that the peer knows. Returns
-    /// its shares of both kinds of product.
-    pub fn multiply_by_bits(
-        &mut self,
-        choices: &Bits,
-        widths: &[u32],
-        columns: &[&Shares],
-    ) -> Result<(Vec<Shares>, Vec<Shares>)> {
-        let (offered, chosen) = (columns.first().map_or(0, |column| column.len()), choices.len());
-        let transfers = self.context.reserve_transfers(self.peer, [offered, chosen])?;
-        let (random, pads) = transfers.receive(chosen, widths.len());
-        let [firsts, seconds] = transfers.send(offered, columns.len());
-        let column = |words: &[u64], index: usize, len: usize, bits| {
-            Shares::new(words[index * len..][..len].into(), bits)
-        };
+    /// Widens the modulus to `2^bits`, for values whose magnitude is below a quarter of the present one.
+    pub fn widen(&mut self, shares: &Shares, bits: u32) -> Result<Shares> {
+        let (modulus, quarter) = (1u64 << shares.bits, 1 << (shares.bits - 2));
+        let raised = self.plus(shares.clone(), quarter);
+        let lifted =
+            self.lift(&Vec::from_iter(raised.words.iter().map(|word| word & (modulus - 1))), modulus, bits)?;
+        Ok(self.plus(lifted, -quarter))
+    }
 
-        let masked_choices = choices ^ &random;
-        let mut message = masked_choices.words().to_vec();
-        let mut halves = Vec::new();
-        for (index, &values) in columns.iter().enumerate() {
-            let [first, second] = [&firsts, &seconds].map(|pads| column(pads, index, offered, values.bits));
-            let difference = &second - &first;
-            message.extend(pack(&(values - &difference).words, values.bits));
-            halves.push((first, difference));
+    /// Multiplies each of this party's `choices` with columns that its peer offers. In the same exchange it
+    /// multiplies each of its own `offers` with a choice of the peer. Returns its shares of both kinds of
+    /// product, column after column.
+    pub fn multiply_by_bits(&mut self, choices: &[Choice], offers: &[Offer]) -> Result<[Vec<Shares>; 2]> {
+        let counts = [
+            offers.iter().map(|offer| offer[0].len()).sum(),
+            choices.iter().map(|choice| choice.0.len()).sum(),
+        ];
+        let transfers = self.context.reserve_transfers(self.peer, counts)?;
+        let column = |pads: &[u64], index: usize, len: usize, bits| {
+            Shares::new(pads[index * len..][..len].into(), bits)
+        };
+        let (mut message, mut due, mut received) = (Vec::new(), 0, Vec::new());
+        for (bits, widths) in choices {
+            let (random, pads) = transfers.receive(bits.len(), widths.len());
+            let masked = *bits ^ &random;
+            message.extend(masked.words());
+            for (index, &width) in widths.iter().enumerate() {
+                let mut share = column(&pads, index, bits.len(), width);
+                negate_where(&mut share.words, &masked);
+                received.push(share);
+                due += packed_words(bits.len(), width);
+            }
         }
-        let due = offered.div_ceil(64) + widths.iter().map(|&bits| packed_words(chosen, bits)).sum::<usize>();
-        let theirs = self.exchange(MASKED_OPERANDS, &message, due)?;
-        let (their_choices, mut rest) = theirs.split_at(offered.div_ceil(64));
+        let (mut sent, mut differences) = (Vec::new(), Vec::new());
+        for offer in offers {
+            let (len, pads) = (offer[0].len(), transfers.send(offer[0].len(), offer.len()));
+            for (index, &values) in offer.iter().enumerate() {
+                let [first, second] = pads.each_ref().map(|pads| column(pads, index, len, values.bits));
+                let difference = &second - &first;
+                message.extend(pack(&(values - &difference).words, values.bits));
+                sent.push(first);
+                differences.push(difference);
+            }
+            due += len.div_ceil(64);
+        }
 
-        let their_choices = Bits::from_words(their_choices.into(), offered);
-        let sent = |(mut share, difference): (Shares, Shares)| {
-            negate_where(&mut share.words, &!&their_choices);
-            add_where(&mut share.words, &difference.words, &their_choices);
-            share
-        };
-        let received = |(index, &bits): (usize, &u32)| {
-            let masked = rest.split_off(..packed_words(chosen, bits)).expect("the length that was due");
-            let mut share = column(&pads, index, chosen, bits);
-            negate_where(&mut share.words, &masked_choices);
-            add_where(&mut share.words, &unpack(masked, bits, chosen), choices);
-            share
-        };
-        Ok((widths.iter().enumerate().map(received).collect(), halves.into_iter().map(sent).collect()))
+        let theirs = self.exchange(MASKED_OPERANDS, &message, due)?;
+        let mut rest = &theirs[..];
+        let mut next =
+            |words: usize| rest.split_off(..words).expect("the message has the length that was due");
+        let mut halves = sent.iter_mut().zip(&differences);
+        for offer in offers {
+            let masked = Bits::from_words(next(offer[0].len().div_ceil(64)).into(), offer[0].len());
+            for (share, difference) in halves.by_ref().take(offer.len()) {
+                negate_where(&mut share.words, &!&masked);
+                add_where(&mut share.words, &difference.words, &masked);
+            }
+        }
+        let bits_of_each = choices.iter().flat_map(|(bits, widths)| widths.iter().map(move |_| *bits));
+        for (share, bits) in received.iter_mut().zip(bits_of_each) {
+            let masked = unpack(next(packed_words(bits.len(), share.bits)), share.bits, bits.len());
+            add_where(&mut share.words, &masked, bits);
+        }
+        Ok([received, sent])
     }
 }

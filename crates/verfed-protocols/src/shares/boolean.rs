@@ -39,6 +39,17 @@ impl Pair<'_> {
         Ok(Bits::concat(if self.is_first() { [&received, &sent] } else { [&sent, &received] }))
     }
 
+    /// Computes shares of whether all these vectors are set, at each place.
+    pub fn all_of(&mut self, mut vectors: Vec<Bits>) -> Result<Bits> {
+        while vectors.len() > 1 {
+            let half = vectors.len() / 2;
+            let (firsts, seconds) =
+                (vectors.split_off(vectors.len() - half), vectors.split_off(vectors.len() - half));
+            vectors.extend(self.and(&Bits::concat(&firsts), &Bits::concat(&seconds))?.split(half));
+        }
+        Ok(vectors.remove(0))
+    }
+
     /// Computes a share of whether all these shared bits are set.
     pub fn all(&mut self, bits: &Bits) -> Result<Bits> {
         let mut bits = bits.clone();

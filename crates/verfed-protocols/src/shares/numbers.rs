@@ -2,6 +2,9 @@
 
 use std::ops::{Add, Range, Sub};
 
+use verfed_crypto::bits::Bits;
+use verfed_crypto::integers::add_where;
+
 /// One party's shares of some integers modulo `2^bits`. It can be neither printed nor serialised.
 #[derive(Clone)]
 pub struct Shares {
@@ -46,6 +49,33 @@ impl Shares {
 
     pub fn range(&self, range: Range<usize>) -> Self {
         Self::new(self.words[range].into(), self.bits)
+    }
+
+    /// Gathers the shares at these public indices.
+    pub fn pick(&self, indices: &[usize]) -> Self {
+        Self::new(indices.iter().map(|&index| self.words[index]).collect(), self.bits)
+    }
+
+    /// Returns this party's share of the sum of all values.
+    pub fn sum(&self) -> u64 {
+        self.words.iter().fold(0, |sum, word| sum.wrapping_add(*word))
+    }
+
+    /// Reduces the values modulo a smaller power of two.
+    pub fn narrowed(&self, bits: u32) -> Self {
+        self.high_bits(0, bits)
+    }
+
+    /// Multiplies the values and their modulus by `2^shift`.
+    pub fn shifted_left(&self, shift: u32) -> Self {
+        Self::new(self.words.iter().map(|word| word << shift).collect(), self.bits + shift)
+    }
+
+    /// Sets this party's shares to zero where a bit that it knows is not set.
+    pub fn times_own(&self, bits: &Bits) -> Self {
+        let mut kept = Self::zeros(self.len(), self.bits);
+        add_where(&mut kept.words, &self.words, bits);
+        kept
     }
 
     /// Adds a number to each value that only this party adds, or that the other adds its share of.

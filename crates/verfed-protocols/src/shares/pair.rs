@@ -45,6 +45,28 @@ impl<'a> Pair<'a> {
         Ok(bits ^ &Bits::from_words(theirs, bits.len()))
     }
 
+    /// Returns this party's share of a public bit, so many times over.
+    pub fn constant(&self, bit: bool, len: usize) -> Bits {
+        Bits::filled(bit && self.is_first(), len)
+    }
+
+    /// Shows the peer these planes where `for_peer` is set, and returns the rest of them. The peer must give
+    /// the opposite marks.
+    pub fn open_each_to_one(&mut self, planes: &[Bits], for_peer: &Bits) -> Result<Vec<Bits>> {
+        let (all, marks) = (Bits::concat(planes), Bits::concat(planes.iter().map(|_| for_peer)));
+        let theirs = self.exchange(OPENED_SHARES, (&all & &marks).words(), all.words().len())?;
+        Ok((&(&all ^ &Bits::from_words(theirs, all.len())) & &!&marks).split(planes.len()))
+    }
+
+    /// Shows these bits to one of the two parties, and returns them there.
+    pub fn open_bits_to(&mut self, learner: PartyId, bits: &Bits) -> Result<Option<Bits>> {
+        if learner == self.peer {
+            return self.exchange(OPENED_SHARES, bits.words(), 0).map(|_| None);
+        }
+        let theirs = self.exchange(OPENED_SHARES, &[], bits.words().len())?;
+        Ok(Some(bits ^ &Bits::from_words(theirs, bits.len())))
+    }
+
     /// Shows these numbers to one of the two parties, and returns them there.
     pub fn open_to(&mut self, learner: PartyId, shares: &Shares) -> Result<Option<Vec<i64>>> {
         let unused = 64 - shares.bits;

@@ -127,3 +127,105 @@ fn the_same_operands_are_never_masked_alike() {
     }
     assert!(seen.len() == 2 * 3 * (650 + 20 + 10) && ones.abs_diff(32 * seen.len()) < 1000, "{ones}");
 }
+
+fn open_binary(pair: &mut Pair, numbers: &Binary) -> Vec<u64> {
+    Bits::values(&pair.open_bits(&Bits::concat(&numbers.0)).unwrap().split(numbers.width()))
+}
+
+/// Shares the bits of these values, by way of shares that add up.
+fn binary(pair: &mut Pair, values: &[u64], width: u32) -> Binary {
+    let mut rng = generator(7);
+    let cases: Vec<_> = values.iter().map(|&value| (value as i64, rng.random())).collect();
+    let [numbers] = pair.to_binary([&share(pair, &cases, width)]).unwrap();
+    numbers
+}
+
+#[test]
+fn adders_and_exact_shifts_are_right_on_extreme_values_of_every_width() {
+    both(|pair| {
+        for width in (1..=10).chain([17, 32, 33, 63, 64]) {
+            let top = u64::MAX >> (64 - width);
+            let ends = [0, 1, top / 2, top / 2 + 1, top - 1, top, 0x5555_5555_5555_5555 & top];
+            let (a, b): (Vec<_>, Vec<_>) = ends.iter().flat_map(|&a| ends.map(|b| (a, b))).unzip();
+            let expected =
+                |f: fn(u64, u64) -> u64| Vec::from_iter(a.iter().zip(&b).map(|(&a, &b)| f(a, b) & top));
+            let (x, y) = (binary(pair, &a, width), binary(pair, &b, width));
+            let less = Binary(vec![pair.is_less(&x, &y).unwrap()]);
+            let results = [pair.add(&x, &y), pair.subtract(&x, &y), pair.add_three([&x, &y, &y]), Ok(less)];
+            let functions: [fn(u64, u64) -> u64; 4] = [
+                u64::wrapping_add,
+                u64::wrapping_sub,
+                |a, b| a.wrapping_add(b << 1),
+                |a, b| u64::from(a < b),
+            ];
+            for (result, function) in results.into_iter().zip(functions) {
+                assert_eq!(open_binary(pair, &result.unwrap()), expected(function), "{width} bits");
+            }
+        }
+        let cases = cases(&[0, 7, 8, -1, -8, -9, (1 << 28) - 1, -(1 << 28)], &[0, 7, u64::MAX]);
+        let shifted = pair.shift_right(&share(pair, &cases, 30), 3).unwrap();
+        let widened = pair.widen(&shifted, 64).unwrap();
+        assert!(
+            open(pair, &widened)
+                .is_none_or(|opened| opened.into_iter().eq(cases.iter().map(|case| case.0 >> 3)))
+        );
+    });
+}
+
+#[test]
+fn logarithms_and_their_sums_are_within_their_precision() {
+    both(|pair| {
+        let values: Vec<_> = (0..400).map(|step| (1.115f64.powi(step) as u64).min((1 << 63) - 1)).collect();
+        let (wide, narrow) = (binary(pair, &values, 63), binary(pair, &[0, 1, 2, 31], 5));
+        let [logarithms, small] = pair.logarithms([&wide, &narrow]).unwrap();
+        assert_eq!(open_binary(pair, &small), [1, 1, 65, 317]);
+        for (logarithm, &value) in open_binary(pair, &logarithms).into_iter().zip(&values) {
+            assert!((logarithm as f64 / 64.0 - (value as f64).log2()).abs() < 0.021, "{value}");
+        }
+        let (a, b) = (binary(pair, &Vec::from_iter(0..2000), 13), binary(pair, &[1000; 2000], 13));
+        let sums = pair.add_logarithms(&a, &b).unwrap();
+        for (a, sum) in (0..).zip(open_binary(pair, &sums)) {
+            let expected = ((f64::from(a) / 64.0).exp2() + (1000.0f64 / 64.0).exp2()).log2();
+            assert!((sum as f64 / 64.0 - expected).abs() < 0.045, "{a}");
+        }
+    });
+}
+
+#[test]
+fn the_first_of_the_largest_wins_each_contest() {
+    both(|pair| {
+        let mut rng = generator(2);
+        for count in [1, 2, 24, 25, 193, 803] {
+            let values: Vec<u64> = (0..3 * count).map(|_| rng.random_range(0..200)).collect();
+            let labels = pair.public(&Vec::from_iter((0..3 * count as u64).map(|index| index / 3)), 10);
+            let numbers = binary(pair, &values, 8);
+            let winners = pair.label_of_largest(&numbers, &labels, 3).unwrap();
+            let expected = [0, 1, 2].map(|contest| {
+                (0..count).rev().max_by_key(|entry| values[3 * entry + contest]).unwrap() as u64
+            });
+            assert_eq!(open_binary(pair, &winners), expected, "{count}");
+        }
+    });
+}
+
+#[test]
+fn a_lookup_gives_shares_of_the_entry_at_the_shared_index() {
+    let entry = |row: usize, index: usize| [(row * 31 + index * 257) as u32 % (1 << 14), (index * 65) as u32];
+    let indices: Vec<_> = (0..700).map(|row| row * 5 % 64).collect();
+    let shares = both(|pair| {
+        let shared = binary(pair, &indices, 6);
+        match pair.is_first() {
+            true => {
+                pair.offer_tables(&shared, [14, 12], |row| std::array::from_fn(|index| entry(row, index)))
+            }
+            false => pair.look_up(&shared, [14, 12]),
+        }
+        .unwrap()
+    });
+    for (field, bits) in [14, 12].into_iter().enumerate() {
+        let sums = &shares[0][field] + &shares[1][field];
+        for (row, sum) in sums.words().iter().enumerate() {
+            assert_eq!(sum % (1 << bits), u64::from(entry(row, indices[row] as usize)[field]));
+        }
+    }
+}

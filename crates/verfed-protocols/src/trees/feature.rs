@@ -1,6 +1,7 @@
 //! A feature as trees see it: a slot of its histogram for each training row.
 
 use serde::{Deserialize, Serialize};
+use verfed_crypto::bits::Bits;
 use verfed_data::bins::{self, Bins, ColumnRules, LevelLimit};
 use verfed_data::encoding::Feature;
 use verfed_data::forest::{Span, Split};
@@ -63,6 +64,15 @@ impl TreeFeature {
     pub(super) fn split(&self, feature: usize, left: &[bool], span: Span) -> Split {
         let bins = self.slots.iter().enumerate().filter(|(_, slot)| left[usize::from(**slot)]);
         Split { feature, left: bins.map(|(bin, _)| bin as u8).collect(), span }
+    }
+
+    /// Finds whether each row goes left at a stored split on this feature.
+    pub(super) fn sides(&self, split: &Split) -> Bits {
+        let mut left = vec![false; self.layout.slots];
+        for &bin in &split.left {
+            left[usize::from(self.slots[usize::from(bin)])] = true;
+        }
+        Bits::looked_up(&self.codes, &left)
     }
 
     pub(super) fn goes_left(&self, left: &[bool], row: usize) -> bool {

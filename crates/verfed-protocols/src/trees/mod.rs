@@ -1,8 +1,8 @@
-//! Gradient-boosted trees over columns that several parties hold, after SecureBoost (Cheng et al.,
-//! IEEE Intelligent Systems 2021).
+//! Gradient-boosted trees over columns that several parties hold.
 //!
-//! The label party grows every tree, from histograms of bins that it knows only by number. A split's
-//! owner keeps its threshold, and says which way each row goes. `protocol` has the messages.
+//! A split's owner keeps its threshold, and the label party the leaves' values. `sealed` grows them on shares.
+//! Under SecureBoost (Cheng et al., IEEE Intelligent Systems 2021) the label party grows every tree, from
+//! histograms of bins that it knows only by number; `protocol` has those messages.
 
 mod disclosures;
 mod feature;
@@ -10,6 +10,7 @@ mod gradients;
 mod grow;
 mod protocol;
 mod sample;
+pub(crate) mod sealed;
 mod settings;
 mod split;
 mod task;
@@ -18,13 +19,13 @@ mod tests;
 
 pub use disclosures::disclosures;
 pub use feature::TreeFeature;
-pub use protocol::traffic;
-pub use settings::{EarlyStopping, Settings};
+
+pub use settings::{EarlyStopping, Protocol, Settings};
 pub use task::{Task, TreeStatistics};
 
 use verfed_core::format::grouped;
 use verfed_core::{PartyId, Result, refuse};
-use verfed_data::forest::{Forest, GrownTree, Tree};
+use verfed_data::forest::Forest;
 use verfed_data::objective::Objective;
 use verfed_data::target::Target;
 
@@ -32,6 +33,7 @@ use self::gradients::Gradients;
 use self::grow::TreeBuilder;
 use self::protocol::{FeatureParty, Partners};
 use self::sample::Sampler;
+use self::task::{own_part, shares};
 use crate::context::Context;
 use crate::labels::Labels;
 
@@ -47,13 +49,29 @@ pub fn label_party(
 ) -> Result<(Forest, TreeStatistics)> {
     check_rows(task)?;
     let seed = sampling_seed(task);
-    boost(task, labels.target(), objective, &seed, Some(&mut Partners::start(context, task, &seed)?))
+    match task.settings.protocol {
+        Protocol::Sealed => sealed::label_party(context, task, labels.target(), objective, &seed),
+        Protocol::Secureboost => {
+            boost(task, labels.target(), objective, &seed, Some(&mut Partners::start(context, task, &seed)?))
+        }
+    }
 }
 
 /// Runs a feature party's side of the joint fit.
 pub fn feature_party(context: &mut Context, task: Task) -> Result<(Forest, TreeStatistics)> {
     check_rows(task)?;
-    FeatureParty::start(context, task)?.follow_forest()
+    match task.settings.protocol {
+        Protocol::Sealed => sealed::feature_party(context, task),
+        Protocol::Secureboost => FeatureParty::start(context, task)?.follow_forest(),
+    }
+}
+
+/// Estimates the bytes of one tree with a partner, if both have `width` columns.
+pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
+    match settings.protocol {
+        Protocol::Sealed => sealed::traffic(settings, rows, width),
+        Protocol::Secureboost => protocol::traffic(settings, rows, width),
+    }
 }
 
 /// Fits the same kind of model on the label party's columns alone.
@@ -76,15 +94,9 @@ fn boost(
     mut partners: Option<&mut Partners>,
 ) -> Result<(Forest, TreeStatistics)> {
     let (settings, sampler) = (task.settings, Sampler::new(task.settings, task.rows, seed)?);
-    let mean = sampler.growing.iter().map(|&row| target.value(row as usize)).sum::<f64>()
-        / sampler.growing.len() as f64;
-    let base = if settings.intercept { objective.base_score(mean, sampler.growing.len()) } else { 0.0 };
+    let base = sampler.base_score(target, objective);
     let (mut scores, mut statistics) = (vec![base; task.rows], TreeStatistics::default());
     let (mut trees, mut gains) = (Vec::new(), Vec::new());
-    let mean_loss = |scores: &[f64], rows: &[u32]| {
-        rows.iter().map(|&row| objective.loss(scores[row as usize], target.value(row as usize))).sum::<f64>()
-            / rows.len() as f64
-    };
     let mut kept = 0;
     for number in 0..settings.trees {
         let grow = |partners: Option<&mut Partners>| {
@@ -102,19 +114,13 @@ fn boost(
         }
         gains.push(grown.branches.iter().map(|branch| (branch.column, branch.gain)).collect::<Vec<_>>());
         trees.push(own_part(task, grown));
-        statistics.losses.push(mean_loss(&scores, &sampler.growing));
-
-        let Some(EarlyStopping { patience, .. }) = settings.early_stopping else {
-            kept += 1;
-            continue;
-        };
-        statistics.validation_losses.push(mean_loss(&scores, &sampler.validating));
-        // Local trees only lead up to the joint ones, so they do not use up the patience.
-        if number <= settings.local_trees
-            || statistics.validation_losses[number] < statistics.validation_losses[kept - 1]
-        {
-            kept = number + 1;
-        } else if number + 1 - kept >= patience {
+        statistics.losses.push(sampler.mean_loss(true, &scores, target, objective));
+        if settings.early_stopping.is_some() {
+            statistics.validation_losses.push(sampler.mean_loss(false, &scores, target, objective));
+        }
+        let goes_on;
+        (kept, goes_on) = settings.progress(number + 1, &statistics.validation_losses);
+        if !goes_on {
             break;
         }
     }
@@ -138,19 +144,6 @@ fn boost(
         }
     }
     Ok((task.forest(base, trees), statistics))
-}
-
-fn own_part(task: Task, grown: GrownTree) -> Tree {
-    let own = grown.branches.iter().filter(|branch| branch.column.owner.is_none());
-    let splits = own.map(|branch| {
-        task.features[branch.column.index].split(branch.column.index, &branch.left, branch.span)
-    });
-    Tree { leaves: grown.values.len(), splits: splits.collect(), values: grown.values }
-}
-
-fn shares(gains: Vec<f64>) -> Vec<f64> {
-    let total = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-    gains.into_iter().map(|gain| gain / total).collect()
 }
 
 fn sampling_seed(task: Task) -> [u8; 32] {

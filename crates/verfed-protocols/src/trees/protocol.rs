@@ -22,7 +22,7 @@ use verfed_net::{Array, Message};
 
 use super::feature::Layout;
 use super::gradients::{SUM_BOUND, halves};
-use super::sample::{Sample, Sampler};
+use super::sample::{SAMPLE_SEED, Sample, Sampler};
 use super::settings::Settings;
 use super::split::total;
 use super::task::{Task, TreeStatistics};
@@ -30,7 +30,6 @@ use crate::context::{Context, checkpointed};
 use crate::cross_product::{Columns, CrossProduct, Factor, KeptCiphertexts, Operand, Shape};
 use crate::view::{Histogram, Sides};
 
-const SAMPLE_SEED: Message<[u8; 32]> = Message::new("sample seed");
 const LAYOUTS: Message<Vec<Layout>> = Message::large("layouts");
 const STEP: Message<Step> = Message::large("step");
 const NODES: Array<u16> = Array::new("nodes");
@@ -45,7 +44,7 @@ const MAX_LEVEL_BYTES: usize = 1 << 30;
 const IMPORTANCE_STEPS: f64 = 200.0;
 
 /// Estimates the bytes of one tree with a partner that has `width` columns, if each split is even.
-pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
+pub(super) fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
     let product = CrossProduct::new(settings.cipher);
     let root = product.traffic(&shape(rows, width.max(1) * settings.bins))?;
     (1..settings.depth).try_fold(root, |bytes, level| {

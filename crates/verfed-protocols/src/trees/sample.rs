@@ -5,8 +5,13 @@ use rand::RngExt;
 use verfed_core::format::count;
 use verfed_core::{PartyId, Result, refuse};
 use verfed_crypto::Secret;
+use verfed_data::objective::Objective;
+use verfed_data::target::Target;
+use verfed_net::Message;
 
 use super::settings::Settings;
+
+pub(super) const SAMPLE_SEED: Message<[u8; 32]> = Message::new("sample seed");
 
 pub(super) struct Sampler<'a> {
     settings: &'a Settings,
@@ -33,6 +38,20 @@ impl<'a> Sampler<'a> {
             refuse!("`validation` leaves none of {} to grow trees on", count(rows, "training row"));
         }
         Ok(Self { settings, seed, growing, validating })
+    }
+
+    /// Returns the score that the first tree starts from.
+    pub fn base_score(&self, target: &Target, objective: Objective) -> f64 {
+        let mean = self.growing.iter().map(|&row| target.value(row as usize)).sum::<f64>()
+            / self.growing.len() as f64;
+        if self.settings.intercept { objective.base_score(mean, self.growing.len()) } else { 0.0 }
+    }
+
+    /// Computes the mean loss of the validation rows or, if `growing`, of the others.
+    pub fn mean_loss(&self, growing: bool, scores: &[f64], target: &Target, objective: Objective) -> f64 {
+        let rows = if growing { &self.growing } else { &self.validating };
+        rows.iter().map(|&row| objective.loss(scores[row as usize], target.value(row as usize))).sum::<f64>()
+            / rows.len() as f64
     }
 
     pub fn draw(&self, tree: usize) -> Sample {

@@ -6,6 +6,7 @@ use crate::cross_product::Cipher;
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub cipher: Cipher,
+    pub protocol: Protocol,
     pub intercept: bool,
     pub l2: f64,
     pub learning_rate: f64,
@@ -22,6 +23,14 @@ pub struct Settings {
     pub local_trees: usize,
 }
 
+/// How the parties grow a tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Protocol {
+    Sealed,
+    /// From histograms that the label party sees.
+    Secureboost,
+}
+
 /// When to stop adding trees.
 #[derive(Clone, Copy)]
 pub struct EarlyStopping {
@@ -31,10 +40,26 @@ pub struct EarlyStopping {
     pub validation: f64,
 }
 
+impl Settings {
+    /// Returns how many trees stay once so many are grown, and whether to grow another. There is a validation
+    /// loss for each tree if training stops early.
+    pub(super) fn progress(&self, grown: usize, validation_losses: &[f64]) -> (usize, bool) {
+        let Some(EarlyStopping { patience, .. }) = self.early_stopping else {
+            return (grown, grown < self.trees);
+        };
+        // Local trees only lead up to the joint ones, so they do not use up the patience.
+        let best =
+            (self.local_trees..grown).min_by(|&a, &b| validation_losses[a].total_cmp(&validation_losses[b]));
+        let kept = best.map_or(grown, |best| best + 1);
+        (kept, grown < self.trees && grown - kept < patience)
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
             cipher: Cipher::Lattice,
+            protocol: Protocol::Sealed,
             intercept: true,
             l2: 1.0,
             learning_rate: 0.3,

@@ -2,7 +2,7 @@
 
 use verfed_core::PartyId;
 use verfed_crypto::Secret;
-use verfed_data::forest::{Forest, Tree};
+use verfed_data::forest::{Forest, GrownTree, Tree};
 
 use super::feature::TreeFeature;
 use super::settings::Settings;
@@ -20,7 +20,7 @@ pub struct Task<'a> {
 /// What a party knows of a fit, besides its part of the forest.
 #[derive(Default)]
 pub struct TreeStatistics {
-    /// Each own feature's share of the gain of this party's splits.
+    /// Each own feature's share of the gain of this party's splits. In sealed trees, each split has a gain of 1.
     pub importance: Vec<f64>,
     /// The gain of each party's splits, with `None` for the label party. Empty at a feature party.
     pub gains: Vec<(Option<PartyId>, f64)>,
@@ -34,6 +34,21 @@ impl Task<'_> {
     pub(super) fn forest(&self, base: f64, trees: Vec<Tree>) -> Forest {
         let (bins, sizes) =
             self.features.iter().map(|feature| (feature.bins.clone(), feature.sizes.clone())).unzip();
-        Forest { bins, sizes, base, trees }
+        Forest { bins, sizes, base, trees, sealed: None }
     }
+}
+
+/// Returns the label party's part of a tree that it has grown.
+pub(super) fn own_part(task: Task, grown: GrownTree) -> Tree {
+    let own = grown.branches.iter().filter(|branch| branch.column.owner.is_none());
+    let splits = own.map(|branch| {
+        task.features[branch.column.index].split(branch.column.index, &branch.left, branch.span)
+    });
+    Tree { leaves: grown.values.len(), splits: splits.collect(), values: grown.values }
+}
+
+/// Divides gains by their total.
+pub(super) fn shares(gains: Vec<f64>) -> Vec<f64> {
+    let total = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    gains.into_iter().map(|gain| gain / total).collect()
 }

@@ -126,7 +126,8 @@ impl Header {
         let setting = |(key, value): (String, String)| {
             // Its trees were grown from open histograms, whatever the job said.
             let value = if trees && key == "model.protocol" { "\"secureboost\"".into() } else { value };
-            let is_default = DEFAULTS.split_whitespace().any(|term| term == format!("{key}={value}"));
+            let is_default = trees && key == "model.protocol"
+                || DEFAULTS.split_whitespace().any(|term| term == format!("{key}={value}"));
             Setting { key, value, is_default }
         };
         let settings = self.terms.into_iter().filter(|(key, _)| Setting::affects_steps(key)).map(setting);
@@ -148,6 +149,7 @@ impl Evaluation {
             train,
             test,
             joint: joint?,
+            is_bands_only: false,
             training: training.open(),
             selection: selection.open(),
             warnings,

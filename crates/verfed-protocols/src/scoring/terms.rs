@@ -1,0 +1,46 @@
+//! What the feature parties let the label party have of a score.
+//!
+//! ```text
+//! features → label   score terms   its step for sealed trees, and whether it gives only bands
+//! label → features   score terms   with several feature parties, the strictest of them
+//! ```
+
+use serde::{Deserialize, Serialize};
+use verfed_core::{PartyId, Result};
+use verfed_net::{Link, Message};
+
+const SCORE_TERMS: Message<Terms> = Message::new("score terms");
+
+/// The coarsest `score_step` that a job may set.
+const MAX_STEP: f64 = 64.0;
+
+/// One party's terms, or those that hold for all.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+pub struct Terms {
+    pub step: f64,
+    pub bands_only: bool,
+}
+
+impl Terms {
+    pub(super) fn agree(self, link: &mut Link) -> Result<Self> {
+        let (label, partners) = (link.roster().label_party(), link.roster().feature_parties());
+        if link.me() != label {
+            link.send(label, SCORE_TERMS, &self)?;
+            return if partners.len() > 1 { self.stricter(link, label) } else { Ok(self) };
+        }
+        let all = partners.iter().try_fold(Self::default(), |all, &partner| all.stricter(link, partner))?;
+        if partners.len() > 1 {
+            link.broadcast(SCORE_TERMS, &all)?;
+        }
+        Ok(all)
+    }
+
+    /// Returns the stricter of these terms and those that a peer sends.
+    fn stricter(self, link: &mut Link, peer: PartyId) -> Result<Self> {
+        let Self { step, bands_only } = link.receive(peer, SCORE_TERMS)?;
+        if !(0.0..=MAX_STEP).contains(&step) {
+            return Err(link.violation(peer, "a `score_step` past the limit"));
+        }
+        Ok(Self { step: self.step.max(step), bands_only: self.bands_only || bands_only })
+    }
+}
