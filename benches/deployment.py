@@ -11,7 +11,11 @@ from typing import Any
 
 BINARY = Path(__file__).resolve().parent.parent / "target/release/verfed"
 # The job's table for each kind of model.
-MODELS = {"logistic": "[model]", "boost": '[model]\nkind = "boost"\nprotocol = "secureboost"'}
+MODELS = {
+    "logistic": "[model]",
+    "sealed": '[model]\nkind = "boost"',
+    "secureboost": '[model]\nkind = "boost"\nprotocol = "secureboost"',
+}
 
 
 class Deployment:

@@ -44,6 +44,12 @@ def rare(log_odds: float, random: np.random.Generator) -> Table:
     return labelled(random, [a, b, c, d], log_odds + 0.3 * (a + c))
 
 
+def rare_steps(random: np.random.Generator) -> Table:
+    """About 0.1% positives, most of them in a corner that takes both parties' columns to find."""
+    a, b, c, d = random.normal(size=(4, 100_000))
+    return labelled(random, [a, b, c, d], -8 + 0.5 * b + 4.5 * ((a > 1) & (c > 1)))
+
+
 HARD_TABLES: dict[str, Callable[[np.random.Generator], Table]] = {
     "tame": tame,
     "skewed": partial(skewed, 1),
@@ -52,4 +58,5 @@ HARD_TABLES: dict[str, Callable[[np.random.Generator], Table]] = {
     "separable": separable,
     "rare": partial(rare, -7.3),
     "very-rare": partial(rare, -8.4),
+    "rare-steps": rare_steps,
 }

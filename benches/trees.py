@@ -8,30 +8,39 @@ import numpy as np
 import pandas as pd
 from accuracy import load
 from deployment import MODELS, Deployment, peer_result
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 from training import PARTIES, write_tables
 from xgboost import XGBClassifier
 
 
-def accuracy(folder: Path, table: pd.DataFrame, labels: pd.Series) -> dict[str, float]:
-    table, test, half = table.rename_axis("id"), table.index % 10 >= 7, table.shape[1] // 2
-    table.iloc[:, :half].to_csv(folder / "shop.csv")
-    table.iloc[:, half:].assign(y=labels, is_test=test).to_csv(folder / "bank.csv")
-    parties = PARTIES | {"bank": ("label", PARTIES["bank"][1] + '\ntest_column = "is_test"')}
-    record = Deployment(folder, parties, MODELS["boost"]).run("train")["bank"]
+def accuracy(folder: Path, table: pd.DataFrame, labels: pd.Series, model: str, parties: int) -> dict[str, float]:
+    """The feature parties take the first columns, and the label party the last."""
+    table, test = table.rename_axis("id"), table.index % 10 >= 7
+    names = [f"shop{number}" for number in range(1, parties)]
+    *theirs, own = np.array_split(np.array(table.columns[::-1]), parties)[::-1]
+    for name, columns in zip(names, theirs, strict=True):
+        table[columns].to_csv(folder / f"{name}.csv")
+    table[own].assign(y=labels, is_test=test).to_csv(folder / "bank.csv")
+    roles = {name: ("features", f'data = "{name}.csv"\nid = "id"') for name in names}
+    roles["bank"] = ("label", PARTIES["bank"][1] + '\ntest_column = "is_test"')
+    record = Deployment(folder, roles, model).run("train")["bank"]
+    ours = pd.read_csv(folder / "out/train/bank/scores.csv", index_col="id").probability.sort_index()
     encoded = pd.get_dummies(table).to_numpy(dtype=float)
     pooled = XGBClassifier(n_estimators=30, max_depth=4, max_bin=32, learning_rate=0.3, base_score=0.5)
-    pooled.fit(encoded[~test], labels[~test])
+    reference = pooled.fit(encoded[~test], labels[~test]).predict_proba(encoded[test])[:, 1]
     return {
         "auc": record["metrics"]["joint"]["auc"],
-        "xgboost_auc": roc_auc_score(labels[test], pooled.predict_proba(encoded[test])[:, 1]),
+        "xgboost_auc": roc_auc_score(labels[test], reference),
+        "predicted_over_observed": ours.mean() / labels[test].mean(),
+        "xgboost_predicted_over_observed": reference.mean() / labels[test].mean(),
+        "log_loss_over_xgboosts": log_loss(labels[test], ours) / log_loss(labels[test], reference),
         "sent_mb": sum(record["bytes"].values()) / 1e6,
     }
 
 
 def cost(folder: Path, trees: int, settings: str) -> dict[str, float]:
     """Of the `train` stage, with its keys and bins, on the tables in `folder`."""
-    job = f"split.test = 0\n{MODELS['boost']}\ntrees = {trees}\n{settings}"
+    job = f"split.test = 0\n{settings}\ntrees = {trees}"
     records = Deployment(folder, PARTIES, job).run("train").values()
     stages = [stage for record in records for stage in record["stages"] if stage["name"] == "train"]
     return {
@@ -42,20 +51,21 @@ def cost(folder: Path, trees: int, settings: str) -> dict[str, float]:
     }
 
 
-def speed(folder: Path, trees: int, peer: str | None) -> pd.DataFrame:
+def speed(folder: Path, trees: int, protocol: str, peer: str | None) -> pd.DataFrame:
     write_tables(folder, 30_000)
-    ciphers = {name: cost(folder, trees, f'depth = 3\ncipher = "{name}"') for name in ("lattice", "paillier")}
-    results = pd.DataFrame(ciphers)
+    ciphers = ["lattice", "paillier"] if protocol == "secureboost" else ["lattice"]
+    model = f"{MODELS[protocol]}\ndepth = 3"
+    results = pd.DataFrame({name: cost(folder, trees, f'{model}\ncipher = "{name}"') for name in ciphers})
     seconds = peer_result(peer)["fit_cpu_s"] if peer else np.nan
     results.loc[f"times faster than the peer's {seconds} s"] = seconds / results.loc["cpu_s_a_tree"]
     return results
 
 
-def scale(folder: Path, trees: int) -> pd.DataFrame:
+def scale(folder: Path, trees: int, protocol: str) -> pd.DataFrame:
     results = pd.DataFrame()
     for rows in (100_000, 1_000_000):
         write_tables(folder, rows, 25, 25)
-        results[rows] = pd.Series(cost(folder, trees, "depth = 4"))
+        results[rows] = pd.Series(cost(folder, trees, MODELS[protocol]))
     return results.assign(ratio=results[1_000_000] / results[100_000])
 
 
@@ -65,16 +75,20 @@ def main() -> None:
     parser.add_argument("--tables", type=Path, help="holds the tables, as for accuracy.py")
     parser.add_argument("--peer", help='a command that grows one such tree and prints {"fit_cpu_s": …}')
     parser.add_argument("--trees", type=int, default=30, help="for speed and scale")
+    parser.add_argument("--protocol", choices=["sealed", "secureboost"], default="sealed")
+    parser.add_argument("--parties", type=int, default=2, help="for accuracy")
+    parser.add_argument("--names", nargs="+", default=["credit", "bank", "adult", "hmeq", "rare-steps"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder, names = Path(scratch), ("credit", "bank", "adult", "hmeq")
+        folder, protocol = Path(scratch), arguments.protocol
         if arguments.part == "accuracy":
-            results = pd.DataFrame({name: accuracy(folder, *load(arguments.tables, name)) for name in names})
+            tables = {name: load(arguments.tables, name) for name in arguments.names}
+            settings = MODELS[protocol], arguments.parties
+            results = pd.DataFrame({name: accuracy(folder, *table, *settings) for name, table in tables.items()})
+        elif arguments.part == "speed":
+            results = speed(folder, arguments.trees, protocol, arguments.peer)
         else:
-            trees = arguments.trees
-            results = (
-                speed(folder, trees, arguments.peer) if arguments.part == "speed" else scale(folder, trees)
-            )
+            results = scale(folder, arguments.trees, protocol)
     print(results.round(4).to_string())
 
 

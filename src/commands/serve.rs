@@ -143,12 +143,13 @@ fn feature_scorer(
         settings.quota_file.clone().or_else(|| Some(setup.private.key.as_ref()?.with_extension(extension)));
     let quota =
         real.filter(|_| !setup.is_simulated()).unwrap_or_else(|| folder.path().join("simulation.quota"));
-    let hides_part = settings.sharing.bands_only || model.predictor.part.sealed_forest().is_some();
+    let limits =
+        Limits::new(settings, setup.private.max_scored_rows, QuotaFile::open(&quota)?, &model.predictor.part);
     Ok(FeatureScorer {
         model: served(setup, model),
         table: watcher.table(),
         secret: setup.key.secret(),
-        limits: Limits::new(settings, setup.private.max_scored_rows, QuotaFile::open(&quota)?, hides_part),
+        limits,
         log: QueryLog::open(QueryLog::path(settings, folder.path()))?,
         scored: 0,
     })

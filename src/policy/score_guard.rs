@@ -89,15 +89,16 @@ impl ScoreGuard<'_> {
     /// Refuses to score with sealed trees that are so few, or use so little, that a total names their leaves.
     fn check_forest(self, context: &mut Context, predictor: &Predictor) -> Result<()> {
         let forest = predictor.part.sealed_forest().filter(|_| context.role() == Role::Features);
-        let Some(forest) = forest.filter(|forest| forest.trees.iter().any(|tree| !tree.splits.is_empty()))
-        else {
-            return Ok(());
-        };
-        if let ([only], true) = (&predictor.features[..], is_sole_partner(context)) {
-            return self.check(context, Some(&only.name), 1);
+        let Some(forest) = forest else { return Ok(()) };
+        let mut used = forest.trees.iter().flat_map(|tree| &tree.splits).map(|split| split.feature);
+        let Some(first) = used.next() else { return Ok(()) };
+        let is_sole = is_sole_partner(context);
+        if is_sole && used.all(|feature| feature == first) {
+            return self.check(context, Some(&predictor.features[first].name), 1);
         }
-        // A tree that the label party grew by itself has one leaf here.
-        self.check_trees(context, forest.trees.iter().filter(|tree| tree.leaves > 1).count())
+        let learner = Learner::LabelParty.name(context.link.roster());
+        let exposure = score_rules::few_splits(learner, &forest.trees, is_sole);
+        self.report(context, exposure)
     }
 
     /// Refuses, at a feature party, a sealed forest of so few joint trees that a total names their leaves.

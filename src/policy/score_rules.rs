@@ -6,6 +6,7 @@ use faer::Col;
 use rayon::prelude::*;
 use verfed_core::format::{count, quoted};
 use verfed_data::encoding::Feature;
+use verfed_data::forest::Tree;
 use verfed_data::table::{Column, Values};
 
 use super::guard::Exposure;
@@ -56,6 +57,23 @@ pub fn short_forest(learner: &str, trees: usize) -> Option<Exposure> {
         risk: Risk::ColumnsFromScores,
         shown: format!("with {}, a score often names its leaves, so {learner} would learn the sides that people take at this party's splits", count(trees, "joint tree")),
         remedies: format!("Train {MIN_TREES} joint trees or more, set `bands_only`"),
+    })
+}
+
+/// Finds the exposure of a feature party's sealed trees, if they have fewer paths than a total has values. A
+/// tree without its splits hides nothing, unless it may be another partner's.
+pub fn few_splits(learner: &str, trees: &[Tree], is_sole_partner: bool) -> Option<Exposure> {
+    /// Five trees with three splits each have 2¹⁰ combinations of paths.
+    const MIN_BITS: f64 = 10.0;
+    let bits = |tree: &Tree| match tree.splits.len() {
+        // A tree that the label party grew by itself has one leaf here.
+        0 if !is_sole_partner && tree.leaves > 1 => 2.0,
+        splits => (splits as f64 + 1.0).log2(),
+    };
+    (trees.iter().map(bits).sum::<f64>() < MIN_BITS).then(|| Exposure {
+        risk: Risk::ColumnsFromScores,
+        shown: format!("with so few splits of this party's, a score often names its leaves, so {learner} would learn the sides that people take at them"),
+        remedies: "Train more or deeper trees, set `bands_only`".into(),
     })
 }
 

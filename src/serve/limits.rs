@@ -8,6 +8,7 @@ use chrono::Utc;
 use verfed_core::format::grouped;
 use verfed_core::{Progress, Result};
 use verfed_crypto::Id;
+use verfed_data::model::Part;
 use verfed_protocols::scoring::lookup::IdStatus;
 
 use crate::job::FeatureSettings;
@@ -18,7 +19,9 @@ const ROWS_PER_DAILY_QUOTA: usize = 10;
 const MIN_DAILY_QUOTA: usize = 1000;
 /// The default for the scores of one id in a day. About 160, each with other `features`, found most of a
 /// partner's paths in 30 sealed trees.
-const SCORES_AN_ID: usize = 20;
+const TREE_SCORES_AN_ID: usize = 20;
+/// The same for bands of a logistic model, where each such score halves the range of the partner's part.
+const BANDS_AN_ID: usize = 2;
 const SECONDS_A_DAY: i64 = 86_400;
 
 /// The limits that decide which of the ids that are asked for get an answer.
@@ -33,15 +36,19 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// Sets the limits up. One id's scores are limited by default where scoring `hides_part`, since many scores
-    /// would then show what one does not.
-    pub fn new(settings: &FeatureSettings, total: Option<usize>, usage: QuotaFile, hides_part: bool) -> Self {
+    /// Sets the limits up. One id's scores are limited by default where scoring hides this party's
+    /// part, since many scores would then show what one does not.
+    pub fn new(settings: &FeatureSettings, total: Option<usize>, usage: QuotaFile, part: &Part) -> Self {
+        let per_id = match part.sealed_forest() {
+            Some(_) => Some(TREE_SCORES_AN_ID),
+            None => settings.sharing.bands_only.then_some(BANDS_AN_ID),
+        };
         Self {
             rate: settings.rate_limit.map(|rate| TokenBucket { rate, left: rate, as_of: Instant::now() }),
             daily: settings.max_scored_rows_a_day,
             total,
             usage,
-            per_id: settings.max_scores_an_id_a_day.or(hides_part.then_some(SCORES_AN_ID)),
+            per_id: settings.max_scores_an_id_a_day.or(per_id),
             scores: Default::default(),
         }
     }

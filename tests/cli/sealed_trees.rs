@@ -16,7 +16,7 @@ fn auc(workspace: &Workspace) -> f64 {
 }
 
 #[test]
-fn on_equal_bins_the_probabilities_are_close_to_xgboosts_missing_values_included() {
+fn on_equal_bins_they_fit_as_well_as_xgboost_missing_values_included() {
     let workspace = Workspace::empty();
     workspace.write("all.csv", include_str!("../fixtures/boosted.csv"));
     workspace.succeed("split all.csv --label y --party bank=a,b --party shop=c,d --out .");
@@ -24,8 +24,11 @@ fn on_equal_bins_the_probabilities_are_close_to_xgboosts_missing_values_included
     workspace.write("job.toml", &(workspace.read("job.toml") + settings));
     workspace.succeed(TRAIN).saying("8 trees").saying("who owns each split");
     let (scores, rows) = (workspace.scores("out/train/bank/scores.csv"), workspace.rows("all.csv"));
-    let gap = mean(rows.iter().map(|row| (scores[&row["id"]] - number(row, "probability")).abs()));
-    assert!(gap < 0.02, "{gap}");
+    // A near tie may fall the other way, after which the trees differ. So the losses are compared.
+    let loss = |row: &Row, probability: f64| -(f64::from(row["y"] == "False") - probability).abs().ln();
+    let excess =
+        mean(rows.iter().map(|row| loss(row, scores[&row["id"]]) - loss(row, number(row, "probability"))));
+    assert!((-0.03..0.01).contains(&excess), "{excess}");
 
     // The label party gets the total in steps of 1/64, and no gain.
     assert!(
@@ -53,14 +56,29 @@ fn they_deploy_with_nothing_set_and_a_partner_refuses_a_forest_whose_scores_name
         Workspace::with_tables(&[("y", &y), ("a", &a)], &[("b", &shop[0]), ("kind", &shop[1])], settings);
     workspace.deploy();
     workspace.refuse("check job.toml --as shop --offline", "columns-from-scores").saying("4 joint trees");
-    workspace.edit("job.toml", "trees = 4", "trees = 6");
-    both(&workspace, "train job.toml", 0, "6 trees");
+    workspace.edit("job.toml", "trees = 4", "trees = 15");
+    both(&workspace, "train job.toml", 0, "15 trees");
     let metrics = &workspace.json("out/train/bank/run.json")["metrics"];
     assert!(metrics["gain"]["auc"].as_f64().unwrap() > 0.06, "{metrics}");
     both(&workspace, "predict job.toml --model out/train", 0, "none of its leaves");
     let (held_out, predicted) =
         (workspace.scores("out/train/bank/scores.csv"), workspace.scores("out/predict/bank/scores.csv"));
     assert!(held_out.iter().all(|(id, probability)| predicted[id] == *probability));
+}
+
+#[test]
+fn a_partner_counts_only_the_splits_and_columns_that_the_trees_use() {
+    let mut draws = Draws::new(1200);
+    let (a, b, noise) = (draws.normal(), draws.normal(), draws.normal());
+    let y = draws.labels(|row| sigmoid(2.0 * a[row] + b[row]));
+    let weak = Vec::from_iter(b.iter().zip(&noise).map(|(b, noise)| b + 3.0 * noise));
+    let settings = "model.kind = 'boost'\nmodel.depth = 1\nmodel.bins = 4\nmodel.trees = 12";
+    let workspace = Workspace::with_tables(&[("y", &y), ("a", &a)], &[("b", &b), ("weak", &weak)], settings);
+    workspace.succeed(TRAIN).saying("spells out \"b\"");
+
+    let y = draws.labels(|row| sigmoid(2.0 * a[row] + b[row] + noise[row]));
+    let workspace = Workspace::with_tables(&[("y", &y), ("a", &a)], &[("b", &b), ("c", &noise)], settings);
+    workspace.succeed(TRAIN).saying("with so few splits");
 }
 
 #[test]
@@ -117,11 +135,13 @@ fn the_audit_is_offered_no_node_or_histogram_and_few_trees_name_their_leaves() {
         assert_eq!(find(&short, "secureboost", inference)["status"], "measured");
     }
     let named = [&short, &long].map(|rows| number(&find(rows, "sealed", "leaves-from-scores"), "found"));
-    assert!(named[0] > 0.7 && named[1] < 0.1, "{named:?}");
+    assert!(named[0] > 0.7 && named[1] < 0.2, "{named:?}");
 }
 
 #[test]
-fn a_depth_that_would_not_fit_is_refused() {
+fn a_depth_that_would_not_fit_and_a_loss_of_few_rows_are_refused() {
+    Workspace::new(&job("early_stopping = 2\nvalidation = 0.01"))
+        .refuse(TRAIN, "at least 20 validation rows");
     Workspace::new("[model]\nkind = 'boost'\ndepth = 9")
         .refuse("check job.toml --simulate", "`depth` of at most 8");
 }

@@ -14,6 +14,10 @@ use crate::table::Column;
 
 /// The most leaves in a whole forest.
 pub const MAX_LEAVES: usize = 1 << 20;
+/// The greatest depth of a sealed tree.
+pub const MAX_SEALED_DEPTH: usize = 8;
+/// The most that one sealed tree adds to a score, either way.
+pub const MAX_SEALED_VALUE: f64 = 8.0;
 
 /// One party's part of every tree, with the bins that its splits use.
 #[derive(Clone, Default)]
@@ -162,12 +166,10 @@ impl Forest {
         self.bins.iter().map(Bins::kind).eq(features.iter().map(|feature| feature.bins.kind()))
             && self.bins.iter().all(Bins::is_sound)
             && self.trees.iter().all(sound)
-            && self
-                .sealed
-                .iter()
-                .flatten()
-                .zip(&self.trees)
-                .all(|(turn, tree)| turn.splits.iter().all(|&span| is_within(span, tree.leaves)))
+            && self.sealed.as_ref().is_none_or(|turns| {
+                let of_partner = |index: usize| turns.get(index).map_or(&[][..], |turn| &turn.splits);
+                self.trees.iter().enumerate().all(|(index, tree)| is_sealed(tree, of_partner(index)))
+            })
             && self.sizes.len() == self.bins.len()
             && (1..=MAX_LEAVES).contains(&self.leaves())
     }
@@ -179,7 +181,38 @@ impl Forest {
     }
 }
 
+/// Checks that a tree is within the limits of sealed ones, and that of any two of its splits one is beside the
+/// other or on one side of it.
+fn is_sealed(tree: &Tree, partner_splits: &[Span]) -> bool {
+    let spans: Vec<_> =
+        tree.splits.iter().map(|split| split.span).chain(partner_splits.iter().copied()).collect();
+    let is_under =
+        |[first, _, end]: Span, above: Span| above.windows(2).any(|side| side[0] <= first && end <= side[1]);
+    let nest = |a: Span, b: Span| a[2] <= b[0] || b[2] <= a[0] || is_under(a, b) || is_under(b, a);
+    (spans.len() + 1..=1 << MAX_SEALED_DEPTH).contains(&tree.leaves)
+        && tree.values.iter().all(|value| value.abs() <= MAX_SEALED_VALUE)
+        && spans
+            .iter()
+            .enumerate()
+            .all(|(index, &a)| is_within(a, tree.leaves) && spans[..index].iter().all(|&b| nest(a, b)))
+}
+
 /// Checks that a span has a leaf on each side, and fits a tree with so many leaves.
 pub fn is_within([first, middle, end]: Span, leaves: usize) -> bool {
     first < middle && middle < end && end <= leaves
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sealed_tree_has_splits_that_nest_and_small_values() {
+        let tree = |value| Tree { leaves: 4, splits: Vec::new(), values: vec![value; 4] };
+        assert!(is_sealed(&tree(-8.0), &[[2, 3, 4], [0, 2, 4], [0, 1, 2]]));
+        assert!(!is_sealed(&tree(8.5), &[]));
+        assert!(!is_sealed(&tree(0.0), &[[0, 2, 4], [1, 2, 3]]));
+        assert!(!is_sealed(&tree(0.0), &[[0, 2, 4], [0, 2, 4]]));
+        assert!(!is_sealed(&Tree { leaves: 512, ..Tree::default() }, &[]));
+    }
 }

@@ -10,13 +10,12 @@
 //! The rounding is exact, so asking again gives the same score and nothing to average.
 
 use verfed_core::Result;
-use verfed_data::forest::Forest;
+use verfed_data::forest::{Forest, MAX_SEALED_VALUE};
 
 use super::bands::SharedScores;
 use super::batch::Batch;
 use crate::context::Context;
 use crate::shares::{Bits, Pair, Shares, gather};
-use crate::trees::sealed::MAX_VALUE;
 use crate::trees::sealed::paths::{self, Routed};
 use crate::view::ForestScore;
 
@@ -37,7 +36,8 @@ pub(super) fn shares(
     step: f64,
 ) -> Result<SharedScores> {
     let step = step.max(FINEST_STEP);
-    let (scale, largest) = (f64::from(1 << FINER_BITS) / step, MAX_VALUE * forest.trees.len() as f64 + step);
+    let (scale, largest) =
+        (f64::from(1 << FINER_BITS) / step, MAX_SEALED_VALUE * forest.trees.len() as f64 + step);
     // A total less a cut must not wrap either.
     let bits = (2.0 * largest * scale).log2().ceil() as u32 + 2;
     let (label, partners) = (context.link.roster().label_party(), context.link.roster().feature_parties());

@@ -2,8 +2,8 @@
 //!
 //! A checkpoint holds trees and no share. A resumed run adds its saved trees up again, under fresh transfers.
 
-use verfed_core::{PartyId, Result};
-use verfed_data::forest::{Forest, Tree, Turn};
+use verfed_core::{PartyId, Result, refuse};
+use verfed_data::forest::{Forest, MAX_SEALED_VALUE, Tree, Turn};
 use verfed_data::objective::Objective;
 use verfed_data::target::Target;
 use verfed_net::Message;
@@ -12,7 +12,7 @@ use super::candidates::{self, Candidate};
 use super::gradients::{self, Tables};
 use super::grow::Grower;
 use super::paths::{self, Routed};
-use super::precision::{MAX_VALUE, Precision};
+use super::precision::Precision;
 use crate::context::{Context, checkpointed};
 use crate::journal::SealedTree;
 use crate::shares::{Pair, Shares, gather};
@@ -22,6 +22,10 @@ use crate::trees::sample::{SAMPLE_SEED, Sampler};
 use crate::trees::task::{Task, TreeStatistics, own_part, shares};
 
 const TREES_KEPT: Message<Option<usize>> = Message::new("trees kept");
+
+const MIN_VALIDATION_ROWS: usize = 20;
+/// The most rows times leaves that are added to the scores in one exchange, which bounds its memory.
+const LEAF_ROWS_AT_ONCE: usize = 1 << 22;
 
 /// Runs the label party's side.
 pub fn label_party(
@@ -125,8 +129,15 @@ impl<'a> Booster<'a> {
         seed: &[u8; 32],
     ) -> Result<Self> {
         let (precision, roster) = (Precision::new(task.settings, task.rows)?, context.link.roster());
+        let sampler = Sampler::new(task.settings, task.rows, seed)?;
+        if (1..MIN_VALIDATION_ROWS).contains(&sampler.validating.len()) {
+            refuse!(
+                "sealed trees need at least {MIN_VALIDATION_ROWS} validation rows, since the loss of fewer would show their \
+                 scores; raise `validation`, or drop `early_stopping`"
+            );
+        }
         let mut booster = Self {
-            sampler: Sampler::new(task.settings, task.rows, seed)?,
+            sampler,
             label: roster.label_party(),
             partners: roster.feature_parties(),
             growers: Vec::new(),
@@ -172,7 +183,7 @@ impl<'a> Booster<'a> {
             )
             .grow()?;
             for value in &mut grown.values {
-                *value = self.precision.rounded(value.clamp(-MAX_VALUE, MAX_VALUE));
+                *value = self.precision.rounded(value.clamp(-MAX_SEALED_VALUE, MAX_SEALED_VALUE));
             }
             for (score, &leaf) in scores.iter_mut().zip(&grown.leaf_of) {
                 *score += grown.values[usize::from(leaf)];
@@ -233,12 +244,15 @@ impl<'a> Booster<'a> {
         let Some(peer) = self.peer(partner) else { return Ok(()) };
         let sides: Vec<_> =
             tree.splits.iter().map(|split| self.task.features[split.feature].sides(split)).collect();
-        let (routed, format) = (
-            Routed { tree, sides: &sides, partner_splits },
-            (self.precision.score_unit(), self.precision.score_bits),
-        );
-        self.scores = &self.scores
-            + &paths::total(&mut Pair::new(self.context, peer), &[routed], self.task.rows, format)?;
+        let format = (self.precision.score_unit(), self.precision.score_bits);
+        let (rows, at_once, mut values) = (self.task.rows, LEAF_ROWS_AT_ONCE / tree.leaves, Vec::new());
+        for start in (0..rows).step_by(at_once) {
+            let range = start..rows.min(start + at_once);
+            let sides: Vec<_> = sides.iter().map(|side| side.range(range.clone())).collect();
+            let routed = Routed { tree, sides: &sides, partner_splits };
+            values.push(paths::total(&mut Pair::new(self.context, peer), &[routed], range.len(), format)?);
+        }
+        self.scores = &self.scores + &Shares::concat(&values);
         Ok(())
     }
 

@@ -1,8 +1,9 @@
 //! The values of a tree's leaves, which the label party learns, and not the sums that they are quotients of.
 
 use verfed_core::Result;
+use verfed_data::forest::MAX_SEALED_VALUE;
 
-use super::precision::{MAX_VALUE, Precision};
+use super::precision::Precision;
 use crate::shares::{Binary, Bits, LOG_BITS, LOG_FRACTION_BITS, Pair, Shares};
 use crate::trees::settings::Settings;
 
@@ -27,7 +28,7 @@ pub(super) fn values(
     let value = |word: u64| {
         let logarithm = (word << (63 - LOG_BITS)) as i64 >> (63 - LOG_BITS);
         let size = settings.learning_rate * (logarithm as f64 / f64::from(1 << LOG_FRACTION_BITS)).exp2();
-        precision.rounded(size.min(MAX_VALUE) * if word >> (LOG_BITS + 1) == 1 { 1.0 } else { -1.0 })
+        precision.rounded(size.min(MAX_SEALED_VALUE) * if word >> (LOG_BITS + 1) == 1 { 1.0 } else { -1.0 })
     };
     Ok(opened.map(|bits| Bits::values(&bits.split(planes.len())).into_iter().map(value).collect()))
 }

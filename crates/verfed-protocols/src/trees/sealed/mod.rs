@@ -1,4 +1,4 @@
-//! Sealed trees: nobody learns a histogram, a gain, or which rows are in a node.
+//! Sealed trees: nobody learns a histogram, a gain, or the side that a row takes at another party's split.
 //!
 //! ```text
 //! once        label → features   sample seed   which rows and columns each tree is grown on
@@ -29,7 +29,6 @@ mod sums;
 mod tests;
 
 pub(super) use booster::{feature_party, label_party};
-pub(crate) use precision::MAX_VALUE;
 
 use verfed_core::Result;
 

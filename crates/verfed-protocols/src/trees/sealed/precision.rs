@@ -3,15 +3,13 @@
 use verfed_core::format::grouped;
 use verfed_core::{Result, refuse};
 use verfed_crypto::lattice::pads::{MAX_BITS, error_bound};
+use verfed_data::forest::{MAX_SEALED_DEPTH, MAX_SEALED_VALUE};
 
 use crate::trees::settings::Settings;
 
-/// The most that one tree adds to a score, either way.
-pub(crate) const MAX_VALUE: f64 = 8.0;
 /// The guard bits that stay once the rest are dropped, and that the circuit rounds away.
 pub(super) const KEPT_GUARD_BITS: u32 = 3;
 
-const MAX_DEPTH: usize = 8;
 /// The most rows times nodes of the deepest level that is split. Each takes 16 bytes.
 const MAX_NODE_ROWS: usize = 1 << 27;
 /// The most candidate splits of one party. Each has a hint of 16 kB.
@@ -47,7 +45,7 @@ impl Precision {
             guard_bits,
             weight_bits: bits(rows as f64 / 4.0 + 2.0 * settings.l2 + 1.0) + fraction,
             score_fraction,
-            score_bits: bits(MAX_VALUE * settings.trees as f64 + 64.0) + 1 + score_fraction,
+            score_bits: bits(MAX_SEALED_VALUE * settings.trees as f64 + 64.0) + 1 + score_fraction,
         };
         let fits =
             |precision: &Self| precision.product_bits() <= 64 && precision.sum_bits + guard_bits <= MAX_BITS;
@@ -80,9 +78,9 @@ impl Precision {
 
 /// Refuses a depth, rows or candidate splits that would take too much memory.
 pub(super) fn check_size(settings: &Settings, rows: usize, candidates: usize) -> Result<()> {
-    if settings.depth > MAX_DEPTH || rows << (settings.depth - 1) > MAX_NODE_ROWS {
+    if settings.depth > MAX_SEALED_DEPTH || rows << (settings.depth - 1) > MAX_NODE_ROWS {
         refuse!(
-            "sealed trees have a `depth` of at most {MAX_DEPTH}, and training rows × 2^`depth` of at most {}; lower `depth`",
+            "sealed trees have a `depth` of at most {MAX_SEALED_DEPTH}, and training rows × 2^`depth` of at most {}; lower `depth`",
             grouped(2 * MAX_NODE_ROWS)
         );
     }

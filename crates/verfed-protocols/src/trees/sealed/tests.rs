@@ -179,6 +179,6 @@ fn other_data_changes_no_messages_size_or_order_while_the_owners_stay() {
     changed.labels[..20].fill(true);
     let (before, after) = (data.train(settings), changed.train(settings));
     assert_eq!(before[0].0.sealed, after[0].0.sealed);
-assert!(before[1].0.trees != after[1].0.trees);
+    assert!(before[1].0.trees != after[1].0.trees);
     assert_eq!([&before[0].1, &before[1].1], [&after[0].1, &after[1].1]);
 }
