@@ -74,7 +74,7 @@ fn a_partner_counts_only_the_splits_and_columns_that_the_trees_use() {
     let weak = Vec::from_iter(b.iter().zip(&noise).map(|(b, noise)| b + 3.0 * noise));
     let settings = "model.kind = 'boost'\nmodel.depth = 1\nmodel.bins = 4\nmodel.trees = 12";
     let workspace = Workspace::with_tables(&[("y", &y), ("a", &a)], &[("b", &b), ("weak", &weak)], settings);
-    workspace.succeed(TRAIN).saying("spells out \"b\"");
+    workspace.succeed(TRAIN).saying("spells out `b`");
 
     let y = draws.labels(|row| sigmoid(2.0 * a[row] + b[row] + noise[row]));
     let workspace = Workspace::with_tables(&[("y", &y), ("a", &a)], &[("b", &b), ("c", &noise)], settings);
