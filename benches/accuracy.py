@@ -89,7 +89,9 @@ def compare(features: pd.DataFrame, labels: pd.Series, options: argparse.Namespa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the tables, under the names in TABLES")
-    parser.add_argument("--tables", nargs="+", choices=[*TABLES, *HARD_TABLES], default=[*TABLES, *HARD_TABLES])
+    parser.add_argument(
+        "--tables", nargs="+", choices=[*TABLES, *HARD_TABLES], default=[*TABLES, *HARD_TABLES]
+    )
     parser.add_argument("--parties", type=int, default=2)
     parser.add_argument("--arbiter", action="store_true")
     parser.add_argument("--simulate", action="store_true", help="for what a deployment refuses")

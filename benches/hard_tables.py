@@ -11,7 +11,9 @@ Table = tuple[pd.DataFrame, pd.Series]
 ROWS = 30_000
 
 
-def labelled(random: np.random.Generator, columns: list[NDArray[np.float64]], score: NDArray[np.float64]) -> Table:
+def labelled(
+    random: np.random.Generator, columns: list[NDArray[np.float64]], score: NDArray[np.float64]
+) -> Table:
     features = pd.DataFrame(np.column_stack(columns)).add_prefix("x")
     return features, pd.Series(score + random.logistic(size=len(score)) > 0)
 

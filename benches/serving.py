@@ -35,7 +35,10 @@ def seconds_until(url: str, wanted: int) -> float:
 
 def measure(folder: Path, kind: str) -> None:
     role, private = PARTIES["shop"]
-    parties = {**PARTIES, "shop": (role, f"{private}\nmax_scored_rows_a_day = 100_000_000\nmax_scores_an_id_a_day = 1000")}
+    parties = {
+        **PARTIES,
+        "shop": (role, f"{private}\nmax_scored_rows_a_day = 100_000_000\nmax_scores_an_id_a_day = 1000"),
+    }
     deployment, address = Deployment(folder, parties, MODELS[kind]), f"127.0.0.1:{free_port()}"
     deployment.run("train")
     serve, url = ["serve", "--model", "out/train"], f"http://{address}/v1/score"

@@ -22,7 +22,10 @@ def write_tables(folder: Path, rows: int, label_columns: int = 13, feature_colum
     weights = 0.4 * (23 / width) ** 0.5 * random.normal(size=width)
     table = pd.DataFrame(random.normal(size=(rows, len(weights)))).add_prefix("x").rename_axis("id")
     labels = random.random(rows) < 1 / (1 + np.exp(-table.to_numpy() @ weights))
-    for name, own in {"bank": table.iloc[:, :label_columns].assign(y=labels), "shop": table.iloc[:, label_columns:]}.items():
+    for name, own in {
+        "bank": table.iloc[:, :label_columns].assign(y=labels),
+        "shop": table.iloc[:, label_columns:],
+    }.items():
         pyarrow.csv.write_csv(pyarrow.table(own.reset_index()), folder / f"{name}.csv")
 
 

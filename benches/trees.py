@@ -13,7 +13,9 @@ from training import PARTIES, write_tables
 from xgboost import XGBClassifier
 
 
-def accuracy(folder: Path, table: pd.DataFrame, labels: pd.Series, model: str, parties: int) -> dict[str, float]:
+def accuracy(
+    folder: Path, table: pd.DataFrame, labels: pd.Series, model: str, parties: int
+) -> dict[str, float]:
     """The feature parties take the first columns, and the label party the last."""
     table, test = table.rename_axis("id"), table.index % 10 >= 7
     names = [f"shop{number}" for number in range(1, parties)]
@@ -84,7 +86,9 @@ def main() -> None:
         if arguments.part == "accuracy":
             tables = {name: load(arguments.tables, name) for name in arguments.names}
             settings = MODELS[protocol], arguments.parties
-            results = pd.DataFrame({name: accuracy(folder, *table, *settings) for name, table in tables.items()})
+            results = pd.DataFrame(
+                {name: accuracy(folder, *table, *settings) for name, table in tables.items()}
+            )
         elif arguments.part == "speed":
             results = speed(folder, arguments.trees, protocol, arguments.peer)
         else:
