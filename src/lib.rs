@@ -36,7 +36,7 @@ pub use simulate::sweep::Grid;
 pub use simulate::{Split, demo_job};
 pub use store::key::{keygen, rotate_key};
 pub use store::ledger::restart_ledger;
-pub use verfed_core::{Error, Event, Fault};
+pub use verfed_core::{Error, Event, Fault, Mechanism};
 pub use verfed_data::gain::Gain;
 pub use verfed_data::metrics::Metrics;
 

@@ -32,7 +32,10 @@ class _Call:
     count_only: bool = False
     model: Path = Path()
     grid: tuple[list[float] | None, list[float], int] = (None, [], 1)
+    mechanism: Sequence[str] = ()
+    laplace_scale: Sequence[float] = ()
     known_rows: int = 0
+    audit_epsilon: Sequence[float] = ()
     cluster: object = None
     data: dict[str, bytes | Path] = field(default_factory=dict)
     out: Path = Path()
@@ -155,14 +158,19 @@ def sweep(
     *,
     epsilon: Sequence[float] | None = None,
     l2: Sequence[float] = (),
+    mechanism: Sequence[str] = (),
+    laplace_scale: Sequence[float] = (),
     repeats: int = 5,
     seed: int = 0,
     out: File | None = None,
     quiet: bool = False,
 ) -> Result:
-    """Simulates training at each ε and `l2`, and without privacy: `table("sweep")`."""
+    """Simulates training at each point of the grid, and without privacy: `table("sweep")`."""
     grid = (None if epsilon is None else list(epsilon), list(l2), repeats)
-    return _run(_Call("sweep", _source(job), None, seed, grid=grid), data, out, quiet)
+    call = _Call(
+        "sweep", _source(job), None, seed, grid=grid, mechanism=mechanism, laplace_scale=laplace_scale
+    )
+    return _run(call, data, out, quiet)
 
 
 def audit(
@@ -170,12 +178,14 @@ def audit(
     data: Data = None,
     *,
     known_rows: int = 40,
+    epsilon: Sequence[float] = (),
     seed: int = 0,
     out: File | None = None,
     quiet: bool = False,
 ) -> Result:
     """Simulates training, and scores what each party could infer: `table("audit")`."""
-    return _run(_Call("audit", _source(job), None, seed, known_rows=known_rows), data, out, quiet)
+    call = _Call("audit", _source(job), None, seed, known_rows=known_rows, audit_epsilon=epsilon)
+    return _run(call, data, out, quiet)
 
 
 def _source(job: Job, folder: Path = Path()) -> tuple[Path, str | None]:

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser};
 
-use crate::{Grid, Run};
+use crate::{Grid, Mechanism, Run};
 
 /// Train and use one model across organisations, without sharing their tables.
 #[derive(Parser)]
@@ -88,6 +88,12 @@ pub enum Command {
         /// The penalties to try [default: the job's]
         #[arg(long, value_name = "L2,…", value_delimiter = ',')]
         l2: Vec<f64>,
+        /// The mechanisms to compare, of flip and sums [default: the job's]
+        #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+        mechanism: Vec<Mechanism>,
+        /// The scales of noise to try, for protocol = "noisy-residuals" [default: the job's]
+        #[arg(long, value_name = "SCALE,…", value_delimiter = ',')]
+        laplace_scale: Vec<f64>,
         /// Draws of the flips and the split at each point
         #[arg(long, value_name = "N", default_value_t = Grid::default().repeats)]
         repeats: usize,
@@ -100,6 +106,9 @@ pub enum Command {
         /// Rows for which the label party is taken to know its partners' values
         #[arg(long, value_name = "N", default_value_t = Run::KNOWN_ROWS)]
         known_rows: usize,
+        /// Budgets at which to try the job's own settings too, for a chart against ε
+        #[arg(long, value_name = "E,…", value_delimiter = ',')]
+        epsilon: Vec<f64>,
         /// Audit the job's own settings, and not the other protocols
         #[arg(long)]
         job_only: bool,

@@ -71,16 +71,17 @@ fn execute(command: Command, terminal: &Terminal, status: &mut u8) -> Result<Str
             }
             Ok(outcomes)
         }),
-        Command::Sweep { job, epsilon, l2, repeats } => {
+        Command::Sweep { job, epsilon, l2, mechanism, laplace_scale, repeats } => {
             let mut grid = Grid::default();
             (grid.epsilon, grid.l2, grid.repeats) = (epsilon.unwrap_or(grid.epsilon), l2, repeats);
+            (grid.mechanism, grid.laplace_scale) = (mechanism, laplace_scale);
             run_job(job, terminal, |run| run.sweep(&grid))
         }
-        Command::Audit { job, known_rows, job_only: true } => {
-            run_job(job, terminal, |run| run.audit_job(known_rows))
+        Command::Audit { job, known_rows, epsilon, job_only: true } => {
+            run_job(job, terminal, |run| run.audit_epsilon(&epsilon).audit_job(known_rows))
         }
-        Command::Audit { job, known_rows, job_only: false } => {
-            run_job(job, terminal, |run| run.audit(known_rows))
+        Command::Audit { job, known_rows, epsilon, job_only: false } => {
+            run_job(job, terminal, |run| run.audit_epsilon(&epsilon).audit(known_rows))
         }
     }
 }

@@ -26,6 +26,12 @@ pub fn run(setup: &Setup, session: &mut Session) -> Result<Results> {
 
 /// Checks the job and the data.
 pub fn offline(setup: &Setup, session: &mut Session) -> Result<Results> {
+    if setup.job.roster.has_several_label_parties() {
+        let plan = setup.plan(Purpose::Features);
+        session.notice.record(&plan.disclosures);
+        let rows = opening::read(setup, &mut session.context, &plan, false)?.input.table.rows();
+        return Ok(Results { rows: Rows::unsplit(rows, 0), ..Results::default() });
+    }
     let plan = setup.plan(Purpose::Model);
     session.notice.record(&plan.disclosures);
     if setup.role() == Role::Arbiter {

@@ -66,7 +66,12 @@ pub fn run(
     if distinct < with_id {
         refuse!("{} of {NAME} repeat an id; drop the repeats", count(with_id - distinct, "row"));
     }
-    read::warn_of_skipped(NAME, [rows - with_id, 0, with_id - members], &mut session.context.progress);
+    read::warn_of_skipped(
+        NAME,
+        &setup.private.table,
+        [rows - with_id, 0, with_id - members],
+        &mut session.context.progress,
+    );
 
     let aligner = setup.aligner(session.open(&align::disclosures(roster), None)?);
     session.context.stage("align", |context| {
@@ -84,7 +89,13 @@ pub fn run(
 /// Lists the columns that say whether a row takes part, and as whom.
 pub fn key_columns(job: &Job, party: &str) -> Result<Vec<String>> {
     let private = job.private(job.roster.find(party)?)?;
-    Ok(private.table.id.into_iter().chain(private.table.consent).collect())
+    let mut columns = Vec::new();
+    for name in private.table.id.iter().chain(private.table.admission_columns()) {
+        if !columns.contains(name) {
+            columns.push(name.clone());
+        }
+    }
+    Ok(columns)
 }
 
 /// Reads the ids of a batch that has the key columns.

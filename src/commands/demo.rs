@@ -30,7 +30,7 @@ pub fn run(
     let common = &setup.aligner(run).training_rows(context, &data.input)?;
     let privacy = opening::spend_budget(setup, context, data, common)?;
     let split = split::run(context, data, common, plan)?;
-    let fitted = fit_model(context, data, &split, plan, None)?;
+    let fitted = fit_model(context, data, &split, plan, None, None)?;
     let (mut model, pending) = save::training(context, folder, &fitted, Origin { run, spelt_ids: false })?;
     log.record(context, data, common, &setup.plan(Purpose::Audit))?;
     let scores = points.train_all(context, data, common, plan)?;

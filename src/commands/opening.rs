@@ -1,6 +1,6 @@
 //! The steps that the commands on labelled rows share, from reading a table to spending the budget.
 
-use verfed_core::{Progress, Result, Role};
+use verfed_core::{Mechanism, Progress, Result, Role};
 use verfed_net::RunId;
 use verfed_protocols::context::Context;
 
@@ -26,6 +26,11 @@ pub(super) fn read(
     spelt_ids: bool,
 ) -> Result<TrainingData> {
     let trains = plan.purpose != Purpose::Features;
+    if !trains && plan.agreement.privacy.mechanism == Mechanism::Sums {
+        return Err(setup.job.error(
+            "mechanism = \"sums\" does not cover the counts in bins that `features` takes; use \"flip\"",
+        ));
+    }
     if trains {
         limits::check_protocol(setup.job, setup.private.sharing())?;
         warn_of_unused_settings(setup, &mut context.progress);

@@ -48,7 +48,7 @@ pub fn run(setup: &Setup, session: &mut Session, folder: &Folder, options: Optio
     let mut read = |context: &mut Context| {
         let data = read_table(setup, context, &model)?;
         own_rows = data.input.table.rows();
-        Ok(ServedTable::new(data, setup.private.table.consent.as_deref()))
+        Ok(ServedTable::new(data, &setup.private.table))
     };
     let watcher = session
         .context
@@ -101,7 +101,10 @@ fn read_table(setup: &Setup, context: &mut Context, model: &Model) -> Result<Sco
     // Only the label party can do without rows, since its requests may bring the values.
     let (rows, table) = (data.input.rows.len(), &data.input.table);
     if rows == 0 && (setup.role() != Role::Label || table.rows() > 0) {
-        refuse!("{} has no row to score: none has an id and, if `consent` is set, consent", table.file());
+        refuse!(
+            "{} has no row to score: none has an id and, where those are set, consent and what `require` asks",
+            table.file()
+        );
     }
     setup.plan(Purpose::Model).score_guard().check_saved(context, &model.predictor, &data.columns, rows)?;
     Ok(data)

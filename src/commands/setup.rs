@@ -5,6 +5,8 @@ use std::sync::atomic::AtomicBool;
 
 use verfed_core::{PartyId, Result, Role};
 use verfed_net::{Key, RunId};
+use verfed_protocols::disclosure::Sums;
+use verfed_protocols::features;
 
 use crate::job::{Command, Job, Private};
 use crate::policy::budget::Budget;
@@ -12,7 +14,7 @@ use crate::policy::guard::Guard;
 use crate::policy::notice;
 use crate::stages::align::Aligner;
 use crate::stages::read::{Labelling, TableSpec};
-use crate::stages::{Plan, Purpose};
+use crate::stages::{NoiseAccount, Plan, Purpose};
 
 /// A party's job, private settings and key, for one command. No stage sees it.
 pub struct Setup<'a> {
@@ -72,12 +74,17 @@ impl Setup<'_> {
     /// Returns the job's own plan.
     pub fn plan(&self, purpose: Purpose) -> Plan {
         let (roster, agreement) = (&self.job.roster, &self.job.agreement);
-        let disclosures = match purpose {
+        let mut disclosures = match purpose {
             Purpose::Features => notice::of_features(roster, agreement),
             Purpose::Model | Purpose::Audit => notice::of_training(roster, agreement),
         };
+        let has_bins = purpose == Purpose::Features || agreement.needs_bins();
+        let shares_iv = has_bins && self.private.label().is_some_and(|settings| settings.share_iv);
+        let sends_woe = disclosures.iter().any(|disclosure| disclosure.sums == Some(Sums::Bins));
+        disclosures.extend(shares_iv.then(|| features::iv_disclosure(&agreement.privacy, sends_woe)));
         Plan {
             purpose,
+            shares_iv,
             agreement: agreement.clone(),
             disclosures,
             guard: self.guard(),
@@ -88,7 +95,14 @@ impl Setup<'_> {
     }
 
     pub fn budget(&self) -> Budget<'_> {
-        Budget::new(self.job, &self.private, &self.key, self.guard())
+        Budget::new(self.job, self.me, &self.private, &self.key, self.guard())
+    }
+
+    /// Returns where the noise of `mechanism = "sums"` is charged and kept.
+    pub fn noise_account(&self) -> NoiseAccount<'_> {
+        let ledger = self.private.label().and_then(|settings| settings.ledger.as_ref());
+        let beside = ledger.or(self.private.key.as_ref()).filter(|_| !self.is_simulated());
+        NoiseAccount::new(self.budget(), beside.map(|path| path.with_extension("sums")))
     }
 
     pub fn guard(&self) -> Guard {

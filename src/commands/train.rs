@@ -40,7 +40,8 @@ fn train(
     let (data, mut checkpointer) = resume::align(setup, context, folder, data, saved, run)?;
     let privacy = opening::spend_budget(setup, context, &data, &checkpointer.common)?;
     let split = split::run(context, &data, &checkpointer.common, plan)?;
-    let fitted = fit_model(context, &data, &split, plan, Some(&mut checkpointer))?;
+    let account = setup.noise_account();
+    let fitted = fit_model(context, &data, &split, plan, Some(&mut checkpointer), Some(&account))?;
     let (mut model, pending) = save::training(context, folder, &fitted, checkpointer.origin)?;
 
     let closed = &session.close(folder)?;
@@ -48,7 +49,7 @@ fn train(
     let finished =
         FinishedTraining { data: &data, common: &checkpointer.common, plan, pending: &pending, closed };
     let evaluation = finished.evaluate(&mut session.context, folder, &mut model)?;
-    Ok(Results::of_training(&finished, &model, evaluation, privacy))
+    Ok(Results::of_training(&finished, &model, evaluation, account.charged().or(privacy)))
 }
 
 /// Runs the arbiter's part, which is to decrypt masked sums for the label party.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use verfed_core::{Correction, PrivacySettings, Result, Role, Roster, refuse};
+use verfed_core::{Correction, Mechanism, PrivacySettings, Result, Role, Roster, refuse};
 use verfed_data::bands::ScoreSettings;
 use verfed_data::bins::BinSettings;
 use verfed_data::encoding::{Encode, PrepareSettings};
@@ -86,7 +86,8 @@ impl Agreement {
         let others = [
             ("[bins]", self.bins != BinSettings::default() && !self.needs_bins()),
             ("[scorecard]", self.scorecard != ScorecardSettings::default() && !woe),
-            ("correction", privacy.correction != Correction::default() && privacy.label_epsilon.is_none()),
+            ("correction", privacy.correction != Correction::default() && privacy.flip_epsilon().is_none()),
+            ("label_delta", privacy.label_delta.is_some() && privacy.mechanism != Mechanism::Sums),
         ];
         let others = others.into_iter().filter_map(|(key, is_unused)| is_unused.then_some(key));
         self.model_table.unused_keys().into_iter().chain(others).collect()
@@ -101,7 +102,25 @@ impl Agreement {
                  flipped label; use \"likelihood\", the default"
             );
         }
-        Ok(())
+        if self.privacy.mechanism == Mechanism::Sums { self.check_noisy_sums() } else { Ok(()) }
+    }
+
+    /// Refuses settings under which labels would be read otherwise than through `Xᵀy`, or the noise unbounded.
+    pub fn check_noisy_sums(&self) -> Result<()> {
+        let uncovered = [
+            ("kind = \"boost\"", self.model.kind() == ModelKind::Boost),
+            ("another `protocol` than \"sealed\"", !self.model.is_sealed()),
+            ("encode = \"woe\"", self.prepare.encode == Encode::Woe),
+            ("the rules of [select]", self.select.is_set()),
+            ("`crosses`", !self.prepare.crosses.is_empty()),
+            ("l2 = 0", self.model_table.l2 == Some(0.0)),
+        ];
+        match uncovered.into_iter().find(|setting| setting.1) {
+            Some((setting, _)) => {
+                refuse!("mechanism = \"sums\" does not cover {setting}; remove that, or use \"flip\"")
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn model_table(&self) -> &ModelTable {
@@ -117,6 +136,9 @@ impl Agreement {
     pub(super) fn resolve(&mut self, roster: &Roster) -> Result<()> {
         self.align.check(roster)?;
 
+        if roster.has_several_label_parties() && self.select.needs_correlations() {
+            refuse!("`max_correlation` and `max_vif` need one label party, and this job has several");
+        }
         self.model_table.check(roster.arbiter().is_some())?;
         self.model = self.model_table.settings();
         if !self.prepare.crossed_pairs(roster)?.is_empty() {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use verfed_data::bins::Trend;
 use verfed_data::embedding::EmbeddingPrivacy;
 use verfed_data::model::Predictor;
-use verfed_data::table::{Decimal, Duplicates, ParseOptions};
+use verfed_data::table::{Condition, Decimal, Duplicates, ParseOptions};
 use verfed_protocols::scoring::Terms;
 use verfed_readers::{Dialect, FormatOptions, Source};
 
@@ -37,6 +37,7 @@ pub struct TableSettings {
     pub id: Vec<String>,
     pub duplicates: Duplicates,
     pub consent: Option<String>,
+    pub require: BTreeMap<String, Condition>,
     pub drop: Vec<String>,
     pub embeddings: BTreeMap<String, EmbeddingPrivacy>,
     /// The bytes that alignment may hold at once.
@@ -70,6 +71,7 @@ pub struct LabelSettings {
     pub test_column: Option<String>,
     pub ledger: Option<PathBuf>,
     pub label_version: String,
+    pub share_iv: bool,
     pub token_file: Option<PathBuf>,
     /// The service's certificate and its key.
     pub tls: Option<(PathBuf, PathBuf)>,
@@ -157,6 +159,11 @@ impl Private {
 }
 
 impl TableSettings {
+    /// Lists the columns that say whether a row may take part: those of `consent` and `require`.
+    pub fn admission_columns(&self) -> impl Iterator<Item = &String> {
+        self.consent.iter().chain(self.require.keys())
+    }
+
     pub fn format_options(&self) -> FormatOptions<'_> {
         FormatOptions { dialect: self.dialect, sheet: self.sheet.as_deref() }
     }

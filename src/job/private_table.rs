@@ -8,7 +8,7 @@ use verfed_core::format::keyword;
 use verfed_core::{Role, ranges};
 use verfed_data::bins::Trend;
 use verfed_data::embedding::EmbeddingPrivacy;
-use verfed_data::table::{Decimal, Duplicates};
+use verfed_data::table::{Condition, Decimal, Duplicates, same_name};
 use verfed_readers::{Charset, Delimiter, Dialect, Source};
 
 use super::accept::Risk;
@@ -43,6 +43,8 @@ pub(super) struct PrivateTable {
     #[serde(default)]
     duplicates: Duplicates,
     consent: Option<String>,
+    #[serde(default, deserialize_with = "values::conditions")]
+    require: BTreeMap<String, Condition>,
 
     label: Option<String>,
     #[serde(default, deserialize_with = "values::cell")]
@@ -75,6 +77,8 @@ pub(super) struct PrivateTable {
     share_names: bool,
     #[serde(default)]
     share_bins: bool,
+    #[serde(default)]
+    share_iv: bool,
     #[serde(default)]
     bands_only: bool,
     #[serde(default)]
@@ -112,6 +116,7 @@ impl PrivateTable {
                 test_column: self.test_column,
                 ledger: path(self.ledger),
                 label_version: self.label_version.unwrap_or_default(),
+                share_iv: self.share_iv,
                 token_file: path(self.token_file),
                 tls: path(self.tls_certificate).zip(path(self.tls_key)),
             }),
@@ -145,6 +150,7 @@ impl PrivateTable {
                 id: self.id,
                 duplicates: self.duplicates,
                 consent: self.consent,
+                require: self.require,
                 drop: self.drop,
                 embeddings: self.embeddings,
                 memory: self.memory,
@@ -174,6 +180,7 @@ impl PrivateTable {
             ("test_column", self.test_column.is_some()),
             ("ledger", self.ledger.is_some()),
             ("label_version", self.label_version.is_some()),
+            ("share_iv", self.share_iv),
             ("token_file", self.token_file.is_some()),
             ("tls_certificate", self.tls_certificate.is_some()),
         ];
@@ -186,6 +193,11 @@ impl PrivateTable {
         }
         if role != Role::Arbiter && self.id.is_empty() {
             return Err("needs `id` in its private table: the column that identifies a row".into());
+        }
+        if self.label.as_ref().is_some_and(|label| self.require.keys().any(|name| same_name(name, label))) {
+            return Err(
+                "has its label in `require`, and alignment would show a partner who meets that".into()
+            );
         }
         for (name, protection) in &self.embeddings {
             protection.check().map_err(|cause| format!("has a fault in `embeddings.{name}`: {cause}"))?;

@@ -1,7 +1,11 @@
-//! Deserialisers for names, cells and addresses, in each form that people write them.
+//! Deserialisers for names, cells, conditions and addresses, in each form that people write them.
+
+use std::collections::BTreeMap;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use verfed_core::format::quoted;
+use verfed_data::table::Condition;
 
 /// Reads one name, or a list of them.
 pub(super) fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
@@ -18,6 +22,20 @@ pub(super) fn cell<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>
     text.map(Some).ok_or_else(|| D::Error::custom("this is one value, such as \"yes\" or 1"))
 }
 
+/// Reads the conditions of `require`, by column.
+pub(super) fn conditions<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<BTreeMap<String, Condition>, D::Error> {
+    let condition = |(name, value): (String, toml::Value)| {
+        let form =
+            "needs a list of values, or numbers for `min` and `max` in that order, such as { min = 12 }";
+        let condition =
+            condition(value).ok_or_else(|| D::Error::custom(format!("{} {form}", quoted(&name))))?;
+        Ok((name, condition))
+    };
+    toml::Table::deserialize(input)?.into_iter().map(condition).collect()
+}
+
 /// Reads `host:port`.
 pub(super) fn address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     let address = String::deserialize(input)?;
@@ -29,6 +47,16 @@ pub(super) fn address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Stri
         }
         _ => Err(D::Error::custom("an address is a host and a port, such as \"bank.example:7400\"")),
     }
+}
+
+fn condition(value: toml::Value) -> Option<Condition> {
+    let toml::Value::Table(mut ends) = value else {
+        return names(value).ok().filter(|values| !values.is_empty()).map(Condition::OneOf);
+    };
+    let is_empty = ends.is_empty();
+    let mut end = |key, default| ends.remove(key).map_or(Some(default), |end| end.try_into().ok());
+    let (min, max) = (end("min", f64::NEG_INFINITY)?, end("max", f64::INFINITY)?);
+    (!is_empty && ends.is_empty() && min <= max).then_some(Condition::Range { min, max })
 }
 
 fn scalar_text(value: toml::Value) -> Option<String> {

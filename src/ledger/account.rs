@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rayon::prelude::*;
-use verfed_core::{Epsilon, Result, refuse};
+use verfed_core::{Concentrated, Epsilon, Result, refuse};
 use verfed_crypto::{Prg, Secret};
 use verfed_protocols::labels::TrueLabels;
 
@@ -29,7 +29,7 @@ pub enum Entry {
     Restart(Restart),
 }
 
-/// One run of randomised response, with the people whom it covers.
+/// One run of randomised response or one draw of noise on sums, with the people whom it covers.
 pub struct Draw {
     pub epsilon: f64,
     pub label_version: String,
@@ -40,6 +40,8 @@ pub struct Draw {
     /// The tags of the names that the coin was first flipped for, sorted. The lowest bit is the
     /// label, under a pad from the secret.
     pub people: Vec<u64>,
+    /// The budget of Gaussian noise, which counts in place of `epsilon`.
+    pub gaussian: Option<Concentrated>,
 }
 
 /// The first run in which a partner's results came from true labels.
@@ -65,19 +67,23 @@ pub struct Partner {
     pub fingerprint: String,
 }
 
-/// A release of flipped labels that a run means to make.
+/// A release of flipped labels or noisy sums that a run means to make.
 pub struct Release<'a> {
     pub labels: &'a TrueLabels,
     pub people: &'a [Spellings<'a>],
     pub epsilon: Epsilon,
     pub secret: &'a Secret,
     pub limit: Option<f64>,
+    /// The name and the budget of its Gaussian noise, unless labels are flipped.
+    pub noise: Option<(&'a str, Concentrated)>,
 }
 
 /// The privacy cost of a release.
 pub struct Cost {
     /// The most that any of these people will have spent.
     pub total: f64,
+    /// The δ at which that holds, if Gaussian noise is part of it.
+    pub delta: Option<f64>,
     /// The number of people for whom this coin was flipped when their label was another.
     pub relabelled: usize,
     /// The entries that charge the release. A rerun needs none.
@@ -124,28 +130,43 @@ impl Ledger {
         found.iter().filter(|(_, name)| taken.insert(name)).cloned().collect()
     }
 
+    /// Returns the name of the latest draw of noise with this budget and `label_version`.
+    pub fn latest_noise(&self, budget: Concentrated, version: &str) -> Option<&str> {
+        let is_like = |draw: &&Draw| draw.gaussian == Some(budget) && draw.label_version == version;
+        self.draws.iter().rfind(is_like).map(|draw| &*draw.coin)
+    }
+
     /// Computes the cost of a release, and refuses one that is past the limit.
     pub fn cost(&self, release: &Release) -> Result<Cost> {
-        let Release { labels, people, epsilon, secret, limit } = release;
+        let Release { labels, people, epsilon, secret, limit, noise } = release;
+        let gaussian = noise.map(|(_, budget)| budget);
         let (coin, padded) = (release.coin_name(), labels.padded(*epsilon, secret));
         let account = |(row, spellings): (usize, &Spellings)| {
             let (names, own) = (self.names.of(spellings), self.names.name(labels.name(row, spellings[0])));
             let person = own.tag | u64::from(padded(row, &own.text));
             let mut same_coin = self.draws.iter().filter(|draw| draw.coin == coin);
             let earlier = same_coin.find_map(|draw| own.find_in(&draw.people));
-            let spent = |name: &Name| {
-                let past = self.draws.iter().filter(|draw| name.find_in(&draw.people).is_some());
-                past.map(|draw| draw.epsilon).sum::<f64>()
-            };
-            let total = names.iter().map(spent).sum::<f64>() + f64::from(earlier.is_none()) * epsilon.get();
-            let charged = names.iter().filter(|name| name.tag == own.tag || spent(name) > 0.0);
+            let past =
+                |name| self.draws.iter().filter(move |draw| Name::find_in(name, &draw.people).is_some());
+            let draws = names.iter().flat_map(past).map(|draw| (draw.epsilon, draw.gaussian));
+            let total = total(draws.chain(earlier.is_none().then_some((epsilon.get(), gaussian))));
+            let charged = names.iter().filter(|&name| name.tag == own.tag || past(name).next().is_some());
             let changed = earlier.is_some_and(|entry| entry != person);
             ((total, changed), (earlier.is_none().then_some(person), self.names.link(spellings, charged)))
         };
-        let ((totals, changes), (charges, aliases)): ((Vec<_>, Vec<_>), (Vec<_>, Vec<_>)) =
+        let ((mut totals, changes), (charges, aliases)): ((Vec<_>, Vec<_>), (Vec<_>, Vec<_>)) =
             people.par_iter().enumerate().map(account).unzip();
+        // Most people have the same draws, and a conversion is slow.
+        let order = |(flips, noise): &(f64, Option<Concentrated>)| {
+            (flips.to_bits(), noise.map(|noise| [noise.rho, noise.delta].map(f64::to_bits)))
+        };
+        totals.par_sort_unstable_by_key(order);
+        totals.dedup();
+        let as_epsilon =
+            |(flips, noise): &(f64, Option<Concentrated>)| flips + noise.map_or(0.0, Concentrated::epsilon);
+        let delta = totals.iter().filter_map(|(_, noise)| Some(noise.as_ref()?.delta)).reduce(f64::max);
         // Rounded, so that 0.1 + 0.2 is within a limit of 0.3.
-        let total = (totals.into_iter().fold(0.0, f64::max) * 1e9).round() / 1e9;
+        let total = (totals.iter().map(as_epsilon).fold(0.0, f64::max) * 1e9).round() / 1e9;
         if let Some(limit) = limit.filter(|&limit| total > limit) {
             refuse!(
                 "this run would bring the budget spent on these people to ε = {total}, \
@@ -163,6 +184,7 @@ impl Ledger {
                 unix_time: unix_time(),
                 coin,
                 people: charges,
+                gaussian,
             }));
         }
         let mut aliases: Vec<_> = aliases.into_iter().flatten().collect();
@@ -170,7 +192,7 @@ impl Ledger {
         if !aliases.is_empty() {
             entries.push(Entry::Aliases(aliases));
         }
-        Ok(Cost { total, relabelled: changes.into_iter().filter(|&changed| changed).count(), entries })
+        Ok(Cost { total, delta, relabelled: changes.into_iter().filter(|&changed| changed).count(), entries })
     }
 
     /// Counts the people who are known to have had label privacy.
@@ -211,8 +233,17 @@ impl Restart {
 
 impl Release<'_> {
     fn coin_name(&self) -> String {
-        self.labels.coin_name(self.epsilon, self.secret)
+        self.noise.map_or_else(|| self.labels.coin_name(self.epsilon, self.secret), |(name, _)| name.into())
     }
+}
+
+/// Adds up draws, each an ε or a Gaussian budget. The Gaussian ones compose by ρ, and the ε that they then give
+/// adds to that of the flips.
+fn total(draws: impl Iterator<Item = (f64, Option<Concentrated>)>) -> (f64, Option<Concentrated>) {
+    draws.fold((0.0, None), |(flips, noise), draw| match draw {
+        (epsilon, None) => (flips + epsilon, noise),
+        (_, Some(budget)) => (flips, Some(noise.map_or(budget, |noise| budget.and(noise)))),
+    })
 }
 
 fn unix_time() -> u64 {
@@ -240,8 +271,15 @@ mod tests {
         let mut labels = TrueLabels::new(Target::Binary(vec![true; ids.len()]), &private(epsilon), "");
         let (people, secret, epsilon) = (&people(ids), &Secret::new(secret), epsilon.try_into().unwrap());
         let limit = Some(3.0);
-        labels.keep_names(ledger.earlier_names(&Release { labels: &labels, people, epsilon, secret, limit }));
-        let cost = ledger.cost(&Release { labels: &labels, people, epsilon, secret, limit })?;
+        labels.keep_names(ledger.earlier_names(&Release {
+            labels: &labels,
+            people,
+            epsilon,
+            secret,
+            limit,
+            noise: None,
+        }));
+        let cost = ledger.cost(&Release { labels: &labels, people, epsilon, secret, limit, noise: None })?;
         for entry in cost.entries {
             ledger.add(entry);
         }

@@ -20,7 +20,7 @@ pub struct Finding {
     /// The number of rows that were guessed at.
     pub rows: usize,
     /// The share that the inference finds: of the rarer labels, among as many rows as have one; of the
-    /// variance of columns; or of rows.
+    /// variance of columns; of rows; or of the training rows, at 1% false positives.
     pub found: Option<f64>,
     /// The share that the observer finds from its final model alone.
     pub anyway: Option<f64>,
@@ -64,6 +64,8 @@ pub enum Inference {
     LabelsFromNodes,
     BinsFromHistograms,
     LeavesFromScores,
+    MembershipFromLoss,
+    MembershipFromShadowModels,
 }
 
 /// Whether an inference was measured, or why not.
@@ -115,11 +117,21 @@ impl Finding {
 
     /// Describes the excess in a few words.
     pub fn verdict(&self) -> String {
+        if let Some((auc, found)) = self.auc.zip(self.found).filter(|_| self.inference.is_of_membership()) {
+            return format!("AUC {auc:.2}, {:.1}%", 100.0 * found);
+        }
         match (self.excess(), self.status) {
             (Some(excess), _) => format!("{:+.1} points", 100.0 * excess),
             (_, Status::NotTried) => "exposed; not tried".into(),
             _ => "never sent".into(),
         }
+    }
+}
+
+impl Scenario {
+    /// Returns whether the two differ at most in their ε.
+    pub fn is_like(self, other: Self) -> bool {
+        (self.kind, self.protocol, self.optimizer) == (other.kind, other.protocol, other.optimizer)
     }
 }
 
@@ -148,7 +160,17 @@ impl Inference {
             Self::LabelsFromNodes => "labels from shared nodes",
             Self::BinsFromHistograms => "bins from histograms",
             Self::LeavesFromScores => "leaves from held-out scores",
+            Self::MembershipFromLoss => "membership from the loss",
+            Self::MembershipFromShadowModels => "membership from shadow models",
         }
+    }
+
+    pub fn is_of_labels(self) -> bool {
+        keyword(&self).starts_with("labels-")
+    }
+
+    pub fn is_of_membership(self) -> bool {
+        matches!(self, Self::MembershipFromLoss | Self::MembershipFromShadowModels)
     }
 }
 

@@ -6,5 +6,7 @@ mod summary;
 mod sweep;
 
 pub use finding::{Finding, Inference, Scenario, Status};
-pub use record::{Bytes, Comparison, FORMAT, Forecast, Outcome, Privacy, Rows, Seconds, Selection, Training};
-pub use sweep::{Spread, SweepFigures, SweepPoint};
+pub use record::{
+    Bytes, CiphertextSize, Comparison, FORMAT, Forecast, Outcome, Privacy, Rows, Seconds, Selection, Training,
+};
+pub use sweep::{Spread, SweepFigures, SweepPoint, SweepSetting};

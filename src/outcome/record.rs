@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use verfed_core::{Correction, Epsilon};
+use verfed_core::{Correction, Epsilon, Mechanism, PrivacySettings};
 use verfed_data::bands::BandFigures;
 use verfed_data::gain::Gain;
 use verfed_data::metrics::Metrics;
 use verfed_data::model::ModelKind;
-use verfed_protocols::context::Stage;
+use verfed_protocols::context::{Ciphertexts, Stage};
 
 use super::finding::Finding;
 use super::sweep::SweepPoint;
@@ -40,6 +40,8 @@ pub struct Outcome {
     pub count_noise: Option<f64>,
     pub(crate) bytes: Bytes,
     pub(crate) rounds: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ciphertexts: Option<CiphertextSize>,
     pub(crate) seconds: Seconds,
     pub(crate) stages: Vec<Stage>,
     /// The metrics on held-out rows, at the label party.
@@ -103,6 +105,16 @@ pub struct Bytes {
     pub received: u64,
 }
 
+/// The measured size of the ciphertexts that a party made of its own values.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct CiphertextSize {
+    pub count: usize,
+    /// The mean size of one.
+    pub bytes_each: usize,
+    /// Their bytes over those of the values that they hold, at eight bytes a value.
+    pub expansion: f64,
+}
+
 /// A run's duration, and how it was spent.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Seconds {
@@ -139,12 +151,20 @@ pub struct Forecast {
 #[derive(Clone, Debug, Serialize)]
 pub struct Privacy {
     pub label_epsilon: f64,
-    pub flip_rate: f64,
-    pub correction: Correction,
+    pub mechanism: Mechanism,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_delta: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flip_rate: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub correction: Option<Correction>,
     /// The most that any row has spent, this run included, which only the label party knows. There is no such
     /// bound if every feature party has had true labels.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spent: Option<f64>,
+    /// The δ of that total, if noise on sums is part of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spent_delta: Option<f64>,
     /// The partners, of this job or another, that have had results from true labels. Only the label party
     /// knows them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -184,14 +204,28 @@ impl Comparison {
     }
 }
 
+impl CiphertextSize {
+    /// Returns `None` if nothing was encrypted.
+    pub fn of(Ciphertexts { count, bytes, values }: Ciphertexts) -> Option<Self> {
+        Some(Self {
+            count,
+            bytes_each: bytes.checked_div(count)?,
+            expansion: bytes as f64 / (8 * values) as f64,
+        })
+    }
+}
+
 impl Privacy {
     /// Creates the summary that every party knows, without the ledger's figures.
-    pub fn new(epsilon: Epsilon, correction: Correction) -> Self {
+    pub fn new(epsilon: Epsilon, settings: &PrivacySettings) -> Self {
         Self {
             label_epsilon: epsilon.get(),
-            flip_rate: epsilon.flip_rate(),
-            correction,
+            mechanism: settings.mechanism,
+            label_delta: settings.gaussian().map(|budget| budget.delta),
+            flip_rate: settings.flip_epsilon().map(Epsilon::flip_rate),
+            correction: settings.flip_epsilon().map(|_| settings.correction),
             spent: None,
+            spent_delta: None,
             no_guarantee_towards: Vec::new(),
             ledger_restarted: false,
         }

@@ -94,16 +94,17 @@ impl Display for Outcome {
         if let Some(privacy) = &self.privacy {
             let spent = privacy
                 .spent
-                .map(|spent| format!("; ε = {spent} spent {} with this run", privacy.period()))
+                .map(|spent| {
+                    let delta =
+                        privacy.spent_delta.map(|delta| format!(" at δ = {delta:e}")).unwrap_or_default();
+                    format!("; ε = {spent}{delta} spent {} with this run", privacy.period())
+                })
                 .unwrap_or_default();
-            line(
-                "privacy",
-                format!(
-                    "ε = {}, which flips {:.1}% of labels{spent}",
-                    privacy.label_epsilon,
-                    100.0 * privacy.flip_rate
-                ),
-            )?;
+            let means = match privacy.flip_rate {
+                Some(rate) => format!("which flips {:.1}% of labels", 100.0 * rate),
+                None => format!("δ = {:e}, by noise on sums", privacy.label_delta.unwrap_or_default()),
+            };
+            line("privacy", format!("ε = {}, {means}{spent}", privacy.label_epsilon))?;
             if let Some(exception) = privacy.exception() {
                 line("", exception)?;
             }
@@ -164,16 +165,18 @@ fn write_audit(f: &mut fmt::Formatter<'_>, findings: &[Finding]) -> fmt::Result 
              final model"
         )?;
         writeln!(f, "    gives anyway; above about 5 points, the run itself discloses something.")?;
+        writeln!(f, "    Membership is found at 1% false positives, so chance is 1%, and an AUC of 0.50.")?;
     }
     Ok(())
 }
 
 fn write_sweep(f: &mut fmt::Formatter<'_>, points: &[SweepPoint]) -> fmt::Result {
+    let width = points.iter().map(|point| point.setting.describe().chars().count()).fold(12, usize::max);
     if !points.is_empty() {
-        writeln!(f, "  {:<14}{:>10}{:>18}{:>10}{:>8}", "sweep", "l2", "AUC", "accuracy", "Brier")?;
+        writeln!(f, "  {:<width$}  {:>10}{:>18}{:>10}{:>8}", "sweep", "l2", "AUC", "accuracy", "Brier")?;
     }
     for point in points {
-        write!(f, "    {:<12}{:>10}", point.privacy(), significant(point.l2))?;
+        write!(f, "    {:<width$}{:>10}", point.setting.describe(), significant(point.l2))?;
         match &point.figures {
             Ok(SweepFigures { auc, accuracy, brier, .. }) => {
                 writeln!(f, "{:>9.4} ± {:.4}{:>10.3}{:>8.4}", auc.mean, auc.sd, accuracy.mean, brier.mean)?

@@ -1,9 +1,21 @@
 //! What a sweep finds at each point of its grid.
 
-/// The result at one ε and one penalty.
+use verfed_core::{Epsilon, Mechanism};
+
+/// The settings at one point. A penalty or a scale that is not given is the job's.
+#[derive(Clone, Copy, Debug)]
+pub struct SweepSetting {
+    pub epsilon: Option<Epsilon>,
+    pub mechanism: Mechanism,
+    pub l2: Option<f64>,
+    pub laplace_scale: Option<f64>,
+}
+
+/// The result at one point.
 #[derive(Clone, Debug)]
 pub struct SweepPoint {
-    pub epsilon: Option<f64>,
+    pub setting: SweepSetting,
+    /// The penalty that the fit had.
     pub l2: f64,
     /// The metrics, or why one of the point's draws gave no model.
     pub figures: Result<SweepFigures, String>,
@@ -26,10 +38,26 @@ pub struct Spread {
     pub sd: f64,
 }
 
-impl SweepPoint {
+impl SweepSetting {
     /// Describes the point's ε.
     pub fn privacy(&self) -> String {
-        self.epsilon.map_or("no privacy".into(), |epsilon| format!("ε = {epsilon}"))
+        match (self.epsilon.map(Epsilon::get), self.mechanism) {
+            (None, _) => "no privacy".into(),
+            (Some(epsilon), Mechanism::Flip) => format!("ε = {epsilon}"),
+            (Some(epsilon), Mechanism::Sums) => format!("ε = {epsilon}, sums"),
+        }
+    }
+
+    /// Describes its ε and its Laplace noise.
+    pub fn describe(&self) -> String {
+        self.privacy() + &self.laplace_scale.map(|scale| format!(", scale {scale}")).unwrap_or_default()
+    }
+
+    pub fn mechanism_name(&self) -> &'static str {
+        match self.mechanism {
+            Mechanism::Flip => "flipped labels",
+            Mechanism::Sums => "noisy sums",
+        }
     }
 }
 

@@ -137,6 +137,11 @@ impl Folder {
         self.superseded.extend(names.iter().map(|&name| name.into()));
     }
 
+    /// Does the same for all of Verfed's files whose names start with this.
+    pub fn supersede_all(&mut self, prefix: &str) {
+        self.superseded.extend(self.manifest.names().filter(|name| name.starts_with(prefix)).cloned());
+    }
+
     /// Gives the files their names, in the order in which they were staged.
     pub fn commit(&mut self) -> Result<()> {
         let staged = std::mem::take(&mut self.staged);

@@ -120,6 +120,10 @@ impl Manifest {
         }
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.files.keys()
+    }
+
     pub fn forget(&mut self, name: &str) {
         self.files.remove(name);
     }
@@ -133,6 +137,15 @@ impl Manifest {
         }
         let tables = TABLES.iter().filter(|(name, header)| head(&folder.join(name)).starts_with(header));
         names.extend(tables.map(|table| table.0));
+        let files = fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        let charts: Vec<_> = files
+            .filter(|name| name.ends_with(".svg") && head(&folder.join(name)).contains("data-verfed-chart"))
+            .collect();
+        names.extend(charts.iter().map(String::as_str));
         let command = || {
             let record: serde_json::Value =
                 serde_json::from_slice(&fs::read(folder.join("run.json")).ok()?).ok()?;

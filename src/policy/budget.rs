@@ -1,7 +1,7 @@
 //! The label party's privacy budget: what the ledger refuses, and what a run adds to it.
 
 use verfed_core::format::count;
-use verfed_core::{Epsilon, Error, Progress, Result};
+use verfed_core::{Epsilon, Error, Mechanism, PartyId, Progress, Result};
 use verfed_crypto::Secret;
 use verfed_data::table::Ids;
 use verfed_net::Key;
@@ -16,6 +16,7 @@ use crate::store::ledger::{self, LedgerFile, Location};
 /// A job's label privacy, and the ledger that accounts for it.
 pub struct Budget<'a> {
     job: &'a Job,
+    me: PartyId,
     guard: Guard,
     secret: Secret,
     location: Location,
@@ -33,16 +34,16 @@ pub struct People<'a> {
 impl<'a> Budget<'a> {
     /// Locates the party's ledger. A simulation discloses nothing, so it has a ledger of its own and uses up
     /// no real budget.
-    pub fn new(job: &'a Job, private: &Private, key: &Key, guard: Guard) -> Self {
+    pub fn new(job: &'a Job, me: PartyId, private: &Private, key: &Key, guard: Guard) -> Self {
         let key_file = private.key.clone().filter(|_| key.simulation().is_none());
         let named =
             private.label().and_then(|settings| settings.ledger.clone()).filter(|_| key_file.is_some());
         let is_required = job.agreement.privacy.label_epsilon.is_some() || named.is_some();
-        let path = named.or(key_file.as_deref().map(ledger::beside)).unwrap_or_else(|| {
-            job.folder().join(format!("{}.rehearsal.ledger", job.roster.name(job.roster.label_party())))
-        });
+        let path = named
+            .or(key_file.as_deref().map(ledger::beside))
+            .unwrap_or_else(|| job.folder().join(format!("{}.rehearsal.ledger", job.roster.name(me))));
         let location = Location { path, key: key_file, record: key.ledger().cloned() };
-        Self { job, guard, secret: key.secret(), location, is_required }
+        Self { job, me, guard, secret: key.secret(), location, is_required }
     }
 
     /// Refuses a run that the ledger does not allow, and spends nothing. It also gives each label the coin
@@ -59,6 +60,9 @@ impl<'a> Budget<'a> {
                 "`max_epsilon` is set, so this needs `label_epsilon`: a run without it has no bound";
             return Err(self.job.error(unbounded));
         }
+        if settings.label_epsilon.is_none() && settings.mechanism == Mechanism::Sums {
+            return Err(self.job.error("mechanism = \"sums\" needs `label_epsilon`"));
+        }
         let Some(labels) = labels else { return Ok(self.public_summary()) };
         let file = self.open()?;
         let Some(epsilon) = settings.label_epsilon else {
@@ -68,18 +72,27 @@ impl<'a> Budget<'a> {
             labels.restart_coins(&restart.name);
         }
         let people = &people.spellings();
-        labels.keep_names(file.ledger.earlier_names(&self.release(labels, people, epsilon)));
-        Ok(Some(self.cost(&self.release(labels, people, epsilon), &file.ledger, progress)?.0))
+        // Whether noise must be drawn again shows only once the parties have met, so this takes it for a rerun.
+        let noise = settings
+            .gaussian()
+            .map(|budget| file.ledger.latest_noise(budget, labels.version()).unwrap_or("new"));
+        labels.keep_names(file.ledger.earlier_names(&self.release(labels, people, epsilon, noise)));
+        Ok(Some(self.cost(&self.release(labels, people, epsilon, noise), &file.ledger, progress)?.0))
     }
 
-    /// Enters this run in the ledger, before anything that depends on a label is sent.
+    /// Enters this run in the ledger, before anything that depends on a label is sent. Noise on sums is entered
+    /// only once it has its name.
     pub fn spend(
         &self,
         labels: Option<&TrueLabels>,
         people: People,
+        noise: Option<&str>,
         progress: &mut Progress,
     ) -> Result<Option<Privacy>> {
         let epsilon = self.job.agreement.privacy.label_epsilon;
+        if self.job.agreement.privacy.gaussian().is_some() && noise.is_none() {
+            return Ok(self.public_summary());
+        }
         // In a simulation no partner sees anything, so true labels leave no mark.
         let Some(labels) = labels.filter(|_| epsilon.is_some() || self.guard.simulation().is_none()) else {
             return Ok(self.public_summary());
@@ -92,8 +105,11 @@ impl<'a> Budget<'a> {
         }
         let (privacy, entries) = match epsilon {
             Some(epsilon) => {
-                let (privacy, entries) =
-                    self.cost(&self.release(labels, &people.spellings(), epsilon), &file.ledger, progress)?;
+                let (privacy, entries) = self.cost(
+                    &self.release(labels, &people.spellings(), epsilon, noise),
+                    &file.ledger,
+                    progress,
+                )?;
                 (Some(privacy), entries)
             }
             None => (None, file.ledger.true_runs(&self.partners())),
@@ -146,6 +162,7 @@ impl<'a> Budget<'a> {
         labels: &'r TrueLabels,
         people: &'r [Spellings<'r>],
         epsilon: Epsilon,
+        noise: Option<&'r str>,
     ) -> Release<'r> {
         Release {
             labels,
@@ -153,6 +170,7 @@ impl<'a> Budget<'a> {
             epsilon,
             secret: &self.secret,
             limit: self.job.agreement.privacy.max_epsilon,
+            noise: noise.zip(self.job.agreement.privacy.gaussian()),
         }
     }
 
@@ -166,8 +184,8 @@ impl<'a> Budget<'a> {
         let cost = ledger.cost(release).map_err(|error| error.within(self.location.path.display()))?;
         if cost.relabelled > 0 {
             let danger = format!(
-                "an earlier run with this ε had other labels for {}, and the same flips would show a partner \
-                 which; set a new `label_version`, which flips every label afresh and spends ε again",
+                "an earlier run with this ε had other labels for {}, and the same draw must not serve both; \
+                 set a new `label_version`, which draws afresh for every label and spends ε again",
                 count(cost.relabelled, "row")
             );
             if self.guard.simulation().is_none() {
@@ -175,13 +193,17 @@ impl<'a> Budget<'a> {
             }
             progress.warn(format!("a deployment would be refused: {danger}"));
         }
-        let told = ledger.told_true_labels(&self.partners());
-        let is_bounded = self.job.roster.holder_names()[1..].iter().any(|partner| !told.contains(partner));
+        let (told, roster) = (ledger.told_true_labels(&self.partners()), &self.job.roster);
+        let is_bounded = roster
+            .feature_parties()
+            .into_iter()
+            .any(|partner| !told.iter().any(|name| name == roster.name(partner)));
         let privacy = Privacy {
             spent: is_bounded.then_some(cost.total),
+            spent_delta: cost.delta.filter(|_| is_bounded),
             no_guarantee_towards: told,
             ledger_restarted: ledger.restart().is_some(),
-            ..Privacy::new(release.epsilon, self.job.agreement.privacy.correction)
+            ..Privacy::new(release.epsilon, &self.job.agreement.privacy)
         };
         Ok((privacy, cost.entries))
     }
@@ -210,7 +232,7 @@ impl<'a> Budget<'a> {
     /// Returns what every party knows of the run's label privacy.
     fn public_summary(&self) -> Option<Privacy> {
         let settings = self.job.agreement.privacy;
-        settings.label_epsilon.map(|epsilon| Privacy::new(epsilon, settings.correction))
+        settings.label_epsilon.map(|epsilon| Privacy::new(epsilon, &settings))
     }
 
     /// Lists every other party. An arbiter decrypts sums over the labels, so it is one.
@@ -220,7 +242,7 @@ impl<'a> Budget<'a> {
             let pin = self.job.agreement.parties[roster.name(id)].fingerprint;
             Partner { name: roster.name(id).into(), fingerprint: pin.map(String::from).unwrap_or_default() }
         };
-        roster.ids().filter(|&id| id != roster.label_party()).map(partner).collect()
+        roster.ids().filter(|&id| id != self.me).map(partner).collect()
     }
 }
 

@@ -106,7 +106,10 @@ pub fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
 /// Lists the disclosures of `features`.
 pub fn of_features(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     let sends_woe = agreement.prepare.encode == Encode::Woe && agreement.select.needs_correlations();
-    let binned = features::disclosures(&agreement.select, &agreement.privacy, sends_woe);
+    let mut binned = features::disclosures(&agreement.select, &agreement.privacy, sends_woe);
+    if roster.has_several_label_parties() {
+        binned.splice(1..1, features::pooling_disclosures(roster.label_parties().len()));
+    }
     of_alignment(roster, agreement).into_iter().chain(binned).chain(of_privacy(agreement)).collect()
 }
 
@@ -124,7 +127,10 @@ pub fn of_serving(roster: &Roster, kind: Scoring) -> Vec<Disclosure> {
 
 fn of_privacy(agreement: &Agreement) -> Option<Disclosure> {
     let epsilon = agreement.privacy.label_epsilon?.get();
-    let predicate =
-        format!("learns of the labels in this run only through ones that are flipped at ε = {epsilon}");
-    Some(Disclosure::new(FeatureParties, Subject::FlippedLabels, predicate))
+    let means = match agreement.privacy.gaussian() {
+        Some(budget) => format!("sums with Gaussian noise, at ε = {epsilon} and δ = {:e}", budget.delta),
+        None => format!("ones that are flipped at ε = {epsilon}"),
+    };
+    let predicate = format!("learns of the labels in this run only through {means}");
+    Some(Disclosure::new(FeatureParties, Subject::PrivateLabels, predicate))
 }

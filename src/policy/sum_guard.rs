@@ -45,9 +45,16 @@ impl SumGuard {
             guard,
             disclosures,
             rows,
-            classes: labels.map(|labels| Classes::of(labels.classes())),
+            classes: labels
+                .filter(|labels| !labels.are_withheld())
+                .map(|labels| Classes::of(labels.classes())),
             has_flips: labels.is_some_and(|labels| labels.epsilon().is_some()),
         }
+    }
+
+    /// Guards the counts of several label parties, who have so many negatives and positives together.
+    pub fn of_pooled(guard: Guard, disclosures: Vec<Disclosure>, sizes: [usize; 2]) -> Self {
+        Self { classes: Some(Classes(sizes)), ..Self::new(guard, disclosures, sizes.iter().sum(), None) }
     }
 
     /// Checks that labels may be counted in bins. The label party tells the others whether a class is too

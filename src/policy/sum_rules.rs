@@ -43,7 +43,7 @@ const REMEDIES_FOR_LABELS: &str = "Add rows, use fewer columns, set `label_epsil
 
 /// The rows of each class.
 #[derive(Clone, Copy)]
-pub struct Classes([usize; 2]);
+pub struct Classes(pub [usize; 2]);
 
 /// How much there is to find out about a party's encoded columns.
 #[derive(Clone, Copy)]

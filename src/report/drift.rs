@@ -67,7 +67,7 @@ fn share_chart(stability: &Stability) -> Chart {
 
 fn woe_chart(column: &RecountedFeature) -> Chart {
     let woe = |counts: &BinCounts| counts.woe_and_iv().into_iter().map(|(woe, _)| woe).collect();
-    by_bin(&column.name, "WOE", [column.then.as_ref().map(woe), Some(woe(&column.now))])
+    by_bin(&format!("WOE of {}", column.name), "WOE", [column.then.as_ref().map(woe), Some(woe(&column.now))])
 }
 
 /// Plots the training values and the new ones by bin. The last bin, which is the missing values', is left out

@@ -64,12 +64,13 @@ pub fn features(rows: &[FeatureRow]) -> Section {
         ]
     };
     let kept: Vec<_> = ranked.iter().filter(|row| row.reason.is_empty()).collect();
+    let binned = kept.iter().filter(|row| !row.bins.is_empty());
     html! {
         h2 { "Features" }
         p {
             (kept.len()) " of " (rows.len())
             " columns are kept. Information values are on the training rows, \
-             and are not sent to a feature party."
+             and a feature party gets its own only under share_iv."
         }
         (table(["Column", "IV", "Strength", "Verdict"], ranked.iter().map(line)))
         h2 { "Bins" }
@@ -81,7 +82,7 @@ pub fn features(rows: &[FeatureRow]) -> Section {
             }
         }
         div.cards {
-            @for row in kept.iter().take(MAX_SHOWN) {
+            @for row in binned.take(MAX_SHOWN) {
                 figure { figcaption { (row.name) } (bin_table(&row.bins)) }
             }
         }

@@ -3,6 +3,7 @@
 //! A party renders its own page from what it holds, so the page can show nothing else. All text goes
 //! through `maud`, which escapes it.
 
+mod audit;
 mod chart;
 mod drift;
 mod features;
@@ -10,15 +11,17 @@ mod forest;
 mod model;
 mod page;
 mod performance;
-mod privacy;
+mod sweep;
 mod training;
 mod widgets;
 
+pub use audit::audit;
+pub use chart::{CHART_PREFIX, chart_files};
 pub use drift::{RecountedFeature, drift};
 pub use features::{BinRow, FeatureRow, PointsRow, features};
 pub use forest::Importance;
 pub use page::page;
 pub use performance::{bands, performance, predictions};
-pub use privacy::{audit, sweep};
+pub use sweep::sweep;
 pub use training::{TrainingTables, training};
 pub use widgets::Section;

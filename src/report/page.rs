@@ -69,13 +69,17 @@ fn disclosures(outcome: &Outcome) -> Markup {
 }
 
 fn label_privacy(privacy: &Privacy) -> Markup {
-    let Privacy { label_epsilon, flip_rate, correction, spent, .. } = *privacy;
+    let Privacy { label_epsilon, label_delta, flip_rate, correction, spent, spent_delta, .. } = *privacy;
     let (exception, period) = (privacy.exception(), privacy.period());
     let total = format!("ε spent {period}");
-    let numbers = [("ε of this run", label_epsilon.to_string()), ("Labels flipped", percent(flip_rate))];
+    let numbers = [
+        Some(("ε of this run", label_epsilon.to_string())),
+        flip_rate.map(|rate| ("Labels flipped", percent(rate))),
+        label_delta.map(|delta| ("δ of the noise on sums", format!("{delta:e}"))),
+    ];
     html! {
         h3 { "Label privacy" }
-        (figures(numbers.into_iter().chain(spent.map(|spent| (total.as_str(), spent.to_string())))))
+        (figures(numbers.into_iter().flatten().chain(spent.map(|spent| (total.as_str(), spent.to_string())))))
         @if let Some(exception) = &exception { p { strong { "There is " (exception) "." } } }
         p {
             @if spent.is_some() || exception.is_none() {
@@ -84,15 +88,16 @@ fn label_privacy(privacy: &Privacy) -> Markup {
                 @if let Some(spent) = spent.filter(|&spent| spent > label_epsilon) {
                     ", and the ε spent " (period) " by " (format!("{:.2}", spent.exp()))
                 }
+                @if let Some(delta) = spent_delta.or(label_delta) { ", but for a chance of " (format!("{delta:e}")) }
                 ". That does not cover what the parties' columns predict, which rows have a label, \
                  or rows held out by a column. "
             }
-            "The correction in the fit is “" (keyword(&correction)) "”."
+            @if let Some(correction) = correction { "The correction in the fit is “" (keyword(&correction)) "”." }
         }
     }
 }
 
-fn costs(Outcome { stages, seconds, bytes: traffic, rounds, .. }: &Outcome) -> Markup {
+fn costs(Outcome { stages, seconds, bytes: traffic, rounds, ciphertexts, .. }: &Outcome) -> Markup {
     let longest = stages.iter().map(|stage| stage.seconds).fold(0.0, f64::max);
     let rows = stages.iter().map(|stage| {
         let [wall, cpu] = [stage.seconds, stage.cpu_seconds].map(|seconds| text(format!("{seconds:.2}")));
@@ -106,6 +111,13 @@ fn costs(Outcome { stages, seconds, bytes: traffic, rounds, .. }: &Outcome) -> M
             ("Received", bytes(traffic.received)),
             ("Rounds", grouped(*rounds as usize)),
         ]))
+        @if let Some(size) = ciphertexts {
+            (figures([
+                ("Ciphertexts made", grouped(size.count)),
+                ("Bytes in one", grouped(size.bytes_each)),
+                ("Expansion over 8-byte values", format!("{:.1}×", size.expansion)),
+            ]))
+        }
         (table(["Stage", "", "Seconds", "CPU", "Sent"], rows))
         p.soft {
             (format!(

@@ -39,6 +39,7 @@ pub struct Run<'a> {
     data: Vec<(String, Source)>,
     out: Option<PathBuf>,
     force: bool,
+    audit_epsilon: Vec<f64>,
     observer: Option<Observer>,
     stop: Arc<AtomicBool>,
     listener: Option<&'a Listener>,
@@ -86,6 +87,11 @@ impl<'a> Run<'a> {
     /// Sets whether `train` may replace a finished model, and `align` an earlier alignment.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
+    }
+
+    /// Makes an [`audit`](Self::audit) also try the job's own settings at each of these values of `label_epsilon`.
+    pub fn audit_epsilon(self, values: &[f64]) -> Self {
+        Self { audit_epsilon: values.into(), ..self }
     }
 
     /// Calls `observer` with a party's name whenever that party has something to report.
@@ -136,7 +142,8 @@ impl<'a> Run<'a> {
 
     /// Bins, weighs and selects the columns, without training a model.
     pub fn features(&self) -> Result<Vec<Outcome>> {
-        self.launch(Command::Features, &features::run)
+        let is_pooled = self.job.roster.has_several_label_parties();
+        self.launch(Command::Features, if is_pooled { &features::pool } else { &features::run })
     }
 
     /// Aligns, prepares, trains, evaluates, and saves each party's part of the model.
@@ -171,7 +178,7 @@ impl<'a> Run<'a> {
 
     /// Trains at each point of the grid, and writes the label party's `sweep.csv`. Simulation only.
     pub fn sweep(&self, grid: &Grid) -> Result<Vec<Outcome>> {
-        let points = grid.points(self.job.agreement.model_table(), self.seed(Command::Sweep)?)?;
+        let points = grid.points(&self.job.agreement, self.seed(Command::Sweep)?)?;
         self.launch(Command::Sweep, &|setup, session, folder| sweep::run(setup, session, folder, &points))
     }
 
@@ -190,13 +197,14 @@ impl<'a> Run<'a> {
     /// Trains, audits and sweeps, into one report. Simulation only.
     pub fn demo(&self) -> Result<Vec<Outcome>> {
         let grid = Grid { repeats: 10, ..Grid::default() };
-        let points = grid.points(self.job.agreement.model_table(), self.seed(Command::Demo)?)?;
-        let log = AuditLog::new(Scope::AllProtocols, Self::KNOWN_ROWS);
+        let points = grid.points(&self.job.agreement, self.seed(Command::Demo)?)?;
+        let log = AuditLog::new(&self.job.agreement, Scope::AllProtocols, &[], Self::KNOWN_ROWS)?;
         self.launch(Command::Demo, &|setup, session, folder| demo::run(setup, session, folder, &log, &points))
     }
 
     fn audit_within(&self, scope: Scope, known_rows: usize) -> Result<Vec<Outcome>> {
-        let log = self.seed(Command::Audit).map(|_| AuditLog::new(scope, known_rows))?;
+        self.seed(Command::Audit)?;
+        let log = AuditLog::new(&self.job.agreement, scope, &self.audit_epsilon, known_rows)?;
         self.launch(Command::Audit, &|setup, session, folder| audit::run(setup, session, folder, &log))
     }
 
@@ -232,6 +240,11 @@ impl<'a> Run<'a> {
     /// Prepares the parties that run here.
     fn parties(&self, command: Command) -> Result<Vec<PartyStart<'a>>> {
         let (everyone, timeout) = (&self.job.roster, self.job.agreement.link.timeout());
+        if everyone.has_several_label_parties() && ![Command::Features, Command::Check].contains(&command) {
+            let only =
+                "a job with several label parties can run only `features` and `check`; make a job for each";
+            return Err(self.job.error(only));
+        }
         let roster = if command.involves_arbiter() { everyone.clone() } else { everyone.without_arbiter() };
         match &self.mode {
             Mode::Simulation { seed } => {
@@ -295,6 +308,7 @@ impl<'a> Run<'a> {
             data: Vec::new(),
             out: None,
             force: false,
+            audit_epsilon: Vec::new(),
             observer: None,
             stop: Arc::default(),
             listener: None,

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Instant;
 
 use rayon::ThreadPool;
-use verfed_core::{Error, Fault, Observer, Progress, Result, Role};
+use verfed_core::{Error, Fault, Observer, Progress, Result};
 use verfed_crypto::{Engine, Prg};
 use verfed_net::{Connector, Fingerprint, Link};
 use verfed_protocols::context::Context;
@@ -14,7 +14,7 @@ use verfed_protocols::context::Context;
 use super::folders;
 use crate::commands::{Results, Setup};
 use crate::job::Command;
-use crate::outcome::{self, Bytes, Outcome, Seconds};
+use crate::outcome::{self, Bytes, CiphertextSize, Outcome, Seconds};
 use crate::output::Folder;
 use crate::policy::limits;
 use crate::policy::notice::{self, Notice};
@@ -107,7 +107,7 @@ impl<'a> PartyStart<'a> {
             Command::Align => Vec::new(),
             _ => notice::of_private_table(roster, setup.name(), &setup.private),
         };
-        let notice = Notice::new(roster, !setup.is_simulated() || setup.role() == Role::Label, own);
+        let notice = Notice::new(roster, !setup.is_simulated() || setup.me == roster.label_party(), own);
         let handshake =
             Handshake { key: setup.key.clone(), pins, agreement: agreement.terms(), command: setup.command };
         let session = Session::new(context, notice, handshake, connector, agreement.link.wait());
@@ -143,6 +143,7 @@ fn conclude(
         count_noise: results.count_noise,
         bytes: Bytes { sent: traffic.sent, received: traffic.received },
         rounds: traffic.rounds,
+        ciphertexts: CiphertextSize::of(context.ciphertexts),
         seconds: Seconds { total, compute: (total - crypto - network).max(0.0), crypto, network },
         stages: context.stages().into(),
         metrics: results.metrics,
@@ -161,6 +162,17 @@ fn conclude(
     if setup.command.has_report() {
         let page = report::page(&outcome, &results.sections);
         folder.stage("report.html", |out| out.write_all(page.as_bytes()))?;
+        folder.supersede_all(report::CHART_PREFIX);
+        for (name, drawing) in report::chart_files(&page) {
+            // People edit charts, and that is no reason to lose a run's record.
+            match folder.check(&name) {
+                Ok(()) => folder.stage(&name, |out| out.write_all(drawing.as_bytes()))?,
+                Err(_) => session
+                    .context
+                    .progress
+                    .warn(format!("{name} is not as Verfed wrote it, so it stays as it is")),
+            }
+        }
     }
     folder.commit().map(|()| outcome)
 }

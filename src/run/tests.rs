@@ -13,7 +13,7 @@ use verfed_testing::{TIMEOUT, generator, private};
 use super::launch::PartyStart;
 use super::*;
 use crate::checkpoint::{Digest, Saved};
-use crate::commands::train;
+use crate::commands::{features, train};
 use crate::job::{Command, Job};
 use crate::store::checkpoint;
 
@@ -143,6 +143,79 @@ fn under_privacy_a_partner_cannot_tell_true_labels_that_give_the_same_flipped_on
     }
     let public = "model.cipher = 'plain'";
     assert!(first.transcripts(public)[1] != second.transcripts(public)[1], "without privacy it can");
+}
+
+#[test]
+fn under_noise_on_sums_a_partner_cannot_tell_labels_that_give_the_same_noisy_vector() {
+    let [mut first, mut second] = [Rehearsal::new(), Rehearsal::new()];
+    for row in first.rows.iter_mut().chain(&mut second.rows) {
+        row.2 = row.2.map(|value| (value / 250.0).floor());
+    }
+    let settings = "privacy = { label_epsilon = 2, mechanism = 'sums' }";
+    let seen = first.transcripts(settings).remove(1);
+    // Training rows with equal columns swap their labels, and every held-out label changes.
+    let scores = fs::read_to_string(first.folder.path().join("out/bank/scores.csv")).unwrap();
+    let trains = |row: &usize| !scores.contains(&first.rows[*row].0);
+    for row in 0..ROWS {
+        let mut alike = (1..=ROWS)
+            .map(|step| (row + step) % ROWS)
+            .filter(|&other| first.rows[other].2 == first.rows[row].2);
+        second.rows[row].1 =
+            if trains(&row) { first.rows[alike.find(trains).unwrap()].1 } else { !first.rows[row].1 };
+    }
+    assert!((0..ROWS).filter(trains).filter(|&row| first.rows[row].1 != second.rows[row].1).count() > 20);
+
+    let other = second.transcripts(settings).remove(1);
+    let differing: Vec<_> =
+        seen.iter().zip(&other).filter(|(one, other)| one != other).map(|(one, _)| one.0).collect();
+    assert_eq!(
+        (differing, seen.len()),
+        (vec!["ciphertexts"], other.len()),
+        "only the encrypted labels differ"
+    );
+}
+
+#[test]
+fn a_transcript_of_several_label_parties_holds_no_counts() {
+    let (folder, mut job) = (tempfile::tempdir().unwrap(), String::new());
+    let write = |name: &str, text: String| fs::write(folder.path().join(name), text).unwrap();
+    // Each lender's rows and positives, in the shop's first bin and in its second.
+    let counts = [[(311, 103), (347, 59)], [(409, 131), (373, 71)], [(431, 149), (389, 83)]];
+    let mut shop = "id,x\n".to_owned();
+    for (lender, bins) in counts.iter().enumerate() {
+        let mut table = "id,y\n".to_owned();
+        for (bin, &(rows, positives)) in bins.iter().enumerate() {
+            table.extend((0..rows).map(|row| format!("{lender}-{bin}-{row},{}\n", row < positives)));
+            shop.extend((0..rows).map(|row| format!("{lender}-{bin}-{row},{bin}\n")));
+        }
+        write(&format!("{lender}.csv"), table);
+        job += &format!(
+            "parties.l{lender} = {{ role = 'label', private = {{ data = '{lender}.csv', id = 'id', label = 'y' }} }}\n"
+        );
+    }
+    write("shop.csv", shop);
+    write(
+        "job.toml",
+        job + "parties.shop = { role = 'features', private = { data = 'shop.csv', id = 'id' } }",
+    );
+    let job = Job::load(folder.path().join("job.toml")).unwrap();
+    let run = Run::simulate(&job, 0).out(folder.path().join("out"));
+    let mut parties =
+        run.simulated_parties(Command::Features, 0, |_| Ok(memory::connect(&job.roster, TIMEOUT))).unwrap();
+    let recorders: Vec<_> = parties.iter_mut().map(|party| Recorder::attach(&mut party.link)).collect();
+    run.run_parties(parties, &features::pool).unwrap();
+    assert!(fs::read_to_string(folder.path().join("out/l1/bins.csv")).unwrap().contains(",1151,383,768,"));
+
+    let hidden =
+        counts.as_flattened().iter().flat_map(|&(rows, positives)| [rows, positives]).chain([1151, 383]);
+    let needles: HashSet<_> = hidden
+        .flat_map(|count: i32| [i64::from(count).to_le_bytes(), f64::from(count).to_le_bytes()])
+        .collect();
+    let messages: Vec<_> = recorders.iter().flat_map(|recorder| recorder.take().0).collect();
+    assert_eq!(messages.iter().filter(|message| message.0 == "masked terms").count(), 3 * 3);
+    for (name, bytes) in messages {
+        assert!(!bytes.windows(8).any(|window| needles.contains(window)), "{name}");
+    }
 }
 
 #[test]

@@ -60,8 +60,10 @@ impl FeatureScorer {
         state: TableState,
         table: &ServedTable,
     ) -> Result<()> {
-        let rows: Vec<_> =
-            ids.iter().map(|id| table.rows.get(id).and_then(|&(row, place)| Some((row, place?)))).collect();
+        let rows: Vec<_> = ids
+            .iter()
+            .map(|id| table.rows.get(id).and_then(|&(row, place)| Some((row, place.ok()?))))
+            .collect();
         let known = rows.iter().zip(ids).map(|(row, &id)| row.map(|_| id));
         let statuses = self.limits.admit(known, table.scorable_rows, &mut context.progress)?;
         let own_ids = rows.iter().map(|row| row.map(|(row, _)| table.ids.shown(row)).unwrap_or_default());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use verfed_core::format::{count, quoted, suggestion};
 use verfed_crypto::Id;
 use verfed_data::model::Predictor;
-use verfed_data::table::{Column, Decimal, ParseOptions, Schema, Value, truth};
+use verfed_data::table::{Column, Decimal, ParseOptions, Schema, SkipReason, Value, truth};
 use verfed_protocols::align::AlignSettings;
 
 use super::http::{self, Query, Refusal};
@@ -58,11 +58,12 @@ impl QueryReader {
             return Err(Refusal::new(400, format!("an id has {}, none empty", count(self.id_parts, "part"))));
         };
         let stored = match table.rows.get(&id) {
-            Some((_, None)) => return Err(no_consent()),
+            Some((_, Err(SkipReason::NoConsent))) => return Err(no_consent()),
+            Some((_, Err(_))) => return Err(ineligible()),
             None if cells.is_empty() => {
                 return Err(Refusal::new(404, "the label party does not have this id"));
             }
-            stored => stored.and_then(|&(_, place)| place),
+            stored => stored.and_then(|&(_, place)| place.ok()),
         };
         let unusable = |name: &str, why: &str| Refusal::new(422, format!("{} {why}", quoted(name)));
         if let Some(name) = cells.keys().find(|name| !table.names.contains(*name)) {
@@ -79,20 +80,31 @@ impl QueryReader {
                 Some(_) => return Err(no_consent()),
             }
         }
+        let options = ParseOptions { missing: &self.missing, decimal: self.decimal };
+        for (name, condition) in &table.require {
+            match cells.get(name).map(|cell| condition.is_met(http::cell(cell), options)) {
+                None if stored.is_none() => return Err(unusable(name, NO_STORED_ROW)),
+                None | Some(Ok(true)) => {}
+                Some(Ok(false)) => return Err(ineligible()),
+                Some(Err(why)) => return Err(unusable(name, why)),
+            }
+        }
         let value = |(input, column): (&Schema, &Column)| match cells.get(&column.name) {
             Some(_) if self.fixed.contains_key(&input.name) => Err(unusable(
                 &column.name,
                 &format!("cannot be given in a request: it {}", self.fixed[&input.name]),
             )),
-            Some(cell) => input
-                .value(http::cell(cell), ParseOptions { missing: &self.missing, decimal: self.decimal })
-                .map_err(|why| unusable(&column.name, &why)),
+            Some(cell) => input.value(http::cell(cell), options).map_err(|why| unusable(&column.name, &why)),
             None => {
                 stored.map(|row| column.values.get(row)).ok_or_else(|| unusable(&column.name, NO_STORED_ROW))
             }
         };
         Ok((id, self.predictor.schema.iter().zip(&table.columns).map(value).collect::<Result<_, _>>()?))
     }
+}
+
+fn ineligible() -> Refusal {
+    Refusal::new(404, "this id fails the label party's `require`")
 }
 
 fn no_consent() -> Refusal {

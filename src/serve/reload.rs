@@ -1,6 +1,7 @@
 //! Reading a party's table again when its file changes, and what is served if the new one cannot be used.
 //!
-//! A table with `consent` fails closed, since the file that cannot be used may be the one that withdraws it.
+//! A table with `consent` or `require` fails closed, since the file that cannot be used may be the one that
+//! withdraws a row.
 //! So does a table whose file is gone. Any other keeps its earlier rows in service.
 
 use std::thread;
@@ -26,7 +27,7 @@ const RETRY: Duration = Duration::from_secs(30);
 pub struct TableWatcher {
     table: SharedTable,
     source: Option<Source>,
-    has_consent: bool,
+    fails_closed: bool,
     max_shrink: f64,
     /// The number of ids in the last table that went into service.
     ids: usize,
@@ -54,7 +55,7 @@ impl TableWatcher {
             ids: table.rows.len(),
             table: SharedTable::new(table),
             source: settings.data.clone(),
-            has_consent: settings.consent.is_some(),
+            fails_closed: settings.admission_columns().next().is_some(),
             max_shrink: settings.max_shrink,
             seen,
             changed_at: None,
@@ -91,7 +92,7 @@ impl TableWatcher {
                 self.table.replace(Some(table));
                 Some(TableChange::Loaded { rows })
             }
-            Err(error) => self.fail(error, self.has_consent),
+            Err(error) => self.fail(error, self.fails_closed),
         }
     }
 
@@ -107,7 +108,7 @@ impl TableWatcher {
             return None;
         }
         let advice = "write it under another name, and then rename it";
-        self.fail(Error::own(format!("{} keeps changing; {advice}", self.file())), self.has_consent)
+        self.fail(Error::own(format!("{} keeps changing; {advice}", self.file())), self.fails_closed)
     }
 
     /// Refuses a table that has lost so many rows that its export has probably failed. A row that only

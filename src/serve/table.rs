@@ -6,17 +6,18 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use verfed_crypto::Id;
 use verfed_data::encoding::Feature;
 use verfed_data::model::Predictor;
-use verfed_data::table::{Column, Ids, SkipReason, Value};
+use verfed_data::table::{Column, Condition, Ids, SkipReason, Value};
 use verfed_protocols::scoring::Batch;
 use verfed_protocols::scoring::lookup::TableState;
 
+use crate::job::TableSettings;
 use crate::stages::read::ScoringData;
 
 /// A party's table, indexed by id.
 pub struct ServedTable {
-    /// Each id's row in the file and, unless it has no consent, its place in `columns`.
-    pub rows: HashMap<Id, (usize, Option<usize>)>,
-    /// The number of rows that have consent.
+    /// Each id's row in the file, and its place in `columns`, or why it has none.
+    pub rows: HashMap<Id, (usize, Result<usize, SkipReason>)>,
+    /// The number of rows that have consent and meet `require`.
     pub scorable_rows: usize,
     pub ids: Ids,
     /// The values of the model's inputs.
@@ -25,6 +26,8 @@ pub struct ServedTable {
     pub names: BTreeSet<String>,
     /// The file's name for the column that `consent` names.
     pub consent: Option<String>,
+    /// The conditions of `require`, under the file's names for their columns.
+    pub require: Vec<(String, Condition)>,
 }
 
 /// The table in service, if there is one, which the watcher replaces while other threads score from it.
@@ -35,17 +38,21 @@ pub struct SharedTable(Arc<Mutex<Snapshot>>);
 type Snapshot = (TableState, Option<Arc<ServedTable>>);
 
 impl ServedTable {
-    pub fn new(ScoringData { input, columns }: ScoringData, consent: Option<&str>) -> Self {
-        let consent = consent.and_then(|name| input.table.position(name));
-        let withheld =
-            (0..input.skipped.len()).filter(|&row| input.skipped[row] == Some(SkipReason::NoConsent));
-        let places = input.rows.iter().copied().zip((0..).map(Some)).chain(withheld.map(|row| (row, None)));
+    pub fn new(ScoringData { input, columns }: ScoringData, settings: &TableSettings) -> Self {
+        let own_name = |name: &String| Some(input.table.names()[input.table.position(name)?].clone());
+        let withheld = input.skipped.iter().enumerate().filter_map(|(row, reason)| match reason {
+            Some(reason @ (SkipReason::NoConsent | SkipReason::Ineligible)) => Some((row, Err(*reason))),
+            _ => None,
+        });
+        let places = input.rows.iter().copied().zip((0..).map(Ok)).chain(withheld);
+        let condition = |(name, condition): (_, &Condition)| Some((own_name(name)?, condition.clone()));
         Self {
             rows: places.filter_map(|(row, place)| Some((input.ids.hash(row)?, (row, place)))).collect(),
             scorable_rows: input.rows.len(),
             columns,
             names: input.table.names().iter().cloned().collect(),
-            consent: consent.map(|column| input.table.names()[column].clone()),
+            consent: settings.consent.as_ref().and_then(own_name),
+            require: settings.require.iter().filter_map(condition).collect(),
             ids: input.ids,
         }
     }

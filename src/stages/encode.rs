@@ -5,9 +5,10 @@ use verfed_core::format::quoted;
 use verfed_core::{Result, Role, refuse};
 use verfed_data::bins::{self, ColumnRules};
 use verfed_data::encoding::{Encode, Feature, Unusable};
+use verfed_data::model::ModelKind;
 use verfed_data::table::Column;
 use verfed_protocols::context::Context;
-use verfed_protocols::features::BinnedColumn;
+use verfed_protocols::features::{BinnedColumn, ColumnTotals};
 
 use super::plan::{Plan, Purpose};
 use super::read::TrainingData;
@@ -20,6 +21,13 @@ pub struct Encoded<'a> {
     pub binned: Option<Vec<BinnedColumn>>,
     /// The reason why each candidate is of no use, if there is one.
     pub unusable: Vec<Option<Unusable>>,
+    pub missing: Vec<MissingValues>,
+}
+
+/// The share of a candidate's values that are missing or special, and the number that is imputed for them.
+pub struct MissingValues {
+    pub share: f64,
+    pub fill: Option<f64>,
 }
 
 /// A usable column, with its standard encoding if it has one.
@@ -45,6 +53,17 @@ pub fn run<'a>(
                 context.progress.warn(format!("{} is left out: {}", quoted(&column.name), why.reason()));
             }
         }
+        let imputes = plan.agreement.model.kind() == ModelKind::Logistic
+            && plan.agreement.prepare.encode == Encode::Standard;
+        let missing = |((column, rules), encoded): (_, &Result<(Usable, _), _>)| MissingValues {
+            share: totals(column, rules, train).missing_share(),
+            fill: encoded
+                .as_ref()
+                .ok()
+                .filter(|_| imputes)
+                .and_then(|(usable, _)| usable.standard.as_ref()?.fill()),
+        };
+        let missing = data.candidates.par_iter().zip(&data.rules).zip(&encoded).map(missing).collect();
         let (usable, binned): (Vec<_>, Vec<_>) = encoded.into_iter().flatten().unzip();
         if usable.is_empty() && plan.purpose != Purpose::Features && context.role() == Role::Features {
             refuse!(
@@ -53,7 +72,12 @@ pub fn run<'a>(
                 context.name()
             );
         }
-        Ok(Encoded { usable, binned: needs_bins.then(|| binned.into_iter().flatten().collect()), unusable })
+        Ok(Encoded {
+            usable,
+            binned: needs_bins.then(|| binned.into_iter().flatten().collect()),
+            unusable,
+            missing,
+        })
     })
 }
 
@@ -65,6 +89,11 @@ pub fn standard(
     agreement: &Agreement,
 ) -> Result<Feature, Unusable> {
     Feature::for_model(column, rows, rules, &agreement.prepare, agreement.model.family())
+}
+
+/// Adds up a column over these rows.
+pub(super) fn totals(column: &Column, rules: &ColumnRules, rows: &[usize]) -> ColumnTotals {
+    ColumnTotals::of(column, &rules.special_numbers, rows)
 }
 
 fn encode_column<'a>(

@@ -8,7 +8,7 @@ use verfed_protocols::scoring::Batch;
 use verfed_protocols::trees::TreeStatistics;
 
 use super::checkpointer::Checkpointer;
-use super::fit::{self, Fit, Problem};
+use super::fit::{self, Fit, NoiseAccount, Problem};
 use super::plan::Plan;
 use super::read::TrainingData;
 use super::score::{self, Scores};
@@ -26,6 +26,7 @@ pub struct FittedModel<'a> {
     pub selected: Selected<'a>,
     pub predictor: Predictor,
     pub training: Training,
+    pub l2: f64,
     pub tree_statistics: Option<TreeStatistics>,
     /// The scores of [`Split::scored`], at the label party.
     pub scores: Option<Scores>,
@@ -38,6 +39,7 @@ pub fn fit_model<'a>(
     split: &'a Split,
     plan: &'a Plan,
     checkpointer: Option<&mut Checkpointer>,
+    account: Option<&NoiseAccount>,
 ) -> Result<FittedModel<'a>> {
     let scored = split.scored(plan);
     preflight::check_flipped_labels(&mut context.link, split, plan)?;
@@ -45,8 +47,8 @@ pub fn fit_model<'a>(
 
     let encoded = encode::run(context, data, &split.train, plan)?;
     let selected = select::run(context, encoded, split, plan)?;
-    let Fit { selected, part, training, tree_statistics } =
-        fit::joint(context, Problem { data, split, plan, checkpointer }, selected)?;
+    let Fit { selected, part, training, l2, tree_statistics } =
+        fit::joint(context, Problem { data, split, plan, checkpointer, account }, selected)?;
 
     let calibration = plan.agreement.privacy.corrected_by(Correction::Calibrate);
     let mut predictor = data.predictor(selected.features.clone(), calibration, part, &split.train);
@@ -59,5 +61,5 @@ pub fn fit_model<'a>(
     }
     let scores =
         score::run(context, Batch { predictor: &predictor, columns, rows: &scored }, &data.input, plan)?;
-    Ok(FittedModel { data, split, plan, selected, predictor, training, tree_statistics, scores })
+    Ok(FittedModel { data, split, plan, selected, predictor, training, l2, tree_statistics, scores })
 }

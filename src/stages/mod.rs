@@ -14,6 +14,7 @@ pub mod evaluate;
 mod fit;
 mod fitted_model;
 mod plan;
+pub mod pool;
 pub mod preflight;
 pub mod read;
 pub mod save;
@@ -22,5 +23,6 @@ pub mod select;
 pub mod split;
 mod training_rows;
 
+pub use fit::NoiseAccount;
 pub use fitted_model::{FittedModel, fit_model};
 pub use plan::{Plan, Purpose};

@@ -21,6 +21,8 @@ pub struct Plan {
     pub disclosures: Vec<Disclosure>,
     pub guard: Guard,
     pub sharing: Sharing,
+    /// Whether the label party tells each partner the IV of its columns.
+    pub shares_iv: bool,
     pub max_scored_rows: Option<usize>,
     /// The source of this party's flips, split and samples.
     pub secret: Secret,
@@ -61,6 +63,7 @@ impl Plan {
             disclosures: notice::of_training(roster, &agreement),
             agreement,
             sharing: Sharing { bands_only: false, ..self.sharing },
+            shares_iv: false,
             ..self.clone()
         }
     }

@@ -47,7 +47,7 @@ pub fn check_scores(context: &mut Context, data: &TrainingData, plan: &Plan) -> 
 /// Refuses a table that no partner's could make a model of.
 pub fn check_own_rows(role: Role, data: &TrainingData, plan: &Plan) -> Result<()> {
     check_rows(role, data, &Vec::from_iter(0..data.input.rows.len()), &plan.agreement)?;
-    match data.input.labels.as_ref().filter(|_| plan.agreement.privacy.label_epsilon.is_some()) {
+    match data.input.labels.as_ref().filter(|_| plan.agreement.privacy.flip_epsilon().is_some()) {
         Some(labels) if !shows_rarer_class(&labels.release(&data.input.id_list(), &plan.secret)) => {
             refuse!("{NO_SIGNAL}")
         }
@@ -75,7 +75,7 @@ pub fn check_common_rows(
 
 /// Stops every party if the flipped labels of the training rows carry no model.
 pub(super) fn check_flipped_labels(link: &mut Link, split: &Split, plan: &Plan) -> Result<()> {
-    let Some(epsilon) = plan.agreement.privacy.label_epsilon.filter(|_| !plan.guard.is_muted()) else {
+    let Some(epsilon) = plan.agreement.privacy.flip_epsilon().filter(|_| !plan.guard.is_muted()) else {
         return Ok(());
     };
     check_epsilon(epsilon, split.train.len())?;
@@ -113,7 +113,7 @@ fn check_rows(role: Role, data: &TrainingData, rows: &[usize], agreement: &Agree
         let training_rows = data.expected_training_rows(rows, agreement.split.test);
         return agreement
             .privacy
-            .label_epsilon
+            .flip_epsilon()
             .map_or(Ok(()), |epsilon| check_epsilon(epsilon, training_rows));
     }
     let mut reasons = Vec::new();

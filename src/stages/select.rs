@@ -12,7 +12,7 @@ use verfed_protocols::flags;
 use verfed_protocols::labels::Holder;
 use verfed_protocols::widths::Widths;
 
-use super::encode::{Encoded, Usable};
+use super::encode::{Encoded, MissingValues, Usable};
 use super::plan::{Plan, Purpose};
 use super::split::Split;
 use crate::policy::sum_guard::SumGuard;
@@ -27,6 +27,8 @@ pub struct Selected<'a> {
     pub columns: Vec<&'a Column>,
     /// The reason why each candidate column is of no use, if there is one.
     pub unusable: Vec<Option<Unusable>>,
+    /// The missing values of each candidate column.
+    pub missing: Vec<MissingValues>,
     /// The bins and statistics of the usable columns, if the job needs them.
     pub analysis: Option<FeatureAnalysis>,
     /// Every party's correlations, at the label party if selection needs them.
@@ -40,11 +42,11 @@ pub fn run<'a>(
     split: &Split,
     plan: &Plan,
 ) -> Result<Selected<'a>> {
-    let Encoded { usable, binned, unusable } = encoded;
+    let Encoded { usable, binned, unusable, missing } = encoded;
     let Some(binned) = binned else {
         let (features, columns) =
             usable.into_iter().filter_map(|usable| Some((usable.standard?, usable.column))).unzip();
-        return Ok(Selected { features, columns, unusable, analysis: None, correlations: None });
+        return Ok(Selected { features, columns, unusable, missing, analysis: None, correlations: None });
     };
     let (product, guard) = (&mut CrossProduct::new(plan.agreement.model.cipher()), split.sum_guard(plan));
     let mut analysis = context.stage("bins", |context| {
@@ -73,11 +75,27 @@ pub fn run<'a>(
             (features, columns) = remaining(&context.link, &usable, &analysis)?;
             require_a_partner(context, &features, plan, "selection")?;
         }
-        Ok(Selected { features, columns, unusable, analysis: Some(analysis), correlations })
+        Ok(Selected { features, columns, unusable, missing, analysis: Some(analysis), correlations })
     })
 }
 
 impl Selected<'_> {
+    /// Collects the findings of a selection from which no model follows.
+    pub(super) fn without_features(
+        unusable: Vec<Option<Unusable>>,
+        missing: Vec<MissingValues>,
+        analysis: FeatureAnalysis,
+    ) -> Self {
+        Self {
+            features: Vec::new(),
+            columns: Vec::new(),
+            unusable,
+            missing,
+            analysis: Some(analysis),
+            correlations: None,
+        }
+    }
+
     /// Returns the name of each encoded column's feature.
     pub fn column_features(&self) -> Vec<&str> {
         self.features
@@ -116,17 +134,25 @@ fn count_labels(
 ) -> Result<FeatureAnalysis> {
     match &split.holder {
         Holder::Label(labels) => {
-            FeatureAnalysis::at_label_party(context, product, own, labels, &plan.agreement.bins)
+            let listed = features::count_as_label_party(context, product, &own, labels, None)?;
+            FeatureAnalysis::at_label_party(
+                &mut context.link,
+                own,
+                listed,
+                &plan.agreement.bins,
+                labels.epsilon(),
+            )
         }
         Holder::Features => {
             plan.hide_names(&mut own);
-            FeatureAnalysis::at_feature_party(context, product, own, split.train.len(), plan.sharing.bins)
+            features::count_as_feature_party(context, product, &own, split.train.len())?;
+            FeatureAnalysis::at_feature_party(&mut context.link, own, plan.sharing.bins)
         }
     }
 }
 
 /// Drops the columns that IV alone rules out, and only then sends any WOE values.
-fn screen(
+pub(super) fn screen(
     context: &mut Context,
     analysis: &mut FeatureAnalysis,
     plan: &Plan,
@@ -141,6 +167,10 @@ fn screen(
             "the IV of {suspicious} is above {SUSPICIOUS_IV}; check that it is known before the outcome"
         ));
     }
+    if plan.shares_iv {
+        guard.check_woe(context, &analysis.statistics)?;
+    }
+    analysis.share_iv(&mut context.link, plan.shares_iv)?;
     features::by_information_value(&mut analysis.statistics, select.min_iv.unwrap_or(0.0));
     if is_woe {
         analysis.compute_woe(context.link.me(), plan.agreement.privacy.label_epsilon.is_none());

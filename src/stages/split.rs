@@ -101,7 +101,9 @@ fn draw(
     let trains =
         |class| labels.classes().iter().zip(&held_out).any(|(&label, &held)| label == class && !held);
     match [trains(false), trains(true)] {
-        [true, true] => holdout::announce(link, &held_out).map(|()| held_out),
+        [true, has_positives] if has_positives || labels.are_withheld() => {
+            holdout::announce(link, &held_out).map(|()| held_out)
+        }
         [false, false] => refuse!("`test_column` holds out every common row, so none is left to train on"),
         _ => refuse!(
             "of {}, those to train on all have the same label; a model needs both",

@@ -242,7 +242,11 @@ stored! {
         unix_time: u64,
         coin: String,
         people: Vec<u64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        gaussian: Option<Concentrated>,
     }
+
+    struct Concentrated for verfed_core::Concentrated { rho: f64, delta: f64 }
 
     struct TrueRun for ledger::TrueRun { unix_time: u64, partner: Partner }
 

@@ -16,6 +16,7 @@ ranged! {
     share: f64, 0.0..=1.0, "this is a share, from 0 to 1";
     share_below_one: f64, 0.0..1.0, "this is a share, at least 0 and below 1";
     positive: f64, f64::MIN_POSITIVE..=1e9, "this must be above 0, and at most 1e9";
+    delta: f64, 1e-15..=1e-3, "this must be from 1e-15 to 0.001";
     non_negative: f64, 0.0..=1e9, "this must be from 0 to 1e9";
     seconds: f64, 0.1..=1e7, "this is a number of seconds, from 0.1 to 10,000,000";
     step: f64, 0.0..=64.0, "this must be from 0 to 64";

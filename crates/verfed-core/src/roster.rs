@@ -20,11 +20,13 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct PartyId(usize);
 
-/// The parties, in the order of their names. Exactly one holds the label.
+/// The parties, in the order of their names. One holds the label, or else several do, beside one feature party.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Roster {
     parties: Vec<(String, Role)>,
     arbiter_takes_part: bool,
+    /// The one of several label parties that takes part in a step between two.
+    sole_label_party: Option<PartyId>,
 }
 
 impl PartyId {
@@ -52,9 +54,13 @@ impl Roster {
                 refuse!("two parties are called {}", quoted(name));
             }
         }
-        let roster = Self { parties, arbiter_takes_part: true };
-        if roster.with_role(Role::Label).count() != 1 {
-            refuse!("exactly one party must have role = \"label\"");
+        let roster = Self { parties, arbiter_takes_part: true, sole_label_party: None };
+        match roster.label_parties().len() {
+            0 => refuse!("one party must have role = \"label\""),
+            labels if labels > 1 && roster.parties.len() > labels + 1 => {
+                refuse!("several label parties can have only one partner, with role = \"features\"")
+            }
+            _ => {}
         }
         if roster.feature_parties().is_empty() {
             refuse!("at least one party must have role = \"features\"");
@@ -86,15 +92,29 @@ impl Roster {
         self.parties[party.0].1
     }
 
+    /// Returns the label party, or the first of several.
     pub fn label_party(&self) -> PartyId {
         self.with_role(Role::Label).next().expect("checked when the roster was made")
     }
 
+    pub fn label_parties(&self) -> Vec<PartyId> {
+        self.with_role(Role::Label).collect()
+    }
+
+    pub fn has_several_label_parties(&self) -> bool {
+        self.with_role(Role::Label).nth(1).is_some()
+    }
+
     /// Returns the party that every other one connects to. It relays, adds up and commits first.
     ///
-    /// This is the label party, but it is a notion of its own: use this where the labels play no part.
+    /// This is the label party or, if there are several, their partner. Use it where the labels play no part.
     pub fn coordinator(&self) -> PartyId {
-        self.label_party()
+        if self.has_several_label_parties() { self.feature_parties()[0] } else { self.label_party() }
+    }
+
+    /// Lists the other parties that have a table.
+    pub fn coordinated_parties(&self) -> Vec<PartyId> {
+        if self.has_several_label_parties() { self.label_parties() } else { self.feature_parties() }
     }
 
     pub fn feature_parties(&self) -> Vec<PartyId> {
@@ -103,7 +123,7 @@ impl Roster {
 
     /// Lists the parties that hold a part of a model, the label party first.
     pub fn holders(&self) -> Vec<PartyId> {
-        [self.label_party()].into_iter().chain(self.feature_parties()).collect()
+        self.with_role(Role::Label).chain(self.feature_parties()).collect()
     }
 
     pub fn holder_names(&self) -> Vec<String> {
@@ -120,11 +140,16 @@ impl Roster {
         Self { arbiter_takes_part: false, ..self.clone() }
     }
 
+    /// Leaves every other label party out, for a step between this one and the feature party.
+    pub fn with_sole_label_party(&self, party: PartyId) -> Self {
+        Self { sole_label_party: Some(party), ..self.clone() }
+    }
+
     /// Lists the parties that `party` connects to, in a star around the coordinator.
     pub fn peers_of(&self, party: PartyId) -> Vec<PartyId> {
         match self.role(party) {
             _ if party == self.coordinator() => {
-                self.feature_parties().into_iter().chain(self.arbiter()).collect()
+                self.coordinated_parties().into_iter().chain(self.arbiter()).collect()
             }
             Role::Arbiter if !self.arbiter_takes_part => Vec::new(),
             _ => vec![self.coordinator()],
@@ -132,7 +157,8 @@ impl Roster {
     }
 
     fn with_role(&self, role: Role) -> impl Iterator<Item = PartyId> {
-        self.ids().filter(move |&party| self.role(party) == role)
+        let sole = self.sole_label_party.filter(|_| role == Role::Label);
+        self.ids().filter(move |&party| self.role(party) == role && sole.is_none_or(|sole| sole == party))
     }
 }
 

@@ -3,6 +3,7 @@
 mod base_ot;
 pub mod bits;
 pub mod ecdh;
+pub mod gaussian;
 mod hash;
 pub mod integers;
 mod lanes;

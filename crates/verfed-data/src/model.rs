@@ -75,6 +75,8 @@ pub struct Linear {
     pub score_step: Option<f64>,
     /// The result of a feature party's test, in training, of whether its parts reveal a column.
     pub parts_test: Option<PartsTest>,
+    /// The norm that a row of encoded columns is clipped to, if training clipped them.
+    pub row_norm: Option<f64>,
 }
 
 /// The result of the guard on scores, which tests whether a party's parts reveal one of its columns.
@@ -232,10 +234,10 @@ impl Linear {
     /// Computes this party's part of the given rows' scores, without crosses. `columns` holds each feature's
     /// values.
     pub fn parts(&self, features: &[Feature], columns: &[&Column], rows: &[usize]) -> Vec<f64> {
-        encoding::weighted_sums(features, columns, &self.weights, rows)
-            .into_iter()
-            .map(|sum| sum + self.intercept)
-            .collect()
+        let factors = self.row_norm.map(|norm| encoding::clip_factors(features, columns, rows, norm));
+        let factors = factors.into_iter().flatten().chain(std::iter::repeat(1.0));
+        let sums = encoding::weighted_sums(features, columns, &self.weights, rows);
+        sums.into_iter().zip(factors).map(|(sum, factor)| sum * factor + self.intercept).collect()
     }
 
     /// Lists each encoded column's feature, level, scaling and weight.

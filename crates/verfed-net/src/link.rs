@@ -27,6 +27,7 @@ pub type Tap = Box<dyn FnMut(PartyId, &'static str, &mut [u8]) + Send>;
 /// that this party has failed.
 pub struct Link {
     me: PartyId,
+    roster: Roster,
     pub(crate) shared: Arc<Shared>,
     traffic: Traffic,
     /// The message that the last round waited for, and whether anything has been sent since.
@@ -54,9 +55,10 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 impl Link {
     /// Makes a link with no peer attached yet.
     pub fn new(roster: Roster, me: PartyId, timeout: Duration) -> Self {
-        let shared = Arc::new(Shared::new(roster, timeout));
+        let shared = Arc::new(Shared::new(roster.clone(), timeout));
         Self {
             me,
+            roster,
             shared,
             traffic: Traffic::default(),
             last_round: ("", false),
@@ -83,7 +85,12 @@ impl Link {
     }
 
     pub fn roster(&self) -> &Roster {
-        &self.shared.roster
+        &self.roster
+    }
+
+    /// Changes which of the same parties take part in the next steps, and returns the roster that it had.
+    pub fn replace_roster(&mut self, roster: Roster) -> Roster {
+        std::mem::replace(&mut self.roster, roster)
     }
 
     pub fn coordinator(&self) -> PartyId {
@@ -159,17 +166,17 @@ impl Link {
         self.send_array(to, kind, &bits.chunks(8).map(byte).collect::<Vec<_>>())
     }
 
-    /// Sends a message from the coordinator to every feature party.
+    /// Sends a message from the coordinator to every other party with a table.
     pub fn broadcast<T: Serialize>(&mut self, kind: Message<T>, value: &T) -> Result<()> {
-        for to in self.roster().feature_parties() {
+        for to in self.roster().coordinated_parties() {
             self.send(to, kind, value)?;
         }
         Ok(())
     }
 
-    /// Sends an array from the coordinator to every feature party.
+    /// Sends an array from the coordinator to every other party with a table.
     pub fn broadcast_array<T: Item>(&mut self, kind: Array<T>, items: &[T]) -> Result<()> {
-        for to in self.roster().feature_parties() {
+        for to in self.roster().coordinated_parties() {
             self.send_array(to, kind, items)?;
         }
         Ok(())

@@ -25,6 +25,7 @@ pub struct Context {
     pub journal: Journal,
     /// What this party has seen, while an audit watches it.
     pub view: Option<View>,
+    pub ciphertexts: Ciphertexts,
     crypto_time: Duration,
     stages: Vec<Stage>,
     in_stage: bool,
@@ -39,6 +40,21 @@ pub struct Stage {
     pub bytes_sent: u64,
 }
 
+/// The ciphertexts that a party has made of its own values, and sent.
+#[derive(Clone, Copy, Default)]
+pub struct Ciphertexts {
+    pub count: usize,
+    pub bytes: usize,
+    /// The numbers that they hold.
+    pub values: usize,
+}
+
+impl Ciphertexts {
+    pub(crate) fn add(&mut self, count: usize, bytes: usize, values: usize) {
+        *self = Self { count: self.count + count, bytes: self.bytes + bytes, values: self.values + values };
+    }
+}
+
 impl Context {
     pub fn new(link: Link, rng: Prg, progress: Progress) -> Self {
         Self {
@@ -49,6 +65,7 @@ impl Context {
             progress,
             journal: Journal::default(),
             view: None,
+            ciphertexts: Ciphertexts::default(),
             crypto_time: Duration::ZERO,
             stages: Vec::new(),
             in_stage: false,
@@ -110,6 +127,26 @@ impl Context {
             bytes_sent: self.link.traffic().sent - traffic.sent,
         });
         result
+    }
+
+    /// Runs a step between the feature party and each label party in turn, as if the job had only those two.
+    /// Returns the results of this party's turns.
+    pub fn with_each_label_party<T>(
+        &mut self,
+        mut step: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let parties = if self.role() == Role::Label {
+            vec![self.link.me()]
+        } else {
+            self.link.roster().label_parties()
+        };
+        let turn = |party| {
+            let everyone = self.link.replace_roster(self.link.roster().with_sole_label_party(party));
+            let result = step(self);
+            self.link.replace_roster(everyone);
+            result
+        };
+        parties.into_iter().map(turn).collect()
     }
 
     /// Returns the stages that have finished, in order.

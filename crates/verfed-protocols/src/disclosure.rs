@@ -3,7 +3,7 @@
 //! Each protocol returns its own from a function named `disclosures`. `docs/security.md` has the full
 //! account.
 
-use verfed_core::{PrivacySettings, Roster};
+use verfed_core::{Mechanism, PrivacySettings, Roster};
 
 /// One thing that a party learns.
 #[derive(Clone, Debug)]
@@ -31,8 +31,8 @@ pub enum Learner {
 pub enum Subject {
     Ids,
     Labels,
-    /// Labels after randomised response, which need no guard.
-    FlippedLabels,
+    /// Labels under differential privacy, which need no guard.
+    PrivateLabels,
     /// The columns of the parties other than the learner.
     Columns,
     /// Totals that speak about no row.
@@ -81,6 +81,7 @@ impl Learner {
     /// Names the learner, as the subject of a singular verb.
     pub fn name(self, roster: &Roster) -> &str {
         match (self, &roster.feature_parties()[..], roster.arbiter()) {
+            (Self::LabelParty, ..) if roster.has_several_label_parties() => "each label party",
             (Self::LabelParty, ..) => roster.name(roster.label_party()),
             (Self::FeatureParties, &[partner], _) => roster.name(partner),
             (Self::FeatureParties, ..) => "each feature party",
@@ -94,9 +95,10 @@ impl Learner {
 impl Subject {
     /// Returns which labels a protocol is given under these settings, and the words for them.
     pub fn labels(privacy: &PrivacySettings) -> (Self, &'static str) {
-        match privacy.label_epsilon {
-            Some(_) => (Self::FlippedLabels, "the flipped labels"),
-            None => (Self::Labels, "the labels"),
+        match (privacy.label_epsilon, privacy.mechanism) {
+            (Some(_), Mechanism::Flip) => (Self::PrivateLabels, "the flipped labels"),
+            (Some(_), Mechanism::Sums) => (Self::PrivateLabels, "the labels, under noise,"),
+            (None, _) => (Self::Labels, "the labels"),
         }
     }
 }

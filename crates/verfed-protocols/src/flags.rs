@@ -1,8 +1,8 @@
 //! Whether something holds at any party, so that all can act on it together.
 //!
 //! ```text
-//! features → coordinator   flag       whether it holds there
-//! coordinator → features   any flag   whether it holds anywhere
+//! others → coordinator     flag       whether it holds there
+//! coordinator → others     any flag   whether it holds anywhere
 //! ```
 
 use verfed_core::Result;
@@ -20,7 +20,7 @@ pub fn any(link: &mut Link, own: bool) -> Result<bool> {
         return Ok(link.receive(coordinator, ANY_FLAG)? || own);
     }
     let mut any = own;
-    for partner in link.roster().feature_parties() {
+    for partner in link.roster().coordinated_parties() {
         any |= link.receive(partner, FLAG)?;
     }
     link.broadcast(ANY_FLAG, &any).map(|()| any)

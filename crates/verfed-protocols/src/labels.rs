@@ -1,8 +1,9 @@
-//! Label differential privacy, by randomised response.
+//! Label differential privacy, by randomised response or by noise on sums.
 //!
 //! Two types keep true labels out of messages. Protocols take only [`Labels`], and [`TrueLabels`]
 //! give those only under the ε that they were read with, unless shown that the run is [`Simulated`].
 //! The true values come out only for a [`Closed`], which exists once the link can carry nothing more.
+//! Under noise on sums, [`Labels`] are all negative, and only `linear::noisy_sums` reads the true ones.
 
 use std::collections::HashMap;
 
@@ -21,6 +22,8 @@ const MAX_COPY_VALUES: usize = 10;
 pub struct TrueLabels {
     target: Target,
     epsilon: Option<Epsilon>,
+    /// Whether they enter a fit only through noisy sums.
+    are_withheld: bool,
     /// The party's `label_version`.
     version: String,
     /// The rows whose coin was first flipped under another spelling of their id, and that spelling.
@@ -31,6 +34,7 @@ pub struct TrueLabels {
 pub struct Labels {
     target: Target,
     epsilon: Option<Epsilon>,
+    are_withheld: bool,
 }
 
 /// A party's role in a step, with what only a label holder brings to it.
@@ -44,7 +48,8 @@ impl TrueLabels {
     pub fn new(target: Target, settings: &PrivacySettings, version: &str) -> Self {
         Self {
             target,
-            epsilon: settings.label_epsilon,
+            epsilon: settings.flip_epsilon(),
+            are_withheld: settings.gaussian().is_some(),
             version: version.into(),
             earlier_names: HashMap::new(),
         }
@@ -65,8 +70,11 @@ impl TrueLabels {
     /// The coin is a keyed hash of the id and the label, so a rerun flips the same rows and tells a
     /// partner nothing new.
     pub fn release(&self, ids: &[&str], secret: &Secret) -> Labels {
+        let are_withheld = self.are_withheld;
         let Some(epsilon) = self.epsilon else {
-            return Labels { target: self.target.clone(), epsilon: None };
+            let target =
+                if are_withheld { Target::Binary(vec![false; ids.len()]) } else { self.target.clone() };
+            return Labels { target, epsilon: None, are_withheld };
         };
         let coins = [b"0", b"1"].map(|label| self.coin(epsilon, secret).derive(label));
         let threshold = (epsilon.flip_rate() * 2f64.powi(128)) as u128;
@@ -78,6 +86,7 @@ impl TrueLabels {
                 self.target.classes().par_iter().zip(ids).enumerate().map(respond).collect(),
             ),
             epsilon: Some(epsilon),
+            are_withheld,
         }
     }
 
@@ -129,6 +138,11 @@ impl TrueLabels {
         &self.target
     }
 
+    /// Returns the true labels, for sums that get noise before anyone sees them.
+    pub(crate) fn for_noisy_sums(&self) -> &[bool] {
+        self.target.classes()
+    }
+
     /// Returns the name that a row's coin is flipped for: its id, or an earlier spelling of it.
     pub fn name<'a>(&'a self, row: usize, id: &'a str) -> &'a str {
         self.earlier_names.get(&row).map_or(id, String::as_str)
@@ -172,9 +186,14 @@ impl Labels {
         self.epsilon
     }
 
+    /// Returns whether they are all negative in place of the true ones, which enter through noisy sums.
+    pub fn are_withheld(&self) -> bool {
+        self.are_withheld
+    }
+
     /// Picks the labels of these rows, in their order.
     pub fn pick(&self, rows: &[usize]) -> Self {
-        Self { target: self.target.pick(rows), epsilon: self.epsilon }
+        Self { target: self.target.pick(rows), ..*self }
     }
 }
 

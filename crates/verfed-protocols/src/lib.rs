@@ -16,6 +16,7 @@ pub mod journal;
 pub mod labels;
 pub mod linear;
 pub mod pairwise_masks;
+pub mod pooled;
 pub mod scoring;
 mod series;
 pub mod shares;

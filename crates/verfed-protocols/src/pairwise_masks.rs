@@ -6,7 +6,8 @@
 //! first → others           common seed  through the coordinator, under their streams: one stream for all
 //! ```
 //!
-//! With one feature party there is no pair, and nothing is sent.
+//! With one feature party there is no pair, and nothing is sent. Where several label parties have one partner,
+//! they take the place of the feature parties here.
 
 use std::collections::BTreeMap;
 
@@ -42,7 +43,8 @@ impl PairwiseMasks {
         run: RunId,
         rng: &mut Prg,
     ) -> Result<Self> {
-        let (me, coordinator, partners) = (link.me(), link.coordinator(), link.roster().feature_parties());
+        let (me, coordinator, partners) =
+            (link.me(), link.coordinator(), link.roster().coordinated_parties());
         if partners.len() > 1 && link.is_coordinator() {
             let shares =
                 partners.iter().map(|&partner| link.receive(partner, KEY_SHARE)).collect::<Result<_>>()?;

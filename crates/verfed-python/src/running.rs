@@ -30,7 +30,10 @@ pub struct Call {
     count_only: bool,
     model: PathBuf,
     grid: (Option<Vec<f64>>, Vec<f64>, usize),
+    mechanism: Vec<String>,
+    laplace_scale: Vec<f64>,
     known_rows: usize,
+    audit_epsilon: Vec<f64>,
     cluster: Option<Py<PyAny>>,
 }
 
@@ -60,7 +63,7 @@ pub fn run(py: Python, mut call: Call, tell: Bound<PyAny>) -> PyResult<Vec<(Stri
     let events = Mutex::new(events);
     thread::scope(|scope| {
         // The run holds the sender, so the events end when it does.
-        let worker = scope.spawn(move || call.perform(&{ run }));
+        let worker = scope.spawn(move || call.perform(run));
         let listen = || loop {
             match py.detach(|| events.lock().expect("one thread listens").recv_timeout(SIGNAL_POLL)) {
                 Ok(event) => drop(tell.call1(event)?),
@@ -85,9 +88,9 @@ enum Data {
 }
 
 impl Call {
-    fn perform(self, run: &Run) -> Result<Vec<Outcome>, Error> {
+    fn perform(self, run: Run) -> Result<Vec<Outcome>, Error> {
         match (self.command.as_str(), self.cluster) {
-            (_, Some(cluster)) => verfed::internal::align_on(run, Spark(cluster)),
+            (_, Some(cluster)) => verfed::internal::align_on(&run, Spark(cluster)),
             ("align", _) if self.count_only => run.count(),
             ("align", _) => run.align(),
             ("features", _) => run.features(),
@@ -95,10 +98,12 @@ impl Call {
             ("predict", _) => run.predict(self.model),
             ("evaluate", _) => run.evaluate(self.model),
             ("drift", _) => run.drift(self.model),
-            ("audit", _) => run.audit(self.known_rows),
+            ("audit", _) => run.audit_epsilon(&self.audit_epsilon).audit(self.known_rows),
             ("sweep", _) => {
                 let (mut grid, (epsilon, l2, repeats)) = (Grid::default(), self.grid);
                 (grid.epsilon, grid.l2, grid.repeats) = (epsilon.unwrap_or(grid.epsilon), l2, repeats);
+                let mechanisms: Result<_, &str> = self.mechanism.iter().map(|name| name.parse()).collect();
+                (grid.mechanism, grid.laplace_scale) = (mechanisms.map_err(Error::own)?, self.laplace_scale);
                 run.sweep(&grid)
             }
             (other, _) => unreachable!("the package has no command {other}"),

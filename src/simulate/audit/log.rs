@@ -5,27 +5,29 @@ use std::sync::{Mutex, PoisonError};
 
 use faer::Mat;
 use verfed_core::format::keyword;
-use verfed_core::{Epsilon, PartyId, Result, Roster};
+use verfed_core::{Epsilon, Error, Mechanism, PartyId, PrivacySettings, Result, Roster, refuse};
 use verfed_data::encoding;
 use verfed_data::model::{ModelKind, Part};
 use verfed_data::objective::Objective;
 use verfed_data::target::{Target, pick};
 use verfed_protocols::context::Context;
+use verfed_protocols::scoring::Batch;
 use verfed_protocols::view::View;
 
 use super::findings::{self, FeatureSide, LabelSide};
 use super::gradients::Block;
 use super::labels::WoeColumn;
+use super::membership::Scored;
 use super::scenario::{Scope, scenarios};
-use crate::job::{Agreement, ProtocolName};
-use crate::outcome::{Finding, Rows, Scenario};
+use crate::job::{Agreement, ModelTable, ProtocolName};
+use crate::outcome::{Finding, Inference, Rows, Scenario};
 use crate::output::{Folder, number};
 use crate::stages::read::TrainingData;
-use crate::stages::{FittedModel, Plan, fit_model, split};
+use crate::stages::{FittedModel, Plan, fit_model, score, split};
 
 /// The pooled views of a simulation's parties. Nothing like it exists in a deployment.
 pub struct AuditLog {
-    scope: Scope,
+    scenarios: Vec<(Scenario, ModelTable, PrivacySettings)>,
     /// The number of rows for which the label party is taken to know its partners' values.
     pub known_rows: usize,
     /// Each party's view of each scenario.
@@ -33,8 +35,17 @@ pub struct AuditLog {
 }
 
 impl AuditLog {
-    pub fn new(scope: Scope, known_rows: usize) -> Self {
-        Self { scope, known_rows, views: Mutex::default() }
+    /// Plans the audit of a job, whose own settings are also tried at each of `epsilons`.
+    pub fn new(agreement: &Agreement, scope: Scope, epsilons: &[f64], known_rows: usize) -> Result<Self> {
+        if agreement.privacy.mechanism == Mechanism::Sums {
+            refuse!(
+                "the audit has no inference for mechanism = \"sums\"; audit the job with \"flip\", or without privacy"
+            );
+        }
+        let epsilons: Result<Vec<_>, _> =
+            epsilons.iter().map(|&epsilon| Epsilon::try_from(epsilon)).collect();
+        let scenarios = scenarios(agreement, scope, &epsilons.map_err(Error::own)?);
+        Ok(Self { scenarios, known_rows, views: Mutex::default() })
     }
 
     /// Trains under each scenario, and keeps this party's views. Returns the sizes of the job's own split.
@@ -50,7 +61,7 @@ impl AuditLog {
             context.progress.warn("the audit has no inference for `crosses`, and trains without them");
         }
         context.stage("audit", |context| {
-            let (scenarios, mut views, mut rows) = (scenarios(&job.agreement, self.scope), Vec::new(), None);
+            let (scenarios, mut views, mut rows) = (self.scenarios.clone(), Vec::new(), None);
             let count = scenarios.len();
             for (scenario, model, privacy) in scenarios {
                 context.progress.part(views.len(), count);
@@ -63,8 +74,15 @@ impl AuditLog {
                 let split = split::run(context, data, common, &plan)?;
                 rows.get_or_insert(split.sizes(data));
                 context.view = Some(View::default());
-                let fitted = fit_model(context, data, &split, &plan, None)?;
-                views.push(PartyView::new(context.view.take().unwrap_or_default(), &fitted));
+                let fitted = fit_model(context, data, &split, &plan, None, None)?;
+                let mut view = PartyView::new(context.view.take().unwrap_or_default(), &fitted);
+                if scenario.is_like(self.scenarios[0].0) && !split.test.is_empty() {
+                    let (predictor, rows) = (&fitted.predictor, &view.common);
+                    let batch = Batch { predictor, columns: &data.columns(predictor.inputs()), rows };
+                    view.probabilities =
+                        score::run(context, batch, &data.input, &plan)?.map(|scores| scores.probabilities);
+                }
+                views.push(view);
             }
             self.views.lock().unwrap_or_else(PoisonError::into_inner).insert(context.link.me(), views);
             Ok(rows.unwrap_or_default())
@@ -82,7 +100,7 @@ impl AuditLog {
     ) -> Result<Vec<Finding>> {
         let findings = context.stage("infer", |context| {
             let (all, mut findings) = (self.views.lock().unwrap_or_else(PoisonError::into_inner), Vec::new());
-            for (index, (scenario, ..)) in scenarios(agreement, self.scope).into_iter().enumerate() {
+            for (index, &(scenario, ..)) in self.scenarios.iter().enumerate() {
                 let by_party = all.iter().map(|(&party, views)| (party, &views[index])).collect();
                 let views =
                     Views { scenario, roster: context.link.roster(), by_party, known_rows: self.known_rows };
@@ -91,6 +109,7 @@ impl AuditLog {
                     ModelKind::Logistic => views.of_linear_fit(&labels)?,
                     ModelKind::Boost => views.of_trees(&labels),
                 });
+                findings.extend(views.of_membership(truth.classes(), agreement));
             }
             Ok(findings)
         })?;
@@ -110,6 +129,10 @@ struct PartyView {
     labels: Option<Vec<bool>>,
     score_step: f64,
     train: Vec<usize>,
+    /// The training rows, and then the held-out ones.
+    common: Vec<usize>,
+    /// Their probabilities, at the label party, if membership is inferred.
+    probabilities: Option<Vec<f64>>,
     /// The share of positives among the labels that were trained on, at the label party.
     base_rate: Option<f64>,
 }
@@ -136,6 +159,8 @@ impl PartyView {
             labels: labels.map(Vec::from),
             score_step: predictor.score_step(plan.sharing.score_step),
             train: split.train.clone(),
+            common: [&split.train[..], &split.test].concat(),
+            probabilities: None,
             base_rate: labels
                 .map(|labels| labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64),
         }
@@ -213,6 +238,21 @@ impl Views<'_> {
 
         all.extend(of_gradients);
         Ok(all)
+    }
+
+    /// Draws the findings on membership. Shadow models are trained only for the job's own settings.
+    fn of_membership(&self, truth: &[bool], agreement: &Agreement) -> Vec<Finding> {
+        let (own, name) = (self.label_party(), self.roster.name(self.roster.label_party()));
+        let Some(probabilities) = &own.probabilities else { return Vec::new() };
+        let scored = Scored { probabilities, labels: &pick(truth, &own.common), members: own.train.len() };
+        let columns: Vec<_> = self.by_party.values().map(|party| party.columns.each_ref()).collect();
+        let by_shadows = self
+            .scenario
+            .this_job
+            .then(|| (Inference::MembershipFromShadowModels, scored.by_shadow_models(&columns, agreement)));
+        let rankings =
+            [(Inference::MembershipFromLoss, Some(scored.by_loss()))].into_iter().chain(by_shadows);
+        rankings.map(|(inference, ranking)| scored.finding(self.scenario, name, inference, ranking)).collect()
     }
 
     fn label_party(&self) -> &PartyView {

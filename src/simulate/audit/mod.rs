@@ -1,7 +1,7 @@
 //! What each party could infer from what it learnt in a simulated run.
 //!
 //! `log` trains under each `scenario` and keeps every party's view. The inferences, in `labels`, `features`,
-//! `gradients` and `trees`, see one party's view, its own data, and what each says that it is given.
+//! `gradients`, `trees` and `membership`, see one party's view, its own data, and what each says that it is given.
 //! `findings` scores them. An inference that fails here does not show that none works.
 
 mod features;
@@ -9,6 +9,7 @@ mod findings;
 mod gradients;
 mod labels;
 mod log;
+mod membership;
 mod scenario;
 mod trees;
 

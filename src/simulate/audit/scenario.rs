@@ -13,11 +13,20 @@ pub enum Scope {
     AllProtocols,
 }
 
-/// Lists the job's own settings; both protocols of trees, if it has trees; the logistic protocols; and, if the
+/// Lists the job's own settings, also at `epsilons`; both protocols of trees, if it has trees; the logistic protocols; and, if the
 /// job has no ε, the worst of each kind with one.
-pub(super) fn scenarios(agreement: &Agreement, scope: Scope) -> Vec<(Scenario, ModelTable, PrivacySettings)> {
+pub(super) fn scenarios(
+    agreement: &Agreement,
+    scope: Scope,
+    epsilons: &[Epsilon],
+) -> Vec<(Scenario, ModelTable, PrivacySettings)> {
     let (own, epsilon) = (agreement.model_table(), agreement.privacy.label_epsilon);
     let mut choices = vec![(own.kind, own.protocol, own.optimizer, epsilon)];
+    for &other in epsilons {
+        let choice = (own.kind, own.protocol, own.optimizer, Some(other));
+        choices.extend((!choices.contains(&choice)).then_some(choice));
+    }
+    let of_job = choices.len();
     if own.kind == ModelKind::Boost {
         let open = ProtocolName::Secureboost;
         choices.push((
@@ -26,7 +35,10 @@ pub(super) fn scenarios(agreement: &Agreement, scope: Scope) -> Vec<(Scenario, M
             own.optimizer,
             epsilon,
         ));
-        choices.extend(epsilon.is_none().then_some((own.kind, open, own.optimizer, Some(Epsilon::ONE))));
+        choices.extend(
+            Some((own.kind, open, own.optimizer, epsilon.or(Some(Epsilon::ONE))))
+                .filter(|choice| !choices.contains(choice)),
+        );
     }
     for (protocol, optimizer, epsilon) in [
         (ProtocolName::Sealed, OptimizerName::Lbfgs, epsilon),
@@ -41,11 +53,11 @@ pub(super) fn scenarios(agreement: &Agreement, scope: Scope) -> Vec<(Scenario, M
         }
     }
     if scope == Scope::Job {
-        choices.truncate(1);
+        choices.truncate(of_job);
     }
     let scenario = |(index, (kind, protocol, optimizer, epsilon))| {
         let this_job = index == 0;
-        let base = if this_job || kind == ModelKind::Boost {
+        let base = if index < of_job || kind == ModelKind::Boost {
             own.clone()
         } else {
             ModelTable { intercept: own.intercept, ..Default::default() }

@@ -11,10 +11,12 @@ use verfed_protocols::context::Context;
 use verfed_protocols::cross_product::CrossProduct;
 use verfed_protocols::interaction::Interaction;
 use verfed_protocols::labels::Holder;
+use verfed_protocols::linear::noisy_sums::{self, Noise};
 use verfed_protocols::linear::{self, Settings, Task};
 use verfed_protocols::scoring;
 use verfed_protocols::widths::Widths;
 
+use super::noise;
 use super::problem::{Fit, Problem, warn_of_no_columns};
 use crate::outcome::Training;
 use crate::policy::sum_guard::PassGuard;
@@ -39,7 +41,19 @@ pub(super) fn joint<'a>(
         &design.columns,
         plan.agreement.prepare.crosses.len(),
     )?;
-    check_copies(context, data, split, &selected, &design)?;
+    let (mut settings, rows) = (*settings, split.train.len());
+    let mut row_norm = None;
+    if let Some(budget) = plan.agreement.privacy.gaussian() {
+        let norm = *row_norm.insert(noisy_sums::row_norm(design.columns.ncols()));
+        let factors = encoding::clip_factors(&selected.features, &selected.columns, &split.train, norm);
+        encoding::scale_rows(&mut design.columns, &factors);
+        let noise = Noise::new(budget, context.link.roster(), &design.widths, settings.intercept);
+        settings.l2.get_or_insert(noise.penalty(rows));
+        design.label_sums = Some(noise::label_sums(context, &problem, (budget, noise), &design.columns)?);
+    } else {
+        check_copies(context, data, split, &selected, &design)?;
+    }
+    let settings = &settings;
     let (mut terms, interactions) = share_interactions(context, data, split, plan)?;
     open_journal(context, &mut problem, &selected.features, &design, &interactions)?;
 
@@ -69,6 +83,7 @@ pub(super) fn joint<'a>(
         weights: fit.weights,
         crosses: terms,
         scorecard,
+        row_norm,
         ..Linear::default()
     };
     warn_of_clipping(context, &selected, split);
@@ -81,7 +96,8 @@ pub(super) fn joint<'a>(
         loss: fit.losses,
         validation_loss: Vec::new(),
     };
-    Ok(Fit { selected, part: Part::Logistic(linear), training, tree_statistics: None })
+    let l2 = settings.l2.unwrap_or(linear::default_penalty(rows, plan.objective()));
+    Ok(Fit { selected, part: Part::Logistic(linear), training, l2, tree_statistics: None })
 }
 
 /// Fits a logistic model on the label party's features alone.
@@ -101,12 +117,14 @@ pub(super) fn alone(
 struct DesignMatrix {
     columns: Mat<f64>,
     widths: Widths,
+    /// The noisy sums that stand in for the labels, under `mechanism = "sums"`.
+    label_sums: Option<Vec<f64>>,
 }
 
 impl DesignMatrix {
     fn new(context: &mut Context, selected: &Selected, split: &Split) -> Result<Self> {
         let columns = encoding::matrix(&selected.features, &selected.columns, &split.train);
-        Ok(Self { widths: Widths::exchange(&mut context.link, columns.ncols())?, columns })
+        Ok(Self { widths: Widths::exchange(&mut context.link, columns.ncols())?, columns, label_sums: None })
     }
 }
 
@@ -134,7 +152,7 @@ impl Fitter<'_> {
             columns: &design.columns,
             names: &selected.column_features(),
             interactions: &self.interactions,
-
+            label_sums: design.label_sums.as_deref(),
             secret: &self.split.secret,
             before_pass: &|progress, rows| self.guard.check(progress, rows),
         };
@@ -178,13 +196,14 @@ fn open_journal(
     context: &mut Context,
     problem: &mut Problem,
     features: &[Feature],
-    DesignMatrix { columns, .. }: &DesignMatrix,
+    DesignMatrix { columns, label_sums, .. }: &DesignMatrix,
     interactions: &[Interaction],
 ) -> Result<()> {
     let data = problem.data;
     let values = (0..columns.ncols()).map(|column| columns.col_as_slice(column));
     let values = values
         .chain(interactions.iter().map(|interaction| &interaction.values[..]))
+        .chain(label_sums.as_deref())
         .map(bytemuck::cast_slice);
     let woe = features.iter().filter(|feature| feature.woe().is_some());
     let keep: Vec<_> = woe.map(|feature| u8::from(data.rules[data.position(&feature.name)].keep)).collect();

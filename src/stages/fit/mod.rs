@@ -1,9 +1,11 @@
 //! The fit stage: each kind of model, jointly or at the label party alone. `run.json` calls it `train`.
 
 mod linear;
+mod noise;
 mod problem;
 mod trees;
 
+pub use noise::NoiseAccount;
 pub use problem::{Fit, Problem};
 
 use verfed_core::{PrivacySettings, Result};

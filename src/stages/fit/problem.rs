@@ -5,6 +5,7 @@ use verfed_data::model::Part;
 use verfed_protocols::context::Context;
 use verfed_protocols::trees::TreeStatistics;
 
+use super::noise::NoiseAccount;
 use crate::outcome::Training;
 use crate::stages::checkpointer::{Checkpointer, FitInputs};
 use crate::stages::plan::Plan;
@@ -19,6 +20,8 @@ pub struct Problem<'a> {
     pub plan: &'a Plan,
     /// The checkpointer that saves its steps, if it can be resumed.
     pub checkpointer: Option<&'a mut Checkpointer>,
+    /// The account of noise on sums. A sweep keeps none.
+    pub account: Option<&'a NoiseAccount<'a>>,
 }
 
 /// This party's result of a joint fit.
@@ -27,6 +30,8 @@ pub struct Fit<'a> {
     pub selected: Selected<'a>,
     pub part: Part,
     pub training: Training,
+    /// The penalty that it had.
+    pub l2: f64,
     /// The gains and losses that this party learnt, if trees were grown.
     pub tree_statistics: Option<TreeStatistics>,
 }

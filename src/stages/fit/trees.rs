@@ -65,7 +65,13 @@ pub(super) fn joint<'a>(
         loss: statistics.losses.clone(),
         validation_loss: statistics.validation_losses.clone(),
     };
-    Ok(Fit { selected, part: Part::Boost(forest), training, tree_statistics: Some(statistics) })
+    Ok(Fit {
+        selected,
+        part: Part::Boost(forest),
+        training,
+        l2: settings.l2,
+        tree_statistics: Some(statistics),
+    })
 }
 
 /// Bins the features for trees, over these rows.

@@ -6,7 +6,7 @@ use verfed_data::table::{Ids, LabelValues, SkipReason, Table};
 use verfed_data::target::Target;
 use verfed_protocols::labels::TrueLabels;
 
-use super::rows::{self, Labelling, SKIP_REASONS, TableSpec};
+use super::rows::{self, Labelling, TableSpec};
 use crate::outcome::Privacy;
 use crate::policy::budget::{Budget, People};
 
@@ -33,9 +33,7 @@ impl Input {
             ids.name_as_spelt();
         }
         spec.check_ids(table.file(), &ids.id_statistics)?;
-        let mut skipped = ids.skipped(&table, settings.duplicates)?;
-        let count = |reason| skipped.iter().filter(|&&other| other == Some(reason)).count();
-        rows::warn_of_skipped(table.file(), SKIP_REASONS.map(count), progress);
+        let mut skipped = rows::skipped(&table, &ids, settings, progress)?;
 
         let labels = read_labels(&table, spec)?;
         if let Some(labels) = labels.as_ref().filter(|_| spec.labelling.is_required()) {
@@ -76,7 +74,17 @@ impl Input {
 
     /// Charges this run to these rows in the ledger.
     pub fn spend_budget(&self, budget: &Budget, progress: &mut Progress) -> Result<Option<Privacy>> {
-        budget.spend(self.labels.as_ref(), People { ids: &self.ids, rows: &self.rows }, progress)
+        budget.spend(self.labels.as_ref(), People { ids: &self.ids, rows: &self.rows }, None, progress)
+    }
+
+    /// Charges the draw of noise on sums that has this name.
+    pub fn spend_on_noise(
+        &self,
+        budget: &Budget,
+        name: &str,
+        progress: &mut Progress,
+    ) -> Result<Option<Privacy>> {
+        budget.spend(self.labels.as_ref(), People { ids: &self.ids, rows: &self.rows }, Some(name), progress)
     }
 
     fn protect_embeddings(&mut self, spec: &TableSpec) -> Result<()> {

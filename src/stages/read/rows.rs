@@ -7,10 +7,6 @@ use verfed_readers::Source;
 
 use crate::job::{Agreement, Private, TableSettings};
 
-/// The reasons that an id or its consent gives to leave a row out.
-pub(super) const SKIP_REASONS: [SkipReason; 3] =
-    [SkipReason::NoId, SkipReason::RepeatedId, SkipReason::NoConsent];
-
 /// A party's table, and the settings for reading it.
 pub struct TableSpec<'a> {
     pub source: &'a Source,
@@ -61,12 +57,13 @@ impl Labelling {
 
 /// Returns the layout of a table, or of one block of it.
 pub fn layout(private: &Private) -> Layout<'_> {
-    let TableSettings { id, embeddings, drop, .. } = &private.table;
+    let TableSettings { id, embeddings, require, drop, .. } = &private.table;
     // A column with another purpose is read, even if `drop` names it too.
     let needed: Vec<_> = id
         .iter()
         .chain(private.marker_columns())
         .chain(embeddings.keys())
+        .chain(require.keys())
         .map(|name| name.to_lowercase())
         .collect();
     let is_needed =
@@ -75,16 +72,54 @@ pub fn layout(private: &Private) -> Layout<'_> {
     Layout { anchor: &id[0], id, drop, reads_dropped: false, unique_ids: None }
 }
 
-/// Reads the ids and the consent of a table, or of one block of it.
+/// Reads the ids of a table, or of one block of it, and which rows have consent and meet `require`.
 pub fn ids(table: &Table, settings: &TableSettings, rules: IdRules) -> Result<Ids> {
-    let marks = |name: &String| table.marks(table.find(name, "`consent`")?, settings.parse_options());
-    let consent = settings.consent.as_ref().map(marks).transpose()?;
-    Ids::read(table, &settings.id, consent, rules)
+    let mut admitted = consent(table, settings)?;
+    for (name, condition) in &settings.require {
+        let meets = table.meets(table.find(name, "`require`")?, condition, settings.parse_options())?;
+        for (admitted, meets) in
+            admitted.get_or_insert_with(|| vec![true; table.rows()]).iter_mut().zip(meets)
+        {
+            *admitted &= meets;
+        }
+    }
+    Ids::read(table, &settings.id, admitted, rules)
 }
 
-/// Says how many rows are left out for an empty id, for a repeated one, and for no consent.
-pub fn warn_of_skipped(file: &str, rows: [usize; 3], progress: &mut Progress) {
-    for (reason, rows) in SKIP_REASONS.into_iter().zip(rows) {
+/// Finds why each row of a whole table takes no part, if it does not, and says how many do not.
+pub(super) fn skipped(
+    table: &Table,
+    ids: &Ids,
+    settings: &TableSettings,
+    progress: &mut Progress,
+) -> Result<Vec<Option<SkipReason>>> {
+    use SkipReason::{Ineligible, NoConsent, NoId, RepeatedId};
+    let (mut skipped, consent) = (ids.skipped(table, settings.duplicates)?, consent(table, settings)?);
+    for (row, reason) in skipped.iter_mut().enumerate() {
+        if *reason == Some(NoConsent) && consent.as_ref().is_none_or(|consent| consent[row]) {
+            *reason = Some(Ineligible);
+        }
+    }
+    for reason in [NoId, RepeatedId, NoConsent, Ineligible] {
+        reason.warn(table.file(), skipped.iter().filter(|&&other| other == Some(reason)).count(), progress);
+    }
+    Ok(skipped)
+}
+
+/// Says how many rows of a table that is not in memory are left out for an empty id, for a repeated one, and by
+/// `consent` or `require`.
+pub fn warn_of_skipped(file: &str, settings: &TableSettings, rows: [usize; 3], progress: &mut Progress) {
+    let not_admitted = match (&settings.consent, settings.require.is_empty()) {
+        (_, true) => SkipReason::NoConsent,
+        (None, false) => SkipReason::Ineligible,
+        (Some(_), false) => SkipReason::NoConsentOrIneligible,
+    };
+    for (reason, rows) in [SkipReason::NoId, SkipReason::RepeatedId, not_admitted].into_iter().zip(rows) {
         reason.warn(file, rows, progress);
     }
+}
+
+fn consent(table: &Table, settings: &TableSettings) -> Result<Option<Vec<bool>>> {
+    let marks = |name: &String| table.marks(table.find(name, "`consent`")?, settings.parse_options());
+    settings.consent.as_ref().map(marks).transpose()
 }

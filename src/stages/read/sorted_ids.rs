@@ -55,6 +55,7 @@ impl SortedIds {
         }
         rows::warn_of_skipped(
             header.file(),
+            settings,
             [without_id, repeats, total - without_id - repeats - members],
             progress,
         );

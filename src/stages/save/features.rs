@@ -20,7 +20,8 @@ pub fn features(
 ) -> Result<(Vec<FeatureRow>, Option<Selection>)> {
     folder.supersede(&["bins.csv", "correlations.csv"]);
     let rows = feature_rows(context, data, selected);
-    let line = |row: &FeatureRow| {
+    let line = |(index, row): (usize, &FeatureRow)| {
+        let missing = selected.missing.get(index);
         let (kept, strength) = (row.reason.is_empty().to_string(), row.iv.map_or("", strength).into());
         [
             row.party.clone(),
@@ -31,12 +32,14 @@ pub fn features(
             strength,
             number(row.vif),
             row.alias.clone(),
+            number(missing.and_then(|missing| missing.fill)),
+            number(missing.map(|missing| missing.share)),
         ]
     };
     folder.stage_sheet(
         "features.csv",
-        ["party", "feature", "iv", "kept", "reason", "strength", "vif", "known_as"],
-        rows.iter().map(line),
+        ["party", "feature", "iv", "kept", "reason", "strength", "vif", "known_as", "fill", "missing_share"],
+        rows.iter().enumerate().map(line),
     )?;
     let Some(analysis) = &selected.analysis else { return Ok((Vec::new(), None)) };
     let selection =
@@ -69,7 +72,7 @@ pub fn features(
 
 /// Lists this party's candidates in the file's order, and then, at the label party, the others' columns.
 fn feature_rows(context: &Context, data: &TrainingData, selected: &Selected) -> Vec<FeatureRow> {
-    let party = context.name();
+    let (party, me) = (context.name(), context.link.me());
     let (own, statistics) = selected
         .analysis
         .as_ref()
@@ -95,20 +98,23 @@ fn feature_rows(context: &Context, data: &TrainingData, selected: &Selected) -> 
             name: format!("{party}.{}", column.name),
             ..FeatureRow::default()
         };
-        rows.push(match (unusable, statistics.get(usable), own.get(usable)) {
-            (Some(why), ..) => FeatureRow { reason: why.reason().into(), ..plain },
-            (None, Some(column), _) => from_statistics(column),
-            (None, None, Some(column)) => FeatureRow {
-                reason: column.dropped.map_or("", |rule| rule.reason()).into(),
-                alias: format!("{party}.{}", column.known_as),
-                bins: own_bins(column),
-                ..plain
+        rows.push(
+            match (unusable, statistics.get(usable).filter(|column| column.party == me), own.get(usable)) {
+                (Some(why), ..) => FeatureRow { reason: why.reason().into(), ..plain },
+                (None, Some(column), _) => from_statistics(column),
+                (None, None, Some(column)) => FeatureRow {
+                    reason: column.dropped.map_or("", |rule| rule.reason()).into(),
+                    alias: format!("{party}.{}", column.known_as),
+                    iv: column.iv,
+                    bins: own_bins(column),
+                    ..plain
+                },
+                (None, None, None) => plain,
             },
-            (None, None, None) => plain,
-        });
+        );
         usable += usize::from(unusable.is_none());
     }
-    rows.extend(statistics.iter().skip(usable).map(from_statistics));
+    rows.extend(statistics.iter().filter(|column| column.party != me).map(from_statistics));
     rows
 }
 

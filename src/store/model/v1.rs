@@ -166,6 +166,7 @@ impl Part {
                     scorecard: scorecard.open(),
                     score_step: Some(1.0 / 64.0),
                     parts_test: None,
+                    row_norm: None,
                 })
             }
             Self::Boost { bins, base, trees } => {

@@ -123,6 +123,8 @@ stored! {
         scorecard: Option<Scorecard>,
         score_step: Option<f64>,
         parts_test: Option<PartsTest>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        row_norm: Option<f64>,
     }
 
     struct PartsTest for model::PartsTest { step: f64, spelt_out: Option<String> }

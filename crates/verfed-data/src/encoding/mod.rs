@@ -5,6 +5,7 @@
 mod category;
 mod extremes;
 mod number;
+mod row_norm;
 mod scaling;
 mod settings;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use rayon::prelude::*;
 
 pub use category::{Level, OneHot, Others};
 pub use number::Standardised;
+pub use row_norm::{clip_factors, scale_rows};
 pub use scaling::Scaling;
 pub use settings::{CrossedPair, Encode, PrepareSettings};
 pub use unusable::Unusable;
@@ -172,6 +174,11 @@ impl Feature {
             }
             _ => false,
         }
+    }
+
+    /// Returns the number that is imputed for a missing one, if the feature is a standardised number.
+    pub fn fill(&self) -> Option<f64> {
+        if let Encoding::Number(number) = &self.encoding { Some(number.fill) } else { None }
     }
 
     /// Returns each bin's WOE, if the feature is encoded by it.

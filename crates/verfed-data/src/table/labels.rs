@@ -160,7 +160,7 @@ struct LabelValue<'a> {
 }
 
 /// Returns the key that all spellings of a label have in common. In a `flag`, `yes` is `1` too.
-fn label_key(text: &str, flag: bool) -> String {
+pub(super) fn label_key(text: &str, flag: bool) -> String {
     let word = folded(text);
     let truth = truth(&word).filter(|_| flag || word == "true" || word == "false");
     truth.map(f64::from).or_else(|| as_number(&word)).map_or(word, |number| (number + 0.0).to_string())

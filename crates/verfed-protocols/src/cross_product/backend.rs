@@ -46,6 +46,8 @@ pub(super) struct Reply {
 pub(super) struct Sizes {
     pub block_rows: usize,
     pub block_bytes: usize,
+    /// The ciphertexts in a block, which are none if nothing is encrypted.
+    pub block_ciphertexts: usize,
     pub chunk_blocks: usize,
     pub reply_bytes: usize,
 }

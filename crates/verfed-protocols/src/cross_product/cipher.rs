@@ -18,7 +18,8 @@ pub enum Cipher {
 impl Cipher {
     /// Says what this cipher discloses beyond a protocol's results.
     pub fn disclosure(self, privacy: &PrivacySettings) -> Option<Disclosure> {
-        let (subject, labels) = Subject::labels(privacy);
+        let (subject, labels) =
+            Subject::labels(&PrivacySettings { label_epsilon: privacy.flip_epsilon(), ..*privacy });
         let predicate =
             format!("reads every message, as cipher = \"plain\" encrypts nothing, which discloses {labels}");
         (self == Self::Plain).then(|| Disclosure::new(Learner::FeatureParties, subject, predicate))

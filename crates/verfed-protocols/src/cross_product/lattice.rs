@@ -26,6 +26,7 @@ impl Backend for Lattice {
         Some(Sizes {
             block_rows: parameters.rows(),
             block_bytes: stacks * parameters.ciphertext_bytes(),
+            block_ciphertexts: stacks,
             chunk_blocks: CHUNK_CIPHERTEXTS.div_ceil(stacks),
             reply_bytes: stacks * groups(shape, &parameters) * parameters.reply_bytes(),
         })

@@ -35,6 +35,7 @@ impl Backend for Paillier {
         Some(Sizes {
             block_rows: 1,
             block_bytes: parameters.row_bytes(),
+            block_ciphertexts: parameters.row_bytes() / (self.bits / 4),
             chunk_blocks: (CHUNK_BYTES / parameters.row_bytes()).clamp(1, CHUNK_ROWS),
             reply_bytes: parameters.reply_bytes(),
         })

@@ -18,6 +18,7 @@ impl Backend for Plain {
         Some(Sizes {
             block_rows: 1,
             block_bytes: 8 * columns,
+            block_ciphertexts: 0,
             chunk_blocks: ((1 << 16) / columns).max(1024),
             reply_bytes: 8 * shape.outputs(),
         })

@@ -183,6 +183,9 @@ impl CrossProduct {
             if let Some((a, key)) = encrypting.filter(|_| step < chunks[0]) {
                 let ciphertexts = key.encrypt(context, &a.factor, a.rows(step));
                 context.link.send_array(peer, CIPHERTEXTS, &ciphertexts)?;
+                let (rows, Sizes { block_rows, block_ciphertexts, .. }) = (a.rows(step).len(), &a.sizes);
+                let count = rows.div_ceil(*block_rows) * block_ciphertexts;
+                context.ciphertexts.add(count, ciphertexts.len(), rows * a.factor.shape.encrypted.columns);
             }
             let due = step.checked_sub(LOOKAHEAD - 1).filter(|&chunk| chunk < chunks[1]);
             if let Some(((b, sums), chunk)) = multiplying.as_mut().zip(due) {

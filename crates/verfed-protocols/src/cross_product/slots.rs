@@ -78,7 +78,9 @@ impl SlotKeys {
             };
             let messages: Vec<_> =
                 context.crypto(|rng| batch.par_iter().zip(rng.forks(batch.len())).map(encrypt).collect());
-            for message in messages {
+            for (rows, message) in batch.iter().zip(messages) {
+                let count = message.len() / parameters.ciphertext_bytes();
+                context.ciphertexts.add(count, message.len(), rows.len() * shape.terms);
                 context.link.send_array(*peer, CIPHERTEXTS, &message)?;
             }
         }

@@ -1,21 +1,19 @@
 //! Both sides of binning and of encoding by weight of evidence. The parent module has the message flow.
 
 use rayon::prelude::*;
-use verfed_core::{PartyId, Result};
+use verfed_core::{Epsilon, PartyId, Result, Role};
 use verfed_data::bins::{self, BinSettings};
 use verfed_net::{Link, Message};
 
 use super::column::BinnedColumn;
-use super::counts::{ColumnCounts, count_as_feature_party, count_as_label_party};
+use super::counts::ColumnCounts;
 use super::drop_rule::DropRule;
 use super::statistics::ColumnStatistics;
-use crate::context::Context;
-use crate::cross_product::CrossProduct;
-use crate::labels::Labels;
 
 const MERGES: Message<Vec<Vec<u8>>> = Message::large("merges");
 const BIN_NAMES: Message<Option<Vec<Vec<String>>>> = Message::large("bin names");
 const VERDICTS: Message<Vec<Option<DropRule>>> = Message::new("verdicts");
+const IV_VALUES: Message<Vec<f64>> = Message::new("iv values");
 const WOE_VALUES: Message<Vec<Vec<f64>>> = Message::large("woe values");
 
 /// What one party knows of the columns, from binning through selection.
@@ -27,20 +25,18 @@ pub struct FeatureAnalysis {
 }
 
 impl FeatureAnalysis {
-    /// Counts the labels in every party's bins, and decides which bins merge.
+    /// Decides which bins merge, from the `listed` counts of every party's columns.
     pub fn at_label_party(
-        context: &mut Context,
-        product: &mut CrossProduct,
+        link: &mut Link,
         mut own: Vec<BinnedColumn>,
-        labels: &Labels,
+        listed: Vec<ColumnCounts>,
         settings: &BinSettings,
+        epsilon: Option<Epsilon>,
     ) -> Result<Self> {
-        let listed = count_as_label_party(context, product, &own, labels, None)?;
         let merge = |column: &ColumnCounts| {
-            bins::merge(&column.counts, column.ordinary, column.merging, settings, labels.epsilon())
+            bins::merge(&column.counts, column.ordinary, column.merging, settings, epsilon)
         };
         let merges: Vec<_> = listed.par_iter().map(merge).collect();
-        let link = &mut context.link;
         for partner in link.roster().feature_parties() {
             let theirs = listed.iter().zip(&merges).filter(|(column, _)| column.party == partner);
             link.send(partner, MERGES, &theirs.map(|(_, targets)| targets.clone()).collect())?;
@@ -63,28 +59,33 @@ impl FeatureAnalysis {
         Ok(Self { own, statistics })
     }
 
-    /// Lets the label party count this party's bins, and merges them as it says.
-    pub fn at_feature_party(
-        context: &mut Context,
-        product: &mut CrossProduct,
-        mut own: Vec<BinnedColumn>,
-        rows: usize,
-        share_bins: bool,
-    ) -> Result<Self> {
-        count_as_feature_party(context, product, &own, rows)?;
-        let (label, link) = (context.link.roster().label_party(), &mut context.link);
-        let merges = link.receive(label, MERGES)?;
+    /// Merges this party's bins as the label party says, once that has counted them.
+    pub fn at_feature_party(link: &mut Link, mut own: Vec<BinnedColumn>, share_bins: bool) -> Result<Self> {
+        let (label, merges) = (link.roster().label_party(), receive_decision(link, MERGES)?);
         if merges.len() != own.len()
             || own.iter_mut().zip(&merges).any(|(column, targets)| column.merge(targets).is_none())
         {
             return Err(link.violation(label, "merges that do not fit the bins"));
         }
-        link.send(
-            label,
-            BIN_NAMES,
-            &share_bins.then(|| own.iter().map(|column| column.bins.names()).collect()),
-        )?;
+        let names = share_bins.then(|| own.iter().map(|column| column.bins.names()).collect());
+        for label in link.roster().label_parties() {
+            link.send(label, BIN_NAMES, &names)?;
+        }
         Ok(Self { own, statistics: Vec::new() })
+    }
+
+    /// Tells each owner the IV of its columns if `is_shared`, which only a label party knows.
+    pub fn share_iv(&mut self, link: &mut Link, is_shared: bool) -> Result<()> {
+        // Rounded, so that several label parties agree whatever their processors.
+        let iv = |column: &ColumnStatistics| is_shared.then(|| (column.iv * 1e7).round() / 1e7);
+        let values = self.distribute(link, IV_VALUES, iv)?;
+        if ![0, self.own.len()].contains(&values.len()) || !values.iter().all(|iv| iv.abs() < 1e3) {
+            return Err(link.violation(link.roster().label_party(), "IVs that do not fit the columns"));
+        }
+        for (column, iv) in self.own.iter_mut().zip(values) {
+            column.iv = Some(iv);
+        }
+        Ok(())
     }
 
     /// Tells each owner which of its columns have been dropped so far.
@@ -144,17 +145,31 @@ impl FeatureAnalysis {
         item: impl Fn(&ColumnStatistics) -> Option<T>,
     ) -> Result<Vec<T>>
     where
-        T: serde::Serialize + serde::de::DeserializeOwned,
+        T: serde::Serialize + serde::de::DeserializeOwned + PartialEq,
     {
-        let label = link.roster().label_party();
-        if link.me() != label {
-            return link.receive(label, kind);
+        if link.roster().role(link.me()) != Role::Label {
+            return receive_decision(link, kind);
         }
         let of =
             |party| self.statistics.iter().filter(|column| column.party == party).filter_map(&item).collect();
         for partner in link.roster().feature_parties() {
             link.send(partner, kind, &of(partner))?;
         }
-        Ok(of(label))
+        Ok(of(link.me()))
     }
+}
+
+/// Receives what the label party has decided. Several decide from the same totals, and so must agree.
+fn receive_decision<T: serde::de::DeserializeOwned + PartialEq>(
+    link: &mut Link,
+    kind: Message<T>,
+) -> Result<T> {
+    let parties = link.roster().label_parties();
+    let decision = link.receive(parties[0], kind)?;
+    for &other in &parties[1..] {
+        if link.receive(other, kind)? != decision {
+            return Err(link.violation(other, "another decision than the first label party's"));
+        }
+    }
+    Ok(decision)
 }

@@ -18,6 +18,8 @@ pub struct BinnedColumn {
     pub dropped: Option<DropRule>,
     /// The value that encodes each bin, once this party has been given it.
     pub woe: Option<Vec<f64>>,
+    /// Its information value, if the label party shares that.
+    pub iv: Option<f64>,
 }
 
 impl BinnedColumn {
@@ -31,6 +33,7 @@ impl BinnedColumn {
             codes,
             dropped: None,
             woe: None,
+            iv: None,
         }
     }
 

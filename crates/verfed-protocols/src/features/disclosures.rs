@@ -28,3 +28,20 @@ pub fn disclosures(select: &SelectSettings, privacy: &PrivacySettings, sends_woe
     }
     all
 }
+
+/// Describes what `share_iv` discloses. An exact IV can be solved for the counts in the bins, so it counts as
+/// those unless they are `counted` already.
+pub fn iv_disclosure(privacy: &PrivacySettings, counted: bool) -> Disclosure {
+    let predicate = "learns the IV of its columns, from which it may work out its bins' rates (`share_iv`)";
+    Disclosure::new(FeatureParties, Subject::labels(privacy).0, predicate)
+        .with_sums((!counted).then_some(Sums::Bins))
+}
+
+/// Lists what several label parties disclose to one another.
+pub fn pooling_disclosures(label_parties: usize) -> Vec<Disclosure> {
+    let totals = "learns those counts only as totals over the label parties, and the mean and missing share of \
+                  each column that several of them have";
+    let of_two = "can subtract its own figures from those totals, and so learns the other's";
+    let all = [totals].into_iter().chain((label_parties == 2).then_some(of_two));
+    all.map(|predicate| Disclosure::new(LabelParty, Subject::Totals, predicate)).collect()
+}

@@ -23,6 +23,8 @@ pub(super) struct Block<'a> {
     /// How many weights of interactions follow those of the columns and the intercept.
     interactions: usize,
     l2: f64,
+    /// The noisy `Xᵀy` that stands in for the labels. No labels may have it, so the intercept is penalised too.
+    label_sums: Option<&'a [f64]>,
     pub objective: Objective,
 }
 
@@ -39,6 +41,7 @@ impl<'a> Block<'a> {
             rows,
             ones: intercept.then(|| vec![1.0; rows]),
             interactions: 0,
+            label_sums: None,
             l2: l2.unwrap_or(default_penalty(rows, objective)),
             objective,
         }
@@ -46,6 +49,10 @@ impl<'a> Block<'a> {
 
     pub fn with_interactions(self, interactions: usize) -> Self {
         Self { interactions, ..self }
+    }
+
+    pub fn with_label_sums(self, label_sums: Option<&'a [f64]>) -> Self {
+        Self { label_sums, ..self }
     }
 
     /// Returns the block of the first `rows` rows, under the same penalty.
@@ -123,9 +130,15 @@ impl<'a> Block<'a> {
     /// Turns sums over that many rows into the objective: their mean, plus the penalty.
     pub fn penalised_mean(&self, mut pass: Pass, weights: &[f64], rows: usize) -> Pass {
         let intercept = self.columns.ncols()..self.width();
+        for ((slope, weight), sum) in
+            pass.gradient.iter_mut().zip(weights).zip(self.label_sums.unwrap_or_default())
+        {
+            *slope -= sum;
+            pass.loss -= weight * sum;
+        }
         pass.loss /= rows as f64;
         for (index, (slope, weight)) in pass.gradient.iter_mut().zip(weights).enumerate() {
-            let l2 = if intercept.contains(&index) { 0.0 } else { self.l2 };
+            let l2 = if intercept.contains(&index) && self.label_sums.is_none() { 0.0 } else { self.l2 };
             *slope = *slope / rows as f64 + l2 * weight;
             pass.loss += l2 / 2.0 * weight * weight;
         }

@@ -41,7 +41,7 @@ pub fn disclosures(
         }
     };
     add(
-        true,
+        privacy.gaussian().is_none(),
         FeatureParties,
         Totals,
         "learns whether one of its columns equals the label, and roughly how rare a rare class is",

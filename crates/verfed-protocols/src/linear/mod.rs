@@ -11,6 +11,7 @@ mod identification;
 mod label_copies;
 mod lbfgs;
 mod local;
+pub mod noisy_sums;
 mod optimise;
 mod parts;
 mod problem;
@@ -73,13 +74,19 @@ pub fn label_party(
     labels: &Labels,
 ) -> Result<Fit> {
     let block = Block::new(task.columns, task.settings.intercept, task.settings.l2, task.objective);
-    fit(context, product, task, &block.with_interactions(task.interactions.len()), Holder::Label(labels))
+    fit(
+        context,
+        product,
+        task,
+        &block.with_interactions(task.interactions.len()).with_label_sums(task.label_sums),
+        Holder::Label(labels),
+    )
 }
 
 /// Runs a feature party's side of the joint fit.
 pub fn feature_party(context: &mut Context, product: &mut CrossProduct, task: Task) -> Result<Fit> {
     let block = Block::new(task.columns, false, task.settings.l2, task.objective);
-    fit(context, product, task, &block, Holder::Features)
+    fit(context, product, task, &block.with_label_sums(task.label_sums), Holder::Features)
 }
 
 /// Estimates the bytes of one pass or epoch with one feature party, both ways, if both have `width` columns.
@@ -108,6 +115,7 @@ fn fit(
         }
     };
     let rarity = match holder {
+        _ if task.label_sums.is_some() => Rarity::ORDINARY,
         Holder::Label(labels) => Rarity::announce(&mut context.link, labels)?,
         Holder::Features => Rarity::receive(&mut context.link)?,
     };

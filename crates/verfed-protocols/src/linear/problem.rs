@@ -32,8 +32,10 @@ impl Problem<'_> {
         let resumed = start::after_format_1(context, task, block, Passes::Series)?;
         let columns = context.link.roster().holders().into_iter().map(|party| task.widths.of(party)).sum();
         let sample = match resumed {
-            Some(_) => None,
-            None => sample::agree(&mut context.link, block, columns, rarity)?.map(|rows| block.sample(rows)),
+            None if task.label_sums.is_none() => {
+                sample::agree(&mut context.link, block, columns, rarity)?.map(|rows| block.sample(rows))
+            }
+            _ => None,
         };
         let first = sample.as_ref().unwrap_or(block);
 

@@ -22,7 +22,8 @@ pub struct Task<'a> {
     pub names: &'a [&'a str],
     /// The interactions that this party has a factor of. Their weights are in the label party's block.
     pub interactions: &'a [Interaction],
-
+    /// This party's noisy `Xᵀy`, if that stands in for the labels. Its rows are then clipped.
+    pub label_sums: Option<&'a [f64]>,
     /// The source of the batches and of the noise on residuals.
     pub secret: &'a Secret,
     /// A function that is called before each pass of L-BFGS with its number of rows, so that a guard can stop the fit.

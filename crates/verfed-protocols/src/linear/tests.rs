@@ -57,6 +57,7 @@ impl Data {
         let (columns, product) =
             (&self.blocks[context.link.me().index()], &mut CrossProduct::new(settings.cipher));
         let task = Task {
+            label_sums: None,
             before_pass: &|_, rows| {
                 self.pass_rows.lock().unwrap().push(rows);
                 Ok(())

@@ -1,4 +1,4 @@
-//! The rows that take no part: those with no id, a repeated id or no consent.
+//! The rows that take no part: those with no id, a repeated id or no consent, and those that fail `require`.
 
 use foldhash::{HashMap, HashMapExt};
 use serde::Deserialize;
@@ -24,6 +24,9 @@ pub enum SkipReason {
     NoId,
     RepeatedId,
     NoConsent,
+    Ineligible,
+    /// One of those two, where only their sum is known.
+    NoConsentOrIneligible,
     NoLabel,
 }
 
@@ -79,6 +82,8 @@ impl SkipReason {
             Self::NoId => "an empty id",
             Self::RepeatedId => "a repeated id",
             Self::NoConsent => "no consent",
+            Self::Ineligible => "failing `require`",
+            Self::NoConsentOrIneligible => "no consent, or failing `require`",
             Self::NoLabel => "no label",
         }
     }
