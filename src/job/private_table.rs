@@ -200,6 +200,15 @@ impl PrivateTable {
             );
         }
         for (name, protection) in &self.embeddings {
+            if self
+                .require
+                .keys()
+                .any(|column| column.split('[').next().is_some_and(|list| same_name(list, name)))
+            {
+                return Err(format!(
+                    "has `embeddings.{name}` in `require`, which would read it without its noise"
+                ));
+            }
             protection.check().map_err(|cause| format!("has a fault in `embeddings.{name}`: {cause}"))?;
         }
         if self.tls_certificate.is_some() != self.tls_key.is_some() {

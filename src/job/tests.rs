@@ -56,8 +56,9 @@ fn defaults_addresses_and_private_tables_leave_the_agreement_alone() {
 }
 
 #[test]
-fn a_roster_needs_one_label_party_and_plain_names() {
-    assert!(refusal("[parties.other]\nrole = \"label\"").contains("exactly one party"));
+fn a_roster_needs_one_party_in_one_role_and_plain_names() {
+    let two_of_each = "[parties.other]\nrole = 'label'\n[parties.more]\nrole = 'features'";
+    assert!(refusal(two_of_each).contains("several"), "{}", refusal(two_of_each));
     assert!(refusal("[parties.\"../x\"]\nrole = \"features\"").contains("cannot name a party"));
     assert!(refusal("[parties.Bank]\nrole = \"features\"").contains("two parties"));
 }

@@ -74,8 +74,9 @@ pub struct Release<'a> {
     pub epsilon: Epsilon,
     pub secret: &'a Secret,
     pub limit: Option<f64>,
-    /// The name and the budget of its Gaussian noise, unless labels are flipped.
-    pub noise: Option<(&'a str, Concentrated)>,
+    /// The name and the budget of its Gaussian noise, unless labels are flipped. Without a name it is taken for a rerun
+    /// of any draw with that budget.
+    pub noise: Option<(Option<&'a str>, Concentrated)>,
 }
 
 /// The privacy cost of a release.
@@ -114,8 +115,7 @@ impl Ledger {
 
     /// Finds the rows for which this coin was flipped under another name than their own, with that name.
     pub fn earlier_names(&self, release: &Release) -> HashMap<usize, String> {
-        let (coin, spellings) = (release.coin_name(), release.people);
-        let draws: Vec<_> = self.draws.iter().filter(|draw| draw.coin == coin).collect();
+        let (draws, spellings) = (self.repeated_by(release), release.people);
         if draws.is_empty() {
             return HashMap::new();
         }
@@ -130,22 +130,15 @@ impl Ledger {
         found.iter().filter(|(_, name)| taken.insert(name)).cloned().collect()
     }
 
-    /// Returns the name of the latest draw of noise with this budget and `label_version`.
-    pub fn latest_noise(&self, budget: Concentrated, version: &str) -> Option<&str> {
-        let is_like = |draw: &&Draw| draw.gaussian == Some(budget) && draw.label_version == version;
-        self.draws.iter().rfind(is_like).map(|draw| &*draw.coin)
-    }
-
     /// Computes the cost of a release, and refuses one that is past the limit.
     pub fn cost(&self, release: &Release) -> Result<Cost> {
         let Release { labels, people, epsilon, secret, limit, noise } = release;
         let gaussian = noise.map(|(_, budget)| budget);
-        let (coin, padded) = (release.coin_name(), labels.padded(*epsilon, secret));
+        let (repeated, padded) = (self.repeated_by(release), labels.padded(*epsilon, secret));
         let account = |(row, spellings): (usize, &Spellings)| {
             let (names, own) = (self.names.of(spellings), self.names.name(labels.name(row, spellings[0])));
             let person = own.tag | u64::from(padded(row, &own.text));
-            let mut same_coin = self.draws.iter().filter(|draw| draw.coin == coin);
-            let earlier = same_coin.find_map(|draw| own.find_in(&draw.people));
+            let earlier = repeated.iter().find_map(|draw| own.find_in(&draw.people));
             let past =
                 |name| self.draws.iter().filter(move |draw| Name::find_in(name, &draw.people).is_some());
             let draws = names.iter().flat_map(past).map(|draw| (draw.epsilon, draw.gaussian));
@@ -182,7 +175,7 @@ impl Ledger {
                 epsilon: epsilon.get(),
                 label_version: labels.version().into(),
                 unix_time: unix_time(),
-                coin,
+                coin: release.coin_name(),
                 people: charges,
                 gaussian,
             }));
@@ -223,6 +216,18 @@ impl Ledger {
         }
         told.into_iter().collect()
     }
+
+    /// Lists the draws that a release repeats.
+    fn repeated_by(&self, release: &Release) -> Vec<&Draw> {
+        let coin = release.coin_name();
+        let is_repeated = |draw: &&Draw| match release.noise {
+            Some((None, budget)) => {
+                draw.gaussian == Some(budget) && draw.label_version == release.labels.version()
+            }
+            _ => draw.coin == coin,
+        };
+        self.draws.iter().filter(is_repeated).collect()
+    }
 }
 
 impl Restart {
@@ -233,7 +238,10 @@ impl Restart {
 
 impl Release<'_> {
     fn coin_name(&self) -> String {
-        self.noise.map_or_else(|| self.labels.coin_name(self.epsilon, self.secret), |(name, _)| name.into())
+        self.noise.map_or_else(
+            || self.labels.coin_name(self.epsilon, self.secret),
+            |(name, _)| name.unwrap_or_default().into(),
+        )
     }
 }
 

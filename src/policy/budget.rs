@@ -73,11 +73,9 @@ impl<'a> Budget<'a> {
         }
         let people = &people.spellings();
         // Whether noise must be drawn again shows only once the parties have met, so this takes it for a rerun.
-        let noise = settings
-            .gaussian()
-            .map(|budget| file.ledger.latest_noise(budget, labels.version()).unwrap_or("new"));
-        labels.keep_names(file.ledger.earlier_names(&self.release(labels, people, epsilon, noise)));
-        Ok(Some(self.cost(&self.release(labels, people, epsilon, noise), &file.ledger, progress)?.0))
+
+        labels.keep_names(file.ledger.earlier_names(&self.release(labels, people, epsilon, None)));
+        Ok(Some(self.cost(&self.release(labels, people, epsilon, None), &file.ledger, progress)?.0))
     }
 
     /// Enters this run in the ledger, before anything that depends on a label is sent. Noise on sums is entered
@@ -170,7 +168,7 @@ impl<'a> Budget<'a> {
             epsilon,
             secret: &self.secret,
             limit: self.job.agreement.privacy.max_epsilon,
-            noise: noise.zip(self.job.agreement.privacy.gaussian()),
+            noise: self.job.agreement.privacy.gaussian().map(|budget| (noise, budget)),
         }
     }
 

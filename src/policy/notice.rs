@@ -128,7 +128,10 @@ pub fn of_serving(roster: &Roster, kind: Scoring) -> Vec<Disclosure> {
 fn of_privacy(agreement: &Agreement) -> Option<Disclosure> {
     let epsilon = agreement.privacy.label_epsilon?.get();
     let means = match agreement.privacy.gaussian() {
-        Some(budget) => format!("sums with Gaussian noise, at ε = {epsilon} and δ = {:e}", budget.delta),
+        Some(budget) => format!(
+            "sums with Gaussian noise, at ε = {epsilon} and δ = {:e}, provided that it clips its rows as the protocol says",
+            budget.delta
+        ),
         None => format!("ones that are flipped at ε = {epsilon}"),
     };
     let predicate = format!("learns of the labels in this run only through {means}");

@@ -24,6 +24,8 @@ pub struct SumGuard {
     classes: Option<Classes>,
     /// Whether this party holds labels that are flipped.
     has_flips: bool,
+    /// The bins that the partners have had sums over, besides those of their columns.
+    earlier_bins: usize,
 }
 
 /// A guard that counts the passes of a fit and its refits, and stops before the one that would show this
@@ -45,6 +47,7 @@ impl SumGuard {
             guard,
             disclosures,
             rows,
+            earlier_bins: 0,
             classes: labels
                 .filter(|labels| !labels.are_withheld())
                 .map(|labels| Classes::of(labels.classes())),
@@ -78,10 +81,12 @@ impl SumGuard {
 
     /// Checks that the WOE of the columns that are left may go to their owners.
     pub fn check_woe(&self, context: &mut Context, statistics: &[ColumnStatistics]) -> Result<()> {
-        let me = context.link.me();
-        let sent = statistics.iter().filter(|column| column.party != me && column.dropped.is_none());
-        let bins = sent.flat_map(|column| &column.counts.rows).filter(|&&rows| rows > 0.0).count();
-        self.check_labels(context, Sizes { bins, ..Sizes::default() })
+        self.check_labels(context, Sizes { bins: partners_bins(context, statistics), ..Sizes::default() })
+    }
+
+    /// Makes a fit's sums count together with the IVs that were shared of these columns.
+    pub fn after_iv(self, context: &Context, statistics: &[ColumnStatistics]) -> Self {
+        Self { earlier_bins: partners_bins(context, statistics), ..self }
     }
 
     /// Checks that the label party may learn its correlations with this party's `own` columns.
@@ -131,7 +136,7 @@ impl SumGuard {
     ) -> Result<PassGuard> {
         let (roster, me) = (&context.link.roster().clone(), context.link.me());
         let columns = roster.feature_parties().into_iter().map(|party| widths.of(party)).sum();
-        self.check_labels(context, Sizes { columns, ..Sizes::default() })?;
+        self.check_labels(context, Sizes { columns, bins: self.earlier_bins, ..Sizes::default() })?;
 
         // The widest other party learns most.
         let others = roster.holders().into_iter().filter(|&other| other != me);
@@ -195,4 +200,11 @@ fn partners(roster: &Roster) -> &str {
         [partner] => roster.name(partner),
         _ => "the feature parties together",
     }
+}
+
+/// Counts the filled bins of the other parties' columns that are left.
+fn partners_bins(context: &Context, statistics: &[ColumnStatistics]) -> usize {
+    let me = context.link.me();
+    let sent = statistics.iter().filter(|column| column.party != me && column.dropped.is_none());
+    sent.flat_map(|column| &column.counts.rows).filter(|&&rows| rows > 0.0).count()
 }

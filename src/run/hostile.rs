@@ -27,7 +27,8 @@ const CROSSED: &str =
     "model = { cipher = 'plain', max_passes = 2 }\nprepare.crosses = [['bank.x', 'shop.x']]";
 const TREES: &str =
     "model = { cipher = 'plain', kind = 'boost', protocol = 'secureboost', trees = 2, depth = 2, bins = 4 }";
-const SEALED_TREES: &str = "model = { kind = 'boost', trees = 1, depth = 1, bins = 2, early_stopping = 1 }";
+const SEALED_TREES: &str =
+    "model = { kind = 'boost', trees = 1, depth = 1, bins = 2, early_stopping = 1, validation = 0.3 }";
 
 /// A command, the number of feature parties, and the settings. Together they send every message.
 const CASES: [(Command, usize, &str); 16] = [

@@ -209,6 +209,10 @@ fn are_enough(labelled: &[bool]) -> bool {
 /// Returns whether the labelled rows have enough of each class to be counted in a partner's bins. Warns if
 /// not.
 fn can_count(labels: &Labels, labelled: &[bool], progress: &mut Progress) -> bool {
+    if labels.are_withheld() {
+        progress.warn("there is no fresh WOE: mechanism = \"sums\" does not cover counts in bins");
+        return false;
+    }
     let counted = labels.classes().iter().zip(labelled).filter(|row| *row.1).map(|row| row.0);
     let enough = Classes::of(counted).rarer() >= MIN_CLASS_ROWS;
     if !enough {

@@ -170,10 +170,11 @@ pub(super) fn screen(
     if plan.shares_iv {
         guard.check_woe(context, &analysis.statistics)?;
     }
-    analysis.share_iv(&mut context.link, plan.shares_iv)?;
+    let guarded = plan.agreement.privacy.label_epsilon.is_none();
+    analysis.share_iv(&mut context.link, plan.shares_iv, guarded)?;
     features::by_information_value(&mut analysis.statistics, select.min_iv.unwrap_or(0.0));
     if is_woe {
-        analysis.compute_woe(context.link.me(), plan.agreement.privacy.label_epsilon.is_none());
+        analysis.compute_woe(context.link.me(), guarded);
     }
     if let Some(top) = select.top.filter(|_| !select.needs_correlations()) {
         features::by_rank(&mut analysis.statistics, top);

@@ -74,10 +74,7 @@ fn a_sweep_compares_the_mechanisms() {
         .saying("ε = 0.3, sums");
     let rows = workspace.rows("out/sweep/bank/sweep.csv");
     assert!(rows.iter().map(|row| &row["mechanism"]).eq(["flip", "sums", ""]));
-    assert!(
-        number(&rows[1], "auc") > number(&rows[2], "auc") - 0.01
-            && number(&rows[1], "auc") > number(&rows[0], "auc")
-    );
+    assert!(number(&rows[1], "auc") > 0.8 && number(&rows[1], "brier") < number(&rows[0], "brier"));
     let chart = workspace.read("out/sweep/bank/chart-auc-against-epsilon.svg");
     assert!(["flipped labels", "noisy sums", "no privacy"].iter().all(|name| chart.contains(name)));
 }

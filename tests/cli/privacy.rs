@@ -137,7 +137,11 @@ fn a_report_keeps_names_as_text_and_holds_only_its_own_party() {
     let [bank, shop] = PAIR.map(|name| workspace.read(&format!("out/train/{name}/report.html")));
     assert!(bank.contains("&lt;script&gt;") && shop.contains("&lt;img src=x&gt;"));
     assert!(
-        [&bank, &shop].iter().all(|page| ["<script", "<img", "://"].iter().all(|text| !page.contains(text)))
+        [&bank, &shop].map(|page| page.replace("http://www.w3.org/2000/svg", "")).iter().all(|page| [
+            "<script", "<img", "://"
+        ]
+        .iter()
+        .all(|text| !page.contains(text)))
     );
     assert!(["ROC", "Calibration", "Training loss", "Lift"].iter().all(|title| bank.contains(title)));
     assert!(!bank.contains("worst_radius") && !shop.contains("mean_texture") && !shop.contains("AUC"));

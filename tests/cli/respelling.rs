@@ -44,7 +44,8 @@ fn scores(workspace: &Workspace) -> Vec<f64> {
 fn assert_same_scores(workspace: &Workspace, then: &[f64]) {
     let now = scores(workspace);
     assert!(now.len() == then.len() && now.len() > 100);
-    assert!(now.iter().zip(then).all(|(now, then)| (now - then).abs() < 5e-3));
+    let gap = now.iter().zip(then).map(|(now, then)| (now - then).abs()).fold(0.0, f64::max);
+    assert!(gap < 5e-3, "{gap}");
 }
 
 /// Writes Parquet under the name of a party's table.
@@ -94,11 +95,16 @@ fn a_change_of_normalise_gives_no_fresh_coin_and_loses_no_charge() {
 
 #[test]
 fn a_ledger_of_format_1_is_searched_under_the_id_as_it_was_spelt() {
-    let workspace = in_format_1();
+    let converging = || {
+        let workspace = in_format_1();
+        workspace.edit("job.toml", "max_passes = 5", "l2 = 0.1");
+        workspace
+    };
+    let workspace = converging();
     train(&workspace);
     let first = scores(&workspace);
 
-    let workspace = in_format_1();
+    let workspace = converging();
     add_to_job(&workspace, DIGITS);
     for spelling in [str::to_owned, |id: &str| id.replace('p', "no. ")] {
         respell(&workspace, "bank", spelling);

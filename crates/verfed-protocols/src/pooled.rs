@@ -7,7 +7,7 @@
 //!
 //! The masks are those of Bonawitz et al. (CCS 2017), without the recovery of parties that drop out.
 
-use verfed_core::Result;
+use verfed_core::{PartyId, Result};
 use verfed_net::{Array, Link};
 
 use crate::context::Context;
@@ -31,12 +31,25 @@ pub fn total(Context { link, masks, .. }: &mut Context, mut terms: Vec<i64>) -> 
 }
 
 /// Runs the partner's side, with its own terms.
-pub fn relay(link: &mut Link, mut terms: Vec<i64>) -> Result<()> {
+pub fn relay(link: &mut Link, terms: Vec<i64>) -> Result<()> {
+    relay_some(link, terms, |_, _| true)
+}
+
+/// Does the same, and gives each label party only the totals at the places that `is_for` it.
+pub fn relay_some(
+    link: &mut Link,
+    mut terms: Vec<i64>,
+    is_for: impl Fn(PartyId, usize) -> bool,
+) -> Result<()> {
     for party in link.roster().label_parties() {
         let theirs = link.receive_array(party, MASKED_TERMS, terms.len())?;
         for (total, term) in terms.iter_mut().zip(theirs) {
             *total = total.wrapping_add(term);
         }
     }
-    link.broadcast_array(PADDED_TOTAL, &terms)
+    for party in link.roster().label_parties() {
+        let shown = |(place, &total)| if is_for(party, place) { total } else { 0 };
+        link.send_array(party, PADDED_TOTAL, &Vec::from_iter(terms.iter().enumerate().map(shown)))?;
+    }
+    Ok(())
 }

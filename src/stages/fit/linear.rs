@@ -35,7 +35,12 @@ pub(super) fn joint<'a>(
 ) -> Result<Fit<'a>> {
     let Problem { data, split, plan, .. } = problem;
     let mut design = DesignMatrix::new(context, &selected, split)?;
-    let guard = split.sum_guard(plan).check_fit(
+    let shared = selected
+        .analysis
+        .as_ref()
+        .filter(|_| plan.shares_iv)
+        .map_or(&[][..], |analysis| &analysis.statistics);
+    let guard = split.sum_guard(plan).after_iv(context, shared).check_fit(
         context,
         &design.widths,
         &design.columns,

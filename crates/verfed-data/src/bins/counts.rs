@@ -59,10 +59,26 @@ impl BinCounts {
         Self { rows: merge(&self.rows), positives: merge(&self.positives) }
     }
 
-    /// Computes each bin's WOE, after pooling every bin that is not [`disclosed`] with another. Blanking its
+    /// Computes each bin's WOE from the [guarded pools](Self::guarded_pools).
+    pub fn guarded_woe(&self, ranges: usize) -> Vec<f64> {
+        let mut woe = vec![0.0; self.rows.len()];
+        for (pool, (value, _)) in self.guarded_pools(ranges) {
+            for bin in pool {
+                woe[bin] = value;
+            }
+        }
+        woe
+    }
+
+    /// Computes the information value from the same pools, since the exact one would undo them.
+    pub fn guarded_information_value(&self, ranges: usize) -> f64 {
+        self.guarded_pools(ranges).iter().map(|(_, (_, value))| value).sum()
+    }
+
+    /// Pools every bin that is not [`disclosed`] with another, and gives each pool's WOE and IV. Blanking a bin's
     /// value would not do: its owner could subtract the other bins from the total. The first `ranges` bins
     /// are in order, and pool with a neighbour.
-    pub fn guarded_woe(&self, ranges: usize) -> Vec<f64> {
+    fn guarded_pools(&self, ranges: usize) -> Vec<(Vec<usize>, (f64, f64))> {
         let mut pools: Vec<_> =
             (0..self.rows.len()).filter(|&bin| self.rows[bin] > 0.0).map(|bin| vec![bin]).collect();
         let classes = |pool: &[usize]| self.classes(pool.iter().copied());
@@ -89,13 +105,7 @@ impl BinCounts {
         // The totals are those of the capped counts, or subtraction would undo a cap.
         let counts: Vec<_> = pools.iter().filter_map(shown).collect();
         let totals = [0, 1].map(|class| counts.iter().map(|counts| counts[class]).sum());
-        let mut woe = vec![0.0; self.rows.len()];
-        for (pool, &counts) in pools.iter().zip(&counts) {
-            for &bin in pool {
-                woe[bin] = woe_and_iv(counts, totals).0;
-            }
-        }
-        woe
+        pools.into_iter().zip(counts).map(|(pool, counts)| (pool, woe_and_iv(counts, totals))).collect()
     }
 
     /// Checks that stored counts have rows and positives for the same bins.

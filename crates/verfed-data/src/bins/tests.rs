@@ -215,3 +215,11 @@ proptest! {
 fn limit(min_level: f64, rows: usize) -> crate::bins::LevelLimit {
     crate::encoding::PrepareSettings { min_level: Some(min_level), ..Default::default() }.level_limit(rows)
 }
+
+#[test]
+fn a_shared_iv_treats_a_bin_of_one_row_as_part_of_its_pool() {
+    let iv =
+        |positives: [i64; 3]| BinCounts::new(&[4000, 2999, 1], &positives, None).guarded_information_value(2);
+    let pooled = BinCounts::new(&[4001, 2999], &[400, 600], None).information_value();
+    assert_eq!([iv([400, 600, 0]), iv([399, 600, 1])], [pooled; 2]);
+}

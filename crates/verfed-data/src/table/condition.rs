@@ -27,8 +27,12 @@ impl Condition {
         let (min, max) = match self {
             _ if cell.is_missing(markers) => return Ok(false),
             Self::OneOf(values) => {
-                let key = label_key(&text, true);
-                return Ok(values.iter().any(|value| label_key(value, true) == key));
+                // `Y` and `T` may be codes, so they are one value only where the job asks for true or false.
+                let is_listed = |value: &String| {
+                    let is_flag = value == "true" || value == "false";
+                    label_key(value, is_flag) == label_key(&text, is_flag)
+                };
+                return Ok(values.iter().any(is_listed));
             }
             Self::Range { min, max } => (*min, *max),
         };
@@ -90,5 +94,7 @@ mod tests {
             [" Active", "3.0", "yes", "inactive", ""].map(|text| meets(&listed, text)),
             [yes, yes, yes, no, no]
         );
+        let code = Condition::OneOf(vec!["F".into()]);
+        assert_eq!(["f", "N", "0"].map(|text| meets(&code, text)), [yes, no, no]);
     }
 }

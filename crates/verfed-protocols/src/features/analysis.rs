@@ -74,10 +74,14 @@ impl FeatureAnalysis {
         Ok(Self { own, statistics: Vec::new() })
     }
 
-    /// Tells each owner the IV of its columns if `is_shared`, which only a label party knows.
-    pub fn share_iv(&mut self, link: &mut Link, is_shared: bool) -> Result<()> {
+    /// Tells each owner the IV of its columns if `is_shared`, which only a label party knows. It is `guarded` as WOE is.
+    pub fn share_iv(&mut self, link: &mut Link, is_shared: bool, guarded: bool) -> Result<()> {
         // Rounded, so that several label parties agree whatever their processors.
-        let iv = |column: &ColumnStatistics| is_shared.then(|| (column.iv * 1e7).round() / 1e7);
+        let iv = |column: &ColumnStatistics| {
+            let iv =
+                || if guarded { column.counts.guarded_information_value(column.ranges) } else { column.iv };
+            is_shared.then(|| (iv() * 1e7).round() / 1e7)
+        };
         let values = self.distribute(link, IV_VALUES, iv)?;
         if ![0, self.own.len()].contains(&values.len()) || !values.iter().all(|iv| iv.abs() < 1e3) {
             return Err(link.violation(link.roster().label_party(), "IVs that do not fit the columns"));

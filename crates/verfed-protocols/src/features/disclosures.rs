@@ -42,6 +42,7 @@ pub fn pooling_disclosures(label_parties: usize) -> Vec<Disclosure> {
     let totals = "learns those counts only as totals over the label parties, and the mean and missing share of \
                   each column that several of them have";
     let of_two = "can subtract its own figures from those totals, and so learns the other's";
-    let all = [totals].into_iter().chain((label_parties == 2).then_some(of_two));
+    let of_pairs = "learns the other's mean and missing share of a column that only it and one other have";
+    let all = [totals, if label_parties == 2 { of_two } else { of_pairs }].into_iter();
     all.map(|predicate| Disclosure::new(LabelParty, Subject::Totals, predicate)).collect()
 }

@@ -3,15 +3,16 @@
 //! ```text
 //! label parties → partner   column tags   keyed hashes of their columns' names, under a key that the partner lacks
 //! partner → label parties   common tags   those that came more than once
-//! all                       `pooled`      each such column's rows, values and sum
+//! all                       `pooled`      each such column's rows, values and sum, for those that have it
 //! ```
 
 use std::collections::BTreeMap;
 
+use rand::RngExt;
 use verfed_core::format::quoted;
 use verfed_core::{Result, refuse};
 use verfed_crypto::Secret;
-use verfed_data::table::{Column, Values};
+use verfed_data::table::{Column, MIN_LEVEL_ROWS, Values};
 use verfed_net::{Link, Message};
 
 use crate::context::Context;
@@ -63,10 +64,20 @@ impl ColumnTotals {
         1.0 - self.present as f64 / self.rows.max(1) as f64
     }
 
-    fn words(self) -> [i64; WORDS] {
-        let sum = (self.sum.unwrap_or(0.0) * UNIT).round() as i128;
+    /// Writes its terms. Random carries between the limbs hide the true ones, which would count the negative sums.
+    fn words(self, carries: [u16; 2]) -> [i64; WORDS] {
+        // A sum of a few values would speak about those people.
+        let is_shown = self.present >= MIN_LEVEL_ROWS as i64;
+        let sum = (self.sum.filter(|_| is_shown).unwrap_or(0.0) * UNIT).round() as i128;
         let low = |limb: u32| (sum >> (limb * LIMB_BITS)) as i64 & ((1 << LIMB_BITS) - 1);
-        [self.rows, self.present, low(0), low(1), (sum >> (2 * LIMB_BITS)) as i64]
+        let [first, second] = carries.map(|carry| i64::from(carry / 2));
+        [
+            self.rows,
+            if is_shown { self.present } else { 0 },
+            low(0) + (first << LIMB_BITS),
+            low(1) - first + (second << LIMB_BITS),
+            (sum >> (2 * LIMB_BITS)) as i64 - second,
+        ]
     }
 
     fn with_words(self, words: &[i64]) -> Self {
@@ -95,8 +106,9 @@ pub fn pool_totals(context: &mut Context, own: &mut [(&str, ColumnTotals)]) -> R
     context.link.send(partner, COLUMN_TAGS, &places.keys().copied().collect())?;
     let common: Vec<Option<usize>> =
         context.link.receive(partner, COMMON_TAGS)?.iter().map(|tag| places.get(tag).copied()).collect();
-    let terms =
-        common.iter().flat_map(|place| place.map_or([0; WORDS], |place| own[place].1.words())).collect();
+    let words =
+        |place: &Option<usize>| place.map_or([0; WORDS], |place| own[place].1.words(context.rng.random()));
+    let terms = common.iter().flat_map(words).collect();
     for (place, words) in common.into_iter().zip(pooled::total(context, terms)?.chunks(WORDS)) {
         if let Some(place) = place {
             own[place].1 = own[place].1.with_words(words);
@@ -107,16 +119,18 @@ pub fn pool_totals(context: &mut Context, own: &mut [(&str, ColumnTotals)]) -> R
 
 /// Runs their partner's side.
 pub fn relay_totals(link: &mut Link) -> Result<()> {
-    let mut holders = BTreeMap::new();
+    let mut holders = BTreeMap::<_, Vec<_>>::new();
     for party in link.roster().label_parties() {
         for tag in link.receive(party, COLUMN_TAGS)? {
-            *holders.entry(tag).or_insert(0) += 1;
+            holders.entry(tag).or_default().push(party);
         }
     }
-    let common: Vec<_> =
-        holders.into_iter().filter(|&(_, holders)| holders > 1).map(|(tag, _)| tag).collect();
+    let (common, holders): (Vec<_>, Vec<_>) =
+        holders.into_iter().filter(|(_, holders)| holders.len() > 1).unzip();
     link.broadcast(COMMON_TAGS, &common)?;
-    pooled::relay(link, vec![0; WORDS * common.len()])
+    pooled::relay_some(link, vec![0; WORDS * common.len()], |party, place| {
+        holders[place / WORDS].contains(&party)
+    })
 }
 
 #[cfg(test)]
@@ -132,8 +146,8 @@ mod tests {
         #[test]
         fn limbs_add_up_to_the_sum(sums in prop::collection::vec((-1.0..1.0, -6..24), 2..32)) {
             let sums: Vec<f64> = sums.into_iter().map(|(digits, power): (f64, i32)| digits * 10f64.powi(power)).collect();
-            let totals = |sum| ColumnTotals { rows: 2, present: 1, sum: Some(sum) };
-            let word = |index: usize| sums.iter().map(|&sum| totals(sum).words()[index]).sum();
+            let totals = |sum| ColumnTotals { rows: 40, present: 20, sum: Some(sum) };
+            let word = |index: usize| sums.iter().map(|&sum| totals(sum).words([u16::MAX, sum.to_bits() as u16])[index]).sum();
             let pooled = totals(0.0).with_words(&Vec::from_iter((0..WORDS).map(word)));
             let largest = sums.iter().fold(1.0, |largest: f64, sum| largest.max(sum.abs()));
             prop_assert!((pooled.sum.unwrap() - sums.iter().sum::<f64>()).abs() < 1e-10 * largest);

@@ -65,7 +65,11 @@ impl<'a> Noise<'a> {
         (labels, rows): (&TrueLabels, &[usize]),
         mut source: Prg,
     ) -> Result<Vec<f64>> {
-        let mut noise = gaussian::noise((SCALE * self.deviation).ceil() as u64, &mut source);
+        // The sampler's time follows its output, so all is drawn before a partner could time its own block.
+        let count: usize =
+            context.link.roster().holders().into_iter().map(|party| self.widths.of(party)).sum();
+        let noise = gaussian::noise((SCALE * self.deviation).ceil() as u64, &mut source);
+        let mut noise = Vec::from_iter(noise.take(count + 1)).into_iter();
         let labels = labels.for_noisy_sums();
         let label = |row: usize, _| i64::from(labels[rows[row]]);
         for partner in context.link.roster().feature_parties() {
