@@ -1,6 +1,7 @@
 //! The checkpoint of an unfinished `train`, and the digests that tie it to a job and its data.
 
 use sha2::{Digest as _, Sha256};
+use verfed_data::scored::Scored;
 use verfed_net::RunId;
 use verfed_protocols::journal::Step;
 
@@ -68,14 +69,26 @@ pub struct PendingEvaluation {
     pub train: Vec<usize>,
     /// The held-out rows, indexed in the same way.
     pub test: Vec<usize>,
-    /// The probabilities of the held-out rows.
-    pub joint: Vec<f64>,
+    /// The scores of the held-out rows, and then of the training rows if those were scored.
+    pub joint: Scored,
     /// Whether those are only the midpoints of their bands.
     pub is_bands_only: bool,
+    /// Whether `scores.csv` has been written already, as it was in format 1.
+    pub has_scores_file: bool,
+    /// The held-out scores without each partner, under `partner_worth`.
+    pub without: Vec<Without>,
     pub training: Training,
     pub selection: Option<Selection>,
     pub warnings: Vec<String>,
     pub tables: TrainingTables,
+}
+
+/// The held-out rows' probabilities under the model that lacks one partner.
+#[derive(Clone)]
+pub struct Without {
+    pub partner: String,
+    /// They are `None` if the other partners give no joint model.
+    pub probabilities: Option<Vec<f64>>,
 }
 
 /// Hashes byte strings with their lengths. No name or layout of a Rust type enters it.

@@ -99,7 +99,7 @@ impl Session {
     /// Connects ahead of the handshake, and returns which model the coordinator holds. A service waits
     /// without limit.
     pub fn model_at_coordinator(&mut self) -> Result<Option<&str>> {
-        if let Some(connector) = &self.connector {
+        if let Some(connector) = self.connector.as_ref().filter(|_| self.state == State::New) {
             let wait = if self.handshake.command == Command::Serve { Duration::MAX } else { self.wait };
             self.state = State::Connected;
             self.time_connecting = wait_for_peers(connector, &mut self.context, wait)?;

@@ -1,5 +1,6 @@
 """The commands, as functions."""
 
+import datetime
 import json
 import os
 import sys
@@ -31,6 +32,7 @@ class _Call:
     force: bool = False
     count_only: bool = False
     model: Path = Path()
+    other_model: Path | None = None
     grid: tuple[list[float] | None, list[float], int] = (None, [], 1)
     mechanism: Sequence[str] = ()
     laplace_scale: Sequence[float] = ()
@@ -129,13 +131,16 @@ def evaluate(
     data: Data = None,
     *,
     model: Result | File,
+    other: Result | File | None = None,
     party: str | None = None,
     seed: int = 0,
     out: File | None = None,
     quiet: bool = False,
 ) -> Result:
-    """Measures a model on labelled rows: `record["metrics"]`."""
-    return _run(_Call("evaluate", _source(job), party, seed, model=_folder(model)), data, out, quiet)
+    """Measures a model on labelled rows: `record["metrics"]`. With an `other`, also its gain over that."""
+    call = _Call("evaluate", _source(job), party, seed, model=_folder(model))
+    call.other_model = None if other is None else _folder(other)
+    return _run(call, data, out, quiet)
 
 
 def drift(
@@ -198,6 +203,8 @@ def _plain(value: Any) -> Any:
     """A setting of `None` is unset."""
     if isinstance(value, Mapping):
         return {key: _plain(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, datetime.date):
+        return value.isoformat()
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, list | tuple):

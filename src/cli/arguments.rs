@@ -60,7 +60,13 @@ pub enum Command {
     /// Score rows with a trained model
     Predict(ModelArguments),
     /// Measure a trained model on labelled rows, such as a later month's
-    Evaluate(ModelArguments),
+    Evaluate {
+        #[command(flatten)]
+        job: JobArguments,
+        /// The --out folder of an earlier `train`. Give a second one to compare the first with
+        #[arg(long, value_name = "DIR", required = true)]
+        model: Vec<PathBuf>,
+    },
     /// Score online, until it gets SIGINT or SIGTERM
     Serve {
         #[command(flatten)]

@@ -60,7 +60,11 @@ fn execute(command: Command, terminal: &Terminal, status: &mut u8) -> Result<Str
         Command::Train(job) => run_job(job, terminal, |run| run.train()),
         Command::Features(job) => run_job(job, terminal, |run| run.features()),
         Command::Predict(saved) => run_job(saved.job, terminal, |run| run.predict(saved.model)),
-        Command::Evaluate(saved) => run_job(saved.job, terminal, |run| run.evaluate(saved.model)),
+        Command::Evaluate { job, model } => run_job(job, terminal, |run| match &model[..] {
+            [model] => run.evaluate(model),
+            [model, other] => run.compare(model, other),
+            _ => Err(Error::own("`evaluate` takes one --model, or two to compare")),
+        }),
         Command::Serve { saved, listen } => run_job(saved.job, terminal, |run| {
             run.stop_when(signalled()).serve(saved.model, listen.as_deref())
         }),

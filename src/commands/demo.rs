@@ -31,7 +31,8 @@ pub fn run(
     let privacy = opening::spend_budget(setup, context, data, common)?;
     let split = split::run(context, data, common, plan)?;
     let fitted = fit_model(context, data, &split, plan, None, None)?;
-    let (mut model, pending) = save::training(context, folder, &fitted, Origin { run, spelt_ids: false })?;
+    let (mut model, pending) =
+        save::training(context, folder, &fitted, Vec::new(), Origin { run, spelt_ids: false })?;
     log.record(context, data, common, &setup.plan(Purpose::Audit))?;
     let scores = points.train_all(context, data, common, plan)?;
 
@@ -39,7 +40,7 @@ pub fn run(
     let context = &mut session.context;
     let finished = FinishedTraining { data, common, plan, pending: &pending, closed };
     let evaluation = finished.evaluate(context, folder, &mut model)?;
-    let mut results = Results::of_training(&finished, &model, evaluation, privacy);
+    let mut results = Results::of_training(&finished, &model, evaluation, None, privacy);
     if let Some(labels) = &data.input.labels {
         results
             .add_audit(log.conclude(context, folder, &plan.agreement, labels.open(closed))?, log.known_rows);

@@ -1,38 +1,61 @@
-//! `verfed evaluate`: a saved model's metrics on labelled rows. No message depends on a label's value.
+//! `verfed evaluate`: saved models' metrics on labelled rows. No message depends on a label's value.
 
 use std::path::Path;
 
 use verfed_core::Result;
+use verfed_data::model::Model;
+use verfed_protocols::scoring::Scoring;
 
 use super::results::Results;
 use super::saved_model;
 use super::setup::Setup;
 use crate::outcome::Rows;
 use crate::output::Folder;
+use crate::policy::{limits, notice};
 use crate::session::Session;
-use crate::stages::evaluate::{Baseline, Evaluation};
-use crate::stages::read::Labelling;
+use crate::stages::Purpose;
+use crate::stages::evaluate::{LaterRows, OwnModel};
+use crate::stages::read::{Labelling, ScoringData};
 
-/// Scores the common rows with the model in `model_folder`, and compares it with the label party's own.
+/// Scores the common rows with the model in each folder. It compares the first with the label party's own, and with the
+/// second if there is one.
 pub fn run(
     setup: &Setup,
     session: &mut Session,
     folder: &mut Folder,
-    model_folder: &Path,
+    model_folders: &[&Path],
 ) -> Result<Results> {
-    let model = saved_model::load(setup, session, model_folder)?;
-    let data = saved_model::read(setup, &mut session.context, &model, Labelling::ForEvaluation)?;
-    data.check_columns(&model.predictor)?;
-    let baseline = Baseline::read(&model, &data.input, setup.private.table.parse_options())?;
+    let models: Vec<_> =
+        model_folders.iter().map(|path| read(setup, session, path)).collect::<Result<_>>()?;
+    let (model, data) = &models[0];
+    let own = OwnModel::read(model, &data.input, &setup.private, &mut session.context.progress)?;
 
-    let (common, scores) = saved_model::score(setup, session, &model, &data, &[])?;
+    let kinds: Vec<_> = models.iter().map(|(model, _)| Scoring::of(&model.predictor.part)).collect();
+    let names: Vec<_> = models.iter().map(|(model, _)| &*model.run).collect();
+    let run = session.open(&notice::of_evaluation(&setup.job.roster, &kinds), Some(&names.join(" and ")))?;
+    let (mut plan, mut scored, mut rows) = (setup.plan(Purpose::Model), Vec::new(), Vec::new());
+    for (model, data) in &models {
+        let (common, scores) =
+            saved_model::align_and_score(setup, &mut session.context, run, (model, data), &plan)?;
+        rows.push(common.len());
+        if rows.len() < models.len() {
+            limits::check_scored_rows(plan.max_scored_rows, models.len() * common.len())?;
+            plan.max_scored_rows = plan.max_scored_rows.map(|most| most - common.len());
+        }
+        scored.extend(scores.map(|scores| LaterRows { model, data, common, scores }));
+    }
 
     let closed = session.close(folder)?;
-    let (rows, Evaluation { metrics, bands, sections }) = match baseline.zip(scores) {
-        Some((baseline, scores)) => {
-            baseline.evaluate(&mut session.context, &data, &common, &scores, &closed)?
+    match own {
+        Some(own) => own.evaluate(&mut session.context, folder, &scored, &closed).map(Results::of_evaluation),
+        None => {
+            Ok(Results { rows: Rows::of_split(data.input.table.rows(), 0, rows[0]), ..Results::default() })
         }
-        None => (Rows::of_split(data.input.table.rows(), 0, common.len()), Evaluation::default()),
-    };
-    Ok(Results { rows, metrics, bands, sections, ..Results::default() })
+    }
+}
+
+fn read(setup: &Setup, session: &mut Session, model_folder: &Path) -> Result<(Model, ScoringData)> {
+    let model = saved_model::load(setup, session, model_folder)?;
+    let data = saved_model::read(setup, &mut session.context, &model, Labelling::ForEvaluation)?;
+    data.check_columns(&model.predictor).map(|()| (model, data))
 }

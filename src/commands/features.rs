@@ -19,7 +19,7 @@ pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder) -> Result<
     let plan = &setup.plan(Purpose::Features);
     let data = opening::read(setup, &mut session.context, plan, false)?;
 
-    let run = session.open(&plan.disclosures, None)?;
+    let run = opening::connect(setup, session, plan, &data)?;
     let context = &mut session.context;
     let common = setup.aligner(run).training_rows(context, &data.input)?;
     let privacy = opening::spend_budget(setup, context, &data, &common)?;
@@ -34,7 +34,7 @@ pub fn pool(setup: &Setup, session: &mut Session, folder: &mut Folder) -> Result
     let plan = &setup.plan(Purpose::Features);
     let data = opening::read(setup, &mut session.context, plan, false)?;
 
-    let aligner = setup.aligner(session.open(&plan.disclosures, None)?);
+    let aligner = setup.aligner(opening::connect(setup, session, plan, &data)?);
     let context = &mut session.context;
     let common = context.stage("align", |context| {
         context.with_each_label_party(|context| aligner.training_rows(context, &data.input))

@@ -10,7 +10,7 @@ use crate::output::Folder;
 use crate::policy::limits;
 use crate::session::Session;
 use crate::stages::read::{self, Labelling, TableSpec, TrainingData};
-use crate::stages::{Plan, Purpose, preflight, save};
+use crate::stages::{Plan, Purpose, preflight, save, windows};
 
 /// Refuses to replace a finished model, unless the user forces that. `unfinished` is the run that may be
 /// resumed.
@@ -46,6 +46,17 @@ pub(super) fn read(
     Ok(data)
 }
 
+/// Opens the link, and runs the checks that need the peers and no alignment.
+pub(super) fn connect(
+    setup: &Setup,
+    session: &mut Session,
+    plan: &Plan,
+    data: &TrainingData,
+) -> Result<RunId> {
+    let run = session.open(&plan.disclosures, None)?;
+    windows::check(&mut session.context.link, data, &setup.private.table).map(|()| run)
+}
+
 /// Spends the privacy budget, once the common rows are known to be worth it. No message so far depends on a
 /// label.
 pub(super) fn spend_budget(
@@ -70,6 +81,7 @@ pub(super) fn read_and_align(setup: &Setup, session: &mut Session) -> Result<(Tr
     limits::check_protocol(setup.job, setup.private.sharing())?;
     let data = TrainingData::read(&mut session.context, &setup.table(Labelling::ForTraining)?)?;
     let run = session.open_silently(None)?;
+    windows::check(&mut session.context.link, &data, &setup.private.table)?;
     let common = setup.aligner(run).training_rows(&mut session.context, &data.input)?;
     Ok((data, common))
 }

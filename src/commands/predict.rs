@@ -12,7 +12,7 @@ use crate::output::Folder;
 use crate::report;
 use crate::session::Session;
 use crate::stages::read::Labelling;
-use crate::stages::save;
+use crate::stages::{save, score};
 
 /// Scores the common rows with the model in `model_folder`.
 pub fn run(
@@ -29,11 +29,16 @@ pub fn run(
     let mut results =
         Results { rows: Rows::unsplit(data.input.table.rows(), common.len()), ..Results::default() };
     if let Some(scores) = scores {
-        session.context.stage("save", |_| save::predictions(folder, &data.input, &common, &scores))?;
+        let unmatched = score::unmatched_rows(&mut session.context, &data, &common)?;
+        session.context.stage("save", |_| {
+            save::predictions(folder, &data.input, &common, &scores, unmatched.as_ref())
+        })?;
+        let alone = unmatched.as_ref().map(|unmatched| &unmatched.scored.probabilities[..]);
         results.sections.push(report::predictions(
-            &scores.probabilities,
+            &scores.joint.probabilities,
+            alone,
             scores.bands.as_ref(),
-            results.rows.own - common.len(),
+            results.rows.own,
         ));
     }
     Ok(results)

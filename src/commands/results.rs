@@ -1,10 +1,13 @@
 //! What a command returns.
 
+use maud::PreEscaped;
 use verfed_data::bands::BandFigures;
 use verfed_data::model::Model;
 
 use crate::checkpoint::PendingEvaluation;
-use crate::outcome::{Comparison, Finding, Forecast, Privacy, Rows, Selection, SweepPoint, Training};
+use crate::outcome::{
+    Comparison, Finding, Forecast, PartnerWorth, Privacy, Rows, Selection, SweepPoint, Training,
+};
 use crate::report::{self, Section};
 use crate::stages::evaluate::{Evaluation, FinishedTraining};
 
@@ -16,6 +19,7 @@ pub struct Results {
     pub rows: Rows,
     pub count_noise: Option<f64>,
     pub metrics: Option<Comparison>,
+    pub partners: Vec<PartnerWorth>,
     pub bands: Vec<BandFigures>,
     pub training: Option<Training>,
     pub expected_bytes: Option<Forecast>,
@@ -29,27 +33,34 @@ pub struct Results {
 }
 
 impl Results {
-    /// Collects the results of training a model.
+    /// Collects the results of training a model. `saved_sections` are those on the model, from a checkpoint of format 1.
     pub fn of_training(
         finished: &FinishedTraining,
         model: &Model,
-        evaluation: Evaluation,
+        mut evaluation: Evaluation,
+        saved_sections: Option<Vec<String>>,
         privacy: Option<Privacy>,
     ) -> Self {
-        let PendingEvaluation { train, test, training, selection, tables, .. } = finished.pending;
-        let Evaluation { metrics, bands, mut sections } = evaluation;
-        sections.extend(report::training(model, training, tables, &finished.plan.agreement.scorecard));
+        let PendingEvaluation { training, selection, tables, .. } = finished.pending;
+        let on_model = match saved_sections {
+            Some(sections) => sections.into_iter().map(PreEscaped).collect(),
+            None => report::training(model, training, tables, &finished.plan.agreement.scorecard),
+        };
+
+        evaluation.opening.extend(on_model);
         Self {
             model: Some(model.run.clone()),
-            rows: Rows::of_split(finished.data.input.table.rows(), train.len(), test.len()),
-            metrics,
-            bands,
             training: Some(training.clone()),
             privacy,
             features: *selection,
-            sections,
-            ..Self::default()
+            ..Self::of_evaluation(evaluation)
         }
+    }
+
+    pub fn of_evaluation(
+        Evaluation { rows, metrics, partners, bands, opening, sections }: Evaluation,
+    ) -> Self {
+        Self { rows, metrics, partners, bands, sections: [opening, sections].concat(), ..Self::default() }
     }
 
     pub fn add_audit(&mut self, findings: Vec<Finding>, known_rows: usize) {

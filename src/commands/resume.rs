@@ -1,6 +1,5 @@
 //! The steps of `train` that a checkpoint can take the place of.
 
-use maud::PreEscaped;
 use verfed_core::{Result, refuse};
 use verfed_net::{Closed, RunId};
 use verfed_protocols::context::Context;
@@ -127,10 +126,5 @@ pub(super) fn finish_alone(
     folder.supersede(&[store::checkpoint::FILE]);
     let finished = FinishedTraining { data: &data, common: &common, plan, pending: &pending, closed };
     let evaluation = finished.evaluate(&mut session.context, folder, &mut model)?;
-    let sections_on_metrics = evaluation.sections.len();
-    let mut results = Results::of_training(&finished, &model, evaluation, privacy);
-    if let Some(sections) = format_1_sections {
-        results.sections.splice(sections_on_metrics.., sections.into_iter().map(PreEscaped));
-    }
-    Ok(results)
+    Ok(Results::of_training(&finished, &model, evaluation, format_1_sections, privacy))
 }

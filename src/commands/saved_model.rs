@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use verfed_core::format::quoted_list;
 use verfed_core::{Result, Role, refuse};
-use verfed_data::model::Model;
+use verfed_data::fallback::Fallback;
+use verfed_data::model::{Model, Reference};
+use verfed_net::RunId;
 use verfed_protocols::context::Context;
 use verfed_protocols::disclosure::Disclosure;
 use verfed_protocols::scoring::Scoring;
@@ -12,9 +14,9 @@ use verfed_protocols::scoring::Scoring;
 use super::setup::Setup;
 use crate::policy::{limits, notice};
 use crate::session::Session;
-use crate::stages::Purpose;
 use crate::stages::read::{Labelling, ScoringData, TableSpec};
 use crate::stages::score::{self, Scores};
+use crate::stages::{Plan, Purpose};
 use crate::store;
 
 /// Loads this party's part of the model that a `train` wrote to `folder`, and checks that it is of this job.
@@ -58,7 +60,17 @@ pub(super) fn load(setup: &Setup, session: &mut Session, folder: &Path) -> Resul
     Ok(model)
 }
 
-/// Runs the `read` stage for a model.
+/// Returns the label party's fallback, if the job asks for one.
+pub(super) fn fallback<'a>(setup: &Setup, model: &'a Model) -> Result<Option<&'a Fallback>> {
+    match model.reference.as_ref().filter(|_| setup.job.agreement.score.fallback.is_some()) {
+        Some(Reference { fallback: None, .. }) => {
+            refuse!("the job sets `fallback`, and this model's training made none; train again with it")
+        }
+        reference => Ok(reference.and_then(|reference| reference.fallback.as_ref())),
+    }
+}
+
+/// Runs the `read` stage for a model. Only `drift`, which scores nobody, does without the fallback.
 pub(super) fn read(
     setup: &Setup,
     context: &mut Context,
@@ -66,8 +78,13 @@ pub(super) fn read(
     labelling: Labelling,
 ) -> Result<ScoringData> {
     context.stage("read", |context| {
-        let spec = TableSpec { spelt_ids: model.spelt_ids, ..setup.table(labelling)? };
-        let data = ScoringData::read(&spec, &model.predictor, &mut context.progress)?;
+        let spec = TableSpec {
+            spelt_ids: model.spelt_ids,
+            recipe: model.aggregation.as_ref(),
+            ..setup.table(labelling)?
+        };
+        let fallback = if labelling == Labelling::WherePresent { None } else { fallback(setup, model)? };
+        let data = ScoringData::read(&spec, &model.predictor, fallback, &mut context.progress)?;
         setup.plan(Purpose::Model).score_guard().check_saved(
             context,
             &model.predictor,
@@ -88,9 +105,19 @@ pub(super) fn score(
 ) -> Result<(Vec<usize>, Option<Scores>)> {
     let disclosures = notice::of_prediction(&setup.job.roster, Scoring::of(&model.predictor.part));
     let run = session.open(&[&disclosures, more_disclosures].concat(), Some(&model.run))?;
-    let (context, plan) = (&mut session.context, setup.plan(Purpose::Model));
+    align_and_score(setup, &mut session.context, run, (model, data), &setup.plan(Purpose::Model))
+}
+
+/// Does the same on a link that is open.
+pub(super) fn align_and_score(
+    setup: &Setup,
+    context: &mut Context,
+    run: RunId,
+    (model, data): (&Model, &ScoringData),
+    plan: &Plan,
+) -> Result<(Vec<usize>, Option<Scores>)> {
     let common = setup.aligner(run).common_rows(context, &data.input)?;
-    let scores = score::later_rows(context, &model.predictor, data, &common, &plan)?;
+    let scores = score::later_rows(context, &model.predictor, data, &common, plan)?;
     Ok((common, scores))
 }
 
@@ -101,8 +128,8 @@ fn model_file(setup: &Setup, session: &mut Session, folder: &Path) -> Result<Pat
     if setup.role() != Role::Features || pending.is_empty() {
         return Ok(folder.join(store::model::FILE));
     }
-    let wanted = session.model_at_coordinator()?;
-    let Some(run) = pending.iter().find(|run| Some(run.as_str()) == wanted) else {
+    let wanted = session.model_at_coordinator()?.unwrap_or_default();
+    let Some(run) = pending.iter().find(|run| wanted.contains(run.as_str())) else {
         return Ok(folder.join(store::model::FILE));
     };
     let path = folder.join(store::model::pending_file(run));

@@ -22,8 +22,8 @@ use crate::serve::{
     ServedTable, SessionLoop, TableWatcher,
 };
 use crate::session::Session;
+use crate::stages::Purpose;
 use crate::stages::read::{Labelling, ScoringData, TableSpec};
-use crate::stages::{Purpose, score};
 use crate::store::quota::QuotaFile;
 
 /// The model to serve, and the address at which the label party answers HTTP.
@@ -61,7 +61,7 @@ pub fn run(setup: &Setup, session: &mut Session, folder: &Folder, options: Optio
         }
         (_, Some(server)) => {
             session.context.progress.note(format!("listening on {}", server.service.url));
-            Box::new(label_scorer(setup, server, &model, &watcher))
+            Box::new(label_scorer(setup, server, &model, &watcher)?)
         }
         _ => unreachable!("an arbiter has no part in `serve`"),
     };
@@ -95,8 +95,17 @@ fn bind(setup: &Setup, label: &LabelSettings, address: &str, progress: &mut Prog
 
 /// Reads the party's table with the checks of `predict`, and refuses one that would score nobody.
 fn read_table(setup: &Setup, context: &mut Context, model: &Model) -> Result<ScoringData> {
-    let spec = TableSpec { spelt_ids: model.spelt_ids, ..setup.table(Labelling::Ignored)? };
-    let data = ScoringData::read(&spec, &model.predictor, &mut context.progress)?;
+    let spec = TableSpec {
+        spelt_ids: model.spelt_ids,
+        recipe: model.aggregation.as_ref(),
+        ..setup.table(Labelling::Ignored)?
+    };
+    let data = ScoringData::read(
+        &spec,
+        &model.predictor,
+        saved_model::fallback(setup, model)?,
+        &mut context.progress,
+    )?;
     data.check_columns(&model.predictor)?;
     // Only the label party can do without rows, since its requests may bring the values.
     let (rows, table) = (data.input.rows.len(), &data.input.table);
@@ -119,17 +128,27 @@ fn served(setup: &Setup, Model { predictor, .. }: &Model) -> ServedModel {
     }
 }
 
-fn label_scorer(setup: &Setup, server: &HttpServer, model: &Model, watcher: &TableWatcher) -> LabelScorer {
-    let model = served(setup, model);
-    LabelScorer {
-        reader: QueryReader::new(&model.predictor, &setup.private.table, &setup.job.agreement.align),
-        reasons: score::reasons(&setup.job.roster, &model.predictor),
+fn label_scorer(
+    setup: &Setup,
+    server: &HttpServer,
+    model: &Model,
+    watcher: &TableWatcher,
+) -> Result<LabelScorer> {
+    let (fallback, model) = (saved_model::fallback(setup, model)?.cloned(), served(setup, model));
+    Ok(LabelScorer {
+        reader: QueryReader::new(
+            &model.predictor,
+            fallback.as_ref(),
+            &setup.private.table,
+            &setup.job.agreement.align,
+        ),
+        fallback,
         model,
         table: watcher.table(),
         queue: server.queue.clone(),
         liveness: server.liveness.clone(),
         scored: 0,
-    }
+    })
 }
 
 fn feature_scorer(

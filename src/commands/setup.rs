@@ -58,6 +58,7 @@ impl Setup<'_> {
             agreement: &self.job.agreement,
             secret: self.key.secret(),
             labelling,
+            recipe: None,
             spelt_ids: false,
         })
     }
@@ -85,6 +86,7 @@ impl Setup<'_> {
         Plan {
             purpose,
             shares_iv,
+            earlier_passes: 0,
             agreement: agreement.clone(),
             disclosures,
             guard: self.guard(),

@@ -11,7 +11,7 @@ use crate::checkpoint::Checkpoint;
 use crate::output::Folder;
 use crate::session::Session;
 use crate::stages::evaluate::FinishedTraining;
-use crate::stages::{Purpose, fit_model, save, split};
+use crate::stages::{Purpose, fit_model, save, split, worth};
 
 /// Trains a model, or finishes the run that a checkpoint holds.
 pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder) -> Result<Results> {
@@ -35,21 +35,22 @@ fn train(
     let plan = &setup.plan(Purpose::Model);
     let data = opening::read(setup, &mut session.context, plan, resume::spelt_ids(&saved))?;
 
-    let run = session.open(&plan.disclosures, None)?;
+    let run = opening::connect(setup, session, plan, &data)?;
     let context = &mut session.context;
     let (data, mut checkpointer) = resume::align(setup, context, folder, data, saved, run)?;
     let privacy = opening::spend_budget(setup, context, &data, &checkpointer.common)?;
     let split = split::run(context, &data, &checkpointer.common, plan)?;
     let account = setup.noise_account();
     let fitted = fit_model(context, &data, &split, plan, Some(&mut checkpointer), Some(&account))?;
-    let (mut model, pending) = save::training(context, folder, &fitted, checkpointer.origin)?;
+    let without = worth::run(context, &fitted)?;
+    let (mut model, pending) = save::training(context, folder, &fitted, without, checkpointer.origin)?;
 
     let closed = &session.close(folder)?;
     checkpointer.finish(&mut session.context, folder, &data, &pending, closed)?;
     let finished =
         FinishedTraining { data: &data, common: &checkpointer.common, plan, pending: &pending, closed };
     let evaluation = finished.evaluate(&mut session.context, folder, &mut model)?;
-    Ok(Results::of_training(&finished, &model, evaluation, account.charged().or(privacy)))
+    Ok(Results::of_training(&finished, &model, evaluation, None, account.charged().or(privacy)))
 }
 
 /// Runs the arbiter's part, which is to decrypt masked sums for the label party.

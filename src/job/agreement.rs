@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use verfed_core::format::quoted;
 use verfed_core::{Correction, Mechanism, PrivacySettings, Result, Role, Roster, refuse};
 use verfed_data::bands::ScoreSettings;
 use verfed_data::bins::BinSettings;
@@ -114,6 +115,7 @@ impl Agreement {
             ("the rules of [select]", self.select.is_set()),
             ("`crosses`", !self.prepare.crosses.is_empty()),
             ("l2 = 0", self.model_table.l2 == Some(0.0)),
+            ("`partner_worth`", self.score.partner_worth),
         ];
         match uncovered.into_iter().find(|setting| setting.1) {
             Some((setting, _)) => {
@@ -138,6 +140,15 @@ impl Agreement {
 
         if roster.has_several_label_parties() && self.select.needs_correlations() {
             refuse!("`max_correlation` and `max_vif` need one label party, and this job has several");
+        }
+        for name in &self.select.drop {
+            let Some((party, _)) = name.split_once('.') else {
+                refuse!("write {} in `select.drop` as PARTY.COLUMN", quoted(name))
+            };
+            roster.find(party)?;
+        }
+        if self.score.partner_worth && (roster.arbiter().is_some() || !self.prepare.crosses.is_empty()) {
+            refuse!("`partner_worth` cannot go with `crosses` or an arbiter");
         }
         self.model_table.check(roster.arbiter().is_some())?;
         self.model = self.model_table.settings();

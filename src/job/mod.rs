@@ -19,7 +19,8 @@ pub use command::Command;
 pub use model::ModelSettings;
 pub use model_table::{CipherName, ModelTable, OptimizerName, ProtocolName};
 pub use private::{
-    ColumnSettings, FeatureSettings, LabelSettings, Private, RoleSettings, Sharing, TableSettings,
+    ColumnSettings, FeatureSettings, LabelSettings, Levels, Private, RoleSettings, Sharing, TableSettings,
+    TestFrom,
 };
 pub use setting::{Change, Setting};
 

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use chrono::NaiveDate;
 use serde::Deserialize;
 use verfed_data::bins::Trend;
 use verfed_data::embedding::EmbeddingPrivacy;
 use verfed_data::model::Predictor;
+use verfed_data::table::aggregate::Window;
 use verfed_data::table::{Condition, Decimal, Duplicates, ParseOptions};
 use verfed_protocols::scoring::Terms;
 use verfed_readers::{Dialect, FormatOptions, Source};
@@ -36,6 +38,7 @@ pub struct TableSettings {
     pub missing: Vec<String>,
     pub id: Vec<String>,
     pub duplicates: Duplicates,
+    pub window: Option<Window>,
     pub consent: Option<String>,
     pub require: BTreeMap<String, Condition>,
     pub drop: Vec<String>,
@@ -54,6 +57,8 @@ pub struct ColumnSettings {
     pub cuts: BTreeMap<String, Cuts>,
     pub groups: BTreeMap<String, Vec<Levels>>,
     pub trend: BTreeMap<String, Trend>,
+    pub fill: BTreeMap<String, f64>,
+    pub reference: BTreeMap<String, Levels>,
 }
 
 /// The settings that only one role has.
@@ -69,12 +74,24 @@ pub struct LabelSettings {
     pub positive: Option<String>,
     pub negative: Vec<String>,
     pub test_column: Option<String>,
+    pub test_from: Option<TestFrom>,
+    pub group: Option<String>,
+    pub baseline: Option<String>,
     pub ledger: Option<PathBuf>,
     pub label_version: String,
     pub share_iv: bool,
     pub token_file: Option<PathBuf>,
     /// The service's certificate and its key.
     pub tls: Option<(PathBuf, PathBuf)>,
+}
+
+/// The setting `test_from`: the rows from a date on are held out.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestFrom {
+    pub column: String,
+    #[serde(deserialize_with = "values::day")]
+    pub date: NaiveDate,
 }
 
 /// What a feature party shares, and its limits on online scoring.
@@ -87,12 +104,14 @@ pub struct FeatureSettings {
     pub query_log: Option<PathBuf>,
 }
 
-/// What a feature party chooses to tell the label party: `share_names`, `share_bins`, `score_step` and
-/// `bands_only`.
+/// What a feature party chooses to tell the label party.
 #[derive(Clone, Copy, Default)]
 pub struct Sharing {
     pub names: bool,
     pub bins: bool,
+    pub coefficients: bool,
+    /// Whether it names the reasons for each score.
+    pub reasons: bool,
     pub score_step: Option<f64>,
     pub bands_only: bool,
 }
@@ -118,7 +137,11 @@ impl TryFrom<Vec<f64>> for Cuts {
 impl Sharing {
     /// Returns the terms on which this party scores with a model.
     pub fn terms(self, predictor: &Predictor) -> Terms {
-        Terms { step: predictor.score_step(self.score_step), bands_only: self.bands_only }
+        Terms {
+            step: predictor.score_step(self.score_step),
+            bands_only: self.bands_only,
+            names_reasons: self.reasons,
+        }
     }
 }
 
@@ -142,6 +165,14 @@ impl Private {
         let of_labels =
             self.label().into_iter().flat_map(|settings| [&settings.label, &settings.test_column]);
         of_labels.chain([&self.table.consent]).flatten()
+    }
+
+    /// Lists the columns that `test_from`, `group` and `baseline` name. Any of them may be a part of the id too.
+    pub fn validation_columns(&self) -> impl Iterator<Item = &String> {
+        self.label().into_iter().flat_map(|settings| {
+            let dates = settings.test_from.as_ref().map(|from| &from.column);
+            dates.into_iter().chain(&settings.group).chain(&settings.baseline)
+        })
     }
 
     /// Lists the files that a run reads, and so must never replace.

@@ -8,6 +8,7 @@ use verfed_core::format::keyword;
 use verfed_core::{Role, ranges};
 use verfed_data::bins::Trend;
 use verfed_data::embedding::EmbeddingPrivacy;
+use verfed_data::table::aggregate::Window;
 use verfed_data::table::{Condition, Decimal, Duplicates, same_name};
 use verfed_readers::{Charset, Delimiter, Dialect, Source};
 
@@ -15,7 +16,7 @@ use super::accept::Risk;
 use super::command::Command;
 use super::private::{
     ColumnSettings, Cuts, FeatureSettings, LabelSettings, Levels, Private, RoleSettings, Sharing,
-    TableSettings,
+    TableSettings, TestFrom,
 };
 use super::values;
 
@@ -42,6 +43,8 @@ pub(super) struct PrivateTable {
     id: Vec<String>,
     #[serde(default)]
     duplicates: Duplicates,
+    #[serde(default, deserialize_with = "values::window")]
+    window: Option<Window>,
     consent: Option<String>,
     #[serde(default, deserialize_with = "values::conditions")]
     require: BTreeMap<String, Condition>,
@@ -52,6 +55,9 @@ pub(super) struct PrivateTable {
     #[serde(default, deserialize_with = "values::names")]
     negative: Vec<String>,
     test_column: Option<String>,
+    test_from: Option<TestFrom>,
+    group: Option<String>,
+    baseline: Option<String>,
     ledger: Option<PathBuf>,
     #[serde(default, deserialize_with = "values::cell")]
     label_version: Option<String>,
@@ -71,12 +77,19 @@ pub(super) struct PrivateTable {
     #[serde(default)]
     trend: BTreeMap<String, Trend>,
     #[serde(default)]
+    fill: BTreeMap<String, f64>,
+    #[serde(default)]
+    reference: BTreeMap<String, Levels>,
+    #[serde(default)]
     embeddings: BTreeMap<String, EmbeddingPrivacy>,
 
     #[serde(default)]
     share_names: bool,
     #[serde(default)]
     share_bins: bool,
+    #[serde(default)]
+    share_coefficients: bool,
+    share_reasons: Option<bool>,
     #[serde(default)]
     share_iv: bool,
     #[serde(default)]
@@ -114,6 +127,9 @@ impl PrivateTable {
                 positive: self.positive,
                 negative: self.negative,
                 test_column: self.test_column,
+                test_from: self.test_from,
+                group: self.group,
+                baseline: self.baseline,
                 ledger: path(self.ledger),
                 label_version: self.label_version.unwrap_or_default(),
                 share_iv: self.share_iv,
@@ -124,6 +140,9 @@ impl PrivateTable {
                 sharing: Sharing {
                     names: self.share_names,
                     bins: self.share_bins,
+                    coefficients: self.share_coefficients,
+                    reasons: !self.bands_only
+                        && self.share_reasons.unwrap_or(self.share_names && self.share_bins),
                     score_step: self.score_step,
                     bands_only: self.bands_only,
                 },
@@ -149,6 +168,7 @@ impl PrivateTable {
                 missing: self.missing,
                 id: self.id,
                 duplicates: self.duplicates,
+                window: self.window,
                 consent: self.consent,
                 require: self.require,
                 drop: self.drop,
@@ -163,6 +183,8 @@ impl PrivateTable {
                 cuts: self.cuts,
                 groups: self.groups,
                 trend: self.trend,
+                fill: self.fill,
+                reference: self.reference,
             },
             role,
         })
@@ -178,6 +200,9 @@ impl PrivateTable {
             ("positive", self.positive.is_some()),
             ("negative", !self.negative.is_empty()),
             ("test_column", self.test_column.is_some()),
+            ("test_from", self.test_from.is_some()),
+            ("group", self.group.is_some()),
+            ("baseline", self.baseline.is_some()),
             ("ledger", self.ledger.is_some()),
             ("label_version", self.label_version.is_some()),
             ("share_iv", self.share_iv),
@@ -211,14 +236,16 @@ impl PrivateTable {
             }
             protection.check().map_err(|cause| format!("has a fault in `embeddings.{name}`: {cause}"))?;
         }
-        if self.tls_certificate.is_some() != self.tls_key.is_some() {
-            return Err("needs both `tls_certificate` and `tls_key`, or neither".into());
+        if let Some(conflict) = self.conflict() {
+            return Err(conflict.into());
         }
         let feature_keys = [
             ("rate_limit", self.rate_limit.is_some()),
             ("max_scored_rows_a_day", self.max_scored_rows_a_day.is_some()),
             ("max_scores_an_id_a_day", self.max_scores_an_id_a_day.is_some()),
             ("bands_only", self.bands_only),
+            ("share_coefficients", self.share_coefficients),
+            ("share_reasons", self.share_reasons.is_some()),
             ("quota_file", self.quota_file.is_some()),
             ("query_log", self.query_log.is_some()),
         ];
@@ -229,6 +256,37 @@ impl PrivateTable {
             );
         }
         Ok(())
+    }
+
+    /// Finds keys that do not go together, or a value that its type cannot rule out.
+    fn conflict(&self) -> Option<&'static str> {
+        let aggregates = self.duplicates == Duplicates::Aggregate;
+        let is_label = |name: &String| self.label.as_ref().is_some_and(|label| same_name(name, label));
+        let mut validation =
+            self.test_from.iter().map(|from| &from.column).chain(&self.group).chain(&self.baseline);
+        let conflicts = [
+            (
+                self.tls_certificate.is_some() != self.tls_key.is_some(),
+                "needs both `tls_certificate` and `tls_key`, or neither",
+            ),
+            (self.window.is_some() && !aggregates, "sets `window`, which needs duplicates = \"aggregate\""),
+            (aggregates && !self.embeddings.is_empty(), "cannot aggregate a table with `embeddings`"),
+            (
+                self.test_from.is_some() && self.test_column.is_some(),
+                "sets both `test_from` and `test_column`; choose one",
+            ),
+            (validation.any(is_label), "names its label in `test_from`, `group` or `baseline`"),
+            (
+                self.share_reasons == Some(true) && !self.share_names,
+                "sets `share_reasons`, which needs `share_names`",
+            ),
+            (self.fill.values().any(|fill| !fill.is_finite()), "needs finite numbers in `fill`"),
+            (
+                self.reference.values().any(|levels| levels.0.len() != 1),
+                "needs one level for each column in `reference`",
+            ),
+        ];
+        conflicts.into_iter().find(|conflict| conflict.0).map(|conflict| conflict.1)
     }
 }
 

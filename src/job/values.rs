@@ -1,11 +1,14 @@
-//! Deserialisers for names, cells, conditions and addresses, in each form that people write them.
+//! Deserialisers for names, cells, conditions, dates and addresses, in each form that people write them.
 
 use std::collections::BTreeMap;
 
+use chrono::NaiveDate;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use verfed_core::format::quoted;
-use verfed_data::table::Condition;
+use verfed_core::ranges;
+use verfed_data::table::aggregate::Window;
+use verfed_data::table::{Condition, parse_day};
 
 /// Reads one name, or a list of them.
 pub(super) fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
@@ -36,6 +39,30 @@ pub(super) fn conditions<'de, D: Deserializer<'de>>(
     toml::Table::deserialize(input)?.into_iter().map(condition).collect()
 }
 
+/// Reads a date, with or without quotes.
+pub(super) fn day<'de, D: Deserializer<'de>>(input: D) -> Result<NaiveDate, D::Error> {
+    let day = scalar_text(toml::Value::deserialize(input)?).and_then(|text| parse_day(&text));
+    day.ok_or_else(|| D::Error::custom("this is a date, such as \"2025-07-31\""))
+}
+
+/// Reads the table `window`.
+pub(super) fn window<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Window>, D::Error> {
+    #[derive(Deserialize)]
+    struct Day(#[serde(deserialize_with = "day")] NaiveDate);
+
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Written {
+        column: String,
+        #[serde(default, deserialize_with = "ranges::count")]
+        days: Option<usize>,
+        until: Option<Day>,
+    }
+
+    let Written { column, days, until } = Written::deserialize(input)?;
+    Ok(Some(Window { column, days: days.map(|days| days as u64), until: until.map(|day| day.0) }))
+}
+
 /// Reads `host:port`.
 pub(super) fn address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     let address = String::deserialize(input)?;
@@ -62,7 +89,10 @@ fn condition(value: toml::Value) -> Option<Condition> {
 fn scalar_text(value: toml::Value) -> Option<String> {
     match value {
         toml::Value::String(text) => Some(text.trim().into()),
-        toml::Value::Integer(_) | toml::Value::Float(_) | toml::Value::Boolean(_) => Some(value.to_string()),
+        toml::Value::Integer(_)
+        | toml::Value::Float(_)
+        | toml::Value::Boolean(_)
+        | toml::Value::Datetime(_) => Some(value.to_string()),
         _ => None,
     }
 }

@@ -1,12 +1,14 @@
 //! The record of one party's run, which is also its `run.json`.
 
+mod comparison;
 mod finding;
 mod record;
 mod summary;
 mod sweep;
 
+pub use comparison::{Comparison, Pair, PartnerWorth, Rival};
 pub use finding::{Finding, Inference, Scenario, Status};
 pub use record::{
-    Bytes, CiphertextSize, Comparison, FORMAT, Forecast, Outcome, Privacy, Rows, Seconds, Selection, Training,
+    Bytes, CiphertextSize, FORMAT, Forecast, Outcome, Privacy, Rows, Seconds, Selection, Training,
 };
 pub use sweep::{Spread, SweepFigures, SweepPoint, SweepSetting};

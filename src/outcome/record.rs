@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 use verfed_core::{Correction, Epsilon, Mechanism, PrivacySettings};
 use verfed_data::bands::BandFigures;
-use verfed_data::gain::Gain;
-use verfed_data::metrics::Metrics;
 use verfed_data::model::ModelKind;
 use verfed_protocols::context::{Ciphertexts, Stage};
 
+use super::comparison::{Comparison, PartnerWorth};
 use super::finding::Finding;
 use super::sweep::SweepPoint;
 use crate::job::Command;
@@ -48,6 +47,8 @@ pub struct Outcome {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metrics: Option<Comparison>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) partners: Vec<PartnerWorth>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) bands: Vec<BandFigures>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) training: Option<Training>,
@@ -82,20 +83,6 @@ pub struct Rows {
     pub train: usize,
     /// The common rows that were held out.
     pub test: usize,
-}
-
-/// The joint model beside the label party's own. The difference is what the partnership is worth.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Comparison {
-    /// The metrics of the joint model.
-    pub joint: Metrics,
-    /// The metrics of a model on the label party's columns alone.
-    pub alone: Metrics,
-    /// The joint model's gain in AUC, with its confidence interval.
-    pub gain: Gain,
-    /// The number of positives among the rows that were measured.
-    pub positives: usize,
 }
 
 /// A party's traffic.
@@ -189,18 +176,6 @@ impl Rows {
 
     pub(crate) fn of_split(own: usize, train: usize, test: usize) -> Self {
         Self { own, common: train + test, train, test }
-    }
-}
-
-impl Comparison {
-    /// Compares both models' probabilities for the same rows. Returns `None` unless both classes are present.
-    pub(crate) fn of(joint: &[f64], alone: &[f64], labels: &[bool]) -> Option<Self> {
-        Some(Self {
-            joint: Metrics::of(joint, labels)?,
-            alone: Metrics::of(alone, labels)?,
-            gain: Gain::of(joint, alone, labels),
-            positives: labels.iter().filter(|&&label| label).count(),
-        })
     }
 }
 

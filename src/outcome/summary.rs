@@ -3,9 +3,11 @@
 use std::fmt::{self, Display};
 
 use verfed_core::format::{bytes, count, grouped, significant};
+use verfed_data::gain::Gain;
 use verfed_data::metrics::Metrics;
 use verfed_data::model::ModelKind;
 
+use super::comparison::{Comparison, PartnerWorth};
 use super::finding::Finding;
 use super::record::Outcome;
 use super::sweep::{SweepFigures, SweepPoint};
@@ -110,13 +112,13 @@ impl Display for Outcome {
             }
         }
         if let Some(metrics) = &self.metrics {
-            line(
-                if self.command == Command::Evaluate { "all rows" } else { "held out" },
-                format!("{:>6}{:>8}{:>10}{:>8}{:>10}", "AUC", "KS", "log loss", "Brier", "accuracy"),
-            )?;
-            line("  joint", figures(&metrics.joint))?;
-            line("  alone", figures(&metrics.alone))?;
-            line("  result", format!("{}, on {}", metrics.gain, count(metrics.positives, "positive")))?;
+            let title = if self.command == Command::Evaluate { "all rows" } else { "held out" };
+            for (title, text) in metric_lines(title, metrics) {
+                line(title, text)?;
+            }
+        }
+        for PartnerWorth { party, gain, .. } in &self.partners {
+            line("  worth", format!("{party} brings {gain}"))?;
         }
         for band in &self.bands {
             let rate = if band.rows > 0 {
@@ -187,9 +189,42 @@ fn write_sweep(f: &mut fmt::Formatter<'_>, points: &[SweepPoint]) -> fmt::Result
     Ok(())
 }
 
-fn figures(Metrics { auc, ks, log_loss, brier, accuracy, .. }: &Metrics) -> String {
-    match log_loss.is_nan() {
-        true => format!("{auc:>6.4}{ks:>8.3}  (of bands)"),
-        false => format!("{auc:>6.4}{ks:>8.3}{log_loss:>10.4}{brier:>8.4}{accuracy:>10.3}"),
+/// Lists the lines on the metrics, each with its title. For a rare label, average precision leads, and accuracy goes.
+fn metric_lines<'a>(title: &'a str, metrics: &Comparison) -> Vec<(&'a str, String)> {
+    let arrange = |precision: String, usual: String, accuracy: String| {
+        if metrics.is_rare() { precision + "  " + &usual } else { usual + &accuracy }
+    };
+    let figures = |&Metrics { auc, ks, average_precision, log_loss, brier, accuracy, .. }: &Metrics| {
+        let (precision, ranks) = (format!("{average_precision:>14.4}"), format!("{auc:>6.4}{ks:>8.3}"));
+        match log_loss.is_nan() {
+            true => arrange(precision, ranks + "  (ranks only)", String::new()),
+            false => arrange(
+                precision,
+                format!("{ranks}{log_loss:>10.4}{brier:>8.4}"),
+                format!("{accuracy:>10.3}"),
+            ),
+        }
+    };
+    let result = |gain: &Gain, positives| format!("{gain}, on {}", count(positives, "positive"));
+    let names = format!("{:>6}{:>8}{:>10}{:>8}", "AUC", "KS", "log loss", "Brier");
+    let mut lines = vec![
+        (title, arrange("avg. precision".into(), names, format!("{:>10}", "accuracy"))),
+        ("  joint", figures(&metrics.joint)),
+        ("  alone", figures(&metrics.alone)),
+        ("  result", result(&metrics.gain, metrics.positives)),
+    ];
+    for (title, rival) in [("  baseline", metrics.baseline), ("  other", metrics.other)] {
+        if let Some(rival) = rival {
+            lines.extend([(title, figures(&rival.metrics)), ("  over it", rival.gain.to_string())]);
+        }
     }
+    if let Some(book) = metrics.whole_book {
+        lines.extend([
+            ("whole book", figures(&book.joint)),
+            ("  alone", figures(&book.alone)),
+            ("  result", result(&book.gain, book.positives)),
+        ]);
+    }
+    lines.extend(metrics.train.map(|train| ("trained on", figures(&train.joint))));
+    lines
 }

@@ -45,14 +45,17 @@ const RECORDS: [Signature; 2] =
     [("run.json", &["\"format\":", "\"command\":", "\"agreement\":"]), ("report.html", &["<title>Verfed "])];
 /// The tables, with their headers. Anybody might write those, so they count only beside one of the files
 /// above.
-const TABLES: [(&str, &str); 12] = [
+const TABLES: [(&str, &str); 15] = [
     ("aligned.csv", "pseudo_id,"),
     ("audit.csv", "kind,protocol,"),
     ("bins.csv", "party,feature,bin,"),
     ("coefficients.csv", "party,feature,level,"),
     ("correlations.csv", "feature,other,correlation"),
+    ("cutoffs.csv", "model,unit,cutoff,"),
     ("drift.csv", "party,feature,stability_index,"),
     ("drift_bins.csv", "party,feature,bin,"),
+    ("fallback_coefficients.csv", "party,feature,level,"),
+    ("fallback_scorecard.csv", "party,feature,values,"),
     ("features.csv", "party,feature,iv,"),
     ("importance.csv", "party,feature,gain_share,"),
     ("scorecard.csv", "party,feature,values,"),

@@ -2,12 +2,11 @@
 
 use verfed_core::{Progress, Roster};
 use verfed_data::encoding::Encode;
-
-use verfed_data::table::MIN_LEVEL_ROWS;
+use verfed_data::table::{Duplicates, MIN_LEVEL_ROWS};
 use verfed_protocols::disclosure::Learner::{FeatureParties, Holders, LabelParty};
 use verfed_protocols::disclosure::{Disclosure, Subject};
-use verfed_protocols::scoring::Scoring;
-use verfed_protocols::{align, features, scoring};
+use verfed_protocols::scoring::{self, Scoring};
+use verfed_protocols::{align, features};
 
 use crate::job::{Agreement, Private, Sharing};
 
@@ -50,10 +49,27 @@ impl Notice {
 
 /// States what a party's private table discloses or protects, where its columns are used.
 pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<String> {
-    let Sharing { names, bins, score_step, bands_only } = private.sharing();
+    let Sharing { names, bins, coefficients, reasons, score_step, bands_only } = private.sharing();
     let chosen = [
-        (names, format!("learns the names of the columns of {name} that are binned (`share_names`)")),
+        (
+            names,
+            format!("learns the names of the columns of {name} that are binned or shared (`share_names`)"),
+        ),
         (bins, format!("learns the edges, levels and points of the bins of {name} (`share_bins`)")),
+        (
+            coefficients,
+            format!("learns the coefficients and effects of the columns of {name} (`share_coefficients`)"),
+        ),
+        (
+            reasons,
+            format!(
+                "learns, under a linear model, up to four columns of {name} that raise each scored row's risk and by how much, and so that row's bins or rough values there (`share_reasons`)"
+            ),
+        ),
+        (
+            private.table.duplicates == Duplicates::Aggregate && private.features().is_some(),
+            format!("learns, if it sets `test_from`, whether and when the window of {name} ends"),
+        ),
         (bands_only, format!("gets only each row's band and no score, since {name} sets `bands_only`")),
         (
             !bands_only && score_step.is_some_and(|step| step < FINE_SCORE_STEP),
@@ -67,10 +83,17 @@ pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<S
         .into_iter()
         .filter(|(is_set, _)| *is_set)
         .map(|(_, predicate)| Disclosure::new(LabelParty, Subject::Columns, predicate).statement(roster));
+    let of_split = private.label().into_iter().flat_map(|settings| [
+   settings.test_from.as_ref().map(|_| "learns that the held-out rows are the later ones (`test_from`)"),
+   settings.group.as_ref().map(|_| "sees the rows of a group on one side of the split, and over many runs can tell which belong together (`group`)"),
+ ]);
+    let of_split = of_split
+        .flatten()
+        .map(|predicate| Disclosure::new(FeatureParties, Subject::Ids, predicate).statement(roster));
     let guarantees = private.table.embeddings.iter().filter_map(|(column, protection)| {
         Some(format!("each vector of {name}.{column} is {}", protection.guarantee()?))
     });
-    chosen.chain(guarantees).collect()
+    chosen.chain(of_split).chain(guarantees).collect()
 }
 
 /// Lists the disclosures of `align`, with those of the count that `min_overlap` takes first.
@@ -100,6 +123,10 @@ pub fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     all.extend(of_privacy(agreement));
     let scored = if agreement.split.score_train { "every common row" } else { "each held-out row" };
     all.push(scoring::disclosure(roster, model.scoring(), scored));
+    if agreement.score.partner_worth && roster.feature_parties().len() > 1 {
+        let predicate = "learns the same again of a model without each partner, whose held-out scores may show single partners' parts (`partner_worth`)";
+        all.push(Disclosure::new(Holders, Subject::Columns, predicate));
+    }
     all
 }
 
@@ -117,6 +144,14 @@ pub fn of_features(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
 pub fn of_prediction(roster: &Roster, kind: Scoring) -> Vec<Disclosure> {
     let scored = [scoring::disclosure(roster, kind, "each common row"), scoring::doubts_disclosure()];
     align::disclosures(roster).into_iter().chain(scored).collect()
+}
+
+/// Lists the disclosures of `evaluate`, with a model of each of these kinds.
+pub fn of_evaluation(roster: &Roster, kinds: &[Scoring]) -> Vec<Disclosure> {
+    let second = kinds[1..]
+        .iter()
+        .map(|&kind| scoring::disclosure(roster, kind, "each common row").and("under the second model too"));
+    of_prediction(roster, kinds[0]).into_iter().chain(second).collect()
 }
 
 /// Lists the disclosures of `serve`.

@@ -26,6 +26,7 @@ pub struct SumGuard {
     has_flips: bool,
     /// The bins that the partners have had sums over, besides those of their columns.
     earlier_bins: usize,
+    earlier_passes: usize,
 }
 
 /// A guard that counts the passes of a fit and its refits, and stops before the one that would show this
@@ -48,6 +49,7 @@ impl SumGuard {
             disclosures,
             rows,
             earlier_bins: 0,
+            earlier_passes: 0,
             classes: labels
                 .filter(|labels| !labels.are_withheld())
                 .map(|labels| Classes::of(labels.classes())),
@@ -82,6 +84,11 @@ impl SumGuard {
     /// Checks that the WOE of the columns that are left may go to their owners.
     pub fn check_woe(&self, context: &mut Context, statistics: &[ColumnStatistics]) -> Result<()> {
         self.check_labels(context, Sizes { bins: partners_bins(context, statistics), ..Sizes::default() })
+    }
+
+    /// Makes a fit's passes count together with so many earlier ones.
+    pub fn after_passes(self, earlier_passes: usize) -> Self {
+        Self { earlier_passes, ..self }
     }
 
     /// Makes a fit's sums count together with the IVs that were shared of these columns.
@@ -153,7 +160,7 @@ impl SumGuard {
             sums_a_pass: count_sums(&self.disclosures, learner, Subject::Columns, sizes),
             passes: Cell::new(Some(0)),
         };
-        guard.check_passes(&mut context.progress, 0).map(|()| guard)
+        guard.check_passes(&mut context.progress, self.earlier_passes).map(|()| guard)
     }
 
     /// Checks the sums over the labels. The feature parties count together, since they may pool what they

@@ -1,6 +1,6 @@
-//! The section of `drift`.
+//! The sections on stability, in `drift` and in training.
 
-use maud::html;
+use maud::{Markup, html};
 use verfed_data::bins::BinCounts;
 use verfed_data::stability::{BANDS, PartnerIndex, Stability, band};
 
@@ -24,18 +24,9 @@ pub fn drift(
 ) -> Section {
     let mut ranked: Vec<_> = stabilities.iter().map(|stability| (stability.index(), stability)).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut indices: Vec<_> = partners.iter().map(|partner| (partner.index, partner.name())).collect();
-    indices.extend(ranked.iter().map(|(index, stability)| (*index, stability.name.clone())));
-    indices.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let largest = indices.first().map_or(0.0, |first| first.0).max(BANDS[1]);
-    let line = |(index, feature): (f64, String)| {
-        [
-            name(feature),
-            bar(index, [0.0, largest]),
-            text(format!("{index:.3}")),
-            html! { span.alarm[index >= BANDS[1]] { (band(index)) } },
-        ]
-    };
+    let indices = partners.iter().map(|partner| (partner.index, partner.name()));
+    let indices =
+        indices.chain(ranked.iter().map(|(index, stability)| (*index, stability.name.clone()))).collect();
     let mut strongest: Vec<_> = recounted.iter().collect();
     strongest.sort_by(|a, b| b.now.information_value().total_cmp(&a.now.information_value()));
     let values = |column: &&RecountedFeature| {
@@ -51,7 +42,7 @@ pub fn drift(
             " is stable, and from " (BANDS[1])
             " a model usually needs another look."
         }
-        (table(["Feature", "", "Index", "Band"], indices.into_iter().map(line)))
+        (index_table(indices))
         (charts(ranked.iter().take(MAX_CHARTS).map(|(_, stability)| share_chart(stability))))
         @if !recounted.is_empty() {
             h2 { "Evidence on the new labels" }
@@ -59,6 +50,32 @@ pub fn drift(
             (charts(strongest.iter().take(MAX_CHARTS).map(|column| woe_chart(column))))
         }
     }
+}
+
+/// Renders how far the held-out rows are from the training rows.
+pub fn stability(stabilities: &[Stability]) -> Section {
+    html! {
+        h2 { "Stability" }
+        p {
+            "The held-out rows against the training rows, in this party's columns. Below " (BANDS[0]) " is stable, and from "
+            (BANDS[1]) " a model usually needs another look."
+        }
+        (index_table(stabilities.iter().map(|stability| (stability.index(), stability.name.clone())).collect()))
+    }
+}
+
+fn index_table(mut indices: Vec<(f64, String)>) -> Markup {
+    indices.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let largest = indices.first().map_or(0.0, |first| first.0).max(BANDS[1]);
+    let line = |(index, feature): (f64, String)| {
+        [
+            name(feature),
+            bar(index, [0.0, largest]),
+            text(format!("{index:.3}")),
+            html! { span.alarm[index >= BANDS[1]] { (band(index)) } },
+        ]
+    };
+    table(["Feature", "", "Index", "Band"], indices.into_iter().map(line))
 }
 
 fn share_chart(stability: &Stability) -> Chart {

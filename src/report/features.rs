@@ -1,7 +1,7 @@
 //! The sections on selection, bins and the scorecard.
 
 use maud::{Markup, html};
-use verfed_core::format::grouped;
+use verfed_core::format::{grouped, significant};
 use verfed_data::bins::strength;
 use verfed_data::scorecard::ScorecardSettings;
 
@@ -19,6 +19,9 @@ pub struct FeatureRow {
     pub alias: String,
     pub iv: Option<f64>,
     pub vif: Option<f64>,
+    pub missing_share: Option<f64>,
+    /// The number that is imputed.
+    pub fill: Option<f64>,
     /// The reason why it was dropped, or empty if it was kept.
     pub reason: String,
     pub bins: Vec<BinRow>,
@@ -63,38 +66,61 @@ pub fn features(rows: &[FeatureRow]) -> Section {
             },
         ]
     };
-    let kept: Vec<_> = ranked.iter().filter(|row| row.reason.is_empty()).collect();
-    let binned = kept.iter().filter(|row| !row.bins.is_empty());
+
     html! {
         h2 { "Features" }
         p {
-            (kept.len()) " of " (rows.len())
+            (rows.iter().filter(|row| row.reason.is_empty()).count()) " of " (rows.len())
             " columns are kept. Information values are on the training rows, \
              and a feature party gets its own only under share_iv."
         }
         (table(["Column", "IV", "Strength", "Verdict"], ranked.iter().map(line)))
-        h2 { "Bins" }
-        p {
-            "A weight of evidence above zero marks a riskier bin than the average. \
-             A partner's bins are known by number, unless it shares them."
-            @if kept.len() > MAX_SHOWN {
-                " These are the first " (MAX_SHOWN) " columns; bins.csv has them all."
-            }
-        }
-        div.cards {
-            @for row in binned.take(MAX_SHOWN) {
-                figure { figcaption { (row.name) } (bin_table(&row.bins)) }
-            }
-        }
+        @if let Some(bins) = bins(rows) { (bins) }
     }
 }
 
-pub fn scorecard(settings: &ScorecardSettings, rows: &[PointsRow]) -> Section {
-    let scale = span(rows.iter().filter(|row| row.woe.is_some()).map(|row| row.points as f64));
-    let line = |row: &PointsRow| {
-        [name(&row.values), bar(row.points as f64, scale), text(format!("{:+}", row.points))]
+/// Renders the columns that a model has, by information value where that is known.
+pub fn variables(rows: &[FeatureRow]) -> Section {
+    let line = |row: &FeatureRow| {
+        [
+            name(&row.name),
+            text(decimals(row.iv)),
+            text(row.iv.map_or("", strength)),
+            text(row.missing_share.map(percent).unwrap_or_default()),
+            text(row.fill.map(significant).unwrap_or_default()),
+        ]
     };
-    let by_feature = rows.chunk_by(|a, b| a.feature == b.feature).filter(|rows| rows[0].woe.is_some());
+    let rows = kept(rows).into_iter().map(line);
+    html! {
+        h2 { "Variables" }
+        p { "These are the model's columns that this party knows of. The figures are of the training rows." }
+        @if rows.clone().next().is_some() { (table(["Column", "IV", "Strength", "Missing", "Imputed"], rows)) }
+    }
+}
+
+/// Renders the bins of the columns that are kept, if they have any.
+pub fn bins(rows: &[FeatureRow]) -> Option<Section> {
+    let binned: Vec<_> = kept(rows).into_iter().filter(|row| !row.bins.is_empty()).collect();
+    (!binned.is_empty()).then(|| {
+        html! {
+            h2 { "Bins" }
+            p {
+                "A weight of evidence above zero marks a riskier bin than the average. \
+                 A partner's bins are known by number, unless it shares them."
+                @if binned.len() > MAX_SHOWN {
+                    " These are the first " (MAX_SHOWN) " columns; bins.csv has them all."
+                }
+            }
+            div.cards {
+                @for row in binned.iter().take(MAX_SHOWN) {
+                    figure { figcaption { (row.name) } (bin_table(&row.bins)) }
+                }
+            }
+        }
+    })
+}
+
+pub fn scorecard(settings: &ScorecardSettings, rows: &[PointsRow]) -> Section {
     html! {
         h2 { "Scorecard" }
         p {
@@ -105,6 +131,17 @@ pub fn scorecard(settings: &ScorecardSettings, rows: &[PointsRow]) -> Section {
                 ", starting from " strong { (base.points) }
             } "."
         }
+        (points_tables(rows))
+    }
+}
+
+pub(super) fn points_tables(rows: &[PointsRow]) -> Markup {
+    let scale = span(rows.iter().filter(|row| row.woe.is_some()).map(|row| row.points as f64));
+    let line = |row: &PointsRow| {
+        [name(&row.values), bar(row.points as f64, scale), text(format!("{:+}", row.points))]
+    };
+    let by_feature = rows.chunk_by(|a, b| a.feature == b.feature).filter(|rows| rows[0].woe.is_some());
+    html! {
         div.cards {
             @for feature in by_feature.take(MAX_SHOWN) {
                 figure {
@@ -114,6 +151,13 @@ pub fn scorecard(settings: &ScorecardSettings, rows: &[PointsRow]) -> Section {
             }
         }
     }
+}
+
+/// Lists the columns that are kept, by information value.
+fn kept(rows: &[FeatureRow]) -> Vec<&FeatureRow> {
+    let mut kept: Vec<_> = rows.iter().filter(|row| row.reason.is_empty()).collect();
+    kept.sort_by(|a, b| b.iv.unwrap_or(-1.0).total_cmp(&a.iv.unwrap_or(-1.0)));
+    kept
 }
 
 fn bin_table(bins: &[BinRow]) -> Markup {

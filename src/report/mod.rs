@@ -5,6 +5,9 @@
 
 mod audit;
 mod chart;
+mod coverage;
+mod cutoffs;
+mod data;
 mod drift;
 mod features;
 mod forest;
@@ -17,11 +20,15 @@ mod widgets;
 
 pub use audit::audit;
 pub use chart::{CHART_PREFIX, chart_files};
-pub use drift::{RecountedFeature, drift};
+pub use coverage::{coverage, fallback};
+pub use cutoffs::{Ranking, Unit, cutoffs};
+pub use data::{DataFacts, Population, SplitMethod, data, split};
+pub use drift::{RecountedFeature, drift, stability};
 pub use features::{BinRow, FeatureRow, PointsRow, features};
 pub use forest::Importance;
+pub use model::CoefficientRow;
 pub use page::page;
-pub use performance::{bands, performance, predictions};
+pub use performance::{bands, performance, predictions, summary};
 pub use sweep::sweep;
 pub use training::{TrainingTables, training};
 pub use widgets::Section;

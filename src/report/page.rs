@@ -1,13 +1,20 @@
 //! The frame of the page, and the sections that every command has.
 
+use chrono::Utc;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use verfed_core::format::{bytes, grouped, keyword};
 
-use super::widgets::{Section, bar, figures, percent, table, text, with_code};
+use super::widgets::{Section, bar, figures, percent, table, text, with_code, words};
+use crate::job::Setting;
 use crate::outcome::{Outcome, Privacy};
 
+/// The most headings of a page that needs no table of contents.
+const MAX_UNLISTED: usize = 5;
+
 /// Renders the page. The command's own `sections` stand between the rows and what was disclosed.
-pub fn page(outcome: &Outcome, sections: &[Section]) -> String {
+pub fn page(outcome: &Outcome, sections: &[Section], settings: &[Setting]) -> String {
+    let (sections, titles) =
+        numbered([sections, &[disclosures(outcome), costs(outcome), versions(outcome, settings)]].concat());
     let title = format!("Verfed {}: {}", outcome.command, outcome.party);
     let rows = outcome.rows;
     let rows = [
@@ -38,17 +45,44 @@ pub fn page(outcome: &Outcome, sections: &[Section]) -> String {
                 @if !outcome.warnings.is_empty() {
                     ul.warnings { @for warning in &outcome.warnings { li { (with_code(warning)) } } }
                 }
-                @for section in sections { section { (section) } }
-                section { (disclosures(outcome)) }
-                section { (costs(outcome)) }
-                footer {
-                    "Verfed " (env!("CARGO_PKG_VERSION")) " · run " (outcome.run.as_deref().unwrap_or("none"))
-                    " · agreement " (outcome.agreement)
+                @if titles.len() > MAX_UNLISTED {
+                    nav { @for (index, title) in titles.iter().enumerate() { a href={ "#section-" (index) } { (title) } } }
                 }
+                @for section in sections { section { (section) } }
             }
         }
     };
     page.into_string()
+}
+
+/// Gives each heading an anchor, and lists their titles. Users' text is escaped, so it holds no tag.
+fn numbered(mut sections: Vec<Section>) -> (Vec<Section>, Vec<Markup>) {
+    let mut titles = Vec::new();
+    for PreEscaped(section) in &mut sections {
+        while let Some((before, rest)) = section.split_once("<h2>") {
+            let anchored = format!("{before}<h2 id=\"section-{}\">{rest}", titles.len());
+            titles.push(PreEscaped(rest.split("</h2>").next().unwrap_or_default().to_owned()));
+            *section = anchored;
+        }
+    }
+    (sections, titles)
+}
+
+/// Renders what identifies the run, and the settings of the agreement that are not defaults.
+fn versions(outcome: &Outcome, settings: &[Setting]) -> Markup {
+    let facts = [
+        ("Verfed", outcome.version),
+        ("Engine", outcome.engine),
+        ("Written", &Utc::now().format("%Y-%m-%d %H:%M UTC").to_string()),
+        (if outcome.training.is_some() { "Model" } else { "Run" }, outcome.run.as_deref().unwrap_or("none")),
+        ("Agreement", &outcome.agreement),
+    ];
+    let set = settings.iter().filter(|setting| !setting.is_default);
+    html! {
+        h2 { "Versions and settings" }
+        (table(["", ""], facts.map(|(title, value)| [text(title), words(value)])))
+        (table(["Setting of the agreement", "Value"], set.map(|setting| [text(&setting.key), words(&setting.value)])))
+    }
 }
 
 fn disclosures(outcome: &Outcome) -> Markup {

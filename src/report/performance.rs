@@ -1,77 +1,98 @@
 //! The label party's sections on how well the model scores.
 
-use maud::html;
+use maud::{Markup, html};
 use verfed_core::format::{count, grouped};
 use verfed_data::bands::{BandFigures, Bands};
-use verfed_data::gain::Gain;
 use verfed_data::metrics::{self, Band, Metrics};
 
 use super::chart::{Axis, Chart, Line};
+use super::cutoffs::Ranking;
 use super::widgets::{Section, bar, charts, figures, percent, table, text};
-use crate::outcome::Comparison;
+use crate::outcome::{Comparison, PartnerWorth};
 
 const BANDS: usize = 10;
 
-/// Renders the gain and the table of cut-offs. `joint` and `alone` are the two models' probabilities for the
-/// held-out rows. If the joint model has no log loss, its probabilities only stand for bands, and rank the rows.
-pub fn performance(
-    party: &str,
-    comparison: Comparison,
-    joint: &[f64],
-    alone: &[f64],
-    labels: &[bool],
-) -> Vec<Section> {
-    let bands = (!comparison.joint.log_loss.is_nan()).then(|| metrics::bands(joint, labels, BANDS));
-    let known = |value: f64, shown: String| if value.is_nan() { String::new() } else { shown };
-    let alone_name = format!("{party} alone");
-    let row = |name: &str, Metrics { auc, ks, log_loss, brier, accuracy, .. }| {
-        [
-            name.into(),
-            format!("{auc:.4}"),
-            format!("{ks:.3}"),
-            known(log_loss, format!("{log_loss:.4}")),
-            known(brier, format!("{brier:.4}")),
-            known(accuracy, percent(accuracy)),
-        ]
-    };
-    let [joint_roc, alone_roc] =
-        [joint, alone].map(|scores| metrics::roc(scores, labels).unwrap_or_default());
-    let base_rate = labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64;
-    let Gain { auc, low, high, .. } = comparison.gain;
-    let is_clear = comparison.gain.excludes_zero();
-    let gain = html! {
+/// Renders the verdict and the headline figures. For a rare label, average precision leads.
+pub fn summary(metrics: &Comparison) -> Section {
+    let (Comparison { joint, alone, gain, .. }, is_clear) = (metrics, metrics.gain.excludes_zero());
+    let precision = [("Joint average precision", joint), ("Average precision alone", alone)];
+    let precision = precision.map(|(name, metrics)| (name, format!("{:.3}", metrics.average_precision)));
+    html! {
         h2 { "What the partnership is worth" }
         p {
-            "Both models are scored on the same " (count(labels.len(), "held-out row")) ", with "
-            (count(comparison.positives, "positive")) ", against their true labels. The joint model shows "
-            (comparison.gain) ". "
-            @if !is_clear { "The interval includes zero, so the difference may be chance." }
+            "Both models are scored on the same " (count(metrics.rows, "held-out row")) ", with "
+            (count(metrics.positives, "positive")) ", against their true labels. The joint model shows " (gain) ". "
+            @if !is_clear { "The interval includes zero, so the difference may be chance. " }
+            @if let Some(book) = metrics.whole_book { "On the whole book, with the fallback, it shows " (book.gain) ". " }
+            @if let Some(baseline) = metrics.baseline { "Over the baseline it shows " (baseline.gain) ". " }
+            @if let Some(other) = metrics.other { "Over the second model it shows " (other.gain) "." }
         }
-        (figures([
-            ("Joint AUC", format!("{:.3}", comparison.joint.auc)),
-            ("AUC alone", format!("{:.3}", comparison.alone.auc)),
-            ("Gain in AUC", if is_clear { format!("{auc:+.3}") } else { comparison.gain.verdict().into() }),
-            ("95% interval", format!("{low:+.3} to {high:+.3}")),
-        ]))
-        (table(
-            ["Model", "AUC", "KS", "Log loss", "Brier", "Accuracy"],
-            [row("Joint", comparison.joint), row(&alone_name, comparison.alone)],
-        ))
-        (charts([
-            Chart {
-                title: "ROC".into(),
-                x: Axis::unit("share of negatives flagged"),
-                y: Axis::unit("share of positives caught"),
-                lines: vec![
-                    Line::new("joint", 0, joint_roc.clone()),
-                    Line::new(&alone_name, 1, alone_roc),
-                    diagonal("chance", 1.0),
-                ],
-            },
-            ks_chart(&joint_roc, base_rate, comparison.joint.ks),
-        ].into_iter().chain(bands.as_deref().map(calibration_chart))))
+        (figures(precision.into_iter().filter(|_| metrics.is_rare()).chain([
+            ("Joint AUC", format!("{:.3}", joint.auc)),
+            ("AUC alone", format!("{:.3}", alone.auc)),
+            ("Gain in AUC", if is_clear { format!("{:+.3}", gain.auc) } else { gain.verdict().into() }),
+            ("95% interval", format!("{:+.3} to {:+.3}", gain.low, gain.high)),
+        ])))
+    }
+}
+
+/// Renders every model's metrics and curves. `rankings` start with the joint model's and the label party's own, and
+/// `joint` has the former's probabilities. If it has no log loss, those only stand for bands.
+pub fn performance(
+    comparison: &Comparison,
+    rankings: &[Ranking],
+    (joint, labels): (&[f64], &[bool]),
+    partners: &[PartnerWorth],
+) -> Section {
+    let on_same_rows = || rankings.iter().filter(|ranking| ranking.model != "whole_book").enumerate();
+    let lines = |points: fn(&Ranking) -> &Vec<(f64, f64)>, chance: Line| {
+        on_same_rows()
+            .map(|(colour, ranking)| Line::new(&ranking.title, colour, points(ranking).clone()))
+            .chain([chance])
+            .collect()
     };
-    [gain].into_iter().chain(bands.map(|bands| band_table(&bands, base_rate))).collect()
+    let base_rate = comparison.base_rate();
+    let mut curves = vec![
+        Chart {
+            title: "ROC".into(),
+            x: Axis::unit("share of negatives flagged"),
+            y: Axis::unit("share of positives caught"),
+            lines: lines(|ranking| &ranking.roc, diagonal("chance", 1.0)),
+        },
+        Chart {
+            title: "Precision and recall".into(),
+            x: Axis::unit("share of positives caught"),
+            y: Axis::unit("share of the flagged that are positive"),
+            lines: lines(
+                |ranking| &ranking.precision,
+                Line::reference("chance", vec![(0.0, base_rate), (1.0, base_rate)]),
+            ),
+        },
+        ks_chart(&rankings[0].roc, base_rate, comparison.joint.ks),
+    ];
+    curves[..2].rotate_left(comparison.is_rare().into());
+    curves.extend(
+        (!comparison.joint.log_loss.is_nan())
+            .then(|| calibration_chart(&metrics::bands(joint, labels, BANDS))),
+    );
+    let worth = |PartnerWorth { party, auc_without, gain }: &PartnerWorth| {
+        [
+            party.clone(),
+            format!("{auc_without:.4}"),
+            format!("{:+.4}", gain.auc),
+            format!("{:+.4} to {:+.4}", gain.low, gain.high),
+        ]
+    };
+    html! {
+        h2 { "Performance" }
+        (metric_table(comparison, rankings))
+        (charts(curves))
+        @if !partners.is_empty() {
+            h3 { "What each partner is worth" }
+            p { "The model is fitted again without each partner, on the same rows." }
+            (table(["Partner", "AUC without it", "Its gain", "95% interval"], partners.iter().map(worth)))
+        }
+    }
 }
 
 /// Renders the rows and the rate of positives in each of the job's bands.
@@ -86,8 +107,16 @@ pub fn bands(figures: &[BandFigures]) -> Section {
     }
 }
 
-/// Renders how the probabilities of `predict` are spread, over the job's bands or else in tenths.
-pub fn predictions(probabilities: &[f64], bands: Option<&Bands>, unscored: usize) -> Section {
+/// Renders how the probabilities of `predict` are spread, over the job's bands or else in tenths. `alone` has
+/// the fallback's, if there is one, and `rows` counts the file's.
+pub fn predictions(joint: &[f64], alone: Option<&[f64]>, bands: Option<&Bands>, rows: usize) -> Section {
+    let probabilities = &[joint, alone.unwrap_or_default()].concat();
+    let counts = [
+        ("Scored", Some(probabilities.len())),
+        ("By the fallback", alone.map(<[f64]>::len)),
+        ("Not scored", Some(rows - probabilities.len())),
+    ];
+    let totals = figures(counts.into_iter().filter_map(|(name, rows)| Some((name, grouped(rows?)))));
     let tenths = Bands::try_from(Vec::from_iter((1..BANDS).map(|cut| cut as f64 / BANDS as f64)));
     let counts = bands
         .or(tenths.as_ref().ok())
@@ -99,7 +128,7 @@ pub fn predictions(probabilities: &[f64], bands: Option<&Bands>, unscored: usize
     };
     html! {
         h2 { "Scores" }
-        (figures([("Scored", grouped(probabilities.len())), ("Not scored", grouped(unscored))]))
+        (totals)
         (table(["Probability", "", "Rows"], counts.iter().map(row)))
     }
 }
@@ -137,31 +166,51 @@ fn diagonal(name: &str, top: f64) -> Line {
     Line::reference(name, vec![(0.0, 0.0), (top, top)])
 }
 
-fn band_table(bands: &[Band], base_rate: f64) -> Section {
-    let all_positives: usize = bands.iter().map(|band| band.positives).sum();
-    let (mut rows, mut positives) = (0, 0);
-    let row = |(index, band): (usize, &Band)| {
-        (rows, positives) = (rows + band.rows, positives + band.positives);
-        [
-            (index + 1).to_string(),
-            format!("{:.4}", band.cut_off),
-            grouped(band.rows),
-            percent(band.rate()),
-            format!("{:.2}", band.rate() / base_rate),
-            percent(positives as f64 / all_positives as f64),
-            percent(positives as f64 / rows as f64),
-        ]
+/// Renders a line of metrics for each model. Accuracy is left out for a rare label, where approving everyone scores well.
+fn metric_table(comparison: &Comparison, rankings: &[Ranking]) -> Markup {
+    let title = |model: &str| {
+        rankings.iter().find(|ranking| ranking.model == model).map_or("", |ranking| &ranking.title)
     };
-    html! {
-        h2 { "Choosing a cut-off" }
-        p {
-            "The held-out rows in bands of a tenth, riskiest first; tied scores stay together. \
-             The bad rate is the share of positives, "
-            (percent(base_rate)) " overall. The last two columns are for all rows at or above the cut-off."
+    let mut models = vec![
+        ("joint".to_owned(), comparison.joint, comparison.rows),
+        (title("alone").into(), comparison.alone, comparison.rows),
+    ];
+    for (model, rival) in [("baseline", comparison.baseline), ("other", comparison.other)] {
+        models.extend(rival.map(|rival| (title(model).into(), rival.metrics, rival.rows)));
+    }
+    for (rows, pair) in [("training rows", comparison.train), ("whole book", comparison.whole_book)] {
+        if let Some(pair) = pair {
+            models.push((format!("joint, {rows}"), pair.joint, pair.rows));
+            models.push((format!("{}, {rows}", title("alone")), pair.alone, pair.rows));
         }
-        (table(
-            ["Band", "Cut-off", "Rows", "Bad rate", "Lift", "Recall", "Precision"],
-            bands.iter().enumerate().map(row),
-        ))
+    }
+    let known = |value: f64| if value.is_nan() { String::new() } else { format!("{value:.4}") };
+    let rows = models.into_iter().map(
+        |(model, Metrics { auc, ks, average_precision, log_loss, brier, accuracy, .. }, rows)| {
+            let [auc, ks, precision, log_loss, brier] =
+                [auc, ks, average_precision, log_loss, brier].map(known);
+            [
+                model,
+                grouped(rows),
+                precision,
+                auc,
+                ks,
+                log_loss,
+                brier,
+                if accuracy.is_nan() { String::new() } else { percent(accuracy) },
+            ]
+        },
+    );
+    if comparison.is_rare() {
+        table(
+            ["Model", "Rows", "Average precision", "AUC", "KS", "Log loss", "Brier"],
+            rows.map(|[cells @ .., _]| cells),
+        )
+    } else {
+        let rows = rows.map(|mut cells| {
+            cells[2..5].rotate_left(1);
+            cells
+        });
+        table(["Model", "Rows", "AUC", "KS", "Average precision", "Log loss", "Brier", "Accuracy"], rows)
     }
 }

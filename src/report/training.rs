@@ -3,9 +3,9 @@
 use verfed_data::model::{Model, Part};
 use verfed_data::scorecard::ScorecardSettings;
 
-use super::features::{FeatureRow, PointsRow, features, scorecard};
+use super::features::{FeatureRow, PointsRow, bins, scorecard, variables};
 use super::forest::{Importance, forest};
-use super::model::coefficients;
+use super::model::{CoefficientRow, coefficients};
 use super::widgets::Section;
 use crate::outcome::Training;
 
@@ -13,32 +13,32 @@ use crate::outcome::Training;
 #[derive(Default)]
 pub struct TrainingTables {
     pub features: Vec<FeatureRow>,
+    pub coefficients: Vec<CoefficientRow>,
     pub points: Vec<PointsRow>,
     pub party_importance: Vec<Importance>,
     pub column_importance: Vec<Importance>,
 }
 
-/// Renders the model, and the scorecard and the features if training made them.
+/// Renders the variables and the model, and the scorecard and the bins if training made them.
 pub fn training(
     model: &Model,
     training: &Training,
     tables: &TrainingTables,
     scale: &ScorecardSettings,
 ) -> Vec<Section> {
-    let mut sections = vec![match &model.predictor.part {
-        Part::Logistic(linear) => coefficients(&model.party, &model.predictor.features, linear, training),
+    let mut sections = Vec::from_iter((!tables.features.is_empty()).then(|| variables(&tables.features)));
+    sections.push(match &model.predictor.part {
+        Part::Logistic(_) => coefficients(&model.party, &tables.coefficients, training),
         Part::Boost(part) => forest(
             &model.party,
             part,
             [&tables.party_importance, &tables.column_importance],
             [&training.loss, &training.validation_loss],
         ),
-    }];
+    });
     if !tables.points.is_empty() {
         sections.push(scorecard(scale, &tables.points));
     }
-    if !tables.features.is_empty() {
-        sections.push(features(&tables.features));
-    }
+    sections.extend(bins(&tables.features));
     sections
 }

@@ -66,3 +66,8 @@ pub(super) fn span(values: impl Iterator<Item = f64>) -> [f64; 2] {
 pub(super) fn decimals(value: Option<f64>) -> String {
     value.map(|value| format!("{value:.3}")).unwrap_or_default()
 }
+
+/// Renders a sentence in a table's cell, which may break between its words.
+pub(super) fn words(message: &str) -> Markup {
+    html! { span.words { (with_code(message)) } }
+}

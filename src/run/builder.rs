@@ -167,7 +167,17 @@ impl<'a> Run<'a> {
     /// Measures a saved model on labelled rows.
     pub fn evaluate(&self, model: impl AsRef<Path>) -> Result<Vec<Outcome>> {
         let model = model.as_ref();
-        self.launch(Command::Evaluate, &|setup, session, folder| evaluate::run(setup, session, folder, model))
+        self.launch(Command::Evaluate, &|setup, session, folder| {
+            evaluate::run(setup, session, folder, &[model])
+        })
+    }
+
+    /// Measures a saved model as [`evaluate`](Self::evaluate) does, and its gain over an `other` on the same rows.
+    pub fn compare(&self, model: impl AsRef<Path>, other: impl AsRef<Path>) -> Result<Vec<Outcome>> {
+        let models = [model.as_ref(), other.as_ref()];
+        self.launch(Command::Evaluate, &|setup, session, folder| {
+            evaluate::run(setup, session, folder, &models)
+        })
     }
 
     /// Measures how far the features and the score have moved since a model was trained.

@@ -50,11 +50,12 @@ fn protect_checkpoint(setup: &Setup, folder: &mut Folder) -> Result<()> {
 
 /// Lists the files that the run is sure to write. Any other is checked when it is staged.
 fn expected_files(setup: &Setup) -> Vec<&'static str> {
-    use Command::{Audit, Demo, Drift, Features, Predict, Sweep, Train};
+    use Command::{Audit, Demo, Drift, Evaluate, Features, Predict, Sweep, Train};
     let (agreement, is_label) = (&setup.job.agreement, setup.role() == Role::Label);
     let is = |commands: &[Command]| setup.role() != Role::Arbiter && commands.contains(&setup.command);
     let (trains, is_boost) = (is(&[Train, Demo]), agreement.model.kind() == ModelKind::Boost);
     let is_woe = agreement.prepare.encode == Encode::Woe;
+    let has_fallback = is_label && trains && !is_boost && agreement.score.fallback.is_some();
     let files = [
         ("run.json", true),
         ("report.html", setup.command.has_report()),
@@ -65,6 +66,9 @@ fn expected_files(setup: &Setup) -> Vec<&'static str> {
         (if is_boost { "importance.csv" } else { "coefficients.csv" }, trains),
         ("scorecard.csv", trains && is_woe && !is_boost),
         ("scores.csv", is_label && (trains || is(&[Predict]))),
+        ("cutoffs.csv", is_label && (trains || is(&[Evaluate]))),
+        ("fallback_coefficients.csv", has_fallback),
+        ("fallback_scorecard.csv", has_fallback && is_woe),
         ("drift.csv", is(&[Drift])),
         ("drift_bins.csv", is(&[Drift])),
         ("sweep.csv", is_label && is(&[Sweep, Demo])),

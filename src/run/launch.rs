@@ -147,6 +147,7 @@ fn conclude(
         seconds: Seconds { total, compute: (total - crypto - network).max(0.0), crypto, network },
         stages: context.stages().into(),
         metrics: results.metrics,
+        partners: results.partners,
         bands: results.bands,
         training: results.training,
         expected_bytes: results.expected_bytes,
@@ -160,7 +161,7 @@ fn conclude(
     };
     folder.stage_json("run.json", &outcome)?;
     if setup.command.has_report() {
-        let page = report::page(&outcome, &results.sections);
+        let page = report::page(&outcome, &results.sections, &setup.job.agreement.settings());
         folder.stage("report.html", |out| out.write_all(page.as_bytes()))?;
         folder.supersede_all(report::CHART_PREFIX);
         for (name, drawing) in report::chart_files(&page) {

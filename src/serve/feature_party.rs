@@ -82,7 +82,7 @@ impl FeatureScorer {
         table::with_batch(&self.model.predictor, &values, |batch| {
             scorer.feature_party(context, batch, rounding)
         })?;
-        let is_doubtful = |row: &Vec<_>| !table::warning(&self.model.predictor, row).is_empty();
+        let is_doubtful = |row: &Vec<_>| !table::warning(&self.model.predictor.schema, row).is_empty();
         doubts::send(&mut context.link, &values.iter().map(is_doubtful).collect::<Vec<_>>())
     }
 }

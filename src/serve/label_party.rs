@@ -4,11 +4,11 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use verfed_core::Result;
-
+use verfed_data::fallback::Fallback;
+use verfed_data::scored::Scored;
 use verfed_data::table::Value;
 use verfed_net::Link;
 use verfed_protocols::context::Context;
-
 use verfed_protocols::scoring::lookup::{self, IdStatus, Lookup, MAX_IDS, TableState};
 use verfed_protocols::scoring::{JointScorer, doubts};
 
@@ -29,8 +29,8 @@ pub struct LabelScorer {
     pub model: ServedModel,
     pub table: SharedTable,
     pub reader: QueryReader,
-    /// The name of each of a scorecard's reasons.
-    pub reasons: Vec<String>,
+    /// The model for an id that a partner lacks, if the job asks for one.
+    pub fallback: Option<Fallback>,
     pub queue: RequestQueue,
     pub liveness: Liveness,
     pub scored: usize,
@@ -99,11 +99,17 @@ impl LabelScorer {
             if !self.partners_have_tables() {
                 return Ok(Err(Refusal::no_table("a partner")));
             }
-            let known = rows.iter().zip(&statuses).filter(|(_, status)| **status == IdStatus::Known);
-            let known: Vec<_> = known.map(|(row, _)| row.1.clone()).collect();
-            let mut scores = self.score(context, scorer, &known)?.into_iter();
-            answers.extend(statuses.into_iter().map(|status| {
-                check_status(status).map(|()| scores.next().expect("each known id has a score"))
+            let with = |wanted| {
+                let rows = rows.iter().zip(&statuses).filter(|(_, status)| **status == wanted);
+                rows.map(|(row, _)| row.1.clone()).collect::<Vec<_>>()
+            };
+            let mut joint = self.score(context, scorer, &with(IdStatus::Known))?.into_iter();
+            let mut alone = self.score_alone(&context.name(), scorer, &with(IdStatus::Unknown))?.into_iter();
+            answers.extend(statuses.into_iter().map(|status| match status {
+                IdStatus::Unknown if self.fallback.is_some() => {
+                    Ok(alone.next().expect("the fallback scores each unknown id"))
+                }
+                _ => check_status(status).map(|()| joint.next().expect("each known id has a score")),
             }));
         }
         let mut answers = answers.into_iter();
@@ -134,26 +140,47 @@ impl LabelScorer {
             return Ok(Vec::new());
         }
 
-        let (probabilities, row_points) =
+        let scored =
             table::with_batch(&self.model.predictor, rows, |batch| scorer.label_party(context, batch))?;
         let mut warnings: Vec<_> =
-            rows.iter().map(|row| table::warning(&self.model.predictor, row)).collect();
+            rows.iter().map(|row| table::warning(&self.model.predictor.schema, row)).collect();
         doubts::receive(&mut context.link, &mut warnings)?;
         self.scored += rows.len();
 
-        let score = |(place, (probability, warning))| {
-            let own = row_points.as_ref().and_then(|row_points| row_points.get::<usize>(place));
-            let reasons =
-                own.map(|own| own.reasons.iter().map(|&reason| self.reasons[reason].clone()).collect());
-            Score {
-                probability: (!scorer.is_bands_only()).then_some(probability),
-                band: self.model.bands.as_ref().map(|bands| bands.of(probability)),
-                points: own.map(|own| own.points),
-                reasons,
-                warning,
-            }
+        Ok(self.replies(scorer, &scored, warnings, "joint"))
+    }
+
+    /// Scores rows with the fallback, if there is one.
+    fn score_alone(&mut self, party: &str, scorer: &JointScorer, rows: &[Vec<Value>]) -> Result<Vec<Score>> {
+        let Some(fallback) = self.fallback.as_ref().filter(|_| !rows.is_empty()) else {
+            return Ok(Vec::new());
         };
-        Ok(probabilities.into_iter().zip(warnings).enumerate().map(score).collect())
+        let rows: Vec<_> = rows.iter().map(|row| &row[self.model.predictor.schema.len()..]).collect();
+        let columns = table::columns(fallback.inputs(), &rows);
+        let scored = fallback.score(party, &Vec::from_iter(&columns), &Vec::from_iter(0..rows.len()))?;
+        let warnings = rows.iter().map(|row| table::warning(fallback.inputs(), row)).collect();
+        self.scored += rows.len();
+        Ok(self.replies(scorer, &scored, warnings, "alone"))
+    }
+
+    /// Writes the replies of one model. Both give only bands if the joint one does.
+    fn replies(
+        &self,
+        scorer: &JointScorer,
+        scored: &Scored,
+        warnings: Vec<String>,
+        model: &'static str,
+    ) -> Vec<Score> {
+        let is_shown = !scorer.is_bands_only();
+        let reply = |(place, warning): (usize, String)| Score {
+            probability: is_shown.then_some(scored.probabilities[place]),
+            band: self.model.bands.as_ref().map(|bands| bands.of(scored.probabilities[place])),
+            points: scored.points.as_ref().filter(|_| is_shown).map(|points| points[place]),
+            reasons: scored.reasons_of(place).filter(|_| is_shown).map(|reasons| reasons.cloned().collect()),
+            model: self.fallback.as_ref().map(|_| model),
+            warning,
+        };
+        warnings.into_iter().enumerate().map(reply).collect()
     }
 }
 

@@ -1,10 +1,10 @@
 //! Turning a client's query into a row of the label party's values.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use verfed_core::format::{count, quoted, suggestion};
 use verfed_crypto::Id;
+use verfed_data::fallback::Fallback;
 use verfed_data::model::Predictor;
 use verfed_data::table::{Column, Decimal, ParseOptions, Schema, SkipReason, Value, truth};
 use verfed_protocols::align::AlignSettings;
@@ -20,7 +20,8 @@ pub type Row = (Id, Vec<Value>);
 
 /// A reader of queries, which follows the rules that the party's file is read by.
 pub struct QueryReader {
-    predictor: Arc<Predictor>,
+    /// The joint model's inputs, and then the fallback's.
+    inputs: Vec<Schema>,
     missing: Vec<String>,
     decimal: Option<Decimal>,
     align: AlignSettings,
@@ -30,16 +31,21 @@ pub struct QueryReader {
 }
 
 impl QueryReader {
-    pub fn new(predictor: &Arc<Predictor>, table: &TableSettings, align: &AlignSettings) -> Self {
+    pub fn new(
+        predictor: &Predictor,
+        fallback: Option<&Fallback>,
+        table: &TableSettings,
+        align: &AlignSettings,
+    ) -> Self {
         let crossed = predictor.part.crosses().iter().map(|term| &term.factor.name);
         let crossed = crossed.map(|name| {
             (name.clone(), "is crossed with a partner's column, which two of its values would give away")
         });
         let is_protected =
             |name: &&String| table.embeddings.keys().any(|list| name.starts_with(&format!("{list}[")));
-        let protected = predictor.inputs().map(|input| &input.name).filter(is_protected);
+        let inputs = [&predictor.schema[..], fallback.map_or(&[], Fallback::inputs)].concat();
+        let protected = inputs.iter().map(|input| &input.name).filter(is_protected);
         Self {
-            predictor: predictor.clone(),
             missing: table.missing.clone(),
             decimal: table.decimal,
             align: align.clone(),
@@ -47,6 +53,7 @@ impl QueryReader {
             fixed: crossed
                 .chain(protected.map(|name| (name.clone(), "is clipped under `embeddings`")))
                 .collect(),
+            inputs,
         }
     }
 
@@ -99,7 +106,7 @@ impl QueryReader {
                 stored.map(|row| column.values.get(row)).ok_or_else(|| unusable(&column.name, NO_STORED_ROW))
             }
         };
-        Ok((id, self.predictor.schema.iter().zip(&table.columns).map(value).collect::<Result<_, _>>()?))
+        Ok((id, self.inputs.iter().zip(&table.columns).map(value).collect::<Result<_, _>>()?))
     }
 }
 

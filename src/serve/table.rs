@@ -4,9 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use verfed_crypto::Id;
-use verfed_data::encoding::Feature;
 use verfed_data::model::Predictor;
-use verfed_data::table::{Column, Condition, Ids, SkipReason, Value};
+use verfed_data::table::{Column, Condition, Ids, Schema, SkipReason, Value};
 use verfed_protocols::scoring::Batch;
 use verfed_protocols::scoring::lookup::TableState;
 
@@ -20,7 +19,7 @@ pub struct ServedTable {
     /// The number of rows that have consent and meet `require`.
     pub scorable_rows: usize,
     pub ids: Ids,
-    /// The values of the model's inputs.
+    /// The values of the model's inputs, and then of the fallback's.
     pub columns: Vec<Column>,
     /// The names of all the file's columns.
     pub names: BTreeSet<String>,
@@ -38,7 +37,8 @@ pub struct SharedTable(Arc<Mutex<Snapshot>>);
 type Snapshot = (TableState, Option<Arc<ServedTable>>);
 
 impl ServedTable {
-    pub fn new(ScoringData { input, columns }: ScoringData, settings: &TableSettings) -> Self {
+    pub fn new(ScoringData { input, mut columns, fallback }: ScoringData, settings: &TableSettings) -> Self {
+        columns.extend(fallback.into_iter().flat_map(|(_, columns)| columns));
         let own_name = |name: &String| Some(input.table.names()[input.table.position(name)?].clone());
         let withheld = input.skipped.iter().enumerate().filter_map(|(row, reason)| match reason {
             Some(reason @ (SkipReason::NoConsent | SkipReason::Ineligible)) => Some((row, Err(*reason))),
@@ -95,15 +95,20 @@ impl SharedTable {
 
 /// Runs `score` on rows of values, as a batch of the predictor's inputs.
 pub fn with_batch<T>(predictor: &Predictor, rows: &[Vec<Value>], score: impl FnOnce(Batch) -> T) -> T {
-    let column = |(index, input): (usize, &Feature)| {
-        Column::of(&input.name, input.bins.kind(), rows.iter().map(|row| row[index].clone()))
-    };
-    let columns: Vec<_> = predictor.inputs().enumerate().map(column).collect();
+    let columns = columns(&predictor.schema, rows);
     score(Batch { predictor, columns: &Vec::from_iter(&columns), rows: &Vec::from_iter(0..rows.len()) })
 }
 
+/// Collects the first values of some rows as columns with these schemas.
+pub fn columns(schemas: &[Schema], rows: &[impl AsRef<[Value]>]) -> Vec<Column> {
+    let column = |(index, schema): (usize, &Schema)| {
+        Column::of(&schema.name, schema.kind(), rows.iter().map(|row| row.as_ref()[index].clone()))
+    };
+    schemas.iter().enumerate().map(column).collect()
+}
+
 /// Returns the first doubt about a row of values, or an empty text.
-pub fn warning(predictor: &Predictor, row: &[Value]) -> String {
-    let mut values = predictor.schema.iter().zip(row);
+pub fn warning(schemas: &[Schema], row: &[Value]) -> String {
+    let mut values = schemas.iter().zip(row);
     values.find_map(|(schema, value)| Some(schema.doubt(value)?.about(&schema.name))).unwrap_or_default()
 }

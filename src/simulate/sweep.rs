@@ -159,7 +159,7 @@ impl Points {
                              `test_column`"
                         );
                     }
-                    Ok((split.test, scores.map(|scores| scores.probabilities).unwrap_or_default()))
+                    Ok((split.test, scores.map(|scores| scores.joint.probabilities).unwrap_or_default()))
                 };
                 let scores = match (0..self.repeats).map(draw).collect::<Result<_>>() {
                     Err(error) if error.ends_only_the_fit() => Err(error.to_string()),

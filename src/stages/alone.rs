@@ -1,6 +1,6 @@
-//! The label party's model without its partners, which shows what they are worth.
+//! The label party's models without its partners: the one that shows what they are worth, and the fallback.
 //!
-//! It follows the job's recipe on all of that party's own columns, and on every labelled row that is not
+//! Each follows the job's recipe on all of that party's own columns, and on every labelled row that is not
 //! held out, common or not. Nothing that a partner's columns caused, such as a drop for correlation, applies.
 
 use rayon::prelude::*;
@@ -8,37 +8,74 @@ use verfed_core::Result;
 use verfed_crypto::Secret;
 use verfed_data::bins::{self, BinCounts, ColumnRules};
 use verfed_data::encoding::{Encode, Feature};
-use verfed_data::model::Predictor;
+use verfed_data::fallback::Fallback;
+use verfed_data::model::{Linear, Part, Predictor};
 use verfed_data::table::Column;
 use verfed_data::target::Target;
 
-use super::read::TrainingData;
+use super::read::{Candidate, TrainingData};
 use super::{encode, fit};
 use crate::job::Agreement;
 
-/// Fits the label party's own model on `rows`. `target` has the true label of every row that takes part, and
-/// `secret` is the source of samples.
-pub(super) fn fit(
-    data: &TrainingData,
-    agreement: &Agreement,
-    rows: &[usize],
-    target: &Target,
-    secret: &Secret,
-) -> Result<Predictor> {
-    let target = &target.pick(rows);
-    let with_iv = |(column, rules): (&Column, &ColumnRules)| {
-        let (feature, iv) = feature(agreement, column, rules, rows, target.classes())?;
-        Some((feature, if rules.keep { f64::INFINITY } else { iv }))
-    };
-    let mut ranked: Vec<_> = data.candidates.par_iter().zip(&data.rules).filter_map(with_iv).collect();
-    ranked.retain(|&(_, iv)| iv >= agreement.select.min_iv.unwrap_or(0.0));
-    if let Some(top) = agreement.select.top {
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        ranked.truncate(top.max(ranked.partition_point(|(_, iv)| iv.is_infinite())));
+/// The label party's rows to train on, and their true labels.
+pub(super) struct OwnRows<'a> {
+    pub data: &'a TrainingData,
+    pub agreement: &'a Agreement,
+    pub rows: &'a [usize],
+    pub target: Target,
+    /// The source of samples.
+    pub secret: Secret,
+}
+
+impl OwnRows<'_> {
+    /// Fits the model that the joint one is compared with.
+    pub fn alone(&self) -> Result<Predictor> {
+        self.fit(&self.selected())
     }
-    let features: Vec<_> = ranked.into_iter().map(|(feature, _)| feature).collect();
-    let part = fit::alone(data, agreement, &features, rows, target, secret)?;
-    Ok(data.predictor(features, None, part, rows))
+
+    /// Fits the model for the rows that a partner lacks. It scores people, so as a scorecard it keeps the rule on signs.
+    pub fn fallback(&self, is_matched: &[bool]) -> Result<Fallback> {
+        let ((column, schema), rules) = (Fallback::matched_column(is_matched), ColumnRules::default());
+        let (matched, mut inputs) =
+            (Candidate { column: &column, rules: &rules, schema: &schema }, self.selected());
+        let feature = feature(self.agreement, &column, &rules, self.rows, self.target.classes());
+        inputs.extend(feature.map(|(feature, _)| (feature, matched)));
+        loop {
+            let (predictor, before) = (self.fit(&inputs)?, inputs.len());
+            if let Part::Logistic(Linear { weights, scorecard: Some(_), .. }) = &predictor.part {
+                let mut weights = weights.iter();
+                inputs.retain(|(_, input)| weights.next() >= Some(&0.0) || input.rules.keep);
+            }
+            if inputs.len() == before {
+                return Ok(Fallback { predictor });
+            }
+        }
+    }
+
+    /// Encodes the columns, and applies `min_iv` and `top` among them.
+    fn selected(&self) -> Vec<(Feature, Candidate<'_>)> {
+        let Self { data, agreement, rows, target, .. } = self;
+        let with_iv = |place| {
+            let input @ Candidate { column, rules, .. } = data.candidate(place);
+            let (feature, iv) = feature(agreement, column, rules, rows, target.classes())?;
+            Some(((feature, input), if rules.keep { f64::INFINITY } else { iv }))
+        };
+        let mut ranked: Vec<_> = (0..data.candidates.len()).into_par_iter().filter_map(with_iv).collect();
+        ranked.retain(|&(_, iv)| iv >= agreement.select.min_iv.unwrap_or(0.0));
+        if let Some(top) = agreement.select.top {
+            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+            ranked.truncate(top.max(ranked.partition_point(|(_, iv)| iv.is_infinite())));
+        }
+        ranked.into_iter().map(|(input, _)| input).collect()
+    }
+
+    fn fit(&self, inputs: &[(Feature, Candidate)]) -> Result<Predictor> {
+        let (features, inputs): (Vec<_>, Vec<_>) = inputs.iter().cloned().unzip();
+        let part = fit::alone(self.agreement, (&features, &inputs), self.rows, &self.target, &self.secret)?;
+        let schema =
+            inputs.iter().map(|input| input.schema.trained_on(&input.column.values, self.rows)).collect();
+        Ok(Predictor { schema, features, calibration: None, part })
+    }
 }
 
 /// Returns a column's feature and its information value, which is zero unless the job needs bins.

@@ -22,6 +22,8 @@ pub mod score;
 pub mod select;
 pub mod split;
 mod training_rows;
+pub mod windows;
+pub mod worth;
 
 pub use fit::NoiseAccount;
 pub use fitted_model::{FittedModel, fit_model};

@@ -24,6 +24,8 @@ pub struct Plan {
     /// Whether the label party tells each partner the IV of its columns.
     pub shares_iv: bool,
     pub max_scored_rows: Option<usize>,
+    /// The passes of this run's earlier fits, which the guard on sums counts too.
+    pub earlier_passes: usize,
     /// The source of this party's flips, split and samples.
     pub secret: Secret,
 }

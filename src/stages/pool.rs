@@ -38,7 +38,7 @@ fn at_label_party<'a>(
     labels: &Labels,
     plan: &Plan,
 ) -> Result<Selected<'a>> {
-    let is_counted = |row: usize| data.test_marks.as_ref().is_none_or(|marks| !marks[row]);
+    let is_counted = |row: usize| data.validation.marks.as_ref().is_none_or(|marks| !marks[row]);
     let places: Vec<_> = (0..common.len()).filter(|&place| is_counted(common[place])).collect();
     let (mut analysis, guard, shares_iv) = context.stage("bins", |context| {
         let class = |class| places.iter().filter(|&&place| labels.classes()[place] == class).count() as i64;

@@ -1,14 +1,12 @@
 //! The `score` stage. Only the label party gets the scores.
 
 use verfed_core::format::count;
-use verfed_core::{Result, Role, Roster, refuse};
+use verfed_core::{Result, Role, refuse};
 use verfed_data::bands::Bands;
 use verfed_data::model::Predictor;
-use verfed_data::scorecard::RowPoints;
+use verfed_data::scored::Scored;
 use verfed_data::target::pick;
 use verfed_protocols::context::Context;
-
-use verfed_protocols::disclosure::summed_partners;
 use verfed_protocols::scoring::{Batch, JointScorer, Rounding, doubts};
 
 use super::align::NOTHING_IN_COMMON;
@@ -21,16 +19,19 @@ const LONG_FILE: usize = 100;
 
 /// The scores of some rows, at the label party.
 pub struct Scores {
-    /// Each row's probability or, if `is_bands_only`, the midpoint of its band.
-    pub probabilities: Vec<f64>,
+    /// The joint model's. If `is_bands_only`, a row's probability is the midpoint of its band.
+    pub joint: Scored,
     pub bands: Option<Bands>,
     pub is_bands_only: bool,
-    /// Each row's points and reasons, under a scorecard.
-    pub row_points: Option<Vec<RowPoints>>,
-    /// The name of each reason that a row can have.
-    pub reasons: Vec<String>,
     /// The doubt about each row of a later file, or an empty text.
-    pub warnings: Option<Vec<String>>,
+    pub warnings: Vec<String>,
+}
+
+/// The fallback's scores of the rows that a partner lacks.
+pub struct Unmatched {
+    pub rows: Vec<usize>,
+    pub scored: Scored,
+    pub warnings: Vec<String>,
 }
 
 /// Scores a batch of `input`'s rows jointly.
@@ -40,14 +41,11 @@ pub fn run(context: &mut Context, batch: Batch, input: &Input, plan: &Plan) -> R
         let mut scorer =
             JointScorer::start(context, plan.agreement.model.cipher(), batch.predictor, bands, terms)?;
         if context.role() == Role::Label {
-            let (probabilities, row_points) = scorer.label_party(context, batch)?;
             return Ok(Some(Scores {
-                probabilities,
+                joint: scorer.label_party(context, batch)?,
                 bands: bands.cloned(),
                 is_bands_only: scorer.is_bands_only(),
-                row_points,
-                reasons: reasons(context.link.roster(), batch.predictor),
-                warnings: None,
+                warnings: Vec::new(),
             }));
         }
         let rounding =
@@ -68,7 +66,7 @@ pub fn later_rows(
     limits::check_scored_rows(plan.max_scored_rows, common.len())?;
     let scores =
         run(context, Batch { predictor, columns: &data.columns(), rows: common }, &data.input, plan)?;
-    let mut warnings = data.warnings(predictor, common, &mut context.progress);
+    let mut warnings = data.warnings(&predictor.schema, &data.columns, common, &mut context.progress);
     let Some(scores) = scores else {
         doubts::send(
             &mut context.link,
@@ -89,20 +87,28 @@ pub fn later_rows(
         _ if common.is_empty() && data.input.table.rows() >= LONG_FILE => refuse!("{NOTHING_IN_COMMON}"),
         _ if common.is_empty() => context.progress.warn(NOTHING_IN_COMMON),
         0 => {}
+        unknown if data.fallback.is_some() => context
+            .progress
+            .note(format!("{} left to the fallback: a partner lacks the id", count(unknown, "row"))),
         unknown => {
             context.progress.warn(format!("{} not scored: a partner lacks the id", count(unknown, "row")))
         }
     }
-    Ok(Some(Scores { warnings: Some(warnings), ..scores }))
+    Ok(Some(Scores { warnings, ..scores }))
 }
 
-/// Names each of a scorecard's reasons: the label party's features, and then its partners together.
-pub fn reasons(roster: &Roster, predictor: &Predictor) -> Vec<String> {
-    let party = roster.name(roster.label_party());
-    predictor
-        .features
-        .iter()
-        .map(|feature| format!("{party}.{}", feature.name))
-        .chain([summed_partners(roster)])
-        .collect()
+/// Scores the rows of a later file that are not common, if there is a fallback.
+pub fn unmatched_rows(
+    context: &mut Context,
+    data: &ScoringData,
+    common: &[usize],
+) -> Result<Option<Unmatched>> {
+    let Some((fallback, columns)) = &data.fallback else { return Ok(None) };
+    let rows = data.input.rows_besides(common);
+    let scored = fallback.score(&context.name(), &Vec::from_iter(columns), &rows)?;
+    Ok(Some(Unmatched {
+        warnings: data.warnings(fallback.inputs(), columns, &rows, &mut context.progress),
+        rows,
+        scored,
+    }))
 }

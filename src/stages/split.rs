@@ -10,7 +10,7 @@ use verfed_protocols::holdout;
 use verfed_protocols::labels::{Holder, Labels, TrueLabels};
 
 use super::plan::Plan;
-use super::read::TrainingData;
+use super::read::{TrainingData, Validation};
 use crate::outcome::Rows;
 use crate::policy::sum_guard::SumGuard;
 
@@ -63,6 +63,7 @@ impl Split {
     /// Creates the guard on the sums over these training rows.
     pub fn sum_guard(&self, plan: &Plan) -> SumGuard {
         SumGuard::new(plan.guard.clone(), plan.disclosures.clone(), self.train.len(), self.labels())
+            .after_passes(plan.earlier_passes)
     }
 
     pub fn sizes(&self, data: &TrainingData) -> Rows {
@@ -89,14 +90,17 @@ fn draw(
     plan: &Plan,
     secret: &Secret,
 ) -> Result<Vec<bool>> {
-    let held_out = match &data.test_marks {
-        Some(marks) => pick(marks, common),
-        None => holdout::stratified(
-            &pick(&data.input.id_list(), common),
-            labels,
-            plan.agreement.split.test,
-            secret,
-        ),
+    let held_out = match &data.validation {
+        Validation { marks: Some(marks), .. } => pick(marks, common),
+        validation => {
+            let draw = if validation.groups.is_some() { holdout::by_group } else { holdout::stratified };
+            draw(
+                &pick(&validation.units(data.input.id_list()), common),
+                labels,
+                plan.agreement.split.test,
+                secret,
+            )
+        }
     };
     let trains =
         |class| labels.classes().iter().zip(&held_out).any(|(&label, &held)| label == class && !held);
@@ -104,7 +108,10 @@ fn draw(
         [true, has_positives] if has_positives || labels.are_withheld() => {
             holdout::announce(link, &held_out).map(|()| held_out)
         }
-        [false, false] => refuse!("`test_column` holds out every common row, so none is left to train on"),
+        [false, false] => refuse!(
+            "`{}` holds out every common row, so none is left to train on",
+            if data.validation.dates.is_some() { "test_from" } else { "test_column" }
+        ),
         _ => refuse!(
             "of {}, those to train on all have the same label; a model needs both",
             count(common.len(), "common row")

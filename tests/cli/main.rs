@@ -33,5 +33,7 @@ mod resuming;
 mod sealed_trees;
 mod serving;
 mod synthetic;
+mod transactions;
 mod trees;
+mod validation;
 mod workspace;

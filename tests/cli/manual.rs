@@ -3,7 +3,7 @@
 use crate::workspace::{DATA, Workspace, number};
 
 /// Writes each block of a page that starts with a file's name in a comment, and runs each command.
-fn follow(workspace: &Workspace, page: &str) {
+pub fn follow(workspace: &Workspace, page: &str) {
     for block in page.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
             ("toml", text) => workspace.write(&text.lines().next().unwrap()[2..], text),

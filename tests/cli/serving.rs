@@ -344,3 +344,30 @@ fn a_request_is_read_as_the_training_file_was() {
         "`region` has a level that the model does not know"
     );
 }
+
+#[test]
+fn the_fallback_and_named_reasons_are_those_of_predict() {
+    let workspace = synthetic(900);
+    let shop = workspace.read("shop.csv");
+    workspace.write("shop.csv", &shop[..shop.find("\n600,").unwrap()]);
+    workspace.set(
+        "score.fallback = 'alone'\nshop.share_names = true\nshop.share_bins = true\nselect.min_iv = 0.15",
+    );
+    workspace.succeed("train job.toml --simulate --force");
+    workspace.succeed("predict job.toml --simulate --model out/train").saying("(`share_reasons`)");
+    let rows = workspace.rows("out/predict/bank/scores.csv");
+    let service =
+        workspace.start(&format!("{SERVE} --simulate --listen 127.0.0.1:0")).until("ready to score");
+    let client = Client::of(&service);
+    for (row, reply) in rows.iter().zip(client.batch(rows.iter().map(|row| &*row["id"]))) {
+        assert_eq!(reply["model"], if number(row, "id") < 600.0 { "joint" } else { "alone" });
+        assert_eq!(reply["probability"], number(row, "probability"));
+        assert_eq!(reply["reasons"][0].as_str().unwrap_or_default(), row["reason_1"]);
+    }
+    assert!(rows.iter().any(|row| row["reason_1"] == "shop.u"));
+    let stranger = client.post("/v1/score", json!({ "id": "new", "features": { "a": 3, "b": 0, "c": 0 } }));
+    assert_eq!(
+        (stranger.0, &stranger.1["model"], &stranger.1["reasons"][0]),
+        (200, &json!("alone"), &json!("bank.a"))
+    );
+}

@@ -27,6 +27,8 @@ pub struct Roster {
     arbiter_takes_part: bool,
     /// The one of several label parties that takes part in a step between two.
     sole_label_party: Option<PartyId>,
+    /// The feature party that takes no part in a step.
+    absent: Option<PartyId>,
 }
 
 impl PartyId {
@@ -54,7 +56,7 @@ impl Roster {
                 refuse!("two parties are called {}", quoted(name));
             }
         }
-        let roster = Self { parties, arbiter_takes_part: true, sole_label_party: None };
+        let roster = Self { parties, arbiter_takes_part: true, sole_label_party: None, absent: None };
         match roster.label_parties().len() {
             0 => refuse!("one party must have role = \"label\""),
             labels if labels > 1 && roster.parties.len() > labels + 1 => {
@@ -145,6 +147,11 @@ impl Roster {
         Self { sole_label_party: Some(party), ..self.clone() }
     }
 
+    /// Leaves one of several feature parties out.
+    pub fn without(&self, party: PartyId) -> Self {
+        Self { absent: Some(party), ..self.clone() }
+    }
+
     /// Lists the parties that `party` connects to, in a star around the coordinator.
     pub fn peers_of(&self, party: PartyId) -> Vec<PartyId> {
         match self.role(party) {
@@ -158,7 +165,9 @@ impl Roster {
 
     fn with_role(&self, role: Role) -> impl Iterator<Item = PartyId> {
         let sole = self.sole_label_party.filter(|_| role == Role::Label);
-        self.ids().filter(move |&party| self.role(party) == role && sole.is_none_or(|sole| sole == party))
+        self.ids()
+            .filter(|&party| Some(party) != self.absent)
+            .filter(move |&party| self.role(party) == role && sole.is_none_or(|sole| sole == party))
     }
 }
 

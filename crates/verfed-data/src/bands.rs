@@ -10,6 +10,16 @@ const MAX_CUTS: usize = 20;
 #[serde(default, deny_unknown_fields)]
 pub struct ScoreSettings {
     pub bands: Option<Bands>,
+    pub fallback: Option<FallbackKind>,
+    /// Whether training fits the model again without each partner.
+    pub partner_worth: bool,
+}
+
+/// The model that scores a row which a partner lacks, as `fallback` names it.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FallbackKind {
+    Alone,
 }
 
 /// Cuts in probability, in rising order.

@@ -10,6 +10,8 @@ pub struct Metrics {
     pub auc: f64,
     /// The largest gap between the two classes' distributions of scores.
     pub ks: f64,
+    /// The mean precision at each positive row, which is the area under the curve of precision against recall.
+    pub average_precision: f64,
     pub log_loss: f64,
     pub brier: f64,
     /// The share of rows on the right side of probability one half.
@@ -21,6 +23,7 @@ impl Metrics {
     #[doc(hidden)]
     pub fn of(probabilities: &[f64], labels: &[bool]) -> Option<Self> {
         let curve = roc(probabilities, labels)?;
+        let steps = precision_and_recall(&curve, labels);
         let mean = |term: fn(f64) -> f64| {
             // The probability that each row's own class was given.
             let given = probabilities.iter().zip(labels).map(|(&p, &label)| if label { p } else { 1.0 - p });
@@ -33,10 +36,17 @@ impl Metrics {
                 .iter()
                 .map(|(false_rate, true_rate)| (true_rate - false_rate).abs())
                 .fold(0.0, f64::max),
+            average_precision: steps.windows(2).map(|w| (w[1].0 - w[0].0) * w[1].1).sum(),
             log_loss: mean(|p| -p.max(f64::EPSILON).ln()),
             brier: mean(|p| (1.0 - p).powi(2)),
             accuracy: right as f64 / labels.len() as f64,
         })
+    }
+
+    /// Blanks the metrics that need probabilities, for scores that only rank the rows.
+    #[doc(hidden)]
+    pub fn of_ranks(self) -> Self {
+        Self { log_loss: f64::NAN, brier: f64::NAN, accuracy: f64::NAN, ..self }
     }
 }
 
@@ -94,7 +104,15 @@ pub fn roc(scores: &[f64], labels: &[bool]) -> Option<Vec<(f64, f64)>> {
     Some(curve)
 }
 
-fn ranked(scores: &[f64], labels: &[bool]) -> Vec<(f64, bool)> {
+/// Converts the points of an ROC curve to the recall and the precision at each. The first has the second's precision.
+pub fn precision_and_recall(roc: &[(f64, f64)], labels: &[bool]) -> Vec<(f64, f64)> {
+    let rate = labels.iter().filter(|&&label| label).count() as f64 / labels.len() as f64;
+    let precision =
+        |(negatives, positives): (f64, f64)| positives * rate / (positives * rate + negatives * (1.0 - rate));
+    (0..roc.len()).map(|point| (roc[point].1, precision(roc[point.max(1)]))).collect()
+}
+
+pub(crate) fn ranked(scores: &[f64], labels: &[bool]) -> Vec<(f64, bool)> {
     let mut ranked: Vec<_> = scores.iter().copied().zip(labels.iter().copied()).collect();
     ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
     ranked
@@ -109,6 +127,7 @@ mod tests {
         let probabilities = [0.1, 0.4, 0.35, 0.8, 0.4, 0.7, 0.2];
         let labels = [false, false, true, true, true, false, false];
         let got = Metrics::of(&probabilities, &labels).unwrap();
+        assert!((got.average_precision - 0.7000000000).abs() < 1e-9);
         let expected = [0.7083333333, 0.5000000000, 0.6046512718, 0.2175000000, 0.5714285714];
         for (got, expected) in [got.auc, got.ks, got.log_loss, got.brier, got.accuracy].iter().zip(expected) {
             assert!((got - expected).abs() < 1e-9, "{got} {expected}");

@@ -7,10 +7,12 @@ use verfed_core::{Epsilon, Error, Result};
 
 use crate::bins::{BinCounts, Bins};
 use crate::embedding::EmbeddingPrivacy;
-use crate::encoding::{self, Feature, Scaling};
+use crate::encoding::{self, Feature};
+use crate::fallback::Fallback;
 use crate::forest::Forest;
 use crate::objective::{Objective, calibrated};
 use crate::scorecard::Scorecard;
+use crate::table::aggregate::Recipe;
 use crate::table::{Column, Schema};
 
 /// The coarsest default `score_step`, which moves a probability by at most 0.002.
@@ -31,6 +33,8 @@ pub struct Model {
     pub embeddings: BTreeMap<String, EmbeddingPrivacy>,
     /// Whether its noise is drawn for ids as they are spelt, as in format 1, and not for normalised ones.
     pub spelt_ids: bool,
+    /// How the party's transactions were aggregated, if they were.
+    pub aggregation: Option<Recipe>,
     pub predictor: Predictor,
     /// What later rows are compared with. Only the label party has it.
     pub reference: Option<Reference>,
@@ -104,6 +108,8 @@ pub struct InteractionTerm {
 pub struct Reference {
     /// The label party's model without its partners.
     pub alone: Option<Predictor>,
+    /// Its model for the people whom a partner lacks, if training made one.
+    pub fallback: Option<Fallback>,
     /// Deciles of the probabilities that training scored, and the rows in each.
     pub scores: Option<(Bins, Vec<usize>)>,
     /// The name and the counts of every party's features, if training counted them.
@@ -115,14 +121,16 @@ pub struct Reference {
 impl Model {
     /// Checks that a stored model is one that training could have made.
     pub fn is_sound(&self) -> bool {
-        let reference = self.reference.as_ref().is_none_or(|Reference { alone, scores, tallies, .. }| {
-            let deciles = |(bins, sizes): &(Bins, Vec<usize>)| {
-                matches!(bins, Bins::Ranges { .. }) && bins.is_sound() && bins.could_have(sizes)
-            };
-            alone.iter().all(|alone| alone.is_sound() && alone.part.crosses().is_empty())
-                && scores.iter().all(deciles)
-                && tallies.iter().all(|(_, counts)| counts.is_sound())
-        });
+        let reference =
+            self.reference.as_ref().is_none_or(|Reference { alone, fallback, scores, tallies, .. }| {
+                let deciles = |(bins, sizes): &(Bins, Vec<usize>)| {
+                    matches!(bins, Bins::Ranges { .. }) && bins.is_sound() && bins.could_have(sizes)
+                };
+                let mut own = alone.iter().chain(fallback.iter().map(|fallback| &fallback.predictor));
+                own.all(|own| own.is_sound() && own.part.crosses().is_empty())
+                    && scores.iter().all(deciles)
+                    && tallies.iter().all(|(_, counts)| counts.is_sound())
+            });
 
         let is_partner =
             |cross: &InteractionTerm| self.parties.iter().skip(1).any(|name| *name == cross.partner);
@@ -136,6 +144,7 @@ impl Model {
                         .all(|(turn, tree)| turn.partner < self.parties.len() - 1 && !tree.values.is_empty())
         });
         has_turns
+            && self.aggregation.iter().all(Recipe::is_sound)
             && self.predictor.is_sound()
             && self.predictor.part.crosses().iter().all(is_partner)
             && reference
@@ -238,18 +247,5 @@ impl Linear {
         let factors = factors.into_iter().flatten().chain(std::iter::repeat(1.0));
         let sums = encoding::weighted_sums(features, columns, &self.weights, rows);
         sums.into_iter().zip(factors).map(|(sum, factor)| sum * factor + self.intercept).collect()
-    }
-
-    /// Lists each encoded column's feature, level, scaling and weight.
-    pub fn coefficients<'a>(
-        &'a self,
-        features: &'a [Feature],
-    ) -> impl Iterator<Item = (&'a str, Option<String>, Scaling, f64)> {
-        let columns = features
-            .iter()
-            .flat_map(|feature| feature.columns().into_iter().map(move |column| (feature, column)));
-        columns
-            .zip(&self.weights)
-            .map(|((feature, (level, scaling)), &weight)| (feature.name.as_str(), level, scaling, weight))
     }
 }

@@ -10,9 +10,6 @@ use verfed_core::ranges;
 use crate::encoding::Feature;
 use crate::table::Column;
 
-/// The most reasons that are given for one row's points.
-pub const REASONS: usize = 4;
-
 /// The `[scorecard]` table: so many `points` at these `odds`, and `double` more for twice the odds.
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -34,13 +31,6 @@ pub struct Scorecard {
     pub base: i64,
     /// The points of each bin of each feature.
     pub points: Vec<Vec<i64>>,
-}
-
-/// One row's total points, and the reasons that they are not higher.
-pub struct RowPoints {
-    pub points: i64,
-    /// The features that cost the row most, worst first. The index one past the features is the partners.
-    pub reasons: Vec<usize>,
 }
 
 impl Scorecard {
@@ -67,34 +57,39 @@ impl Scorecard {
         Self { factor, base: base.round() as i64, points: features.iter().zip(weights).map(table).collect() }
     }
 
-    /// Computes each row's points and reasons, given the sum of the other parties' parts of its log odds.
+    /// Computes each row's points, given the sum of the other parties' parts of its log odds.
     pub fn row_points(
         &self,
         features: &[Feature],
         columns: &[&Column],
         rows: &[usize],
         others: &[f64],
-    ) -> Vec<RowPoints> {
-        let codes: Vec<_> = features
-            .iter()
-            .zip(columns)
-            .map(|(feature, column)| feature.bins.place(&column.values, rows))
-            .collect();
-        let row_points = |(row, others): (usize, &f64)| {
-            let own = self
-                .points
-                .iter()
-                .zip(&codes)
-                .map(|(points, codes)| codes[row].map_or(0, |bin| points[usize::from(bin)]));
-            let mut items: Vec<_> = own.chain([(-others * self.factor).round() as i64]).zip(0..).collect();
-            items.sort_unstable();
-            let reasons = items.iter().take(REASONS).filter(|item| item.0 < 0).map(|item| item.1).collect();
-            RowPoints {
-                points: items.iter().fold(self.base, |total, item| total.saturating_add(item.0)),
-                reasons,
+    ) -> Vec<i64> {
+        let mut totals: Vec<_> =
+            others.iter().map(|&part| self.base.saturating_add(self.points_of(part))).collect();
+        for (index, (feature, column)) in features.iter().zip(columns).enumerate() {
+            for (total, points) in totals.iter_mut().zip(self.feature_points(index, feature, column, rows)) {
+                *total = total.saturating_add(points);
             }
-        };
-        others.iter().enumerate().map(row_points).collect()
+        }
+        totals
+    }
+
+    /// Returns the points that the feature at this index gives each row.
+    pub fn feature_points(
+        &self,
+        index: usize,
+        feature: &Feature,
+        column: &Column,
+        rows: &[usize],
+    ) -> impl Iterator<Item = i64> {
+        let bins = feature.bins.place(&column.values, rows).into_iter();
+        bins.map(move |bin| bin.map_or(0, |bin| self.points[index][usize::from(bin)]))
+    }
+
+    /// Converts a part of the log odds to points.
+    pub fn points_of(&self, part: f64) -> i64 {
+        (-part * self.factor).round() as i64
     }
 
     /// Checks that a stored scorecard has a positive factor, and points for every bin of these features.

@@ -149,6 +149,20 @@ impl Context {
         parties.into_iter().map(turn).collect()
     }
 
+    /// Runs a step as if the job did not have one of its feature parties, and without a checkpoint. That party
+    /// gets `None`.
+    pub fn without<T>(&mut self, absent: PartyId, step: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let masks = self.masks.without(self.link.me(), absent);
+        (self.link.me() != absent).then(|| {
+            let everyone = self.link.replace_roster(self.link.roster().without(absent));
+            let kept = (std::mem::replace(&mut self.masks, masks), std::mem::take(&mut self.journal));
+            let result = step(self);
+            self.link.replace_roster(everyone);
+            (self.masks, self.journal) = kept;
+            result
+        })
+    }
+
     /// Returns the stages that have finished, in order.
     pub fn stages(&self) -> &[Stage] {
         &self.stages

@@ -71,6 +71,11 @@ impl Disclosure {
         Self { sums, ..self }
     }
 
+    /// Adds a clause to its sentence.
+    pub fn and(self, clause: &str) -> Self {
+        Self { predicate: format!("{}, {clause}", self.predicate), ..self }
+    }
+
     /// Returns the sentence that a run prints and records.
     pub fn statement(&self, roster: &Roster) -> String {
         format!("{} {}", self.learner.name(roster), self.predicate)

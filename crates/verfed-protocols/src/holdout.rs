@@ -10,6 +10,8 @@
 //! Other rows or other labels get a fresh draw. Under one ranking each class's cut-off would shift, and the
 //! rows that entered and those that left would be the two classes.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -56,6 +58,31 @@ pub fn stratified(ids: &[&str], labels: &Labels, share: f64, secret: &Secret) ->
         let wanted = ((share * rows.len() as f64).round() as usize).min(rows.len().saturating_sub(1));
         for &row in &rows[..wanted] {
             held_out[row] = true;
+        }
+    }
+    held_out
+}
+
+/// Holds out whole groups, given each row's: about `share` of the rows of the groups that have a positive, and of the
+/// others. One group of each kind always stays.
+pub fn by_group(groups: &[&str], labels: &Labels, share: f64, secret: &Secret) -> Vec<bool> {
+    let labels = labels.classes();
+    let secret =
+        secret.derive("split by group").derive(share.to_le_bytes()).derive(bytemuck::cast_slice(labels));
+    let (mut members, mut held_out) = (BTreeMap::<_, Vec<_>>::new(), vec![false; groups.len()]);
+    for (row, group) in groups.iter().enumerate() {
+        members.entry(secret.number(group.as_bytes())).or_default().push(row);
+    }
+    for class in [false, true] {
+        let kind = || members.values().filter(|rows| rows.iter().any(|&row| labels[row]) == class);
+        let mut wanted = share * kind().map(Vec::len).sum::<usize>() as f64;
+        for rows in kind().rev().skip(1) {
+            if rows.len() as f64 <= 2.0 * wanted {
+                wanted -= rows.len() as f64;
+                for &row in rows {
+                    held_out[row] = true;
+                }
+            }
         }
     }
     held_out

@@ -92,6 +92,15 @@ impl PairwiseMasks {
         Ok(Self { streams, common: Some(Prg::from_seed(&seed)) })
     }
 
+    /// Draws the streams for steps that leave one party out. Every party must call it, so that all keep in step.
+    pub(crate) fn without(&mut self, me: PartyId, absent: PartyId) -> Self {
+        let streams = self.streams.iter_mut().filter(|(other, _)| ![me, **other].contains(&absent));
+        Self {
+            streams: streams.map(|(&other, (sign, stream))| (other, (*sign, stream.fork()))).collect(),
+            common: self.common.as_mut().map(Prg::fork),
+        }
+    }
+
     /// Adds masks that cancel in the sum over all feature parties, modulo a small number.
     pub fn mask_modulo(&mut self, values: &mut [u64], modulus: u64) {
         for (sign, stream) in self.streams.values_mut() {

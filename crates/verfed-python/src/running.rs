@@ -29,6 +29,7 @@ pub struct Call {
     force: bool,
     count_only: bool,
     model: PathBuf,
+    other_model: Option<PathBuf>,
     grid: (Option<Vec<f64>>, Vec<f64>, usize),
     mechanism: Vec<String>,
     laplace_scale: Vec<f64>,
@@ -96,7 +97,10 @@ impl Call {
             ("features", _) => run.features(),
             ("train", _) => run.train(),
             ("predict", _) => run.predict(self.model),
-            ("evaluate", _) => run.evaluate(self.model),
+            ("evaluate", _) => match self.other_model {
+                Some(other) => run.compare(self.model, other),
+                None => run.evaluate(self.model),
+            },
             ("drift", _) => run.drift(self.model),
             ("audit", _) => run.audit_epsilon(&self.audit_epsilon).audit(self.known_rows),
             ("sweep", _) => {

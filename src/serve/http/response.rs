@@ -21,6 +21,9 @@ pub struct Score {
     pub points: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasons: Option<Vec<String>>,
+    /// Which model scored it, if the job has a fallback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<&'static str>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub warning: String,
 }

@@ -79,8 +79,8 @@ impl AuditLog {
                 if scenario.is_like(self.scenarios[0].0) && !split.test.is_empty() {
                     let (predictor, rows) = (&fitted.predictor, &view.common);
                     let batch = Batch { predictor, columns: &data.columns(predictor.inputs()), rows };
-                    view.probabilities =
-                        score::run(context, batch, &data.input, &plan)?.map(|scores| scores.probabilities);
+                    view.probabilities = score::run(context, batch, &data.input, &plan)?
+                        .map(|scores| scores.joint.probabilities);
                 }
                 views.push(view);
             }

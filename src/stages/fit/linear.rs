@@ -18,11 +18,12 @@ use verfed_protocols::widths::Widths;
 
 use super::noise;
 use super::problem::{Fit, Problem, warn_of_no_columns};
+use crate::job::Agreement;
 use crate::outcome::Training;
 use crate::policy::sum_guard::PassGuard;
 use crate::stages::checkpointer::FitInputs;
 use crate::stages::plan::{Plan, Purpose};
-use crate::stages::read::{self, Factor, TrainingData};
+use crate::stages::read::{self, Candidate, Factor, TrainingData};
 use crate::stages::select::Selected;
 use crate::stages::split::Split;
 
@@ -107,15 +108,18 @@ pub(super) fn joint<'a>(
 
 /// Fits a logistic model on the label party's features alone.
 pub(super) fn alone(
+    agreement: &Agreement,
     settings: &Settings,
-    data: &TrainingData,
-    features: &[Feature],
+    (features, inputs): (&[Feature], &[Candidate]),
     rows: &[usize],
     target: &Target,
 ) -> Result<Part> {
-    let fit =
-        linear::fit_alone(settings, &encoding::matrix(features, &data.columns(features), rows), target)?;
-    Ok(Part::Logistic(Linear { intercept: fit.intercept, weights: fit.weights, ..Linear::default() }))
+    let columns: Vec<_> = inputs.iter().map(|input| input.column).collect();
+    let linear::Fit { intercept, weights, .. } =
+        linear::fit_alone(settings, &encoding::matrix(features, &columns, rows), target)?;
+    let scorecard = (agreement.prepare.encode == Encode::Woe)
+        .then(|| Scorecard::new(&agreement.scorecard, features, &weights, Some(intercept), 0.0));
+    Ok(Part::Logistic(Linear { intercept, weights, scorecard, ..Linear::default() }))
 }
 
 /// This party's encoded columns over the training rows, and how many each party has.

@@ -16,7 +16,7 @@ use verfed_data::target::Target;
 use verfed_protocols::context::Context;
 use verfed_protocols::trees::{Task, fit_alone};
 
-use super::read::TrainingData;
+use super::read::Candidate;
 use super::select::Selected;
 use crate::job::{Agreement, ModelSettings};
 
@@ -31,17 +31,18 @@ pub fn joint<'a>(context: &mut Context, problem: Problem, selected: Selected<'a>
 /// Fits the same kind of model on the label party's features, from the true labels of these rows.
 /// `secret` is the source of its samples.
 pub fn alone(
-    data: &TrainingData,
     agreement: &Agreement,
-    features: &[Feature],
+    (features, inputs): (&[Feature], &[Candidate]),
     rows: &[usize],
     target: &Target,
     secret: &Secret,
 ) -> Result<Part> {
     match &agreement.model {
-        ModelSettings::Logistic(settings) => linear::alone(settings, data, features, rows, target),
+        ModelSettings::Logistic(settings) => {
+            linear::alone(agreement, settings, (features, inputs), rows, target)
+        }
         ModelSettings::Boost(settings) => {
-            let features = &trees::tree_features(data, &agreement.prepare, settings, features, rows);
+            let features = &trees::tree_features(&agreement.prepare, settings, (features, inputs), rows);
             let objective = agreement.model.objective(&PrivacySettings::default());
             let task = Task { settings, features, rows: rows.len(), secret };
             Ok(Part::Boost(fit_alone(task, target, objective)?))

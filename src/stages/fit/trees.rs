@@ -13,7 +13,7 @@ use verfed_protocols::widths::{MAX_WIDTH, Widths};
 use super::problem::{Fit, Problem, warn_of_no_columns};
 use crate::outcome::Training;
 use crate::stages::checkpointer::FitInputs;
-use crate::stages::read::TrainingData;
+use crate::stages::read::Candidate;
 use crate::stages::select::Selected;
 
 /// Grows the joint forest.
@@ -24,7 +24,10 @@ pub(super) fn joint<'a>(
     selected: Selected<'a>,
 ) -> Result<Fit<'a>> {
     let Problem { data, split, plan, .. } = problem;
-    let features = &tree_features(data, &plan.agreement.prepare, settings, &selected.features, &split.train);
+    let inputs: Vec<_> =
+        selected.features.iter().map(|feature| data.candidate(data.position(&feature.name))).collect();
+    let features =
+        &tree_features(&plan.agreement.prepare, settings, (&selected.features, &inputs), &split.train);
     if features.is_empty() {
         let name = context.name();
         warn_of_no_columns(&mut context.progress, &name);
@@ -74,18 +77,16 @@ pub(super) fn joint<'a>(
     })
 }
 
-/// Bins the features for trees, over these rows.
+/// Bins the features for trees, over these rows. `inputs` has each one's column.
 pub(super) fn tree_features(
-    data: &TrainingData,
     prepare: &PrepareSettings,
     settings: &Settings,
-    features: &[Feature],
+    (features, inputs): (&[Feature], &[Candidate]),
     rows: &[usize],
 ) -> Vec<TreeFeature> {
     let limit = prepare.level_limit(rows.len());
-    let binned = |feature: &Feature| {
-        let index = data.position(&feature.name);
-        TreeFeature::new(feature, &data.candidates[index], &data.rules[index], rows, settings.bins, limit)
+    let binned = |(feature, input): (&Feature, &Candidate)| {
+        TreeFeature::new(feature, input.column, input.rules, rows, settings.bins, limit)
     };
-    features.par_iter().map(binned).collect()
+    features.par_iter().zip(inputs).map(binned).collect()
 }

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use verfed_core::format::{quoted, suggestion};
 use verfed_core::{Error, Result, refuse};
 use verfed_data::bins::{ColumnRules, MAX_BINS, Method, Trend};
+use verfed_data::encoding::Encode;
 use verfed_data::model::ModelKind;
-use verfed_data::table::{Column, Content, Inferred, Table, Values};
+use verfed_data::table::{Column, Content, Excluded, Inferred, Table, Values, fits};
+use verfed_protocols::features::alias;
 
-use crate::job::{Agreement, ColumnSettings};
+use super::rows::TableSpec;
+use crate::job::{Agreement, ColumnSettings, Levels};
 
 /// The most special values of a column. More would not leave room for the pre-bins.
 const MAX_SPECIAL: usize = 100;
@@ -17,11 +20,21 @@ const MAX_SPECIAL: usize = 100;
 pub fn check_rules_are_used(agreement: &Agreement, columns: &[Column], rules: &[ColumnRules]) -> Result<()> {
     let has_bins = agreement.needs_bins() || agreement.model.kind() == ModelKind::Boost;
     let merges_by_trend = agreement.needs_bins() && agreement.bins.method == Method::Monotonic;
+    let is_standard =
+        agreement.model.kind() == ModelKind::Logistic && agreement.prepare.encode == Encode::Standard;
     let no_bins = "this model makes no bins; set encode = \"woe\"";
     for (column, rules) in columns.iter().zip(rules) {
         let (key, why) = match rules {
             ColumnRules { cuts: Some(_), .. } if !has_bins => ("cuts", no_bins),
             ColumnRules { groups: Some(_), .. } if !has_bins => ("groups", no_bins),
+            ColumnRules { fill: Some(_), .. } if !is_standard => (
+                "fill",
+                "bins and trees keep missing values apart; use a linear model under the standard encoding",
+            ),
+            ColumnRules { reference: Some(_), .. } if !is_standard => (
+                "reference",
+                "this model has no effect for each level; use a linear model under the standard encoding",
+            ),
             ColumnRules { trend: Trend::Auto, .. } => continue,
             ColumnRules { cuts: Some(_), .. } => ("trend", "its `cuts` fix its bins; remove those"),
             _ if !merges_by_trend => {
@@ -49,29 +62,42 @@ pub(super) fn resolve(
     candidates: &[Inferred],
     settings: &ColumnSettings,
 ) -> Result<Vec<ColumnRules>> {
-    let (special, cuts) =
-        (by_column(table, &settings.special, "`special`")?, by_column(table, &settings.cuts, "`cuts`")?);
-    let (groups, trend) =
-        (by_column(table, &settings.groups, "`groups`")?, by_column(table, &settings.trend, "`trend`")?);
+    let values: BTreeMap<_, _> =
+        candidates.iter().map(|Inferred { column, .. }| (&*column.name, &column.values)).collect();
+    let is_numeric = |name: &str| matches!(values.get(name), Some(Values::Numbers(_)));
+    let are_codes = |name: &str, codes: &Levels| {
+        !is_numeric(name) || codes.0.iter().all(|code| code.parse::<f64>().is_ok())
+    };
+    let special = by_column(table, &settings.special, "`special`", are_codes)?;
+    let cuts = by_column(table, &settings.cuts, "`cuts`", |name, _| is_numeric(name))?;
+    let groups = by_column(table, &settings.groups, "`groups`", |_, _| true)?;
+    let trend = by_column(table, &settings.trend, "`trend`", |name, _| is_numeric(name))?;
+    let fill = by_column(table, &settings.fill, "`fill`", |name, _| is_numeric(name))?;
+    let reference = by_column(table, &settings.reference, "`reference`", |name, _| !is_numeric(name))?;
     let keep = table.find_all(&settings.keep, "`keep`")?;
     let rules = |Inferred { schema, column: Column { name, values }, excluded }: &Inferred| {
         let (key, column) = (name.as_str(), quoted(name));
         let level = |text: &String| schema.level(text).unwrap_or(text).to_owned();
         let spelled = |levels: &[String]| levels.iter().map(level).collect::<Vec<_>>();
-        let mut grouped =
-            groups.get(key).into_iter().flat_map(|groups| groups.iter()).flat_map(|group| &group.0);
-        if let Some(unknown) = grouped.find(|text| schema.level(text).is_none()) {
-            let levels = if let Content::Levels(levels) = &schema.content { &levels.names[..] } else { &[] };
+        let grouped = groups.get(key).into_iter().flat_map(|groups| groups.iter()).flat_map(|group| &group.0);
+        let reference = reference.get(key).map(|levels| &levels.0[0]);
+        let mut named = grouped.map(|text| ("groups", text)).chain(reference.map(|text| ("reference", text)));
+        if let Some((key, unknown)) = named.find(|(_, text)| schema.level(text).is_none()) {
+            let Content::Levels(levels) = &schema.content else {
+                refuse!("{column} is numeric, so it has no `{key}` level; list it under `categorical`")
+            };
             refuse!(
-                "`groups` lists {}, which is no level of {column}; {}",
+                "`{key}` lists {}, which is no level of {column}; {}",
                 quoted(unknown),
-                suggestion(unknown, levels)
+                suggestion(unknown, &levels.names)
             );
         }
         let mut rules = ColumnRules {
             cuts: cuts.get(key).map(|cuts| cuts.0.clone()),
             groups: groups.get(key).map(|groups| groups.iter().map(|group| spelled(&group.0)).collect()),
             trend: trend.get(key).map_or_else(Default::default, |&&trend| trend),
+            fill: fill.get(key).map(|&&fill| fill),
+            reference: reference.map(level),
             keep: keep.iter().any(|&kept| table.names()[kept] == *name),
             ..ColumnRules::default()
         };
@@ -89,6 +115,9 @@ pub(super) fn resolve(
             _ if cuts.contains_key(key) || trend.contains_key(key) => {
                 refuse!("{column} is categorical, so it takes `groups`, not `cuts` or a `trend`")
             }
+            _ if fill.contains_key(key) => refuse!(
+                "{column} is categorical, so a missing value is a level of its own, and takes no `fill`"
+            ),
             _ => rules.special_levels = special.clone(),
         }
         let mut levels: Vec<_> = rules.groups.iter().flatten().flatten().chain(&special).collect();
@@ -105,11 +134,49 @@ pub(super) fn resolve(
     candidates.iter().map(rules).collect()
 }
 
-/// Keys the settings by the file's own spelling of each name.
+/// Excludes this party's columns that `select.drop` lists, by a name, a pattern or an alias.
+pub(super) fn drop_listed(
+    spec: &TableSpec,
+    party: &str,
+    candidates: &[Inferred],
+    rules: &mut [ColumnRules],
+) -> Result<()> {
+    let names: Vec<_> = candidates.iter().map(|candidate| &*candidate.column.name).collect();
+    for entry in &spec.agreement.select.drop {
+        let Some((_, listed)) = entry.split_once('.').filter(|(owner, _)| *owner == party) else { continue };
+        let is_listed = |name: &str| {
+            fits(listed, name) || [8, 16].iter().any(|&digits| alias(name, digits, &spec.secret) == listed)
+        };
+        let places: Vec<_> = (0..names.len()).filter(|&place| is_listed(names[place])).collect();
+        if places.is_empty() {
+            refuse!(
+                "`select.drop` lists {}, which is no column or alias here; {}",
+                quoted(entry),
+                suggestion(listed, &names)
+            );
+        }
+        for place in places {
+            rules[place].excluded = Some(Excluded::Dropped);
+        }
+    }
+    Ok(())
+}
+
+/// Keys the settings by the file's own spelling of each name. A pattern gives its value to the columns that it fits and
+/// that value `suits`. A name goes before a pattern, and a longer pattern before a shorter one.
 fn by_column<'a, T>(
     table: &'a Table,
     settings: &'a BTreeMap<String, T>,
     key: &str,
+    suits: impl Fn(&str, &T) -> bool,
 ) -> Result<BTreeMap<&'a str, &'a T>> {
-    settings.iter().map(|(name, value)| Ok((table.names()[table.find(name, key)?].as_str(), value))).collect()
+    let (mut entries, mut by_name) = (Vec::from_iter(settings), BTreeMap::new());
+    entries.sort_by_key(|(name, _)| (table.position(name).is_some(), name.len()));
+    for (name, value) in entries {
+        let columns = table.find_all(std::slice::from_ref(name), key)?.into_iter();
+        let columns = columns.map(|column| table.names()[column].as_str());
+        let applies = |column: &&str| table.position(name).is_some() || suits(column, value);
+        by_name.extend(columns.filter(applies).map(|column| (column, value)));
+    }
+    Ok(by_name)
 }

@@ -2,17 +2,21 @@
 
 use verfed_core::{Progress, Result};
 use verfed_crypto::Id;
+use verfed_data::table::aggregate::Aggregation;
 use verfed_data::table::{Ids, LabelValues, SkipReason, Table};
 use verfed_data::target::Target;
 use verfed_protocols::labels::TrueLabels;
 
 use super::rows::{self, Labelling, TableSpec};
+use super::{aggregate, validation};
 use crate::outcome::Privacy;
 use crate::policy::budget::{Budget, People};
 
 /// A party's table, and the rows of it that take part.
 pub struct Input {
     pub table: Table,
+    /// How its file's transactions became its rows, if they did.
+    pub aggregation: Option<Aggregation>,
     pub ids: Ids,
     /// The reason why each row of the file takes no part, if there is one.
     pub skipped: Vec<Option<SkipReason>>,
@@ -27,7 +31,10 @@ impl Input {
     /// Reads the table. Its embeddings are clipped and get their noise before anything else reads them.
     pub fn read(spec: &TableSpec, progress: &mut Progress) -> Result<Self> {
         let settings = &spec.private.table;
-        let table = spec.source.read(&spec.layout(), settings.format_options(), progress)?;
+        let (table, aggregation) = match aggregate::read(spec, progress)? {
+            Some((table, aggregation)) => (table, Some(aggregation)),
+            None => (spec.source.read(&spec.layout(), settings.format_options(), progress)?, None),
+        };
         let mut ids = rows::ids(&table, settings, spec.id_rules())?;
         if spec.spelt_ids {
             ids.name_as_spelt();
@@ -44,10 +51,13 @@ impl Input {
                 skipped[row] = Some(SkipReason::NoLabel);
             }
         }
+        if spec.labelling == Labelling::ForTraining {
+            validation::skip_trained_groups(&table, spec.private, &mut skipped, progress)?;
+        }
         let rows: Vec<_> = (0..skipped.len()).filter(|&row| skipped[row].is_none()).collect();
         let labelled =
             rows.iter().map(|&row| labels.as_ref().is_some_and(|labels| labels[row].is_some())).collect();
-        let mut input = Self { table, ids, skipped, rows, labels: None, labelled };
+        let mut input = Self { table, aggregation, ids, skipped, rows, labels: None, labelled };
         if let Some((labels, settings)) = labels.zip(spec.private.label()) {
             let target = Target::Binary(input.rows.iter().map(|&row| labels[row] == Some(true)).collect());
             input.labels = Some(TrueLabels::new(target, &spec.agreement.privacy, &settings.label_version));
@@ -65,6 +75,15 @@ impl Input {
     /// Returns the id of each row that takes part, as alignment compares it.
     pub fn id_hashes(&self) -> Vec<Id> {
         self.rows.iter().map(|&row| self.ids.hash(row).expect("a row without an id takes no part")).collect()
+    }
+
+    /// Lists the rows that take part and are not among these.
+    pub fn rows_besides(&self, some: &[usize]) -> Vec<usize> {
+        let mut is_listed = vec![false; self.rows.len()];
+        for &row in some {
+            is_listed[row] = true;
+        }
+        (0..is_listed.len()).filter(|&row| !is_listed[row]).collect()
     }
 
     /// Refuses a run on these rows that the ledger does not allow, and spends nothing.

@@ -2,6 +2,7 @@
 
 use verfed_core::{Progress, Result};
 use verfed_crypto::Secret;
+use verfed_data::table::aggregate::Recipe;
 use verfed_data::table::{Duplicates, IdRules, IdStatistics, Ids, Layout, SkipReason, Table};
 use verfed_readers::Source;
 
@@ -15,6 +16,8 @@ pub struct TableSpec<'a> {
     /// The source of the noise on embeddings.
     pub secret: Secret,
     pub labelling: Labelling,
+    /// How a saved model's transactions were aggregated.
+    pub recipe: Option<&'a Recipe>,
     /// Whether noise is drawn for ids as they are spelt, for a run or a model that began in format 1.
     pub spelt_ids: bool,
 }
@@ -57,11 +60,13 @@ impl Labelling {
 
 /// Returns the layout of a table, or of one block of it.
 pub fn layout(private: &Private) -> Layout<'_> {
-    let TableSettings { id, embeddings, require, drop, .. } = &private.table;
+    let TableSettings { id, embeddings, require, drop, window, .. } = &private.table;
     // A column with another purpose is read, even if `drop` names it too.
     let needed: Vec<_> = id
         .iter()
         .chain(private.marker_columns())
+        .chain(private.validation_columns())
+        .chain(window.as_ref().map(|window| &window.column))
         .chain(embeddings.keys())
         .chain(require.keys())
         .map(|name| name.to_lowercase())
@@ -75,13 +80,11 @@ pub fn layout(private: &Private) -> Layout<'_> {
 /// Reads the ids of a table, or of one block of it, and which rows have consent and meet `require`.
 pub fn ids(table: &Table, settings: &TableSettings, rules: IdRules) -> Result<Ids> {
     let mut admitted = consent(table, settings)?;
-    for (name, condition) in &settings.require {
-        let meets = table.meets(table.find(name, "`require`")?, condition, settings.parse_options())?;
-        for (admitted, meets) in
-            admitted.get_or_insert_with(|| vec![true; table.rows()]).iter_mut().zip(meets)
-        {
-            *admitted &= meets;
-        }
+    if !settings.require.is_empty() && !table.is_aggregated() {
+        let meets = table.meets_all(&settings.require, settings.parse_options())?.into_iter().enumerate();
+        admitted = Some(
+            meets.map(|(row, meets)| meets && admitted.as_ref().is_none_or(|consent| consent[row])).collect(),
+        );
     }
     Ids::read(table, &settings.id, admitted, rules)
 }

@@ -2,8 +2,9 @@
 
 use verfed_core::format::count;
 use verfed_core::{Progress, Result, refuse};
+use verfed_data::fallback::Fallback;
 use verfed_data::model::Predictor;
-use verfed_data::table::Column;
+use verfed_data::table::{Column, Schema};
 
 use super::input::Input;
 use super::rows::TableSpec;
@@ -13,18 +14,26 @@ pub struct ScoringData {
     pub input: Input,
     /// The values of the predictor's inputs.
     pub columns: Vec<Column>,
+    /// The fallback with the values of its inputs, if one is to score the rows that a partner lacks.
+    pub fallback: Option<(Fallback, Vec<Column>)>,
 }
 
 impl ScoringData {
-    /// Reads the predictor's inputs as its training read them.
-    pub fn read(spec: &TableSpec, predictor: &Predictor, progress: &mut Progress) -> Result<Self> {
+    /// Reads the models' inputs as their training read them.
+    pub fn read(
+        spec: &TableSpec,
+        predictor: &Predictor,
+        fallback: Option<&Fallback>,
+        progress: &mut Progress,
+    ) -> Result<Self> {
         let input = Input::read(spec, progress)?;
-        let columns = input.table.read_as(
-            &Vec::from_iter(&predictor.schema),
-            &input.rows,
-            spec.private.table.parse_options(),
-        )?;
-        Ok(Self { input, columns })
+        let read = |schemas: &[Schema]| {
+            input.table.read_as(&Vec::from_iter(schemas), &input.rows, spec.private.table.parse_options())
+        };
+        let columns = read(&predictor.schema)?;
+        let fallback =
+            fallback.map(|fallback| read(fallback.inputs()).map(|columns| (fallback.clone(), columns)));
+        Ok(Self { columns, fallback: fallback.transpose()?, input })
     }
 
     pub fn columns(&self) -> Vec<&Column> {
@@ -33,22 +42,26 @@ impl ScoringData {
 
     /// Refuses a file in which a whole column differs from what the model was trained on.
     pub fn check_columns(&self, predictor: &Predictor) -> Result<()> {
-        match predictor
-            .schema
-            .iter()
-            .zip(&self.columns)
-            .find_map(|(schema, column)| schema.mismatch(&column.values))
-        {
+        let of_fallback =
+            self.fallback.iter().flat_map(|(fallback, columns)| fallback.inputs().iter().zip(columns));
+        let mut inputs = predictor.schema.iter().zip(&self.columns).chain(of_fallback);
+        match inputs.find_map(|(schema, column)| schema.mismatch(&column.values)) {
             Some(fault) => refuse!("{}: {fault}", self.input.table.file()),
             None => Ok(()),
         }
     }
 
-    /// Returns this party's first doubt about each of these rows, or an empty text, and warns of each
+    /// Returns the first doubt about each of these rows in some `columns`, or an empty text, and warns of each
     /// column's first.
-    pub fn warnings(&self, predictor: &Predictor, rows: &[usize], progress: &mut Progress) -> Vec<String> {
+    pub fn warnings(
+        &self,
+        schemas: &[Schema],
+        columns: &[Column],
+        rows: &[usize],
+        progress: &mut Progress,
+    ) -> Vec<String> {
         let mut warnings = vec![String::new(); rows.len()];
-        for (schema, column) in predictor.schema.iter().zip(&self.columns) {
+        for (schema, column) in schemas.iter().zip(columns) {
             let doubts = schema.doubts(&column.values);
             let doubtful: Vec<_> =
                 (0..rows.len()).filter_map(|place| Some((place, doubts[rows[place]]?))).collect();

@@ -9,6 +9,7 @@ use verfed_protocols::align::bucket_of;
 use verfed_readers::spill::{Cursor, Sorted, Sorter};
 use verfed_readers::spilled_rows::push_block;
 
+use super::aggregate;
 use super::rows::{self, TableSpec};
 
 /// A party's rows, sorted by their ids' hashes, as [`push_block`] records them.
@@ -39,13 +40,20 @@ impl SortedIds {
         let (mut total, mut without_id) = (0, 0);
 
         let layout = Layout { reads_dropped: with_cells, ..spec.layout() };
-        let header = spec.source.read_in_blocks(&layout, settings.format_options(), progress, |block| {
+        let mut take = |block: &Table| {
             let ids = rows::ids(block, settings, spec.id_rules())?;
             id_statistics.add(&ids.id_statistics);
             total += block.rows();
             without_id += push_block(&mut sorter, block, &ids, settings.duplicates, with_cells)?;
             Ok(())
-        })?;
+        };
+        let header = match aggregate::read(spec, progress)? {
+            Some((table, _)) => {
+                let table = table.without_unread();
+                take(&table).map(|()| table)?
+            }
+            None => spec.source.read_in_blocks(&layout, settings.format_options(), progress, take)?,
+        };
         spec.check_ids(header.file(), &id_statistics)?;
 
         let rows = sorter.finish()?;

@@ -9,7 +9,7 @@ use verfed_data::bins::ColumnRules;
 use verfed_data::embedding::EmbeddingPrivacy;
 use verfed_data::encoding::Feature;
 use verfed_data::model::{Part, Predictor};
-use verfed_data::table::{Column, ColumnKind, Content, Inferred, Schema, Table, Values};
+use verfed_data::table::{Column, ColumnKind, Content, Excluded, Inferred, Schema, Table, Values};
 use verfed_data::target::pick;
 use verfed_protocols::context::Context;
 use verfed_protocols::holdout;
@@ -18,6 +18,7 @@ use verfed_protocols::labels::Labels;
 use super::column_rules;
 use super::input::Input;
 use super::rows::TableSpec;
+use super::validation::Validation;
 use crate::checkpoint;
 use crate::job::{Agreement, Private};
 use crate::store::checkpoint::v1;
@@ -32,10 +33,17 @@ pub struct TrainingData {
     schemas: Vec<Schema>,
     /// This party's columns in the job's `crosses`.
     pub factors: Vec<Factor>,
-    /// The marks of `test_column`, if the party has one.
-    pub test_marks: Option<Vec<bool>>,
+    pub validation: Validation,
     /// The clipping and noise that each embedding was given.
     pub embeddings: BTreeMap<String, EmbeddingPrivacy>,
+}
+
+/// A column that may become a feature, with how it was read and the rules for it.
+#[derive(Clone, Copy)]
+pub struct Candidate<'a> {
+    pub column: &'a Column,
+    pub rules: &'a ColumnRules,
+    pub schema: &'a Schema,
 }
 
 /// This party's column in one crossed feature.
@@ -62,19 +70,20 @@ impl TrainingData {
     /// Reads a table that may have no rows.
     pub fn read_any(context: &mut Context, spec: &TableSpec) -> Result<Self> {
         let (mut input, private) = (Input::read(spec, &mut context.progress)?, spec.private);
+        let validation = Validation::read(&input, private)?;
         let (table, options) = (&mut input.table, private.table.parse_options());
-        let test_marks = match private.label().and_then(|settings| settings.test_column.as_ref()) {
-            Some(name) => Some(pick(&table.marks(table.find(name, "`test_column`")?, options)?, &input.rows)),
-            None => None,
-        };
         // A checkpoint of format 1 knows its data by the cells.
         let wanted = candidate_columns(table, private)?;
         let inferred = match spec.spelt_ids {
             true => table.infer(&wanted, &input.rows, options)?,
             false => table.infer_and_erase(&wanted, &input.rows, options)?,
         };
-        let rules = column_rules::resolve(table, &inferred, &private.columns)?;
+        let mut rules = column_rules::resolve(table, &inferred, &private.columns)?;
+        column_rules::drop_listed(spec, &context.name(), &inferred, &mut rules)?;
         for (Inferred { schema, column, .. }, rules) in inferred.iter().zip(&rules) {
+            if rules.excluded == Some(Excluded::Dropped) {
+                continue;
+            }
             if !rules.keep && input.labels.as_ref().is_some_and(|labels| labels.are_copied_by(&column.values))
             {
                 return Err(column_rules::copy_of_label(&column.name));
@@ -98,7 +107,7 @@ impl TrainingData {
             rules,
             schemas,
             factors,
-            test_marks,
+            validation,
             embeddings: private.table.embeddings.clone(),
         })
     }
@@ -111,6 +120,11 @@ impl TrainingData {
     /// Finds a feature's place among the candidates.
     pub fn position(&self, name: &str) -> usize {
         self.candidates.iter().position(|column| column.name == name).expect("a feature is a candidate")
+    }
+
+    /// Returns the candidate at a place.
+    pub fn candidate(&self, place: usize) -> Candidate<'_> {
+        Candidate { column: &self.candidates[place], rules: &self.rules[place], schema: &self.schemas[place] }
     }
 
     /// Returns the values of these features.
@@ -134,19 +148,10 @@ impl TrainingData {
 
     /// Estimates how many of these rows a split that holds out `share` leaves to train on.
     pub fn expected_training_rows(&self, rows: &[usize], share: f64) -> usize {
-        match &self.test_marks {
+        match &self.validation.marks {
             Some(marks) => rows.iter().filter(|&&row| !marks[row]).count(),
             None => (rows.len() as f64 * (1.0 - share)).ceil() as usize,
         }
-    }
-
-    /// Lists every row, common or not, that is neither in `test` nor marked to be held out.
-    pub fn rows_besides(&self, test: &[usize]) -> Vec<usize> {
-        let mut held_out = self.test_marks.clone().unwrap_or_else(|| vec![false; self.input.rows.len()]);
-        for &row in test {
-            held_out[row] = true;
-        }
-        (0..held_out.len()).filter(|&row| !held_out[row]).collect()
     }
 
     /// Derives the secret for draws among these common rows from this party's `own`.
@@ -158,9 +163,14 @@ impl TrainingData {
     pub fn rows_digest(&self, secret: &Secret) -> [u8; 32] {
         let ids = self.input.id_list();
         let labels = self.input.labels.as_ref().map(|labels| labels.release(&ids, secret));
-        let marks = [labels.as_ref().map(Labels::classes), self.test_marks.as_deref()];
+        let marks = [labels.as_ref().map(Labels::classes), self.validation.marks.as_deref()];
         let marks = marks.map(|marks| bytemuck::cast_slice(marks.unwrap_or_default()));
-        checkpoint::digest(marks.into_iter().chain(ids.iter().map(|id| id.as_bytes())))
+        checkpoint::digest(
+            marks
+                .into_iter()
+                .chain(ids.iter().map(|id| id.as_bytes()))
+                .chain(self.validation.groups.iter().flatten().map(String::as_bytes)),
+        )
     }
 
     /// Hashes the candidates' names and values.
@@ -188,7 +198,7 @@ impl TrainingData {
         Ok(v1::data_digest(
             &ids,
             labels.as_ref().map(Labels::classes),
-            self.test_marks.as_deref(),
+            self.validation.marks.as_deref(),
             &columns,
             &self.rules,
         ))
@@ -209,8 +219,14 @@ fn candidate_columns(table: &Table, private: &Private) -> Result<Vec<(usize, Opt
         }
         reserved.push(column);
     }
-    let columns =
-        (0..table.names().len()).filter(|column| !reserved.contains(column) && !dropped.contains(column));
+    reserved.extend(private.validation_columns().filter_map(|name| table.position(name)));
+    if table.is_aggregated() {
+        // `categorical` speaks of the columns that were aggregated.
+        categorical.clear();
+    }
+    let is_free =
+        |column: &usize| !reserved.contains(column) && !dropped.contains(column) && !table.is_unread(*column);
+    let columns = (0..table.names().len()).filter(is_free);
     Ok(columns
         .map(|column| (column, categorical.contains(&column).then_some(ColumnKind::Category)))
         .collect())

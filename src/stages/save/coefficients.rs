@@ -1,121 +1,117 @@
-//! A logistic model's tables of coefficients and points, as far as a party knows them.
+//! A linear model's table of coefficients, as far as a party knows it.
 
 use verfed_core::format::printable;
 use verfed_core::{Result, Role};
+use verfed_data::effects::Term;
+use verfed_data::encoding::Feature;
 use verfed_data::model::Linear;
 use verfed_net::Message;
 use verfed_protocols::context::Context;
+use verfed_protocols::features::alias;
 
-use crate::job::ModelSettings;
+use crate::job::{Agreement, ModelSettings};
 use crate::output::{Folder, number};
-use crate::report::PointsRow;
+use crate::report::CoefficientRow;
 use crate::stages::fitted_model::FittedModel;
+use crate::stages::plan::Plan;
+use crate::stages::read::TrainingData;
 
-/// A feature party's table of points, if it sets `share_bins`: for each feature, those of each bin.
-const POINTS_TABLE: Message<Option<Vec<Vec<i64>>>> = Message::large("points table");
+/// A feature party's terms, if it sets `share_coefficients`: each one's column, level, coefficient and effect.
+const COEFFICIENTS: Message<Vec<SharedTerm>> = Message::large("coefficients");
 
-/// Stages `coefficients.csv`.
+type SharedTerm = (String, String, f64, f64);
+
+/// Stages `coefficients.csv`, and returns its rows. The label party's has those of each partner that shares them.
 pub(super) fn save(
-    context: &Context,
-    folder: &mut Folder,
-    fitted: &FittedModel,
-    linear: &Linear,
-) -> Result<()> {
-    let (name, features) = (&*context.name(), &fitted.predictor.features);
-    let weights = linear.coefficients(features).map(|(feature, level, scaling, weight)| {
-        let [weight, centre, scale] =
-            [weight, scaling.centre, scaling.scale].map(|number| number.to_string());
-        [name.into(), format!("{name}.{feature}"), level.unwrap_or_default(), weight, centre, scale]
-    });
-    let has_intercept = context.role() == Role::Label
-        && matches!(fitted.plan.agreement.model, ModelSettings::Logistic(settings) if settings.intercept);
-    let crosses = linear.crosses.iter().map(|term| (term.name.as_str(), term.weight));
-    let others = crosses.chain(has_intercept.then_some(("(intercept)", linear.intercept)));
-    let lines: Vec<_> = weights
-        .chain(others.map(|(term, weight)| [name, term, "", &weight.to_string(), "", ""].map(String::from)))
-        .collect();
-    folder.stage_sheet(
-        "coefficients.csv",
-        ["party", "feature", "level", "coefficient", "centre", "scale"],
-        lines,
-    )
-}
-
-/// Stages `scorecard.csv`, if the model has a scorecard, and returns its rows.
-///
-/// The label party's table also has the rows of each partner that shares its bins.
-pub(super) fn save_scorecard(
     context: &mut Context,
     folder: &mut Folder,
-    FittedModel { selected, plan, .. }: &FittedModel,
+    FittedModel { data, predictor, plan, .. }: &FittedModel,
     linear: &Linear,
-) -> Result<Vec<PointsRow>> {
-    let Some((scorecard, analysis)) = linear.scorecard.as_ref().zip(selected.analysis.as_ref()) else {
-        return Ok(Vec::new());
-    };
-    let (name, roster, mut rows) = (context.name(), context.link.roster().clone(), Vec::new());
-    let mut add = |party: &str, feature: String, bins: Vec<String>, woe: &[f64], points: &[i64]| {
-        let row = |((values, &woe), &points)| PointsRow {
-            party: party.into(),
-            feature: feature.clone(),
-            values,
-            woe: Some(woe),
-            points,
-        };
-        rows.extend(bins.into_iter().zip(woe).zip(points).map(row));
-    };
-    for (feature, points) in selected.features.iter().zip(&scorecard.points) {
-        add(
-            &name,
-            format!("{name}.{}", feature.name),
-            feature.bins.names(),
-            feature.woe().unwrap_or_default(),
-            points,
-        );
-    }
+) -> Result<Vec<CoefficientRow>> {
+    let (name, roster) = (context.name(), context.link.roster().clone());
+    let mut rows = own_rows(&name, &predictor.features, linear, data);
     if context.role() == Role::Label {
+        rows.extend(intercept(&name, linear, &plan.agreement));
         for partner in roster.feature_parties() {
-            let theirs = analysis
-                .statistics
-                .iter()
-                .filter(|column| column.party == partner && column.dropped.is_none());
-            for (column, points) in
-                theirs.zip(context.link.receive(partner, POINTS_TABLE)?.unwrap_or_default())
-            {
-                let bins = column.bin_names.iter().flatten().map(|name| printable(name)).collect();
-                add(
-                    roster.name(partner),
-                    column.name.clone(),
-                    bins,
-                    column.woe.as_deref().unwrap_or_default(),
-                    &points,
-                );
-            }
+            let party = roster.name(partner);
+            let row = |(feature, level, coefficient, effect): SharedTerm| CoefficientRow {
+                party: party.into(),
+                feature: format!("{party}.{}", printable(&feature)),
+                level: printable(&level),
+                coefficient,
+                scaling: None,
+                effect: Some(effect),
+            };
+            rows.extend(context.link.receive(partner, COEFFICIENTS)?.into_iter().map(row));
         }
-        rows.insert(
-            0,
-            PointsRow {
-                party: name,
-                feature: "(base)".into(),
-                values: String::new(),
-                woe: None,
-                points: scorecard.base,
-            },
-        );
     } else {
         context.link.send(
             roster.label_party(),
-            POINTS_TABLE,
-            &plan.sharing.bins.then(|| scorecard.points.clone()),
+            COEFFICIENTS,
+            &shared(&terms(&predictor.features, linear, data), plan),
         )?;
     }
-    let line = |row: &PointsRow| {
-        [row.party.clone(), row.feature.clone(), row.values.clone(), number(row.woe), row.points.to_string()]
+    stage(folder, "coefficients.csv", &rows).map(|()| rows)
+}
+
+/// Lists a party's own terms and crosses.
+pub(super) fn own_rows(
+    party: &str,
+    features: &[Feature],
+    linear: &Linear,
+    data: &TrainingData,
+) -> Vec<CoefficientRow> {
+    let row = |Term { feature, level, weight, scaling, effect }| CoefficientRow {
+        party: party.into(),
+        feature: format!("{party}.{feature}"),
+        level: level.unwrap_or_default(),
+        coefficient: weight,
+        scaling: Some([scaling.centre, scaling.scale]),
+        effect: Some(effect),
     };
-    folder.stage_sheet(
-        "scorecard.csv",
-        ["party", "feature", "values", "woe", "points"],
-        rows.iter().map(line),
-    )?;
-    Ok(rows)
+    let crosses = linear.crosses.iter().map(|term| CoefficientRow::unscaled(party, &term.name, term.weight));
+    terms(features, linear, data).into_iter().map(row).chain(crosses).collect()
+}
+
+/// Returns the label party's row for the intercept, if the model has one.
+pub(super) fn intercept(party: &str, linear: &Linear, agreement: &Agreement) -> Option<CoefficientRow> {
+    matches!(agreement.model, ModelSettings::Logistic(settings) if settings.intercept)
+        .then(|| CoefficientRow::unscaled(party, CoefficientRow::INTERCEPT, linear.intercept))
+}
+
+pub(super) fn stage(folder: &mut Folder, file: &str, rows: &[CoefficientRow]) -> Result<()> {
+    let line = |CoefficientRow { party, feature, level, coefficient, scaling, effect }: &CoefficientRow| {
+        let [centre, scale] = [0, 1].map(|place| number(scaling.map(|scaling| scaling[place])));
+        let [party, feature, level] = [party, feature, level].map(String::clone);
+        [
+            party,
+            feature,
+            level,
+            coefficient.to_string(),
+            centre,
+            scale,
+            number(*effect),
+            number(effect.map(f64::exp)),
+        ]
+    };
+    let header = ["party", "feature", "level", "coefficient", "centre", "scale", "effect", "ratio"];
+    folder.stage_sheet(file, header, rows.iter().map(line))
+}
+
+fn terms<'a>(features: &'a [Feature], linear: &Linear, data: &TrainingData) -> Vec<Term<'a>> {
+    linear.terms(features, |name| {
+        data.with_rules().find(|(column, _)| column.name == name)?.1.reference.as_deref()
+    })
+}
+
+/// Returns what a feature party tells of its terms. A name needs `share_names`, and a level `share_bins`.
+fn shared(terms: &[Term], Plan { sharing, secret, .. }: &Plan) -> Vec<SharedTerm> {
+    let by_feature = terms.chunk_by(|a, b| a.feature == b.feature).filter(|_| sharing.coefficients);
+    let term = |(term, place): (&Term, usize)| {
+        let name = if sharing.names { term.feature.into() } else { alias(term.feature, 8, secret) };
+        let level =
+            term.level.clone().map(|level| if sharing.bins { level } else { format!("level {place}") });
+        (name, level.unwrap_or_default(), term.weight, term.effect)
+    };
+    by_feature.flat_map(|terms| terms.iter().zip(1..)).map(term).collect()
 }

@@ -11,7 +11,7 @@ use crate::report::{BinRow, FeatureRow};
 use crate::stages::read::TrainingData;
 use crate::stages::select::Selected;
 
-/// Stages the tables. Returns the rows for the report and their count, unless there are no bins to show.
+/// Stages the tables. Returns the rows for the report and, if columns were selected, their count.
 pub fn features(
     context: &Context,
     folder: &mut Folder,
@@ -19,9 +19,11 @@ pub fn features(
     selected: &Selected,
 ) -> Result<(Vec<FeatureRow>, Option<Selection>)> {
     folder.supersede(&["bins.csv", "correlations.csv"]);
-    let rows = feature_rows(context, data, selected);
-    let line = |(index, row): (usize, &FeatureRow)| {
-        let missing = selected.missing.get(index);
+    let mut rows = feature_rows(context, data, selected);
+    for (row, missing) in rows.iter_mut().zip(&selected.missing) {
+        (row.missing_share, row.fill) = (Some(missing.share), missing.fill);
+    }
+    let line = |row: &FeatureRow| {
         let (kept, strength) = (row.reason.is_empty().to_string(), row.iv.map_or("", strength).into());
         [
             row.party.clone(),
@@ -32,16 +34,16 @@ pub fn features(
             strength,
             number(row.vif),
             row.alias.clone(),
-            number(missing.and_then(|missing| missing.fill)),
-            number(missing.map(|missing| missing.share)),
+            number(row.fill),
+            number(row.missing_share),
         ]
     };
     folder.stage_sheet(
         "features.csv",
         ["party", "feature", "iv", "kept", "reason", "strength", "vif", "known_as", "fill", "missing_share"],
-        rows.iter().enumerate().map(line),
+        rows.iter().map(line),
     )?;
-    let Some(analysis) = &selected.analysis else { return Ok((Vec::new(), None)) };
+    let Some(analysis) = &selected.analysis else { return Ok((rows, None)) };
     let selection =
         Selection { candidates: rows.len(), kept: rows.iter().filter(|row| row.reason.is_empty()).count() };
 

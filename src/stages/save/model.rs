@@ -5,6 +5,7 @@ use std::path::Path;
 use verfed_core::{Result, Role, refuse};
 use verfed_data::bins::{Bins, quantile_cuts};
 use verfed_data::model::{Model, Reference};
+use verfed_data::scored::Scored;
 use verfed_data::table::Values;
 use verfed_net::RunId;
 use verfed_protocols::context::Context;
@@ -46,6 +47,7 @@ pub(super) fn save(
         converged: fitted.training.converged,
         embeddings: fitted.data.embeddings.clone(),
         spelt_ids: origin.spelt_ids,
+        aggregation: fitted.data.input.aggregation.as_ref().map(|aggregation| aggregation.recipe.clone()),
         predictor: fitted.predictor.clone(),
         reference: reference(fitted),
     };
@@ -60,7 +62,7 @@ pub(super) fn save(
 
 /// Collects what `drift` will compare new rows with, at the label party.
 fn reference(FittedModel { selected, scores, .. }: &FittedModel) -> Option<Reference> {
-    let Scores { probabilities, bands, is_bands_only, .. } = scores.as_ref()?;
+    let Scores { joint: Scored { probabilities, .. }, bands, is_bands_only, .. } = scores.as_ref()?;
     let bands = bands.as_ref().filter(|_| *is_bands_only);
     let cuts = bands.map_or_else(|| quantile_cuts(probabilities.clone(), 10), |bands| bands.cuts().into());
     let bins = Bins::Ranges { cuts, special: Vec::new() };

@@ -1,92 +1,148 @@
 //! `scores.csv`, for the rows that training scored and for a later file.
 
 use verfed_core::Result;
-use verfed_data::scorecard::REASONS;
+use verfed_data::bands::Bands;
+use verfed_data::reasons::REASONS;
+use verfed_data::scored::Scored;
 
 use crate::output::Folder;
-use crate::stages::fitted_model::FittedModel;
 use crate::stages::read::Input;
-use crate::stages::score::Scores;
+use crate::stages::score::{Scores, Unmatched};
+
+/// What decides the columns of the file.
+#[derive(Clone, Copy)]
+pub struct ScoreFormat<'a> {
+    /// The joint model's scores, which have points and reasons or lack them.
+    pub joint: &'a Scored,
+    pub bands: Option<&'a Bands>,
+    pub is_bands_only: bool,
+    pub has_fallback: bool,
+}
+
+/// A row that training scored.
+pub struct TrainingLine<'a> {
+    /// Its index into `Input::rows`.
+    pub row: usize,
+    /// A model's scores, and its place among them.
+    pub score: (&'a Scored, usize),
+    pub is_matched: bool,
+    pub is_held_out: bool,
+    pub label: bool,
+    /// Its probability under the label party's own model.
+    pub alone: f64,
+}
 
 /// Stages a line for every row of a later file, with its score or the reason why it has none.
-pub fn predictions(folder: &mut Folder, input: &Input, common: &[usize], scores: &Scores) -> Result<()> {
-    let mut places = vec![None; input.table.rows()];
-    for (place, &index) in common.iter().enumerate() {
-        places[input.rows[index]] = Some(place);
+pub fn predictions(
+    folder: &mut Folder,
+    input: &Input,
+    common: &[usize],
+    Scores { joint, bands, is_bands_only, warnings }: &Scores,
+    unmatched: Option<&Unmatched>,
+) -> Result<()> {
+    let mut scores = vec![None; input.table.rows()];
+    let alone = unmatched.map(|Unmatched { rows, scored, warnings }| (&rows[..], scored, warnings, false));
+    for (rows, scored, warnings, is_matched) in [(common, joint, warnings, true)].into_iter().chain(alone) {
+        for (place, &index) in rows.iter().enumerate() {
+            scores[input.rows[index]] = Some(((scored, place), &warnings[place], is_matched));
+        }
     }
-    let line = |(row, place): (usize, Option<usize>)| {
-        let problem = input.skipped[row].map_or("not found at a partner", |skip| skip.reason());
-        Line { row, place, remark: if place.is_none() { problem } else { "" } }
+    let line = |row: usize| match scores[row] {
+        Some((score, warning, is_matched)) => {
+            Line { row, score: Some((score, is_matched)), cells: vec![String::new(), warning.clone()] }
+        }
+        None => {
+            let problem = input.skipped[row].map_or("not found at a partner", |skip| skip.reason());
+            Line { row, score: None, cells: vec![problem.into(), String::new()] }
+        }
     };
-    save(scores, folder, input, Some("problem"), places.into_iter().enumerate().map(line))
+    let format = ScoreFormat {
+        joint,
+        bands: bands.as_ref(),
+        is_bands_only: *is_bands_only,
+        has_fallback: unmatched.is_some(),
+    };
+    format.save(folder, input, &["problem", "warning"], (0..scores.len()).map(line))
 }
 
 /// Stages a line for each row that training scored, in the file's order.
-pub(super) fn of_training(
+pub fn of_training(
     folder: &mut Folder,
-    FittedModel { data, split, plan, scores, .. }: &FittedModel,
+    input: &Input,
+    format: ScoreFormat,
+    mut lines: Vec<TrainingLine>,
+    has_training_rows: bool,
 ) -> Result<()> {
-    let Some(scores) = scores else { return Ok(()) };
-    let line = |(place, index): (usize, usize)| Line {
-        row: data.input.rows[index],
-        place: Some(place),
-        remark: if place < split.test.len() { "true" } else { "false" },
+    let first = usize::from(!has_training_rows);
+    let line = |TrainingLine { row, score, is_matched, is_held_out, label, alone }| Line {
+        row: input.rows[row],
+        score: Some((score, is_matched)),
+        cells: [is_held_out.to_string(), u8::from(label).to_string(), alone.to_string()][first..].into(),
     };
-    let mut lines: Vec<_> = split.scored(plan).into_iter().enumerate().map(line).collect();
     lines.sort_unstable_by_key(|line| line.row);
-    save(scores, folder, &data.input, plan.agreement.split.score_train.then_some("held_out"), lines)
+    format.save(folder, input, &["held_out", "label", "alone"][first..], lines.into_iter().map(line))
 }
 
 /// One line of `scores.csv`.
-struct Line {
+struct Line<'a> {
     /// Its row in the data file.
     row: usize,
-    /// Its place among the scores, if it has one.
-    place: Option<usize>,
-    /// The value of the command's own column.
-    remark: &'static str,
+    /// Its score, if it has one, and whether that is the joint model's.
+    score: Option<((&'a Scored, usize), bool)>,
+    /// The values of the command's own columns.
+    cells: Vec<String>,
 }
 
-fn save(
-    scores: &Scores,
-    folder: &mut Folder,
-    input: &Input,
-    last_column: Option<&str>,
-    lines: impl IntoIterator<Item = Line>,
-) -> Result<()> {
-    let mut header = vec!["id".to_owned()];
-    header.extend((!scores.is_bands_only).then(|| "probability".into()));
-    header.extend(scores.bands.as_ref().map(|_| "band".into()));
-    if scores.row_points.is_some() {
-        header.push("points".into());
-        header.extend((1..=REASONS).map(|rank| format!("reason_{rank}")));
+impl ScoreFormat<'_> {
+    fn save<'a>(
+        self,
+        folder: &mut Folder,
+        input: &Input,
+        names: &[&str],
+        lines: impl Iterator<Item = Line<'a>>,
+    ) -> Result<()> {
+        let reasons = (1..=REASONS).map(|rank| format!("reason_{rank}")).collect();
+        let own = names.iter().map(|&name| name.into()).collect();
+        let header =
+            self.arrange(["id", "probability", "band", "points", "model"].map(String::from), reasons, own);
+        folder.stage_csv("scores.csv", |out| {
+            out.write_record(header)?;
+            for Line { row, score, cells } in lines {
+                let (mut fixed, mut reasons): ([String; 5], _) = (Default::default(), Vec::new());
+                fixed[0] = input.ids.shown(row);
+                if let Some(((scored, place), is_matched)) = score {
+                    let probability = scored.probabilities[place];
+                    fixed[1] = probability.to_string();
+                    fixed[2] = self.bands.map(|bands| bands.of(probability).to_string()).unwrap_or_default();
+                    fixed[3] =
+                        scored.points.as_ref().map(|points| points[place].to_string()).unwrap_or_default();
+                    fixed[4] = if is_matched { "joint" } else { "alone" }.into();
+                    reasons.extend(scored.reasons_of(place).into_iter().flatten().cloned());
+                }
+                reasons.resize(REASONS, String::new());
+                out.write_record(self.arrange(fixed, reasons, cells))?;
+            }
+            Ok(())
+        })
     }
-    folder.stage_csv("scores.csv", |out| {
-        out.write_record(
-            header
-                .iter()
-                .map(String::as_str)
-                .chain(last_column)
-                .chain(scores.warnings.as_ref().map(|_| "warning")),
-        )?;
-        for Line { row, place, remark } in lines {
-            let mut cells = vec![input.ids.shown(row)];
-            if let Some(probability) = place.map(|place| scores.probabilities[place]) {
-                cells.extend((!scores.is_bands_only).then(|| probability.to_string()));
-                cells.extend(scores.bands.as_ref().map(|bands| bands.of(probability).to_string()));
-            }
-            if let Some(own) =
-                scores.row_points.as_ref().zip(place).map(|(row_points, place)| &row_points[place])
-            {
-                cells.push(own.points.to_string());
-                cells.extend(own.reasons.iter().map(|&reason| scores.reasons[reason].clone()));
-            }
-            cells.resize(header.len(), String::new());
-            let warning = scores.warnings.as_ref().map(|warnings| place.map_or("", |place| &warnings[place]));
-            out.write_record(
-                cells.iter().map(String::as_str).chain(last_column.map(|_| remark)).chain(warning),
-            )?;
+
+    /// Puts a line's cells in order, without those that the file does not have. Reasons follow the points, and come last
+    /// where there are none.
+    fn arrange(
+        self,
+        [id, probability, band, points, model]: [String; 5],
+        mut reasons: Vec<String>,
+        own: Vec<String>,
+    ) -> Vec<String> {
+        let mut cells = vec![id];
+        cells.extend((!self.is_bands_only).then_some(probability));
+        cells.extend(self.bands.map(|_| band));
+        if self.joint.points.is_some() {
+            cells.push(points);
+            cells.append(&mut reasons);
         }
-        Ok(())
-    })
+        cells.extend(own.into_iter().chain(self.has_fallback.then_some(model)));
+        cells.extend(reasons.into_iter().filter(|_| self.joint.reasons.is_some()));
+        cells
+    }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use verfed_crypto::Secret;
+use verfed_data::scored;
 use verfed_protocols::journal::{self, Epoch, SealedPass};
 
 use super::records;
@@ -36,13 +37,24 @@ stored! {
     struct PendingEvaluation for checkpoint::PendingEvaluation {
         train: Vec<usize>,
         test: Vec<usize>,
-        joint: Vec<f64>,
+        joint: Scored,
         is_bands_only: bool,
+        has_scores_file: bool,
+        without: Vec<Without>,
         training: Training,
         selection: Option<Selection>,
         warnings: Vec<String>,
         tables: TrainingTables,
     }
+
+    struct Scored for scored::Scored {
+        probabilities: Vec<f64>,
+        points: Option<Vec<i64>>,
+        reasons: Option<Vec<Vec<usize>>>,
+        reason_names: Vec<String>,
+    }
+
+    struct Without for checkpoint::Without { partner: String, probabilities: Option<Vec<f64>> }
 
     struct Training for outcome::Training {
         kind: Kind,
@@ -62,6 +74,7 @@ stored! {
 
     struct TrainingTables for report::TrainingTables {
         features: Vec<FeatureRow>,
+        coefficients: Vec<CoefficientRow>,
         points: Vec<PointsRow>,
         party_importance: Vec<Importance>,
         column_importance: Vec<Importance>,
@@ -73,6 +86,8 @@ stored! {
         alias: String,
         iv: Option<f64>,
         vif: Option<f64>,
+        missing_share: Option<f64>,
+        fill: Option<f64>,
         reason: String,
         bins: Vec<BinRow>,
     }
@@ -85,6 +100,15 @@ stored! {
         woe: Option<f64>,
         iv: Option<f64>,
         encoded: Option<f64>,
+    }
+
+    struct CoefficientRow for report::CoefficientRow {
+        party: String,
+        feature: String,
+        level: String,
+        coefficient: f64,
+        scaling: Option<[f64; 2]>,
+        effect: Option<f64>,
     }
 
     struct PointsRow for report::PointsRow {

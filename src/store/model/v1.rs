@@ -137,6 +137,7 @@ impl Model {
         };
         let reference = self.reference.map(|Reference { alone, scores, tallies }| model::Reference {
             alone: alone.map(|part| predictor(part, None)),
+            fallback: None,
             scores: scores.open(),
             tallies: tallies.open(),
             training_rows: Vec::new(),
@@ -148,6 +149,7 @@ impl Model {
             simulated: false,
             converged: None,
             spelt_ids: true,
+            aggregation: None,
             embeddings: self.embeddings.open(),
             predictor: predictor(self.part, self.calibration.open()),
             reference,

@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use verfed_data::{bins, encoding, forest, model, table};
+use verfed_data::table::{self, aggregate};
+use verfed_data::{bins, encoding, fallback, forest, model};
 
 use super::v1::{BinCounts, EmbeddingPrivacy, Epsilon, Level, Scaling, Scorecard, Standardised, Tree};
 use crate::store::convert::{Stored, stored};
@@ -70,6 +71,13 @@ pub(in crate::store) enum Unit {
     Currency(char),
 }
 
+/// A window without its end, which each later file has anew.
+#[derive(Deserialize, Serialize)]
+pub(in crate::store) struct Window {
+    column: String,
+    days: Option<u64>,
+}
+
 /// Sorted fingerprints, in hex.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
@@ -85,6 +93,8 @@ stored! {
         embeddings: BTreeMap<String, EmbeddingPrivacy>,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         spelt_ids: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        aggregation: Option<Recipe>,
         #[serde(flatten)]
         predictor: Predictor,
         reference: Option<Reference>,
@@ -145,13 +155,33 @@ stored! {
         sealed: Option<Vec<Turn>>,
     }
 
+    struct Fallback for fallback::Fallback { #[serde(flatten)] predictor: Predictor }
+
+    struct Recipe for aggregate::Recipe { window: Option<Window>, sources: Vec<Source> }
+
+    struct Source for aggregate::Source { schema: Schema, levels: Vec<String> }
+
     struct Turn for forest::Turn { partner: usize, splits: Vec<[usize; 3]> }
 
     struct Reference for model::Reference {
         alone: Option<Predictor>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fallback: Option<Fallback>,
         scores: Option<(Bins, Vec<usize>)>,
         tallies: Vec<(String, BinCounts)>,
         training_rows: Fingerprints,
+    }
+}
+
+impl Stored for Window {
+    type Working = aggregate::Window;
+
+    fn of(window: &aggregate::Window) -> Self {
+        Self { column: window.column.clone(), days: window.days }
+    }
+
+    fn open(self) -> aggregate::Window {
+        aggregate::Window { column: self.column, days: self.days, until: None }
     }
 }
 

@@ -13,6 +13,10 @@ pub struct ColumnRules {
     pub cuts: Option<Vec<f64>>,
     pub groups: Option<Vec<Vec<String>>>,
     pub trend: Trend,
+    /// The number that is imputed, in place of the mean.
+    pub fill: Option<f64>,
+    /// The level that the others' effects are measured against.
+    pub reference: Option<String>,
     /// Whether `keep` lists the column.
     pub keep: bool,
     /// What the column is, if that keeps it out of a model.

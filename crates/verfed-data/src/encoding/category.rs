@@ -33,6 +33,13 @@ pub enum Others {
     Commonest,
 }
 
+impl Level {
+    /// Returns its name, or one for the missing value.
+    pub fn shown(&self) -> String {
+        if self.name.is_empty() { "(missing)".into() } else { self.name.clone() }
+    }
+}
+
 impl OneHot {
     /// Chooses the levels that get an indicator, and scales each by its share of the training rows.
     pub fn fit(
@@ -74,9 +81,7 @@ impl OneHot {
 
     /// Lists the name and the scaling of each of its columns in the matrix.
     pub fn columns(&self) -> impl Iterator<Item = (String, Scaling)> {
-        let shown =
-            |level: &Level| if level.name.is_empty() { "(missing)".into() } else { level.name.clone() };
-        let named = self.levels.iter().map(move |level| (shown(level), level.scaling));
+        let named = self.levels.iter().map(|level| (level.shown(), level.scaling));
         named.chain(self.pool().map(|scaling| ("(other)".into(), scaling))).skip(self.has_reference.into())
     }
 

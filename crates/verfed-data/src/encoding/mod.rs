@@ -92,14 +92,25 @@ impl Feature {
     ) -> Result<Self, Unusable> {
         let limit = settings.level_limit(train.len());
         let missing = train.iter().filter(|&&row| column.values.is_missing(row)).count();
-        if missing == train.len() || !rules.keep && missing as f64 > settings.max_missing * train.len() as f64
+        if missing == train.len()
+            || !rules.keep
+                && rules.fill.is_none()
+                && missing as f64 > settings.max_missing * train.len() as f64
         {
             return Err(Unusable::Missing);
         }
         let encoding = match &column.values {
             Values::Numbers(numbers) => {
-                let number = Standardised::fit(numbers, train, &rules.special_numbers, settings.clip_sigma)?;
-                if number::is_nearly_constant(numbers, train, &rules.special_numbers, limit.rows) {
+                let is_absent = |value: f64| value.is_nan() || rules.special_numbers.contains(&value);
+                let filled =
+                    |fill| numbers.iter().map(|&value| if is_absent(value) { fill } else { value }).collect();
+                let filled: Option<Vec<f64>> = rules.fill.map(filled);
+                let (numbers, special) =
+                    filled.as_ref().map_or((numbers, &rules.special_numbers[..]), |filled| (filled, &[]));
+                let mut number = Standardised::fit(numbers, train, special, settings.clip_sigma)?;
+                (number.fill, number.special) =
+                    (rules.fill.unwrap_or(number.fill), rules.special_numbers.clone());
+                if number::is_nearly_constant(numbers, train, special, limit.rows) {
                     return Err(Unusable::Rare);
                 }
                 Encoding::Number(number)

@@ -1,4 +1,4 @@
-//! A numeric column: imputed with its mean, perhaps clipped, and z-scored.
+//! A numeric column: imputed, perhaps clipped, and z-scored.
 
 use super::scaling::moments;
 use super::{Scaling, Unusable, extremes};

@@ -19,6 +19,7 @@ impl Unusable {
             Self::Constant => "constant over the training rows",
             Self::Unique => "text with a new value in nearly every row",
             Self::Rare => "too few rows outside its commonest value",
+            Self::Excluded(Excluded::Dropped) => "listed in `select.drop`",
             Self::Excluded(Excluded::Dates) => {
                 "a column of dates; to use them, add a number such as an age, or list it under `categorical`"
             }

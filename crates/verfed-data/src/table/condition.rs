@@ -1,5 +1,7 @@
 //! The conditions of `require`, which a row must meet to take part.
 
+use std::collections::BTreeMap;
+
 use verfed_core::Result;
 use verfed_core::format::quoted;
 
@@ -50,8 +52,23 @@ impl Condition {
 }
 
 impl Table {
-    /// Finds whether each row meets a condition on this column.
-    pub fn meets(&self, column: usize, condition: &Condition, options: ParseOptions) -> Result<Vec<bool>> {
+    /// Finds whether each row meets every condition on the columns of these names.
+    pub fn meets_all(
+        &self,
+        conditions: &BTreeMap<String, Condition>,
+        options: ParseOptions,
+    ) -> Result<Vec<bool>> {
+        let mut admitted = vec![true; self.rows()];
+        for (name, condition) in conditions {
+            let meets = self.meets(self.find(name, "`require`")?, condition, options)?;
+            for (admitted, meets) in admitted.iter_mut().zip(meets) {
+                *admitted &= meets;
+            }
+        }
+        Ok(admitted)
+    }
+
+    fn meets(&self, column: usize, condition: &Condition, options: ParseOptions) -> Result<Vec<bool>> {
         let (markers, decimal) =
             (Markers::new(options.missing), options.decimal.or_else(|| self.sole_mark(column)));
         let test = |row| {

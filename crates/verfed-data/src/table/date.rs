@@ -30,32 +30,41 @@ impl Display for Date {
 /// `2024-03-31`, `31/3/24`, `3/31/2024`, `31.03.2024`, `31-Mar-2024`, `March 31, 2024` or `2024年3月31日`.
 /// Digits alone, such as `20240331`, are a number.
 pub fn is_date(text: &str) -> bool {
-    let Some(([first, second, third], [mark, other_mark], rest)) = fields(text) else { return false };
+    readings(text) != [None; 2]
+}
+
+/// Returns the day that such a text means if its day stands before its month, and the one if it stands after. Most
+/// forms leave no doubt, and give the same day twice.
+pub(super) fn readings(text: &str) -> [Option<NaiveDate>; 2] {
+    let Some(([first, second, third], [mark, other_mark], rest)) = fields(text) else { return [None; 2] };
     let number = |field: &str, digits| field.parse::<u32>().ok().filter(|_| field.len() <= digits);
-    let exists = |year: &str, month: Option<u32>, day: &str| {
+    let day = |year: &str, month: Option<u32>, day: &str| {
         let year = match (year.len(), year.parse::<i32>()) {
             (4, Ok(year)) if matches!(year, 1 | 1700..=2999 | 9999) => year,
-            (2, Ok(year)) => 2000 + year,
-            _ => return false,
+            // The pivot of POSIX.
+            (2, Ok(year)) => year + if year < 69 { 2000 } else { 1900 },
+            _ => return None,
         };
-        month
-            .zip(number(day, 2))
-            .is_some_and(|(month, day)| NaiveDate::from_ymd_opt(year, month, day).is_some())
-    };
-    let is_day = match (month(first), month(second)) {
-        (Some(month), _) => exists(third, Some(month), second),
-        (_, Some(month)) => exists(third, Some(month), first) || exists(first, Some(month), third),
-        _ if matches!((mark, other_mark), ("年", "月") | ("년", "월")) => {
-            exists(first, number(second, 2), third)
-        }
-        _ if mark != other_mark || !matches!(mark, "-" | "/" | ".") => false,
-        _ if first.len() == 4 => exists(first, number(second, 2), third),
-        // `1.2.10` is a version, and `1-2-10` a code.
-        _ if mark != "/" && third.len() == 2 && first.len() + second.len() < 4 => false,
-        _ => exists(third, number(second, 2), first) || exists(third, number(first, 2), second),
+        NaiveDate::from_ymd_opt(year, month?, number(day, 2)?)
     };
     let rest = rest.trim_start_matches(['日', '일', '.']);
-    is_day && (rest.is_empty() || is_time(rest))
+    match (month(first), month(second)) {
+        _ if !rest.is_empty() && !is_time(rest) => [None; 2],
+        (Some(month), _) => [day(third, Some(month), second); 2],
+        (_, Some(month)) => [day(third, Some(month), first).or(day(first, Some(month), third)); 2],
+        _ if matches!((mark, other_mark), ("年", "月") | ("년", "월")) => {
+            [day(first, number(second, 2), third); 2]
+        }
+        _ if mark != other_mark || !matches!(mark, "-" | "/" | ".") => [None; 2],
+        _ if first.len() == 4 => [day(first, number(second, 2), third); 2],
+        // `1.2.10` is a version, and `1-2-10` a code.
+        _ if mark != "/" && third.len() == 2 && first.len() + second.len() < 4 => [None; 2],
+        _ => match [day(third, number(second, 2), first), day(third, number(first, 2), second)] {
+            // Those who write dates with points put the day first.
+            [Some(day), _] if mark == "." => [Some(day), None],
+            both => both,
+        },
+    }
 }
 
 /// Splits off the first three runs of digits or of ASCII letters, what stands between them, and what follows.

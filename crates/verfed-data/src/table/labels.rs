@@ -1,4 +1,4 @@
-//! Columns that say yes or no: the label, and the marks for consent and for held-out rows.
+//! Columns that class the rows: the label, the marks for consent and for held-out rows, and groups.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use verfed_core::format::{count, quoted, quoted_list};
 use verfed_core::{Result, refuse};
 
 use super::spelling::{Markers, as_number, folded, is_null, is_usual_marker, truth};
-use super::{ParseOptions, Table};
+use super::{Cell, ParseOptions, Table};
 
 /// The only pairs, negative first, in which no one could mean the other value as positive.
 const OBVIOUS: [[&str; 2]; 2] = [["0", "1"], ["-1", "1"]];
@@ -119,6 +119,13 @@ impl Table {
             })
         };
         (0..self.rows()).map(mark).collect()
+    }
+
+    /// Reads the group of each of these rows. All spellings of one get the same text, and a missing one gets none.
+    pub fn group_names(&self, column: usize, rows: &[usize], options: ParseOptions) -> Vec<String> {
+        let markers = Markers::new(options.missing);
+        let name = |cell: Cell| if cell.is_missing(&markers) { String::new() } else { folded(&cell.text()) };
+        rows.iter().map(|&row| name(self.cell(row, column))).collect()
     }
 
     /// Finds the key of the label to predict. `given` is the setting `positive`, with its key.

@@ -1,16 +1,19 @@
 //! A party's data: typed cells first, then ids, labels and features from the cells.
 
+pub mod aggregate;
 mod builder;
 mod cell;
 mod cells;
 mod column;
 mod condition;
 mod date;
+mod days;
 mod ids;
 mod labels;
 mod layout;
 mod limits;
 mod number;
+mod patterns;
 mod repeats;
 mod schema;
 mod spelling;
@@ -28,11 +31,13 @@ pub use cells::Stored;
 pub use column::{Column, ColumnKind, Value, Values};
 pub use condition::Condition;
 pub use date::{Date, is_date};
+pub use days::parse_day;
 pub use ids::{Country, Duplicates, IdRules, IdStatistics, Ids, Normalise, SkipReason};
 pub use labels::LabelValues;
 pub use layout::{Layout, is_unnamed};
 pub use limits::{MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS};
 pub use number::Decimal;
+pub use patterns::fits;
 pub use schema::{
     Content, Doubt, Excluded, Inferred, Levels, MIN_LEVEL_ROWS, Numbers, ParseOptions, Schema, Unit,
 };

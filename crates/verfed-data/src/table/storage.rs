@@ -20,6 +20,8 @@ pub struct Table {
     pub(super) uuids: Vec<usize>,
     /// The columns that `drop` names, in order. They have no cells.
     pub(super) unread: Vec<usize>,
+    /// Whether each row stands for all the rows that a file has for one id.
+    pub(super) is_aggregated: bool,
 }
 
 /// The family of file formats that a table was read from.
@@ -62,7 +64,11 @@ impl Table {
         self.categorical.contains(&column)
     }
 
-    /// Tells whether the column is empty only because `drop` names it.
+    pub fn is_aggregated(&self) -> bool {
+        self.is_aggregated
+    }
+
+    /// Tells whether the column is empty only because `drop` names it, or because its aggregates stand in its place.
     pub fn is_unread(&self, column: usize) -> bool {
         self.unread.binary_search(&column).is_ok()
     }
@@ -87,6 +93,14 @@ impl Table {
         })
     }
 
+    /// Removes the columns that have no cells from an aggregated table, in which they come last.
+    pub fn without_unread(mut self) -> Self {
+        let kept = self.names.len() - std::mem::take(&mut self.unread).len();
+        self.names.truncate(kept);
+        self.columns.truncate(kept);
+        self
+    }
+
     /// Blanks a column's cells.
     pub fn erase(&mut self, name: &str) {
         if let Some(column) = self.position(name) {
@@ -104,7 +118,8 @@ impl Table {
         format!("{} {}", self.format.unit(), self.lines[row])
     }
 
-    pub(super) fn error_at(&self, row: usize, column: usize, message: String) -> Error {
+    /// Makes an error about one cell.
+    pub fn error_at(&self, row: usize, column: usize, message: String) -> Error {
         Error::own(message).within(format!(
             "{}, {}, column {}",
             self.file,

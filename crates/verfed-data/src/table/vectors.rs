@@ -6,18 +6,6 @@ use verfed_core::{Result, refuse};
 use super::{Cell, Cells, ColumnKind, Inferred, ParseOptions, Table, Values};
 
 impl Table {
-    /// Finds the columns that these names stand for. An embedding's name stands for all of its columns.
-    pub fn find_all(&self, names: &[String], wanted_by: &str) -> Result<Vec<usize>> {
-        let mut columns = Vec::new();
-        for name in names {
-            match self.embedding_columns(name) {
-                block if block.is_empty() => columns.push(self.find(name, wanted_by)?),
-                block => columns.extend(block),
-            }
-        }
-        Ok(columns)
-    }
-
     /// Rewrites the vector of each of these rows that has one, and blanks the other rows'. `rows` must be in
     /// rising order.
     pub fn alter_vectors(
@@ -67,7 +55,7 @@ impl Table {
     }
 
     /// Finds the columns of the embedding of that name.
-    fn embedding_columns(&self, name: &str) -> Vec<usize> {
+    pub(super) fn embedding_columns(&self, name: &str) -> Vec<usize> {
         (0..)
             .map(|index| format!("{name}[{index}]"))
             .map_while(|wanted| self.names.iter().position(|known| *known == wanted))

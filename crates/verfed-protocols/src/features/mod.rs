@@ -26,7 +26,7 @@ mod settings;
 mod signs;
 mod statistics;
 
-pub use alias::assign_aliases;
+pub use alias::{alias, assign_aliases};
 pub use analysis::FeatureAnalysis;
 pub use column::BinnedColumn;
 pub use correlation::{Correlations, correlations};

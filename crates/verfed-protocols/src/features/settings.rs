@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use verfed_core::ranges;
 
 /// The `[select]` table.
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SelectSettings {
     #[serde(deserialize_with = "ranges::non_negative")]
@@ -15,10 +15,12 @@ pub struct SelectSettings {
     pub max_correlation: Option<f64>,
     #[serde(deserialize_with = "ranges::at_least_one")]
     pub max_vif: Option<f64>,
+    /// Columns that their owners leave out, each as `PARTY.COLUMN`.
+    pub drop: Vec<String>,
 }
 
 impl SelectSettings {
-    /// Returns whether any rule is set.
+    /// Returns whether any rule is set that needs the labels.
     pub fn is_set(&self) -> bool {
         self.min_iv.is_some() || self.top.is_some() || self.needs_correlations()
     }

@@ -13,7 +13,6 @@ use verfed_core::{Result, Roster};
 use verfed_crypto::Secret;
 use verfed_data::encoding;
 use verfed_data::model::Linear;
-use verfed_data::scorecard::RowPoints;
 use verfed_net::Array;
 
 use super::bands::SharedScores;
@@ -42,10 +41,10 @@ pub struct Rounding<'a> {
 pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>) {
     let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
     if let Some(scorecard) = &linear.scorecard {
-        let row_points = scorecard.row_points(features, columns, rows, &vec![0.0; rows.len()]);
+        let points = scorecard.row_points(features, columns, rows, &vec![0.0; rows.len()]);
         return (
             1.0 / scorecard.factor,
-            row_points.iter().map(|row| -row.points as f64 / scorecard.factor).collect(),
+            points.into_iter().map(|points| -points as f64 / scorecard.factor).collect(),
         );
     }
     let step = step.max(0.5f64.powi(SCORE_BITS as i32));
@@ -55,13 +54,13 @@ pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>
     )
 }
 
-/// Returns each row's log odds and, under a scorecard, its points.
+/// Returns each row's log odds, and the other parties' part of them.
 pub(super) fn label_party(
     context: &mut Context,
     product: &mut CrossProduct,
     linear: &Linear,
     batch: Batch,
-) -> Result<(Vec<f64>, Option<Vec<RowPoints>>)> {
+) -> Result<[Vec<f64>; 2]> {
     let (features, Batch { columns, rows, .. }) = (&batch.predictor.features, batch);
     let mut parts = vec![interaction_shares(context, product, linear, batch)?];
     for partner in context.link.roster().feature_parties() {
@@ -69,12 +68,8 @@ pub(super) fn label_party(
     }
     let others = summed(format(context.link.roster()), parts);
     context.observe(|view| view.scored_parts.extend(&others));
-    let row_points =
-        linear.scorecard.as_ref().map(|scorecard| scorecard.row_points(features, columns, rows, &others));
-    Ok((
-        linear.parts(features, columns, rows).iter().zip(others).map(|(own, others)| own + others).collect(),
-        row_points,
-    ))
+    let own = linear.parts(features, columns, rows);
+    Ok([own.iter().zip(&others).map(|(own, others)| own + others).collect(), others])
 }
 
 pub(super) fn feature_party(

@@ -7,6 +7,7 @@ pub mod doubts;
 mod forest;
 mod linear;
 pub mod lookup;
+mod reasons;
 mod sealed_forest;
 mod step;
 mod terms;
@@ -21,8 +22,9 @@ pub use verfed_data::model::USUAL_STEP;
 use verfed_core::{Error, Result, refuse};
 use verfed_data::bands::Bands;
 use verfed_data::model::{Part, Predictor};
-use verfed_data::scorecard::RowPoints;
+use verfed_data::scored::Scored;
 
+use self::reasons::NamedReasons;
 use crate::context::Context;
 use crate::cross_product::{Cipher, CrossProduct};
 
@@ -33,6 +35,7 @@ pub struct JointScorer {
     step: f64,
     /// The bands, if they are all that the label party gets.
     only_bands: Option<Bands>,
+    reasons: NamedReasons,
 }
 
 impl JointScorer {
@@ -51,12 +54,19 @@ impl JointScorer {
                 "this model's trees are not sealed, so scoring them shows their leaves and cannot keep to `bands_only`"
             );
         }
-        let Terms { step, bands_only } =
+        let Terms { step, bands_only, .. } =
             Terms { step: if is_sealed { own.step } else { 0.0 }, ..own }.agree(&mut context.link)?;
         if bands_only && (bands.is_none() || has_open_leaves) {
             return Err(Error::peer("another party asks for `bands_only`, which this job cannot give"));
         }
+        let reasons = match predictor.part {
+            Part::Logistic(_) if !bands_only => {
+                NamedReasons::agree(&mut context.link, predictor, own.names_reasons)?
+            }
+            _ => NamedReasons::default(),
+        };
         Ok(Self {
+            reasons,
             product: CrossProduct::new(cipher),
             step,
             only_bands: bands.filter(|_| bands_only).cloned(),
@@ -68,29 +78,33 @@ impl JointScorer {
         self.only_bands.is_some()
     }
 
-    /// Runs the label party's side. Returns each row's probability and, under a scorecard, its points. Under
-    /// `bands_only` a row has the midpoint of its band, and no points.
-    pub fn label_party(
-        &mut self,
-        context: &mut Context,
-        batch: Batch,
-    ) -> Result<(Vec<f64>, Option<Vec<RowPoints>>)> {
+    /// Runs the label party's side. Under `bands_only` a row has the midpoint of its band, and nothing else.
+    pub fn label_party(&mut self, context: &mut Context, batch: Batch) -> Result<Scored> {
         let (product, predictor) = (&mut self.product, batch.predictor);
         if let Some(bands) = &self.only_bands {
             let scores = match &predictor.part {
                 Part::Logistic(part) => linear::label_partys_shares(context, product, part, batch)?,
                 Part::Boost(part) => sealed_forest::shares(context, part, batch, self.step)?,
             };
-            return Ok((bands::open(context, scores, predictor, bands)?, None));
+            return Ok(Scored {
+                probabilities: bands::open(context, scores, predictor, bands)?,
+                ..Scored::default()
+            });
         }
-        let (log_odds, row_points) = match &predictor.part {
-            Part::Logistic(part) => linear::label_party(context, product, part, batch)?,
-            Part::Boost(part) if part.sealed.is_some() => {
-                (sealed_forest::open(context, part, batch, self.step)?, None)
+        let (log_odds, explained) = match &predictor.part {
+            Part::Logistic(part) => {
+                let [log_odds, others] = linear::label_party(context, product, part, batch)?;
+                (log_odds, self.reasons.explain(&mut context.link, part, batch, &others)?)
             }
-            Part::Boost(part) => (forest::label_party(context, part, batch)?, None),
+            Part::Boost(part) if part.sealed.is_some() => {
+                (sealed_forest::open(context, part, batch, self.step)?, Scored::default())
+            }
+            Part::Boost(part) => (forest::label_party(context, part, batch)?, Scored::default()),
         };
-        Ok((log_odds.into_iter().map(|score| predictor.probability(score)).collect(), row_points))
+        Ok(Scored {
+            probabilities: log_odds.into_iter().map(|score| predictor.probability(score)).collect(),
+            ..explained
+        })
     }
 
     /// Runs a feature party's side.
@@ -106,7 +120,10 @@ impl JointScorer {
             return bands::open(context, scores, predictor, bands).map(drop);
         }
         match &predictor.part {
-            Part::Logistic(part) => linear::feature_party(context, product, part, batch, rounding),
+            Part::Logistic(part) => {
+                linear::feature_party(context, product, part, batch, rounding)?;
+                self.reasons.send(&mut context.link, part, batch)
+            }
             Part::Boost(part) if part.sealed.is_some() => {
                 sealed_forest::open(context, part, batch, self.step).map(drop)
             }

@@ -19,6 +19,9 @@ const MAX_STEP: f64 = 64.0;
 pub struct Terms {
     pub step: f64,
     pub bands_only: bool,
+    /// Whether this party names its reasons, which binds no other.
+    #[serde(skip)]
+    pub names_reasons: bool,
 }
 
 impl Terms {
@@ -37,10 +40,10 @@ impl Terms {
 
     /// Returns the stricter of these terms and those that a peer sends.
     fn stricter(self, link: &mut Link, peer: PartyId) -> Result<Self> {
-        let Self { step, bands_only } = link.receive(peer, SCORE_TERMS)?;
+        let Self { step, bands_only, .. } = link.receive(peer, SCORE_TERMS)?;
         if !(0.0..=MAX_STEP).contains(&step) {
             return Err(link.violation(peer, "a `score_step` past the limit"));
         }
-        Ok(Self { step: self.step.max(step), bands_only: self.bands_only || bands_only })
+        Ok(Self { step: self.step.max(step), bands_only: self.bands_only || bands_only, ..self })
     }
 }

@@ -13,6 +13,7 @@ use verfed_core::Role;
 use verfed_crypto::Secret;
 use verfed_data::forest;
 use verfed_data::model::ModelKind;
+use verfed_data::scored::Scored;
 use verfed_protocols::journal::{self, Step};
 
 use super::records;
@@ -148,7 +149,9 @@ impl Evaluation {
         let pending = PendingEvaluation {
             train,
             test,
-            joint: joint?,
+            joint: Scored { probabilities: joint?, ..Scored::default() },
+            has_scores_file: true,
+            without: Vec::new(),
             is_bands_only: false,
             training: training.open(),
             selection: selection.open(),

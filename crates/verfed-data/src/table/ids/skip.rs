@@ -16,6 +16,7 @@ pub enum Duplicates {
     Error,
     First,
     Last,
+    Aggregate,
 }
 
 /// The reason that a row takes no part.
@@ -28,6 +29,8 @@ pub enum SkipReason {
     /// One of those two, where only their sum is known.
     NoConsentOrIneligible,
     NoLabel,
+    /// A row from the date of `test_from` on, whose `group` has an earlier one.
+    TrainedGroup,
 }
 
 impl Ids {
@@ -85,6 +88,7 @@ impl SkipReason {
             Self::Ineligible => "failing `require`",
             Self::NoConsentOrIneligible => "no consent, or failing `require`",
             Self::NoLabel => "no label",
+            Self::TrainedGroup => "a `group` that also has rows before `test_from`",
         }
     }
 }
@@ -94,8 +98,8 @@ impl Table {
     pub fn repeated(&self, [first, second]: [u32; 2]) -> Error {
         let (file, unit) = (&self.file, self.format.unit());
         Error::own(format!(
-            "{file}: {unit} {first} and {unit} {second} have the same id; remove one, or set `duplicates` to \
-             \"first\" or \"last\""
+            "{file}: {unit} {first} and {unit} {second} have the same id; if it has a row for each purchase or \
+             claim, set `duplicates = \"aggregate\"`; otherwise remove one, or set `duplicates` to \"first\" or \"last\""
         ))
     }
 }

@@ -21,11 +21,13 @@ pub struct Inferred {
     pub excluded: Option<Excluded>,
 }
 
-/// A kind of column that is kept out of a model, since what it says would not hold for later rows.
+/// A kind of column that is kept out of a model. What dates and row numbers say would not hold for later rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Excluded {
     Dates,
     RowNumbers,
+    /// One that `select.drop` lists.
+    Dropped,
 }
 
 impl Table {

@@ -1,0 +1,54 @@
+//! What each cut-off on a score would approve and decline.
+
+use crate::metrics::ranked;
+
+/// The thousandths of the rows that the cut-offs at the top decline. Steps of a twentieth follow.
+const FINE_STEPS: [usize; 4] = [1, 5, 10, 20];
+
+/// The decision to decline the rows of this risk or more.
+pub struct Cutoff {
+    pub risk: f64,
+    pub approved: Side,
+    pub declined: Side,
+}
+
+/// The rows on one side of a cut-off.
+#[derive(Clone, Copy)]
+pub struct Side {
+    pub rows: usize,
+    pub positives: usize,
+}
+
+/// Lists the cut-offs that decline each step's share of the rows, from the riskiest. Tied rows stay together, so one
+/// may decline more. None is given twice, and none declines everyone.
+pub fn cutoffs(risks: &[f64], labels: &[bool]) -> Vec<Cutoff> {
+    let ranked = ranked(risks, labels);
+    let side =
+        |rows: &[(f64, bool)]| Side { rows: rows.len(), positives: rows.iter().filter(|row| row.1).count() };
+    let cutoff = |step: usize| {
+        let &(risk, _) = ranked[..(step * ranked.len()).div_ceil(1000)].last()?;
+        let (declined, approved) = ranked.split_at(ranked.partition_point(|row| row.0 >= risk));
+        (!approved.is_empty()).then(|| Cutoff { risk, approved: side(approved), declined: side(declined) })
+    };
+    let mut all: Vec<_> = FINE_STEPS.into_iter().chain((50..1000).step_by(50)).filter_map(cutoff).collect();
+    all.dedup_by_key(|cutoff| cutoff.declined.rows);
+    all
+}
+
+impl Cutoff {
+    pub fn approved_share(&self) -> f64 {
+        self.approved.rows as f64 / (self.approved.rows + self.declined.rows) as f64
+    }
+
+    /// Returns the share of all positives that it declines.
+    pub fn recall(&self) -> f64 {
+        self.declined.positives as f64 / (self.approved.positives + self.declined.positives) as f64
+    }
+}
+
+impl Side {
+    /// Returns the share of its rows that are positive.
+    pub fn rate(self) -> f64 {
+        self.positives as f64 / self.rows as f64
+    }
+}

@@ -1,0 +1,64 @@
+//! The sections on the people whom a partner lacks, and on the model that scores them.
+
+use maud::html;
+use verfed_data::stability::band;
+
+use super::data::{Population, populations};
+use super::features::points_tables;
+use super::model::coefficient_table;
+use super::training::TrainingTables;
+use super::widgets::{Section, percent, table};
+use crate::outcome::Comparison;
+
+/// Renders the matched rows beside the unmatched ones. `alone` has each side's probabilities under the label party's own
+/// model, and `index` is their stability index.
+pub fn coverage(
+    [matched, unmatched]: [Population; 2],
+    alone: &[Vec<f64>; 2],
+    index: f64,
+    metrics: Option<&Comparison>,
+) -> Section {
+    let mean = |side: usize| percent(alone[side].iter().sum::<f64>() / alone[side].len() as f64);
+    let gains = metrics.and_then(|metrics| {
+        let book = metrics.whole_book?;
+        Some([
+            ("Matched rows", metrics.joint, metrics.alone, metrics.gain),
+            ("Whole book", book.joint, book.alone, book.gain),
+        ])
+    });
+    html! {
+        h2 { "People whom a partner lacks" }
+        p {
+            (percent(unmatched.rows as f64 / (matched.rows + unmatched.rows) as f64)) " of the rows are not matched. "
+            "The label party's own model expects a bad rate of " (mean(0)) " among the matched rows and " (mean(1))
+            " among the others. The stability index of its score between the two is " (format!("{index:.3}")) ", which is " (band(index)) "."
+        }
+        (populations([("Matched", matched), ("Unmatched", unmatched)]))
+        @if let Some(gains) = gains {
+            p { "On the whole book, the fallback scores the held-out rows that are not matched." }
+            (table(["Held-out rows", "AUC", "AUC alone", "Gain", "95% interval"], gains.map(|(rows, joint, alone, gain)| [
+                rows.to_owned(),
+                format!("{:.4}", joint.auc),
+                format!("{:.4}", alone.auc),
+                format!("{:+.4}", gain.auc),
+                format!("{:+.4} to {:+.4}", gain.low, gain.high),
+            ])))
+        } @else if metrics.is_some() {
+            p { "They get no score unless the job sets " code { "score.fallback" } "." }
+        }
+    }
+}
+
+/// Renders the fallback's points, or else its coefficients. Trees have neither.
+pub fn fallback(tables: &TrainingTables) -> Section {
+    html! {
+        h2 { "The fallback" }
+        p {
+            "This model scores a row that a partner lacks. It is trained on all the label party's rows that are not held out, \
+             and knows which of them were matched."
+            @if let Some(base) = tables.points.first() { " Its points are on the same scale, and start from " strong { (base.points) } "." }
+        }
+        @if !tables.points.is_empty() { (points_tables(&tables.points)) }
+        @else if !tables.coefficients.is_empty() { (coefficient_table(&tables.coefficients)) }
+    }
+}
