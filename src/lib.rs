@@ -17,6 +17,7 @@ mod cli;
 mod commands;
 mod job;
 mod ledger;
+mod node;
 mod outcome;
 mod output;
 mod policy;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use verfed_core::{Fault, Progress, Result};
+use verfed_core::{Error, Progress, Result};
 use verfed_net::{Closed, Connector, Fingerprint, Key, Link, RunId, Terms};
 use verfed_protocols::context::Context;
 use verfed_protocols::disclosure::Disclosure;
 use verfed_protocols::pairwise_masks::PairwiseMasks;
 
-use crate::job::Command;
+use crate::job::{Command, Proposal};
 use crate::output::Folder;
 use crate::policy::notice::Notice;
 
@@ -40,6 +40,8 @@ pub struct Handshake {
     pub pins: Vec<Fingerprint>,
     pub agreement: Terms,
     pub command: Command,
+    /// What a node is asked for.
+    pub proposal: Proposal,
 }
 
 /// How far a session has come.
@@ -83,7 +85,8 @@ impl Session {
         let run = context.stage("connect", |context| {
             if let Some(connector) = connector.as_ref().filter(|_| *state == State::New) {
                 *state = State::Connected;
-                *time_connecting = wait_for_peers(connector, context, *wait)?;
+                *time_connecting =
+                    wait_for_peers(connector, context, *wait, Some(&handshake.proposal.to_bytes(model)))?;
             }
             handshake.run(context, model)
         })?;
@@ -102,7 +105,7 @@ impl Session {
         if let Some(connector) = self.connector.as_ref().filter(|_| self.state == State::New) {
             let wait = if self.handshake.command == Command::Serve { Duration::MAX } else { self.wait };
             self.state = State::Connected;
-            self.time_connecting = wait_for_peers(connector, &mut self.context, wait)?;
+            self.time_connecting = wait_for_peers(connector, &mut self.context, wait, None)?;
         }
         verfed_net::model_at_coordinator(&mut self.context.link)
     }
@@ -125,11 +128,13 @@ impl Session {
     }
 
     /// Tells the peers that this party has failed, even those that are still waiting for it.
-    pub fn abort(&mut self, fault: Fault) {
+    pub fn abort(&mut self, error: &Error) {
         if let Some(connector) = self.connector.as_ref().filter(|_| self.state == State::New) {
-            connector.connect(&mut self.context.link, ABORT_WAIT.min(self.wait), &Progress::silent()).ok();
+            connector
+                .connect(&mut self.context.link, ABORT_WAIT.min(self.wait), None, &Progress::silent())
+                .ok();
         }
-        self.context.link.abort(fault);
+        self.context.link.abort(error);
     }
 
     pub fn is_open(&self) -> bool {
@@ -164,9 +169,10 @@ pub fn wait_for_peers(
     connector: &Connector,
     Context { link, progress, .. }: &mut Context,
     wait: Duration,
+    proposal: Option<&[u8]>,
 ) -> Result<Duration> {
     let names: Vec<_> = link.peers().into_iter().map(|peer| link.roster().name(peer)).collect();
     progress.note(format!("waiting for {}", names.join(", ")));
     let start = Instant::now();
-    connector.connect(link, wait, progress).map(|()| start.elapsed())
+    connector.connect(link, wait, proposal, progress).map(|()| start.elapsed())
 }

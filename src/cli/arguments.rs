@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args, Parser};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 
 use crate::{Grid, Mechanism, Run};
 
@@ -37,6 +37,9 @@ pub enum Command {
         #[arg(long, value_name = "PATH", conflicts_with = "rotate")]
         new_ledger: Option<Option<PathBuf>>,
     },
+    /// Run a node, a feature party that needs no operator, or manage one
+    #[command(subcommand)]
+    Node(NodeCommand),
     /// Check the job, the data and the connection; show what would be disclosed and sent
     Check {
         #[command(flatten)]
@@ -153,6 +156,42 @@ pub struct ModelArguments {
     /// The --out folder of an earlier `train`
     #[arg(long, value_name = "DIR")]
     pub model: PathBuf,
+}
+
+#[derive(Subcommand)]
+pub enum NodeCommand {
+    /// Take the partners' runs, until it gets SIGINT or SIGTERM
+    Run(NodeArguments),
+    /// Check the file, the key and the data sets, and show what each partner may do
+    Check(NodeArguments),
+    /// List the agreements that wait for approval, and what each would disclose
+    Requests(NodeArguments),
+    /// Let the runs of an agreement start
+    Approve(NodeItem),
+    /// Refuse the runs of an agreement, and stop any that is under way
+    Deny(NodeItem),
+    /// List the partners' models
+    Models(NodeArguments),
+    /// End all use of a model
+    Revoke(NodeItem),
+    /// Show who asked what, and what left
+    Log(NodeArguments),
+}
+
+#[derive(Args)]
+pub struct NodeArguments {
+    /// The node's file
+    #[arg(value_name = "NODE.toml")]
+    pub file: PathBuf,
+}
+
+#[derive(Args)]
+pub struct NodeItem {
+    /// The node's file
+    #[arg(value_name = "NODE.toml")]
+    pub file: PathBuf,
+    /// The id that `requests` or `models` shows, or enough of its start
+    pub id: String,
 }
 
 #[derive(Args)]

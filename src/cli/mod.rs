@@ -14,8 +14,10 @@ use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use self::arguments::{Command, JobArguments, SplitArguments};
+use self::arguments::{Command, JobArguments, NodeCommand, SplitArguments};
 use self::terminal::{Terminal, log};
+use crate::node::{self, operator};
+use crate::store::node::RequestState;
 use crate::{Error, Fault, Grid, Job, Outcome, Run, Split, demo_job};
 
 /// The guide to the summary that `demo` prints.
@@ -53,6 +55,7 @@ fn execute(command: Command, terminal: &Terminal, status: &mut u8) -> Result<Str
         Command::Split(arguments) => split(arguments, terminal),
         Command::Keygen { name, new_ledger: Some(path), .. } => restart_ledger(&name, path.as_deref()),
         Command::Keygen { name, rotate, .. } => keygen(&name, rotate),
+        Command::Node(command) => run_node(command, terminal),
         Command::Check { job, offline: true } => run_job(job, terminal, |run| run.check_offline()),
         Command::Check { job, offline: false } => run_job(job, terminal, |run| run.check()),
         Command::Align { job, count_only: false } => run_job(job, terminal, |run| run.align()),
@@ -115,6 +118,19 @@ fn run_job(
         run = run.out(out);
     }
     Ok(summaries(&command(run.force(arguments.force).observe(terminal.observer()))?))
+}
+
+fn run_node(command: NodeCommand, terminal: &Terminal) -> Result<String, Error> {
+    match command {
+        NodeCommand::Run(node) => node::run(&node.file, signalled()).map(|()| "The node has stopped.".into()),
+        NodeCommand::Check(node) => operator::check(&node.file, Arc::new(terminal.observer())),
+        NodeCommand::Requests(node) => operator::requests(&node.file),
+        NodeCommand::Approve(item) => operator::decide(&item.file, &item.id, RequestState::Approved),
+        NodeCommand::Deny(item) => operator::decide(&item.file, &item.id, RequestState::Denied),
+        NodeCommand::Models(node) => operator::models(&node.file),
+        NodeCommand::Revoke(item) => operator::revoke(&item.file, &item.id),
+        NodeCommand::Log(node) => operator::log(&node.file),
+    }
 }
 
 fn demo(out: &Path, force: bool, terminal: &Terminal) -> Result<String, Error> {

@@ -9,6 +9,7 @@ use verfed_protocols::scoring::Scoring;
 use super::results::Results;
 use super::saved_model;
 use super::setup::Setup;
+use crate::job::MODEL_SEPARATOR;
 use crate::outcome::Rows;
 use crate::output::Folder;
 use crate::policy::{limits, notice};
@@ -32,7 +33,8 @@ pub fn run(
 
     let kinds: Vec<_> = models.iter().map(|(model, _)| Scoring::of(&model.predictor.part)).collect();
     let names: Vec<_> = models.iter().map(|(model, _)| &*model.run).collect();
-    let run = session.open(&notice::of_evaluation(&setup.job.roster, &kinds), Some(&names.join(" and ")))?;
+    let run = session
+        .open(&notice::of_evaluation(&setup.job.roster, &kinds), Some(&names.join(MODEL_SEPARATOR)))?;
     let (mut plan, mut scored, mut rows) = (setup.plan(Purpose::Model), Vec::new(), Vec::new());
     for (model, data) in &models {
         let (common, scores) =

@@ -8,6 +8,7 @@ use crate::checkpoint::PendingEvaluation;
 use crate::outcome::{
     Comparison, Finding, Forecast, PartnerWorth, Privacy, Rows, Selection, SweepPoint, Training,
 };
+use crate::policy::notice;
 use crate::report::{self, Section};
 use crate::stages::evaluate::{Evaluation, FinishedTraining};
 
@@ -30,6 +31,8 @@ pub struct Results {
     pub audit: Vec<Finding>,
     /// The command's own sections of the report.
     pub sections: Vec<Section>,
+    /// What partners turned out to share, which the notice could not know.
+    pub disclosures: Vec<String>,
 }
 
 impl Results {
@@ -53,6 +56,7 @@ impl Results {
             training: Some(training.clone()),
             privacy,
             features: *selection,
+            disclosures: notice::of_shared(model, finished.pending),
             ..Self::of_evaluation(evaluation)
         }
     }

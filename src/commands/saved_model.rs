@@ -6,6 +6,7 @@ use verfed_core::format::quoted_list;
 use verfed_core::{Result, Role, refuse};
 use verfed_data::fallback::Fallback;
 use verfed_data::model::{Model, Reference};
+use verfed_data::target::pick;
 use verfed_net::RunId;
 use verfed_protocols::context::Context;
 use verfed_protocols::disclosure::Disclosure;
@@ -17,7 +18,7 @@ use crate::session::Session;
 use crate::stages::read::{Labelling, ScoringData, TableSpec};
 use crate::stages::score::{self, Scores};
 use crate::stages::{Plan, Purpose};
-use crate::store;
+use crate::{checkpoint, store};
 
 /// Loads this party's part of the model that a `train` wrote to `folder`, and checks that it is of this job.
 pub(super) fn load(setup: &Setup, session: &mut Session, folder: &Path) -> Result<Model> {
@@ -117,6 +118,14 @@ pub(super) fn align_and_score(
     plan: &Plan,
 ) -> Result<(Vec<usize>, Option<Scores>)> {
     let common = setup.aligner(run).common_rows(context, &data.input)?;
+    if let Some(hosting) = &setup.hosting {
+        let ids = pick(&data.input.id_hashes(), &common);
+        hosting.charge(
+            common.len(),
+            data.input.rows.len(),
+            checkpoint::digest([model.run.as_bytes(), ids.as_flattened()]),
+        )?;
+    }
     let scores = score::later_rows(context, &model.predictor, data, &common, plan)?;
     Ok((common, scores))
 }

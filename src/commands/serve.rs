@@ -65,7 +65,8 @@ pub fn run(setup: &Setup, session: &mut Session, folder: &Folder, options: Optio
         }
         _ => unreachable!("an arbiter has no part in `serve`"),
     };
-    let sessions = SessionLoop::new(session, &model.run, setup.stop.clone());
+    let mut sessions = SessionLoop::new(session, &model.run, setup.stop.clone());
+    sessions.stop_cause = setup.hosting.as_ref().map(|hosting| hosting.stop_cause.clone());
     let scored = session
         .context
         .stage("serve", |context| serve::run(context, sessions, scorer, server, watcher, read))?;
@@ -161,12 +162,21 @@ fn feature_scorer(
     // The count lies beside the key, where neither `--out` nor a new model resets it. A simulation has its
     // own, so that it uses up no real quota.
     let extension = format!("{}.quota", setup.job.roster.name(setup.job.roster.label_party()));
-    let real =
-        settings.quota_file.clone().or_else(|| Some(setup.private.key.as_ref()?.with_extension(extension)));
+    let real = setup
+        .hosting
+        .as_ref()
+        .map(|hosting| hosting.quota_file())
+        .or(settings.quota_file.clone())
+        .or_else(|| Some(setup.private.key.as_ref()?.with_extension(extension)));
     let quota =
         real.filter(|_| !setup.is_simulated()).unwrap_or_else(|| folder.path().join("simulation.quota"));
-    let limits =
-        Limits::new(settings, setup.private.max_scored_rows, QuotaFile::open(&quota)?, &model.predictor.part);
+    let limits = Limits::new(
+        settings,
+        setup.private.max_scored_rows,
+        QuotaFile::open(&quota)?,
+        &model.predictor.part,
+        setup.hosting.clone(),
+    );
     Ok(FeatureScorer {
         model: served(setup, model),
         table: watcher.table(),

@@ -11,6 +11,7 @@ use verfed_protocols::features;
 use crate::job::{Command, Job, Private};
 use crate::policy::budget::Budget;
 use crate::policy::guard::Guard;
+use crate::policy::hosting::Hosting;
 use crate::policy::notice;
 use crate::stages::align::Aligner;
 use crate::stages::read::{Labelling, TableSpec};
@@ -27,6 +28,8 @@ pub struct Setup<'a> {
     pub force: bool,
     /// A flag that is set when the caller wants the command to stop.
     pub stop: Arc<AtomicBool>,
+    /// What a node adds, if this party is one.
+    pub hosting: Option<Arc<Hosting>>,
 }
 
 impl Setup<'_> {
@@ -59,6 +62,7 @@ impl Setup<'_> {
             secret: self.key.secret(),
             labelling,
             recipe: None,
+            hides_names: self.hosting.is_some() && !private.sharing().names,
             spelt_ids: false,
         })
     }
@@ -69,6 +73,7 @@ impl Setup<'_> {
             table: &self.private.table,
             secret: self.key.secret(),
             run,
+            node_overlap: self.hosting.as_ref().map_or(0, |hosting| hosting.min_overlap),
         }
     }
 
@@ -87,6 +92,7 @@ impl Setup<'_> {
             purpose,
             shares_iv,
             earlier_passes: 0,
+            is_node: self.hosting.is_some(),
             agreement: agreement.clone(),
             disclosures,
             guard: self.guard(),
@@ -104,7 +110,8 @@ impl Setup<'_> {
     pub fn noise_account(&self) -> NoiseAccount<'_> {
         let ledger = self.private.label().and_then(|settings| settings.ledger.as_ref());
         let beside = ledger.or(self.private.key.as_ref()).filter(|_| !self.is_simulated());
-        NoiseAccount::new(self.budget(), beside.map(|path| path.with_extension("sums")))
+        let hosted = self.hosting.as_ref().map(|hosting| hosting.store.sums_file());
+        NoiseAccount::new(self.budget(), hosted.or(beside.map(|path| path.with_extension("sums"))))
     }
 
     pub fn guard(&self) -> Guard {

@@ -45,6 +45,11 @@ fn train(
     let without = worth::run(context, &fitted)?;
     let (mut model, pending) = save::training(context, folder, &fitted, without, checkpointer.origin)?;
 
+    if let Some(hosting) = &setup.hosting {
+        // The label party commits first, so the node must have its part by then.
+        hosting.store.keep_model(&model, &hosting.dataset)?;
+    }
+
     let closed = &session.close(folder)?;
     checkpointer.finish(&mut session.context, folder, &data, &pending, closed)?;
     let finished =

@@ -61,6 +61,8 @@ pub struct PartyEntry {
     #[serde(default, skip_serializing, deserialize_with = "values::address")]
     pub address: Option<String>,
     pub fingerprint: Option<Fingerprint>,
+    /// The data set that the party offers, if it is a node.
+    pub dataset: Option<String>,
     #[serde(rename = "private", skip_serializing)]
     _private: Option<IgnoredAny>,
 }

@@ -1,4 +1,4 @@
-//! The text of a job file, and errors that point into it.
+//! The text of a job or of a node's file, and errors that point into it.
 
 use std::fs::File;
 use std::io::Read;
@@ -38,6 +38,11 @@ impl JobFile {
         &self.path
     }
 
+    /// Returns the folder that the file's paths are relative to.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| self.explain(&error))
     }
@@ -70,7 +75,8 @@ impl JobFile {
             self.path.display(),
             before.matches('\n').count() + 1,
             before[line_start..].chars().count() + 1,
-            printable(line.trim()),
+            // A line that is not TOML may hold a database's password.
+            if line.contains("://") { "…".into() } else { printable(line.trim()) },
         ))
     }
 }

@@ -6,8 +6,10 @@ mod command;
 mod file;
 mod model;
 mod model_table;
+mod node_file;
 mod private;
 mod private_table;
+mod proposal;
 mod setting;
 #[cfg(test)]
 mod tests;
@@ -18,10 +20,12 @@ pub use agreement::Agreement;
 pub use command::Command;
 pub use model::ModelSettings;
 pub use model_table::{CipherName, ModelTable, OptimizerName, ProtocolName};
+pub use node_file::{Approve, NodeFile, Partner};
 pub use private::{
     ColumnSettings, FeatureSettings, LabelSettings, Levels, Private, RoleSettings, Sharing, TableSettings,
     TestFrom,
 };
+pub use proposal::{MODEL_SEPARATOR, Proposal, Token};
 pub use setting::{Change, Setting};
 
 use std::path::Path;
@@ -73,7 +77,7 @@ impl Job {
 
     /// Returns the folder that the job's paths are relative to.
     pub(crate) fn folder(&self) -> &Path {
-        self.file.path().parent().unwrap_or(Path::new(""))
+        self.file.folder()
     }
 
     /// Returns every party's pinned fingerprint, in the roster's order.
@@ -92,8 +96,11 @@ impl Job {
     }
 
     fn from_file(file: JobFile) -> Result<Self> {
-        let mut agreement: Agreement = file.parse()?;
+        let agreement = file.parse()?;
+        Self::new(file, agreement)
+    }
 
+    fn new(file: JobFile, mut agreement: Agreement) -> Result<Self> {
         let located = |error: Error| error.within(file.path().display());
         let roster = Roster::new(agreement.parties.iter().map(|(name, party)| (name.clone(), party.role)));
         let roster = roster.map_err(located)?;

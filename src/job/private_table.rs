@@ -10,7 +10,7 @@ use verfed_data::bins::Trend;
 use verfed_data::embedding::EmbeddingPrivacy;
 use verfed_data::table::aggregate::Window;
 use verfed_data::table::{Condition, Decimal, Duplicates, same_name};
-use verfed_readers::{Charset, Delimiter, Dialect, Source};
+use verfed_readers::{Charset, Database, Delimiter, Dialect, Source};
 
 use super::accept::Risk;
 use super::command::Command;
@@ -28,7 +28,8 @@ pub(super) struct PrivateTable {
     #[serde(default, deserialize_with = "values::address")]
     listen: Option<String>,
 
-    data: Option<PathBuf>,
+    data: Option<String>,
+    query: Option<String>,
     #[serde(default, deserialize_with = "values::cell")]
     sheet: Option<String>,
     #[serde(default = "default_memory", deserialize_with = "memory")]
@@ -120,6 +121,7 @@ impl PrivateTable {
     /// Checks the keys against the party's role, and makes paths relative to the job's folder.
     pub(super) fn resolve(self, role: Role, folder: &Path) -> Result<Private, String> {
         self.check(role)?;
+        let data = self.source(folder)?;
         let path = |path: Option<PathBuf>| path.map(|path| folder.join(path));
         let role = match role {
             Role::Label => RoleSettings::Label(LabelSettings {
@@ -161,7 +163,7 @@ impl PrivateTable {
             accept: self.accept,
             max_scored_rows: self.max_scored_rows,
             table: TableSettings {
-                data: path(self.data).map(Source::File),
+                data,
                 sheet: self.sheet,
                 dialect: Dialect { encoding: self.encoding, delimiter: self.delimiter },
                 decimal: self.decimal,
@@ -188,6 +190,19 @@ impl PrivateTable {
             },
             role,
         })
+    }
+
+    fn source(&self, folder: &Path) -> Result<Option<Source>, &'static str> {
+        match (self.data.as_deref().filter(|data| Database::is_named_by(data)), &self.query) {
+            (Some(url), Some(query)) => {
+                Database::new(url, query, folder).map(|database| Some(Source::Database(database)))
+            }
+            (Some(_), None) => Err("names a database as `data`, and so needs a `query`"),
+            (None, Some(_)) => {
+                Err("sets `query`, which needs a database as `data`, such as \"postgres://risk@db/loans\"")
+            }
+            (None, None) => Ok(self.data.as_ref().map(|path| Source::File(folder.join(path)))),
+        }
     }
 
     fn check(&self, role: Role) -> Result<(), String> {

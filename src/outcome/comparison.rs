@@ -1,6 +1,7 @@
 //! The metrics of a run, as `run.json` has them.
 
 use serde::Serialize;
+use verfed_core::format::count;
 use verfed_data::gain::Gain;
 use verfed_data::metrics::Metrics;
 
@@ -48,7 +49,8 @@ pub struct Pair {
 pub struct Rival {
     #[serde(flatten)]
     pub metrics: Metrics,
-    /// The joint model's gain over it.
+    /// The joint model's AUC on the same rows, and its gain there.
+    pub joint_auc: f64,
     pub gain: Gain,
     pub rows: usize,
 }
@@ -72,6 +74,21 @@ impl Pair {
             positives: labels.iter().filter(|&&label| label).count(),
             rows: labels.len(),
         })
+    }
+}
+
+impl Rival {
+    /// Words the gain, with the rows that it was measured on unless those are `all`.
+    pub fn result(&self, all: usize) -> String {
+        let Self { gain, joint_auc, rows, .. } = self;
+        if *rows == all {
+            gain.to_string()
+        } else {
+            format!(
+                "{gain}, on the {} that have one, where the joint AUC is {joint_auc:.4}",
+                count(*rows, "row")
+            )
+        }
     }
 }
 

@@ -29,6 +29,9 @@ pub struct Outcome {
     #[serde(skip)]
     pub folder: PathBuf,
     pub(crate) simulated: bool,
+    /// Whether the link broke after this party's commit, so that the coordinator may not know of that.
+    #[serde(skip)]
+    pub(crate) is_unconfirmed: bool,
     pub(crate) run: Option<String>,
     pub(crate) agreement: String,
     pub(crate) engine: &'static str,

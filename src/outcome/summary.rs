@@ -215,7 +215,7 @@ fn metric_lines<'a>(title: &'a str, metrics: &Comparison) -> Vec<(&'a str, Strin
     ];
     for (title, rival) in [("  baseline", metrics.baseline), ("  other", metrics.other)] {
         if let Some(rival) = rival {
-            lines.extend([(title, figures(&rival.metrics)), ("  over it", rival.gain.to_string())]);
+            lines.extend([(title, figures(&rival.metrics)), ("  over it", rival.result(metrics.rows))]);
         }
     }
     if let Some(book) = metrics.whole_book {

@@ -1,7 +1,7 @@
 //! The guard that stops a party before a result would spell out its data.
 
 use verfed_core::format::keyword;
-use verfed_core::{Progress, Result, refuse};
+use verfed_core::{Error, Progress, Result};
 use verfed_net::Simulated;
 
 use crate::job::Risk;
@@ -75,7 +75,7 @@ impl Guard {
             "{shown}. {remedies}, or agree to it with accept = [\"{name}\"] in [parties.{party}.private]"
         );
         if self.simulation().is_none() {
-            refuse!("{refusal}");
+            return Err(Error::own(refusal).by_rule(&name));
         }
         progress.warn(format!("a deployment would be refused: {refusal}"));
         Ok(())

@@ -7,6 +7,7 @@
 
 pub mod budget;
 pub mod guard;
+pub mod hosting;
 pub mod limits;
 pub mod notice;
 pub mod score_guard;

@@ -2,12 +2,14 @@
 
 use verfed_core::{Progress, Roster};
 use verfed_data::encoding::Encode;
+use verfed_data::model::Model;
 use verfed_data::table::{Duplicates, MIN_LEVEL_ROWS};
 use verfed_protocols::disclosure::Learner::{FeatureParties, Holders, LabelParty};
 use verfed_protocols::disclosure::{Disclosure, Subject};
 use verfed_protocols::scoring::{self, Scoring};
 use verfed_protocols::{align, features};
 
+use crate::checkpoint::PendingEvaluation;
 use crate::job::{Agreement, Private, Sharing};
 
 /// The step below which a rounded part is all but exact.
@@ -96,6 +98,29 @@ pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<S
     chosen.chain(of_split).chain(guarantees).collect()
 }
 
+/// States what the label party has had of each partner's own accord in a training run.
+pub fn of_shared(model: &Model, PendingEvaluation { tables, joint, .. }: &PendingEvaluation) -> Vec<String> {
+    let of_partner = |partner: &String| {
+        let mut columns = tables.features.iter().filter(|row| row.party == *partner);
+        let shared = [
+            (
+                columns.any(|row| row.bins.iter().any(|bin| bin.values.is_some())),
+                "the edges and levels of its bins",
+            ),
+            (tables.coefficients.iter().any(|row| row.party == *partner), "its coefficients"),
+            (
+                joint.reason_names.iter().any(|name| name.starts_with(&format!("{partner}."))),
+                "its columns' names, and which of them raise each scored row's risk most",
+            ),
+        ];
+        let shared: Vec<_> =
+            shared.into_iter().filter_map(|(is_shared, what)| is_shared.then_some(what)).collect();
+        (!shared.is_empty())
+            .then(|| format!("{partner} has chosen to show {} {}", model.party, shared.join("; ")))
+    };
+    model.parties.iter().filter(|party| **party != model.party).filter_map(of_partner).collect()
+}
+
 /// Lists the disclosures of `align`, with those of the count that `min_overlap` takes first.
 pub fn of_alignment(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     let count = agreement.align.min_overlap.map(|_| align::count_disclosure(&agreement.align));
@@ -113,19 +138,14 @@ pub fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
         ));
     }
     all.extend(model.disclosures(roster, &agreement.prepare, &agreement.privacy));
-    if agreement.prepare.min_level.is_some() {
-        let predicate = format!(
-            "learns about single rows from a column or level of under {MIN_LEVEL_ROWS} rows, \
-             where `min_level` keeps one"
-        );
-        all.push(Disclosure::new(Holders, Subject::Columns, predicate));
-    }
+    all.extend(of_rare_levels(agreement));
     all.extend(of_privacy(agreement));
     let scored = if agreement.split.score_train { "every common row" } else { "each held-out row" };
-    all.push(scoring::disclosure(roster, model.scoring(), scored));
+    let scoring = scoring::disclosure(roster, model.scoring(), scored);
+    all.push(if agreement.split.score_train { scoring.named(Some("score-train")) } else { scoring });
     if agreement.score.partner_worth && roster.feature_parties().len() > 1 {
         let predicate = "learns the same again of a model without each partner, whose held-out scores may show single partners' parts (`partner_worth`)";
-        all.push(Disclosure::new(Holders, Subject::Columns, predicate));
+        all.push(Disclosure::new(Holders, Subject::Columns, predicate).named(Some("partner-worth")));
     }
     all
 }
@@ -137,7 +157,12 @@ pub fn of_features(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     if roster.has_several_label_parties() {
         binned.splice(1..1, features::pooling_disclosures(roster.label_parties().len()));
     }
-    of_alignment(roster, agreement).into_iter().chain(binned).chain(of_privacy(agreement)).collect()
+    of_alignment(roster, agreement)
+        .into_iter()
+        .chain(binned)
+        .chain(of_rare_levels(agreement))
+        .chain(of_privacy(agreement))
+        .collect()
 }
 
 /// Lists the disclosures of scoring a file with a saved model.
@@ -158,6 +183,16 @@ pub fn of_evaluation(roster: &Roster, kinds: &[Scoring]) -> Vec<Disclosure> {
 pub fn of_serving(roster: &Roster, kind: Scoring) -> Vec<Disclosure> {
     let scored = [scoring::disclosure(roster, kind, "each such row"), scoring::doubts_disclosure()];
     scoring::lookup_disclosures(roster).into_iter().chain(scored).collect()
+}
+
+fn of_rare_levels(agreement: &Agreement) -> Option<Disclosure> {
+    let predicate = format!(
+        "learns about single rows from a column or level of under {MIN_LEVEL_ROWS} rows, where `min_level` keeps one"
+    );
+    agreement
+        .prepare
+        .min_level
+        .map(|_| Disclosure::new(Holders, Subject::Columns, predicate).named(Some("min-level")))
 }
 
 fn of_privacy(agreement: &Agreement) -> Option<Disclosure> {

@@ -19,6 +19,8 @@ use crate::job::Sharing;
 pub struct ScoreGuard<'a> {
     pub guard: &'a Guard,
     pub sharing: Sharing,
+    /// Whether the party is a node. Its partner alone names the other parties, so it counts on none to hide its part.
+    pub is_node: bool,
 }
 
 impl ScoreGuard<'_> {
@@ -29,7 +31,7 @@ impl ScoreGuard<'_> {
         context: &mut Context,
         usable: impl Iterator<Item = String>,
     ) -> Result<()> {
-        if !is_sole_partner(context) {
+        if !self.is_sole_partner(context) {
             return Ok(());
         }
         match &usable.take(2).collect::<Vec<_>>()[..] {
@@ -51,7 +53,7 @@ impl ScoreGuard<'_> {
         let batch = Batch { rows: &training.rows[..training.rows.len().min(MAX_ROWS)], ..training };
         let (rounding, parts) = scoring::rounded_parts(linear, batch, step);
         let spread = scoring::others_spread(&mut context.link, &parts)?;
-        let spelt_out = test(batch, &parts, rounding, spread);
+        let spelt_out = test(batch, &parts, rounding, if self.is_node { 0.0 } else { spread });
         self.check(context, spelt_out.as_deref(), batch.predictor.features.len())?;
         Ok(Some(PartsTest { step, spelt_out }))
     }
@@ -71,11 +73,11 @@ impl ScoreGuard<'_> {
         let step = predictor.score_step(self.sharing.score_step);
         let is_valid = |test: &&PartsTest| {
             let is_outdated = if test.spelt_out.is_some() { step > test.step } else { step < test.step };
-            !is_outdated || linear.scorecard.is_some() || !is_sole_partner(context)
+            !is_outdated || linear.scorecard.is_some() || !self.is_sole_partner(context)
         };
         let spelt_out = match linear.parts_test.as_ref().filter(is_valid) {
             Some(test) => test.spelt_out.clone(),
-            None if is_sole_partner(context) => {
+            None if self.is_sole_partner(context) => {
                 let (columns, rows) = (&Vec::from_iter(columns), &Vec::from_iter(0..rows.min(MAX_ROWS)));
                 let batch = Batch { predictor, columns, rows };
                 let (rounding, parts) = scoring::rounded_parts(linear, batch, step);
@@ -92,7 +94,7 @@ impl ScoreGuard<'_> {
         let Some(forest) = forest else { return Ok(()) };
         let mut used = forest.trees.iter().flat_map(|tree| &tree.splits).map(|split| split.feature);
         let Some(first) = used.next() else { return Ok(()) };
-        let is_sole = is_sole_partner(context);
+        let is_sole = self.is_sole_partner(context);
         if is_sole && used.all(|feature| feature == first) {
             return self.check(context, Some(&predictor.features[first].name), 1);
         }
@@ -105,6 +107,10 @@ impl ScoreGuard<'_> {
     pub fn check_trees(self, context: &mut Context, trees: usize) -> Result<()> {
         let exposure = score_rules::short_forest(Learner::LabelParty.name(context.link.roster()), trees);
         self.report(context, exposure)
+    }
+
+    fn is_sole_partner(self, context: &Context) -> bool {
+        self.is_node || context.link.roster().feature_parties() == [context.link.me()]
     }
 
     /// Applies the guard, unless the label party gets no score.
@@ -135,8 +141,4 @@ fn test(batch: Batch, parts: &[f64], step: f64, spread: f64) -> Option<String> {
         batch.rows,
         &parts.iter().map(blurred).collect::<Vec<_>>(),
     )
-}
-
-fn is_sole_partner(context: &Context) -> bool {
-    context.link.roster().feature_parties() == [context.link.me()]
 }

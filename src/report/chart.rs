@@ -33,7 +33,7 @@ pub(super) struct Line {
 /// The width, and the height without the legend.
 const SIZE: (f64, f64) = (340.0, 274.0);
 /// The plot's left and right edges, and its bottom and top.
-const FRAME: [[f64; 2]; 2] = [[52.0, 326.0], [232.0, 32.0]];
+const FRAME: [[f64; 2]; 2] = [[60.0, 326.0], [232.0, 32.0]];
 const COLOURS: [&str; 6] = ["#1d5fb4", "#c2620a", "#1b7f5c", "#8a4bb0", "#b3326b", "#6b6f1c"];
 const GREY: &str = "#5b6677";
 const LEGEND_ROW: f64 = 17.0;

@@ -46,6 +46,10 @@ impl Ranking {
             roc,
         }
     }
+
+    pub(super) fn is_of_whole_book(&self) -> bool {
+        self.model.starts_with("whole_book")
+    }
 }
 
 impl Unit {
@@ -68,9 +72,14 @@ impl Unit {
     }
 }
 
-/// Renders the cut-offs of the first ranking, which is the joint model's, and charts of them all.
+/// Renders the cut-offs of the joint model, and charts of all models. With a fallback they are those of the whole book,
+/// since that is what will be decided on.
 pub fn cutoffs(metrics: &Comparison, rankings: &[Ranking]) -> Section {
-    let (unit, base_rate) = (rankings[0].unit, metrics.base_rate());
+    let book = metrics.whole_book;
+    let rankings: Vec<_> =
+        rankings.iter().filter(|ranking| ranking.is_of_whole_book() == book.is_some()).collect();
+    let (unit, base_rate) =
+        (rankings[0].unit, book.map_or(metrics.base_rate(), |book| book.positives as f64 / book.rows as f64));
     let row = |cutoff: &Cutoff| {
         let value = unit.value(cutoff.risk);
         [
@@ -87,7 +96,7 @@ pub fn cutoffs(metrics: &Comparison, rankings: &[Ranking]) -> Section {
         let line = |(colour, ranking): (usize, &Ranking)| {
             Line::new(&ranking.title, colour, ranking.cutoffs.iter().filter_map(point).collect())
         };
-        let lines: Vec<_> = rankings.iter().enumerate().map(line).collect();
+        let lines: Vec<_> = rankings.iter().copied().enumerate().map(line).collect();
         let points = || lines.iter().flat_map(|line| &line.points).chain([&(0.0, 0.0)]);
         let (x, y) = (
             Axis::spanning(labels[0], points().map(|point| point.0)),
@@ -109,7 +118,8 @@ pub fn cutoffs(metrics: &Comparison, rankings: &[Ranking]) -> Section {
         p {
             "A row is declined if its " (unit.name()) " " (if unit == Unit::Points { "are" } else { "is" }) " at the cut-off or "
             (if unit.falls() { "below" } else { "above" }) ". The bad rate is the share of positives, " (percent(base_rate))
-            " overall. The table is for the joint model; cutoffs.csv has every model's."
+            " overall. The table is for the joint model"
+            @if book.is_some() { " with the fallback, on all held-out rows whether matched or not" } ". cutoffs.csv has every model's."
         }
         (charts(both))
         (table(["Cut-off", "Approved", "Their bad rate", "Declined", "Precision", "Lift", "Recall"], rankings[0].cutoffs.iter().map(row)))

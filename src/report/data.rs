@@ -12,6 +12,7 @@ use super::widgets::{Section, name, percent, table, text, with_code, words};
 /// A party's table, and what of it the model does not use.
 pub struct DataFacts<'a> {
     pub file: &'a str,
+    pub label: Option<&'a str>,
     pub aggregation: Option<&'a Aggregation>,
     /// The reason why each row takes no part, if there is one.
     pub skipped: &'a [Option<SkipReason>],
@@ -40,7 +41,7 @@ pub enum SplitMethod {
 }
 
 /// Renders the source of the rows, and the rows and columns that were left out.
-pub fn data(&DataFacts { file, aggregation, skipped, unmatched, columns }: &DataFacts) -> Section {
+pub fn data(&DataFacts { file, label, aggregation, skipped, unmatched, columns }: &DataFacts) -> Section {
     let mut reasons: Vec<_> = skipped.iter().flatten().map(|reason| reason.reason()).collect();
     reasons.sort_unstable();
     let mut rows: Vec<_> = reasons.chunk_by(|a, b| a == b).map(|same| (same[0], same.len())).collect();
@@ -58,6 +59,7 @@ pub fn data(&DataFacts { file, aggregation, skipped, unmatched, columns }: &Data
                 @if let Some(window) = &recipe.window { " over " (window.describe(*end)) ", by " code { (window.column) } "," }
                 " into " (count(skipped.len(), "id")) ". Scoring repeats that on the latest rows."
             } @else { "It has " (count(skipped.len(), "row")) "." }
+            @if let Some(label) = label { " The model predicts " code { (label) } "." }
         }
         h3 { "Exclusions" }
         @if rows.is_empty() { p { "No row is left out of the joint model." } }

@@ -90,11 +90,15 @@ pub fn variables(rows: &[FeatureRow]) -> Section {
             text(row.fill.map(significant).unwrap_or_default()),
         ]
     };
+    let (has_iv, has_fill) =
+        (rows.iter().any(|row| row.iv.is_some()), rows.iter().any(|row| row.fill.is_some()));
     let rows = kept(rows).into_iter().map(line);
     html! {
         h2 { "Variables" }
         p { "These are the model's columns that this party knows of. The figures are of the training rows." }
-        @if rows.clone().next().is_some() { (table(["Column", "IV", "Strength", "Missing", "Imputed"], rows)) }
+        @if has_iv && has_fill { (table(["Column", "IV", "Strength", "Missing", "Imputed"], rows)) }
+        @else if has_iv { (table(["Column", "IV", "Strength", "Missing"], rows.map(|[cells @ .., _]| cells))) }
+        @else { (table(["Column", "Missing", "Imputed"], rows.map(|[name, _, _, missing, fill]| [name, missing, fill]))) }
     }
 }
 
@@ -111,8 +115,8 @@ pub fn bins(rows: &[FeatureRow]) -> Option<Section> {
                     " These are the first " (MAX_SHOWN) " columns; bins.csv has them all."
                 }
             }
-            div.cards {
-                @for row in binned.iter().take(MAX_SHOWN) {
+            div.cards.risk {
+            @for row in binned.iter().take(MAX_SHOWN) {
                     figure { figcaption { (row.name) } (bin_table(&row.bins)) }
                 }
             }

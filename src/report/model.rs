@@ -65,7 +65,9 @@ pub(super) fn coefficient_table(rows: &[CoefficientRow]) -> Markup {
         [name(term), bar(*coefficient, scale), text(format!("{coefficient:+.3}")), effect, ratio]
     };
     html! {
-        (table(["Column", "", "Coefficient", "Effect", "Odds ratio"], ranked.iter().copied().take(MAX_SHOWN).map(line)))
+        div.risk {
+            (table(["Column", "", "Coefficient", "Effect", "Odds ratio"], ranked.iter().copied().take(MAX_SHOWN).map(line)))
+        }
         @if ranked.len() > MAX_SHOWN { p { "These are the " (MAX_SHOWN) " largest; the CSV file has them all." } }
     }
 }

@@ -89,7 +89,7 @@ fn disclosures(outcome: &Outcome) -> Markup {
     html! {
         @if !outcome.disclosures.is_empty() {
             h2 { "What each party learned" }
-            ul { @for statement in &outcome.disclosures { li { (statement) } } }
+            ul { @for statement in &outcome.disclosures { li { (with_code(statement)) } } }
         }
         @if let Some(privacy) = &outcome.privacy {
             (label_privacy(privacy))

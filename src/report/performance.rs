@@ -24,7 +24,7 @@ pub fn summary(metrics: &Comparison) -> Section {
             (count(metrics.positives, "positive")) ", against their true labels. The joint model shows " (gain) ". "
             @if !is_clear { "The interval includes zero, so the difference may be chance. " }
             @if let Some(book) = metrics.whole_book { "On the whole book, with the fallback, it shows " (book.gain) ". " }
-            @if let Some(baseline) = metrics.baseline { "Over the baseline it shows " (baseline.gain) ". " }
+            @if let Some(baseline) = metrics.baseline { "Over the baseline it shows " (baseline.result(metrics.rows)) ". " }
             @if let Some(other) = metrics.other { "Over the second model it shows " (other.gain) "." }
         }
         (figures(precision.into_iter().filter(|_| metrics.is_rare()).chain([
@@ -44,7 +44,7 @@ pub fn performance(
     (joint, labels): (&[f64], &[bool]),
     partners: &[PartnerWorth],
 ) -> Section {
-    let on_same_rows = || rankings.iter().filter(|ranking| ranking.model != "whole_book").enumerate();
+    let on_same_rows = || rankings.iter().filter(|ranking| !ranking.is_of_whole_book()).enumerate();
     let lines = |points: fn(&Ranking) -> &Vec<(f64, f64)>, chance: Line| {
         on_same_rows()
             .map(|(colour, ranking)| Line::new(&ranking.title, colour, points(ranking).clone()))

@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use verfed_core::{Error, Event, Observer, PartyId, Result, refuse};
+use verfed_core::{Error, Event, Observer, PartyId, Progress, Result, refuse};
 use verfed_crypto::Prg;
 use verfed_net::{Key, Link};
 use verfed_readers::Source;
 
 use super::launch::{self, CommandFn, PartyStart};
 use super::listener::{self, Listener};
+use super::{folders, mending};
 use crate::commands::cluster::{self, Cluster};
 use crate::commands::{
     Setup, align, audit, check, demo, drift, evaluate, features, predict, serve, sweep, train,
@@ -22,6 +23,7 @@ use crate::job::{Command, Job, Private};
 use crate::outcome::Outcome;
 use crate::simulate::audit::{AuditLog, Scope};
 use crate::simulate::sweep::Grid;
+use crate::store::checkpoint;
 
 /// A job, and how to run it. Each command returns an [`Outcome`] for every party that ran here.
 ///
@@ -229,7 +231,15 @@ impl<'a> Run<'a> {
     }
 
     fn launch(&self, command: Command, run: &CommandFn) -> Result<Vec<Outcome>> {
-        self.run_parties(self.parties(command)?, run)
+        let Mode::Party(name) = &self.mode else { return self.run_parties(self.parties(command)?, run) };
+        let (token, progress) = (Prg::from_entropy().bytes(), Progress::new(name, self.observer.clone()));
+        let checkpoint = folders::root(self.out.as_deref(), command).join(name).join(checkpoint::FILE);
+        let attempt = |wait, is_repeat| {
+            let mut party = PartyStart { token, wait, ..self.parties(command)?.remove(0) };
+            party.setup.force |= is_repeat;
+            Ok(self.run_parties(vec![party], run)?.remove(0))
+        };
+        mending::run(self.job.agreement.link, &checkpoint, &progress, attempt).map(|outcome| vec![outcome])
     }
 
     /// Runs these parties to their end, each in a pool of its own so that it can measure its processor time.
@@ -278,7 +288,7 @@ impl<'a> Run<'a> {
         let (links, pins): (_, Vec<_>) = (connect(&keys)?, keys.iter().map(Key::fingerprint).collect());
         let party = |(key, link): (Key, Link)| {
             let setup = self.setup(command, link.me(), self.private(link.me())?, key.into());
-            Ok(PartyStart { setup, pins: pins.clone(), link, connector: None, rng: Prg::from_entropy() })
+            Ok(PartyStart::new(setup, pins.clone(), link))
         };
         keys.into_iter().zip(links).map(party).collect()
     }
@@ -293,11 +303,20 @@ impl<'a> Run<'a> {
         let key = listener::load_key(job, link.me(), &private)?;
         let connector = Some(listener::connector(job, &link, &key, &private, self.listener)?);
         let setup = self.setup(command, link.me(), private, key.into());
-        Ok(PartyStart { setup, pins: job.pins()?, link, connector, rng: Prg::from_entropy() })
+        Ok(PartyStart { connector, ..PartyStart::new(setup, job.pins()?, link) })
     }
 
     pub(super) fn setup(&self, command: Command, me: PartyId, private: Private, key: Arc<Key>) -> Setup<'a> {
-        Setup { job: self.job, me, command, private, key, force: self.force, stop: self.stop.clone() }
+        Setup {
+            job: self.job,
+            me,
+            command,
+            private,
+            key,
+            force: self.force,
+            stop: self.stop.clone(),
+            hosting: None,
+        }
     }
 
     /// Reads a party's private settings, with any data that this run gives it.
@@ -330,7 +349,8 @@ impl<'a> Run<'a> {
 /// Aligns as a party whose rows are on a cluster.
 pub fn align_on(run: &Run, cluster: impl Cluster) -> Result<Vec<Outcome>> {
     let cluster = Mutex::new(cluster);
-    run.launch(Command::Align, &|setup, session, folder| {
+    // A cluster cannot take its turns again, so this link is not mended.
+    run.run_parties(run.parties(Command::Align)?, &|setup, session, folder| {
         cluster::run(setup, session, folder, &mut *cluster.lock().unwrap_or_else(PoisonError::into_inner))
     })
 }

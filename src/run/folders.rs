@@ -1,6 +1,6 @@
 //! Which folder each party of a run writes to, and what must be true of it before the work begins.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use verfed_core::{Result, Role, refuse};
 use verfed_data::encoding::Encode;
@@ -15,8 +15,7 @@ use crate::store::{checkpoint, model};
 /// Locks each party's folder under `out`. They are taken in turn, so that of two simulations one gets them
 /// all.
 pub(super) fn lock(out: Option<&Path>, parties: &[&Setup]) -> Result<Vec<Folder>> {
-    let (job, command) = (parties[0].job, parties[0].command.subcommand());
-    let out = out.map_or_else(|| Path::new("out").join(command.to_string()), Path::to_owned);
+    let (job, out) = (parties[0].job, root(out, parties[0].command));
     // A job that was given in memory has a name, and no file.
     let mut inputs = Vec::from_iter(Some(job.path()).filter(|path| path.is_file()));
     for Setup { private, .. } in parties {
@@ -24,6 +23,11 @@ pub(super) fn lock(out: Option<&Path>, parties: &[&Setup]) -> Result<Vec<Folder>
         inputs.extend(private.features().and_then(|settings| settings.query_log.as_deref()));
     }
     parties.iter().map(|setup| Folder::lock(out.join(setup.name()), inputs.iter().copied())).collect()
+}
+
+/// Returns the folder that has each party's.
+pub(super) fn root(out: Option<&Path>, command: Command) -> PathBuf {
+    out.map_or_else(|| Path::new("out").join(command.subcommand().to_string()), Path::to_owned)
 }
 
 /// Refuses a folder that is another command's, or in which a file of the user's would be lost.

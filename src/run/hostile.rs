@@ -138,13 +138,12 @@ impl Recording {
                 .expect("a file");
         }
         let run = Run::simulate(&self.job, 0).out(out.path());
-        let start = PartyStart {
-            setup: run.setup(self.command, party, run.private(party)?, self.keys[party.index()].clone()),
-            pins: self.keys.iter().map(|key| key.fingerprint()).collect(),
-            link: Link::replaying(self.job.roster.clone(), party, replay),
-            connector: None,
-            rng: generator(party),
-        };
+        let setup = run.setup(self.command, party, run.private(party)?, self.keys[party.index()].clone());
+        let (pins, link) = (
+            self.keys.iter().map(|key| key.fingerprint()).collect(),
+            Link::replaying(self.job.roster.clone(), party, replay),
+        );
+        let start = PartyStart { rng: generator(party), ..PartyStart::new(setup, pins, link) };
         run.run_parties(vec![start], &|setup, session, folder| perform(setup, session, folder, &model))
             .map(drop)
     }

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 use verfed_core::{Error, Fault, Observer, Progress, Result};
@@ -13,7 +13,7 @@ use verfed_protocols::context::Context;
 
 use super::folders;
 use crate::commands::{Results, Setup};
-use crate::job::Command;
+use crate::job::{Command, Proposal, Token};
 use crate::outcome::{self, Bytes, CiphertextSize, Outcome, Seconds};
 use crate::output::Folder;
 use crate::policy::limits;
@@ -33,6 +33,9 @@ pub(super) struct PartyStart<'a> {
     /// The means of connecting the link, unless it is connected or must not be.
     pub connector: Option<Connector>,
     pub rng: Prg,
+    pub token: Token,
+    /// How long the peers may take to connect.
+    pub wait: Duration,
 }
 
 /// Runs each party in its pool, with its own folder under `out`.
@@ -92,25 +95,39 @@ fn run_one(
         conclude(&setup, &mut session, &mut folder, results, started)
     };
     run().map_err(|error| {
-        session.abort(error.fault());
+        let stop_cause = setup.hosting.as_ref().and_then(|hosting| hosting.stop_cause.get().cloned());
+        let error = stop_cause.unwrap_or(error);
+        session.abort(&error);
         if setup.is_simulated() && error.fault() == Fault::Own { error.within(setup.name()) } else { error }
     })
 }
 
 impl<'a> PartyStart<'a> {
+    /// Prepares a party whose link is connected.
+    pub fn new(setup: Setup<'a>, pins: Vec<Fingerprint>, link: Link) -> Self {
+        let (mut rng, wait) = (Prg::from_entropy(), setup.job.agreement.link.wait());
+        Self { setup, pins, link, connector: None, token: rng.bytes(), rng, wait }
+    }
+
     fn into_session(self, observer: Option<&Observer>) -> (Setup<'a>, Session) {
-        let Self { setup, pins, mut link, connector, rng } = self;
+        let Self { setup, pins, mut link, connector, rng, token, wait } = self;
         let (roster, agreement) = (&setup.job.roster, &setup.job.agreement);
         link.stop_when(&setup.stop);
-        let context = Context::new(link, rng, Progress::new(setup.name(), observer.cloned()));
+        let mut context = Context::new(link, rng, Progress::new(setup.name(), observer.cloned()));
+        context.max_ids = setup.hosting.as_ref().map(|hosting| hosting.max_ids);
         let own = match setup.command.subcommand() {
             Command::Align => Vec::new(),
             _ => notice::of_private_table(roster, setup.name(), &setup.private),
         };
         let notice = Notice::new(roster, !setup.is_simulated() || setup.me == roster.label_party(), own);
-        let handshake =
-            Handshake { key: setup.key.clone(), pins, agreement: agreement.terms(), command: setup.command };
-        let session = Session::new(context, notice, handshake, connector, agreement.link.wait());
+        let handshake = Handshake {
+            key: setup.key.clone(),
+            pins,
+            agreement: agreement.terms(),
+            command: setup.command,
+            proposal: Proposal::new(agreement, setup.command, token),
+        };
+        let session = Session::new(context, notice, handshake, connector, wait);
         (setup, session)
     }
 }
@@ -136,6 +153,7 @@ fn conclude(
         party: setup.name().into(),
         folder: folder.path().into(),
         simulated: setup.is_simulated(),
+        is_unconfirmed: context.link.is_unconfirmed,
         run: results.model.or(session.run().map(hex::encode)),
         agreement: setup.job.agreement.terms().digest(),
         engine: Engine::current().name(),
@@ -156,7 +174,7 @@ fn conclude(
         stability_index: results.stability_index,
         sweep: results.sweep,
         audit: results.audit,
-        disclosures: session.notice.statements(),
+        disclosures: [session.notice.statements(), results.disclosures].concat(),
         warnings: context.progress.warnings().into(),
     };
     folder.stage_json("run.json", &outcome)?;

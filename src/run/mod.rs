@@ -2,12 +2,15 @@
 
 mod builder;
 mod folders;
+mod hosted;
 #[cfg(any(test, fuzzing))]
 pub mod hostile;
 mod launch;
 mod listener;
+mod mending;
 #[cfg(test)]
 mod tests;
 
 pub use builder::{Run, align_on};
+pub use hosted::run_hosted;
 pub use listener::Listener;

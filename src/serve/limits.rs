@@ -1,7 +1,8 @@
 //! A feature party's limits on online scoring: `rate_limit`, `max_scored_rows_a_day`, `max_scored_rows` and
 //! `max_scores_an_id_a_day`.
 
-use std::collections::HashMap;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
 use chrono::Utc;
@@ -12,7 +13,8 @@ use verfed_data::model::Part;
 use verfed_protocols::scoring::lookup::IdStatus;
 
 use crate::job::FeatureSettings;
-use crate::store::quota::{QuotaFile, Usage};
+use crate::policy::hosting::{Hosting, IdScores};
+use crate::store::quota::{QuotaFile, SECONDS_A_DAY};
 
 /// The table's rows for each row of the default daily quota, which is at least `MIN_DAILY_QUOTA`.
 const ROWS_PER_DAILY_QUOTA: usize = 10;
@@ -22,7 +24,6 @@ const MIN_DAILY_QUOTA: usize = 1000;
 const TREE_SCORES_AN_ID: usize = 20;
 /// The same for bands of a logistic model, where each such score halves the range of the partner's part.
 const BANDS_AN_ID: usize = 2;
-const SECONDS_A_DAY: i64 = 86_400;
 
 /// The limits that decide which of the ids that are asked for get an answer.
 pub struct Limits {
@@ -31,25 +32,35 @@ pub struct Limits {
     total: Option<usize>,
     usage: QuotaFile,
     per_id: Option<usize>,
-    /// A day, and how often each id has been scored in it.
-    scores: (i64, HashMap<Id, usize>),
+    scores: IdScores,
+    /// The node that this service is a part of, whose daily limit also counts the rows of files.
+    hosting: Option<Arc<Hosting>>,
 }
 
 impl Limits {
     /// Sets the limits up. One id's scores are limited by default where scoring hides this party's
     /// part, since many scores would then show what one does not.
-    pub fn new(settings: &FeatureSettings, total: Option<usize>, usage: QuotaFile, part: &Part) -> Self {
+    pub fn new(
+        settings: &FeatureSettings,
+        total: Option<usize>,
+        usage: QuotaFile,
+        part: &Part,
+        hosting: Option<Arc<Hosting>>,
+    ) -> Self {
         let per_id = match part.sealed_forest() {
             Some(_) => Some(TREE_SCORES_AN_ID),
             None => settings.sharing.bands_only.then_some(BANDS_AN_ID),
         };
         Self {
             rate: settings.rate_limit.map(|rate| TokenBucket { rate, left: rate, as_of: Instant::now() }),
-            daily: settings.max_scored_rows_a_day,
+            daily: hosting
+                .as_ref()
+                .map_or(settings.max_scored_rows_a_day, |hosting| hosting.max_scored_rows_a_day),
             total,
             usage,
             per_id: settings.max_scores_an_id_a_day.or(per_id),
-            scores: Default::default(),
+            scores: hosting.as_ref().map(|hosting| hosting.id_scores.clone()).unwrap_or_default(),
+            hosting,
         }
     }
 
@@ -68,7 +79,14 @@ impl Limits {
         progress: &mut Progress,
     ) -> Result<Vec<IdStatus>> {
         let (daily, now) = (self.daily_quota(table_rows), Utc::now());
-        let statuses = self.admit_at(known, daily, now.timestamp())?;
+        let overall = self.hosting.as_ref().map_or(usize::MAX, |hosting| hosting.daily_rows(table_rows));
+        let statuses = self.admit_at(known, [daily, overall], now.timestamp())?;
+        if let Some(hosting) = &self.hosting {
+            hosting.scored.fetch_add(
+                statuses.iter().filter(|&&status| status == IdStatus::Known).count(),
+                Ordering::Relaxed,
+            );
+        }
         match statuses.last() {
             Some(IdStatus::DailyQuotaSpent { .. }) => progress.warn(format!(
                 "`max_scored_rows_a_day` is {} and has been reached, so nothing more is scored on {} (UTC)",
@@ -87,18 +105,14 @@ impl Limits {
     fn admit_at(
         &mut self,
         known: impl Iterator<Item = Option<Id>>,
-        daily: usize,
+        [daily, overall]: [usize; 2],
         unix_time: i64,
     ) -> Result<Vec<IdStatus>> {
-        let (per_id, (day, scores)) = (self.per_id, &mut self.scores);
+        let mut scores = self.scores.lock().unwrap_or_else(PoisonError::into_inner);
+        let (per_id, (day, scores)) = (self.per_id, &mut *scores);
         let (rate, total, now) = (&mut self.rate, self.total, Instant::now());
         self.usage.update(|usage| {
-            // A clock that is set back over midnight starts no new day. A count from further ahead comes from
-            // a clock that was wrong, and would hold the quota until that date.
-            let today = unix_time / SECONDS_A_DAY;
-            if !(today..=today + 1).contains(&usage.day) {
-                *usage = Usage { day: today, rows_that_day: 0, ..*usage };
-            }
+            usage.move_to(unix_time);
             if std::mem::replace(day, usage.day) != usage.day {
                 scores.clear();
             }
@@ -108,7 +122,9 @@ impl Limits {
             let status = |id: Option<Id>| {
                 if total.is_some_and(|total| usage.rows_in_all >= total) {
                     IdStatus::TotalQuotaSpent
-                } else if usage.rows_that_day >= daily {
+                } else if usage.rows_that_day >= daily
+                    || usage.rows_that_day + usage.file_rows_that_day >= overall
+                {
                     IdStatus::DailyQuotaSpent { seconds_left }
                 } else if rate.as_mut().is_some_and(|rate| !rate.take(now)) {
                     IdStatus::RateLimited
@@ -176,11 +192,12 @@ mod tests {
                 usage,
                 per_id: None,
                 scores: Default::default(),
+                hosting: None,
             }
         });
         assert_eq!([570, 21_620].map(|rows| services[0].daily_quota(rows)), [1000, 2162]);
         let mut ask = |service: usize, time| {
-            services[service].admit_at([Some([0; 16])].into_iter(), 2, time).unwrap()[0]
+            services[service].admit_at([Some([0; 16])].into_iter(), [2; 2], time).unwrap()[0]
         };
         // 2024-01-01 00:00:00 UTC.
         let midnight = 1_704_067_200;
@@ -202,9 +219,10 @@ mod tests {
             usage,
             per_id: Some(2),
             scores: Default::default(),
+            hosting: None,
         };
         let mut ask =
-            |ids: &[u8], time| limits.admit_at(ids.iter().map(|&id| Some([id; 16])), 99, time).unwrap();
+            |ids: &[u8], time| limits.admit_at(ids.iter().map(|&id| Some([id; 16])), [99; 2], time).unwrap();
         let (known, spent) = (IdStatus::Known, IdStatus::ScoredTooOften { seconds_left: 400 });
         assert_eq!(ask(&[1, 1, 1, 2], 86_000), [known, known, spent, known]);
         assert_eq!(ask(&[1], 86_400), [known]);
@@ -214,9 +232,16 @@ mod tests {
     fn a_clock_that_was_years_ahead_does_not_hold_the_quota_until_then() {
         let folder = tempfile::tempdir().unwrap();
         let usage = QuotaFile::open(&folder.path().join("quota")).unwrap();
-        let mut limits =
-            Limits { rate: None, daily: None, total: None, usage, per_id: None, scores: Default::default() };
-        let mut ask = |time| limits.admit_at([Some([0; 16])].into_iter(), 1, time).unwrap()[0];
+        let mut limits = Limits {
+            rate: None,
+            daily: None,
+            total: None,
+            usage,
+            per_id: None,
+            scores: Default::default(),
+            hosting: None,
+        };
+        let mut ask = |time| limits.admit_at([Some([0; 16])].into_iter(), [1; 2], time).unwrap()[0];
         // Noon on the first days of 2100 and of 2024.
         let answers = [4_102_488_000, 1_704_110_400, 1_704_110_400].map(&mut ask);
         assert_eq!(

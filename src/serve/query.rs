@@ -6,7 +6,7 @@ use verfed_core::format::{count, quoted, suggestion};
 use verfed_crypto::Id;
 use verfed_data::fallback::Fallback;
 use verfed_data::model::Predictor;
-use verfed_data::table::{Column, Decimal, ParseOptions, Schema, SkipReason, Value, truth};
+use verfed_data::table::{Column, Decimal, MONTH, ParseOptions, Schema, SkipReason, Value, parse_day, truth};
 use verfed_protocols::align::AlignSettings;
 
 use super::http::{self, Query, Refusal};
@@ -26,6 +26,8 @@ pub struct QueryReader {
     decimal: Option<Decimal>,
     align: AlignSettings,
     id_parts: usize,
+    /// Whether an id ends in a month. Another spelling of it would pass for a stranger's id.
+    has_months: bool,
     /// The inputs that a request cannot replace, and why.
     fixed: HashMap<String, &'static str>,
 }
@@ -50,6 +52,8 @@ impl QueryReader {
             decimal: table.decimal,
             align: align.clone(),
             id_parts: table.id.len(),
+            has_months: fallback.is_some()
+                && table.id[1..].last().is_some_and(|name| name.eq_ignore_ascii_case(MONTH)),
             fixed: crossed
                 .chain(protected.map(|name| (name.clone(), "is clipped under `embeddings`")))
                 .collect(),
@@ -60,6 +64,13 @@ impl QueryReader {
     /// Reads the query's values, with the stored ones for those that it leaves out. An id that is refused
     /// here is never sent to a partner.
     pub fn row(&self, table: &ServedTable, Query { id, cells }: &Query) -> Result<Row, Refusal> {
+        if self.has_months
+            && id.last().is_some_and(|month| {
+                parse_day(month).is_none_or(|day| !day.to_string().starts_with(month) || month.len() < 7)
+            })
+        {
+            return Err(Refusal::new(400, "the last part of an id is a month, written as 2025-07"));
+        }
         let hash = self.align.id_rules().hash(id).map_err(|why| Refusal::new(400, why))?;
         let Some(id) = hash.filter(|_| id.len() == self.id_parts) else {
             return Err(Refusal::new(400, format!("an id has {}, none empty", count(self.id_parts, "part"))));

@@ -23,6 +23,9 @@ const MAX_UNSETTLED: Duration = Duration::from_secs(2);
 /// How often an unchanged file that failed is tried again, since the fault may have been the disk's.
 const RETRY: Duration = Duration::from_secs(30);
 
+/// How often a query is run again, since a database does not say when it has changed.
+const QUERY_INTERVAL: Duration = Duration::from_secs(60);
+
 /// A watcher that keeps a [`SharedTable`] in step with its file.
 pub struct TableWatcher {
     table: SharedTable,
@@ -37,6 +40,7 @@ pub struct TableWatcher {
     changed_at: Option<Instant>,
     /// The last fault and when it was found, until a table loads.
     fault: Option<(String, Instant)>,
+    read_at: Instant,
 }
 
 /// What a poll has done to the table in service.
@@ -60,6 +64,7 @@ impl TableWatcher {
             seen,
             changed_at: None,
             fault: None,
+            read_at: Instant::now(),
         })
     }
 
@@ -73,14 +78,22 @@ impl TableWatcher {
         if self.has_changed() {
             return self.wait_for_writer();
         }
-        if self.changed_at.is_none() && self.fault.as_ref().is_none_or(|(_, found)| found.elapsed() < RETRY) {
+        let is_database = matches!(self.source, Some(Source::Database(_)));
+        let is_due = self
+            .fault
+            .as_ref()
+            .map_or(is_database && self.read_at.elapsed() >= QUERY_INTERVAL, |(_, found)| {
+                found.elapsed() >= RETRY
+            });
+        if self.changed_at.is_none() && !is_due {
             return None;
         }
-        if self.seen.is_empty() {
+        if self.seen.is_empty() && !is_database {
             self.changed_at = None;
             return self.fail(Error::own(format!("{} is gone", self.file())), true);
         }
         let table = read().and_then(|table| self.check_size(table));
+        self.read_at = Instant::now();
         if self.has_changed() {
             return self.wait_for_writer();
         }

@@ -1,11 +1,11 @@
 //! Keeping a link up for as long as the service runs. A session lasts from one connection to its failure.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use verfed_core::{Fault, Progress, Result};
+use verfed_core::{Error, Fault, Progress, Result};
 use verfed_crypto::Prg;
 use verfed_net::{Connector, Link, Traffic};
 use verfed_protocols::context::Context;
@@ -14,6 +14,8 @@ use crate::session::{self, Handshake, Session};
 
 /// The wait between sessions, so that a peer that fails at once is not dialled without rest.
 const PAUSE: Duration = Duration::from_millis(250);
+
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(2);
 
 /// One party's side of online scoring.
 pub trait Scorer: Send {
@@ -36,6 +38,8 @@ pub struct SessionLoop {
     pub stop: Arc<AtomicBool>,
     /// A flag that ends the loop when it is set.
     pub disconnect: Arc<AtomicBool>,
+    /// Why a node has set `stop`, which its partner is told.
+    pub stop_cause: Option<Arc<OnceLock<Error>>>,
 }
 
 impl SessionLoop {
@@ -50,6 +54,7 @@ impl SessionLoop {
             progress: session.context.progress.fork(),
             stop,
             disconnect: Arc::default(),
+            stop_cause: None,
         }
     }
 
@@ -71,10 +76,13 @@ impl SessionLoop {
             self.link.add_traffic(context.link.traffic());
 
             let Some(error) = ended.err().filter(|_| !self.stop.load(Ordering::Relaxed)) else {
-                context.link.disconnect();
+                match self.stop_cause.as_ref().and_then(|cause| cause.get()) {
+                    Some(cause) => context.link.abort(cause),
+                    None => context.link.disconnect(),
+                }
                 break;
             };
-            context.link.abort(error.fault());
+            context.link.abort(&error);
             let is_transient = match error.fault() {
                 Fault::Network => true,
                 Fault::Own => has_connected && !in_session,
@@ -84,14 +92,19 @@ impl SessionLoop {
                 return Err(error);
             }
             self.progress.note(format!("not scoring: {error}"));
-            thread::sleep(PAUSE);
+            thread::sleep(if error.rule().is_some() { PAUSE_AFTER_REFUSAL } else { PAUSE });
         }
         Ok((self.link.traffic(), scorer.rows_scored()))
     }
 
     fn connect(&self, context: &mut Context) -> Result<()> {
         if let Some(connector) = self.connector.as_ref().filter(|_| !context.link.awaits_handshake()) {
-            session::wait_for_peers(connector, context, Duration::MAX)?;
+            session::wait_for_peers(
+                connector,
+                context,
+                Duration::MAX,
+                Some(&self.handshake.proposal.to_bytes(Some(&self.model))),
+            )?;
         }
         self.handshake.run(context, Some(&self.model)).map(drop)
     }

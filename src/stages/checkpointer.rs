@@ -136,6 +136,11 @@ impl Checkpointer {
         Ok(checkpointer)
     }
 
+    /// Returns the run that began the checkpoint.
+    pub(super) fn first_run(&self) -> RunId {
+        self.identity.run
+    }
+
     /// Opens the fit's journal, with the saved steps that are of these very inputs at every party.
     pub(super) fn begin_fit(
         &mut self,

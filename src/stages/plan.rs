@@ -26,6 +26,7 @@ pub struct Plan {
     pub max_scored_rows: Option<usize>,
     /// The passes of this run's earlier fits, which the guard on sums counts too.
     pub earlier_passes: usize,
+    pub is_node: bool,
     /// The source of this party's flips, split and samples.
     pub secret: Secret,
 }
@@ -54,7 +55,7 @@ impl Plan {
     }
 
     pub fn score_guard(&self) -> ScoreGuard<'_> {
-        ScoreGuard { guard: &self.guard, sharing: self.sharing }
+        ScoreGuard { guard: &self.guard, sharing: self.sharing, is_node: self.is_node }
     }
 
     /// Returns a copy with another model and other privacy, for a simulation that compares them. It compares

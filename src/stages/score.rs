@@ -79,6 +79,9 @@ pub fn later_rows(
     };
 
     doubts::receive(&mut context.link, &mut warnings)?;
+    if data.fallback.is_some() || common.is_empty() {
+        data.input.check_dates_are_matched(common)?;
+    }
     let doubtful = warnings.iter().filter(|warning| !warning.is_empty()).count();
     if doubtful > 0 {
         context.progress.warn(format!("{} scored with a doubt about a value", count(doubtful, "row")));

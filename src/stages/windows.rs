@@ -31,7 +31,7 @@ pub fn check(link: &mut Link, data: &TrainingData, table: &TableSettings) -> Res
     let own = data.input.aggregation.as_ref().map(|aggregation| match aggregation.end {
         WindowEnd::Open => End::Open,
         WindowEnd::On(day) => End::On(day.num_days_from_ce()),
-        WindowEnd::BeforeId | WindowEnd::Monthly(_) => End::BeforeId,
+        WindowEnd::BeforeId | WindowEnd::Monthly => End::BeforeId,
     });
     if !link.roster().label_parties().contains(&link.me()) {
         for label in link.roster().label_parties() {

@@ -1,4 +1,4 @@
-//! Every file that a later release must open: models, checkpoints, keys, ledgers and noisy sums.
+//! Every file that a later release must open: models, checkpoints, keys, ledgers, noisy sums and a node's store.
 //!
 //! Each format has its own types here, apart from the working types, so that those can be renamed and
 //! reshaped freely. The types of a released format never change. A new format gets new ones, and the
@@ -9,6 +9,7 @@ mod convert;
 pub mod key;
 pub mod ledger;
 pub mod model;
+pub mod node;
 pub mod noisy_sums;
 pub mod quota;
 mod replace;

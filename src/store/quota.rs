@@ -1,4 +1,4 @@
-//! The quota's file: one line of JSON that counts the rows that `serve` has scored, rewritten in place.
+//! The quota's file: one line of JSON that counts scored rows or a node's runs, rewritten in place.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
@@ -10,6 +10,8 @@ use verfed_core::{Error, Result};
 
 use super::version::unknown_format;
 
+pub const SECONDS_A_DAY: i64 = 86_400;
+
 const FORMAT: u32 = 1;
 /// The length that the line is padded to, so that one write within one sector replaces it.
 const LINE_BYTES: usize = 128;
@@ -20,13 +22,38 @@ pub struct QuotaFile {
     file: File,
 }
 
-/// The rows scored so far.
+/// The counts so far.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
 pub struct Usage {
     /// The last day with a request, in days since 1970 in UTC.
     pub day: i64,
+    /// The rows that `serve` has scored on that day.
     pub rows_that_day: usize,
     pub rows_in_all: usize,
+    /// The rows of files that a node has scored on that day.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub file_rows_that_day: usize,
+    /// The runs that a node has started on that day.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub runs_that_day: usize,
+}
+
+/// Returns the seconds since 1970.
+pub fn now() -> i64 {
+    chrono::Utc::now().timestamp()
+}
+
+impl Usage {
+    /// Starts a new day's counts if this time is in one.
+    ///
+    /// A clock that is set back over midnight starts no new day. A count from further ahead comes from a clock that was
+    /// wrong, and would hold the quota until that date.
+    pub fn move_to(&mut self, unix_time: i64) {
+        let today = unix_time / SECONDS_A_DAY;
+        if !(today..=today + 1).contains(&self.day) {
+            *self = Self { day: today, rows_in_all: self.rows_in_all, ..Self::default() };
+        }
+    }
 }
 
 impl QuotaFile {
@@ -88,6 +115,10 @@ struct Line {
     /// The counts, or `None` if one is missing, as it may be in a later format.
     #[serde(flatten)]
     usage: Option<Usage>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// Makes the file appear whole, so that an empty one is always a damaged one.

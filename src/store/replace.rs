@@ -1,4 +1,4 @@
-//! Replacing a key or a ledger so that a crash leaves the old file or the new one, and never part of either.
+//! Replacing a file so that a crash leaves the old file or the new one, and never part of either.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -31,11 +31,22 @@ impl Lock {
             file.as_file().set_permissions(old.permissions())?;
         }
         give_owner_of(&self.path, file.as_file());
-        file.persist(&self.path)?;
-        // Not every system can sync a folder.
-        File::open(folder(&self.path)).and_then(|folder| folder.sync_all()).ok();
-        Ok(())
+        persist(file, &self.path)
     }
+}
+
+/// Writes a file that only one writer has, so that it appears whole.
+pub(super) fn whole(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    let file = stage(path, parts)?;
+    give_owner_of(folder(path), file.as_file());
+    persist(file, path)
+}
+
+fn persist(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    file.persist(path)?;
+    // Not every system can sync a folder.
+    File::open(folder(path)).and_then(|folder| folder.sync_all()).ok();
+    Ok(())
 }
 
 /// Writes a temporary file beside `path`. It is owner-only from the start.

@@ -39,7 +39,7 @@ fn four_processes_train_and_predict_as_if_pooled() {
 
 #[test]
 fn every_party_hears_which_one_failed() {
-    let (workspace, names) = (four_parties(""), ["bank", "shop", "lab", "telco"]);
+    let (workspace, names) = (four_parties("[link]\nwait = 6"), ["bank", "shop", "lab", "telco"]);
     deploy(&workspace, &names, &["bank"]);
     let [bank, shop, lab, telco] = names.map(|name| workspace.start(&format!("train job.toml --as {name}")));
     drop(telco.until("stage: train"));

@@ -71,7 +71,9 @@ fn two_processes_train_and_predict_as_if_pooled() {
             .iter()
             .all(|(id, probability)| predicted[id] == *probability)
     );
-    assert!(workspace.read("out/predict/bank/scores.csv").ends_with("only-bank,,not found at a partner,\n"));
+    assert!(
+        workspace.read("out/predict/bank/scores.csv").ends_with("only-bank,,not found at a partner,,,,,\n")
+    );
 }
 
 #[test]
@@ -115,9 +117,9 @@ fn wrong_keys_and_strangers_are_refused_and_the_job_goes_on() {
 }
 
 #[test]
-fn a_killed_peer_ends_the_other_with_status_3_and_no_model() {
+fn a_killed_peer_that_does_not_return_ends_the_other_with_status_3_and_no_model() {
     for (victim, survivor) in [("shop", "bank"), ("bank", "shop")] {
-        let workspace = deployed("");
+        let workspace = deployed("[link]\nwait = 4");
         let running = workspace.start(&format!("train job.toml --as {survivor}"));
         drop(workspace.start(&format!("train job.toml --as {victim}")).until("stage: train"));
         let error = running.finish().with_status(3).stderr.lines().last().unwrap().to_owned();
@@ -129,7 +131,7 @@ fn a_killed_peer_ends_the_other_with_status_3_and_no_model() {
 #[cfg(unix)]
 #[test]
 fn a_frozen_peer_is_given_up() {
-    let workspace = deployed("[link]\ntimeout = 2");
+    let workspace = deployed("[link]\ntimeout = 2\nwait = 4");
     let bank = workspace.start("train job.toml --as bank");
     let shop = workspace.start("train job.toml --as shop").until("stage: train");
     shop.signal("STOP");

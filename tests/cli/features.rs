@@ -188,7 +188,7 @@ fn points_are_the_sum_of_the_printed_tables() {
         People::additive("prepare.encode = 'woe'\nscorecard = { points = 650, odds = 10, double = 40 }");
     people
         .write("shop", "x0,town", |[_, shop, _], row| format!("{shop},{}", ["north", "south", ""][row % 3]));
-    people.shop_sets("share_bins = true\nshare_names = true");
+    people.shop_sets("share_bins = true\nshare_names = true\nshare_reasons = false");
     let workspace = &people.workspace;
     workspace.succeed("train job.toml --simulate");
     workspace.succeed("predict job.toml --simulate --model out/train");

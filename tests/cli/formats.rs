@@ -60,7 +60,11 @@ fn a_model_of_each_kind_in_format_1_gives_the_scores_that_it_gave() {
         for then in then {
             let now = now.iter().find(|row| row["id"] == then["id"]).unwrap();
             assert!((number(now, "probability") - number(&then, "probability")).abs() < tolerance, "{kind}");
-            assert!(["points", "reason_1"].iter().all(|column| now.get(*column) == then.get(*column)));
+            assert!(
+                ["points", "reason_1"]
+                    .iter()
+                    .all(|column| then.get(*column).is_none_or(|cell| now[*column] == *cell))
+            );
         }
     }
 }

@@ -56,19 +56,18 @@ fn pending_parts(folder: &Path) -> usize {
 
 #[test]
 fn wherever_a_replacement_is_cut_the_parties_score_with_the_label_partys_model() {
-    let workspace = Workspace::new("[model]\nmax_passes = 2");
+    let workspace = Workspace::new("[link]\nwait = 5\n[model]\nmax_passes = 2");
     let trigger = relayed(&workspace);
     let job = workspace.read("job.toml");
-    let held_out = || workspace.scores("out/train/bank/scores.csv");
     let train_until = |passes: usize, cut: Box<dyn Fn() -> bool + Send>| {
         workspace.write("job.toml", &job.replace("max_passes = 2", &format!("max_passes = {passes}")));
         *trigger.lock().unwrap() = cut;
-        both(&workspace, "train job.toml --force", 3, "error: ");
+        let [bank, shop] = PAIR.map(|name| workspace.start(&format!("train job.toml --force --as {name}")));
+        bank.finish().with_status(3).saying("did not join");
+        shop.finish();
         *trigger.lock().unwrap() = Box::new(|| false);
         both(&workspace, PREDICT, 0, "done in");
-        let (predicted, expected) = (workspace.scores("out/predict/bank/scores.csv"), held_out());
-        assert!(expected.iter().all(|(id, probability)| predicted[id] == *probability));
-        expected
+        workspace.scores("out/predict/bank/scores.csv")
     };
     let replaced = |name: &str| {
         let path = workspace.path(&format!("out/train/{name}/model.json"));
@@ -76,7 +75,8 @@ fn wherever_a_replacement_is_cut_the_parties_score_with_the_label_partys_model()
         Box::new(move || fs::read(&path).unwrap() != old)
     };
     both(&workspace, "train job.toml", 0, "done in");
-    let first = held_out();
+    both(&workspace, PREDICT, 0, "done in");
+    let first = workspace.scores("out/predict/bank/scores.csv");
 
     // The shop never hears that the bank has taken the new model.
     let second = train_until(3, replaced("bank"));

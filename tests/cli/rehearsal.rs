@@ -119,9 +119,9 @@ fn predict_matches_columns_by_name_and_refits_nothing() {
     let unlabelled = |line| bank.lines().nth(line).unwrap().rsplitn(3, ',').last().unwrap();
     workspace.write("one.csv", &format!("{}\n{}\n", unlabelled(0), unlabelled(20)));
     workspace.succeed(&format!("{predict} --data bank=one.csv"));
-    assert_eq!(
-        workspace.read("out/predict/bank/scores.csv"),
-        format!("id,probability,problem,warning\np019,{},,\n", trained["p019"])
+    assert_eq!(workspace.scores("out/predict/bank/scores.csv"), [("p019".into(), trained["p019"])].into());
+    assert!(
+        workspace.read("out/predict/bank/scores.csv").starts_with("id,probability,problem,warning,reason_1,")
     );
 
     workspace.write("new.csv", "id,town\np019,Atlantis\n");

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::deployment::{PAIR, accept, both, deployed};
 use crate::workspace::Workspace;
 
-/// Kills `victim` once it has saved some steps of training.
+/// Kills `victim` once it has saved some steps of training, and then the party that waits for it.
 fn interrupt(workspace: &Workspace, victim: usize) {
     let [victim, survivor] = [PAIR[victim], PAIR[1 - victim]];
     let running = workspace.start(&format!("train job.toml --as {survivor}"));
@@ -21,7 +21,7 @@ fn interrupt(workspace: &Workspace, victim: usize) {
         }
     }
     drop(doomed);
-    running.finish().with_status(3);
+    drop(running.until("connecting again"));
 }
 
 fn models(workspace: &Workspace, out: &str) -> [Value; 2] {

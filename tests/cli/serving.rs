@@ -19,10 +19,10 @@ const SERVE: &str = "serve job.toml --model out/train";
 const SEALED_TREES: &str = "kind = 'boost'\ntrees = 5\ndepth = 2\nbins = 4\n";
 const QUICK: &str = "[model]\ncipher = 'plain'\nmax_passes = 3\n";
 
-struct Client(String);
+pub struct Client(pub String);
 
 impl Client {
-    fn of(bank: &Running) -> Self {
+    pub fn of(bank: &Running) -> Self {
         Self(bank.log.split("://").nth(1).unwrap().lines().next().unwrap().replace("0.0.0.0", "127.0.0.1"))
     }
 
@@ -39,7 +39,7 @@ impl Client {
         (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.into())
     }
 
-    fn get(&self, path: &str) -> (u16, String) {
+    pub fn get(&self, path: &str) -> (u16, String) {
         self.send(&format!("GET {path} HTTP/1.1"), "")
     }
 
@@ -50,7 +50,7 @@ impl Client {
         (status, serde_json::from_str(&text).unwrap())
     }
 
-    fn score(&self, id: &str) -> (u16, Value) {
+    pub fn score(&self, id: &str) -> (u16, Value) {
         self.post("/v1/score", json!({ "id": id }))
     }
 
@@ -60,12 +60,12 @@ impl Client {
     }
 
     /// The status of each result of a batch.
-    fn statuses<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> Vec<u64> {
+    pub fn statuses<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> Vec<u64> {
         self.batch(ids).iter().map(status).collect()
     }
 
     /// Waits for a line of `/metrics`, since a partner's state takes a moment to reach the label party.
-    fn until_metric(&self, line: &str) {
+    pub fn until_metric(&self, line: &str) {
         for _ in 0..1000 {
             if self.get("/metrics").1.lines().any(|other| other == line) {
                 return;

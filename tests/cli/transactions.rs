@@ -97,7 +97,21 @@ fn one_job_gives_a_scorecard_out_of_time_with_a_fallback_and_a_document() {
         let odds = 20.0 * 2f64.powf((number(score, "points") - 600.0) / 50.0);
         assert!((1.0 / (1.0 + odds) - number(score, "probability")).abs() < 0.02);
     }
-    assert!(scores.iter().any(|row| row["reason_1"].starts_with("shop.amount.")));
+    for reason in ["shop.amount.", "bank.(unknown to a partner)"] {
+        assert!(scores.iter().any(|row| row["reason_1"].starts_with(reason)), "{reason}");
+    }
+    assert!(report.contains("shop has chosen to show bank") && report.contains("whether matched or not"));
+
+    // The same follows from a file without months, and beside a mistyped date.
+    let (predict, before) =
+        ("predict job.toml --simulate --model out/train", workspace.read("out/predict/bank/scores.csv"));
+    workspace.edit("loans.csv", "month", "other");
+    workspace.write("purchases.csv", &(workspace.read("purchases.csv") + "c1,2052-01-20,5,food\n"));
+    workspace.succeed(predict).saying("1 row dated long after 2025-12-20");
+    assert_eq!(workspace.read("out/predict/bank/scores.csv"), before);
+    let purchases = workspace.read("purchases.csv");
+    workspace.write("purchases.csv", &purchases[..purchases.find("c1,2025-10").unwrap()]);
+    workspace.refuse(predict, "that are dated 2025-11");
 }
 
 #[test]
@@ -112,7 +126,11 @@ fn a_window_must_end_before_the_applications_and_scoring_takes_the_latest_rows()
         ("", "with no `window`"),
         ("window = { column = 'paid' }", "up to 2025-12-20, and the dates of loans.csv start on 2025-01-15"),
         ("window = { column = 'paid', until = 2025-01-15 }", "would leak its outcome"),
-        ("window = { column = 'paid', until = '2020-01-01' }", "no row of purchases.csv lies in its window"),
+        ("window = { column = 'paid', until = '2020-01-01' }", "no row of purchases.csv lies in a window"),
+        (
+            "window = { column = 'paid', days = 200, until = 2025-01-14 }",
+            "has rows from 2024-10-20 to 2025-12-20",
+        ),
     ] {
         with_window(window);
         workspace.refuse("train job.toml --simulate", cause);

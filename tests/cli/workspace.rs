@@ -122,15 +122,18 @@ impl Workspace {
 
     /// The same, with these variables added to the environment.
     pub fn start_with(&self, arguments: &str, variables: &[(&str, &str)]) -> Running {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_verfed"));
-        command
-            .args(arguments.split_whitespace())
-            .envs(variables.iter().copied())
-            .current_dir(self.0.path())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        let mut command = self.command(arguments);
+        command.envs(variables.iter().copied()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         Running { stderr: BufReader::new(child.stderr.take().unwrap()), child, log: String::new() }
+    }
+
+    /// Prepares the binary that the tests were built with, or the one that `VERFED_BINARY` names.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command =
+            Command::new(std::env::var("VERFED_BINARY").unwrap_or(env!("CARGO_BIN_EXE_verfed").into()));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command
     }
 
     pub fn succeed(&self, arguments: &str) -> Finished {

@@ -8,13 +8,24 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, described in words for the person who runs this party.
 ///
-/// The message may quote this party's own files. It is never sent to another party.
+/// The message may quote this party's own files. It is never sent to another party, unless a node makes it of a proposal alone.
 #[derive(Clone, Debug)]
 pub struct Error {
     fault: Fault,
     message: String,
-    /// Whether every party has stopped at the same step of a fit, so their link can carry another.
-    ends_only_the_fit: bool,
+    detail: Detail,
+}
+
+/// What else a caller may act on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Detail {
+    None,
+    /// Every party has stopped at the same step of a fit, so their link can carry another.
+    EndsOnlyTheFit,
+    /// A link that was up has broken, and connecting again may mend it.
+    Interruption,
+    /// The rule of this name refuses the run.
+    Rule(String),
 }
 
 /// The source of an error, which says who must act.
@@ -40,7 +51,7 @@ impl Error {
 #[doc(hidden)]
 impl Error {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into(), ends_only_the_fit: false }
+        Self { fault, message: message.into(), detail: Detail::None }
     }
 
     pub fn own(message: impl Into<String>) -> Self {
@@ -50,13 +61,31 @@ impl Error {
     /// Makes the error for data and settings that give no model, when every party finds that at the same
     /// step.
     pub fn cannot_fit(message: impl Into<String>) -> Self {
-        Self { ends_only_the_fit: true, ..Self::own(message) }
+        Self { detail: Detail::EndsOnlyTheFit, ..Self::own(message) }
     }
 
     /// Returns whether this is a [`cannot_fit`](Self::cannot_fit), after which the link can carry another
     /// fit.
     pub fn ends_only_the_fit(&self) -> bool {
-        self.ends_only_the_fit
+        self.detail == Detail::EndsOnlyTheFit
+    }
+
+    /// Makes the error for a link that was up and has broken.
+    pub fn interruption(message: impl Into<String>) -> Self {
+        Self { detail: Detail::Interruption, ..Self::network(message) }
+    }
+
+    pub fn is_interruption(&self) -> bool {
+        self.detail == Detail::Interruption
+    }
+
+    /// Names the rule that this error enforces. A node tells its partner that name, and nothing else of an error.
+    pub fn by_rule(self, rule: &str) -> Self {
+        Self { detail: Detail::Rule(rule.into()), ..self }
+    }
+
+    pub fn rule(&self) -> Option<&str> {
+        if let Detail::Rule(rule) = &self.detail { Some(rule) } else { None }
     }
 
     pub fn peer(message: impl Into<String>) -> Self {

@@ -13,4 +13,4 @@ pub use concentrated::Concentrated;
 pub use error::{Error, Fault, Result};
 pub use privacy::{Correction, Epsilon, Mechanism, PrivacySettings};
 pub use progress::{Event, Observer, Progress};
-pub use roster::{MAX_PARTIES, PartyId, Role, Roster};
+pub use roster::{MAX_PARTIES, PartyId, Role, Roster, check_name};

@@ -50,7 +50,7 @@ impl Roster {
             refuse!("a job takes at most {MAX_PARTIES} parties");
         }
         for (index, (name, _)) in parties.iter().enumerate() {
-            check_party_name(name)?;
+            check_name(name, "a party")?;
             // Each party gets a folder, and some file systems ignore case.
             if parties[..index].iter().any(|(other, _)| other.to_lowercase() == name.to_lowercase()) {
                 refuse!("two parties are called {}", quoted(name));
@@ -171,11 +171,11 @@ impl Roster {
     }
 }
 
-/// Checks that a party's name can also be a folder's, and the part of a feature's name before the dot.
-fn check_party_name(name: &str) -> Result<()> {
+/// Checks that the name of `what` can also be a folder's, and the part of a feature's name before the dot.
+pub fn check_name(name: &str, what: &str) -> Result<()> {
     let allowed = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
     if !(1..=40).contains(&name.chars().count()) || !name.chars().all(allowed) || name.starts_with('-') {
-        refuse!("{} cannot name a party: use up to 40 letters, digits, `_` and `-`", quoted(name));
+        refuse!("{} cannot name {what}: use up to 40 letters, digits, `_` and `-`", quoted(name));
     }
     Ok(())
 }

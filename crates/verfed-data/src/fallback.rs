@@ -4,10 +4,10 @@ use verfed_core::Result;
 
 use crate::model::Predictor;
 use crate::scored::Scored;
-use crate::table::{Column, Content, Numbers, Schema, Unit, Values};
+use crate::table::{Column, Content, Levels, Schema, Values};
 
-/// The name of the column that says whether every partner has a row.
-const MATCHED: &str = "(known to the partners)";
+/// The name of the column that says whether a partner lacks a row. It is worded as a reason.
+const UNMATCHED: &str = "(unknown to a partner)";
 
 /// A model on the label party's own columns and, as its last input, on whether a row was matched.
 #[derive(Clone)]
@@ -18,22 +18,20 @@ pub struct Fallback {
 impl Fallback {
     /// Makes that column, and its schema.
     pub fn matched_column(is_matched: &[bool]) -> (Column, Schema) {
-        let values = Values::Numbers(is_matched.iter().copied().map(f64::from).collect());
-        let numbers =
-            Numbers { decimal: None, unit: Some(Unit::Plain), range: Some([0.0, 1.0]), typical: 1.0 };
-        let schema = Schema {
-            name: MATCHED.into(),
-            missing: Vec::new(),
-            missing_share: 0.0,
-            content: Content::Numbers(numbers),
-        };
-        (Column { name: MATCHED.into(), values }, schema)
+        let levels = vec!["yes".to_owned(), "no".into()];
+        let content = Content::Levels(Levels::new(levels.clone(), true, 0.0));
+        let values =
+            Values::Categories { levels, codes: is_matched.iter().copied().map(u32::from).collect() };
+        (
+            Column { name: UNMATCHED.into(), values },
+            Schema { name: UNMATCHED.into(), missing: Vec::new(), missing_share: 0.0, content },
+        )
     }
 
     /// Lists the inputs that are read from a file.
     pub fn inputs(&self) -> &[Schema] {
         match &self.predictor.schema[..] {
-            [inputs @ .., last] if last.name == MATCHED => inputs,
+            [inputs @ .., last] if last.name == UNMATCHED => inputs,
             inputs => inputs,
         }
     }

@@ -1,7 +1,8 @@
 //! Connecting a party to its peers. It dials each peer that has an address, and listens if it has one itself.
 //!
 //! If both of a pair have addresses, two connections may come up. The other party sends a byte on
-//! each, and the coordinator answers on the one that it keeps.
+//! each, and the coordinator answers on the one that it keeps. That byte also says whether its sender is a
+//! node, which must then accept a proposal.
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Read, Write};
@@ -18,6 +19,7 @@ use crate::handshake::Closed;
 use crate::key::Key;
 use crate::link::Link;
 use crate::listener::{Incoming, Listener, Subscription};
+use crate::proposal::{self, Verdict};
 use crate::tls::{Identity, Mismatch, TlsConnection};
 
 /// A party's identity, with the addresses and fingerprints by which it reaches and recognises its peers.
@@ -63,7 +65,9 @@ pub fn loopback(roster: &Roster, keys: &[Key], timeout: Duration) -> Result<Vec<
         let connector =
             Connector::new(&keys[me.index()], roster.peers_of(me).into_iter().map(peer).collect(), inbound);
         let mut link = Link::new(roster.clone(), me, timeout);
-        connector.connect(&mut link, timeout.max(Duration::from_secs(10)), &Progress::silent()).map(|()| link)
+        connector
+            .connect(&mut link, timeout.max(Duration::from_secs(10)), None, &Progress::silent())
+            .map(|()| link)
     };
     thread::scope(|scope| {
         let threads: Vec<_> = roster.ids().map(|me| scope.spawn(move || connect(me))).collect();
@@ -71,6 +75,9 @@ pub fn loopback(roster: &Roster, keys: &[Key], timeout: Duration) -> Result<Vec<
     })
 }
 
+/// The bytes that offer a connection: that of a party, which also keeps one, and that of a node.
+const OFFER: u8 = 1;
+pub(crate) const NODE_OFFER: u8 = 2;
 const POLL: Duration = Duration::from_millis(5);
 const REDIAL: Duration = Duration::from_millis(250);
 /// The most notes about connections that are refused for one reason.
@@ -82,8 +89,17 @@ struct Attempts {
     identity: Identity,
     is_coordinator: bool,
     timeout: Duration,
-    /// The channel for each result, with the peer that was dialled, if one was.
-    results: Sender<(Option<PartyId>, io::Result<TlsConnection>)>,
+    results: Sender<Attempt>,
+}
+
+/// What an attempt has come to.
+enum Attempt {
+    /// A connection, with the byte that the peer sent on it.
+    Offered(TlsConnection, u8),
+    /// A failure to dial this peer, or to get its verdict.
+    Failed(PartyId, io::Error),
+    Waiting(PartyId, String),
+    Decided(PartyId, TlsConnection, Verdict),
 }
 
 impl Connector {
@@ -91,8 +107,15 @@ impl Connector {
         Self { identity: Identity::new(key), peers, inbound }
     }
 
-    /// Attaches every peer to the link, or gives up after `wait`.
-    pub fn connect(&self, link: &mut Link, wait: Duration, progress: &Progress) -> Result<()> {
+    /// Attaches every peer to the link, or gives up after `wait`. A node is sent the `proposal`; without one it is
+    /// left out.
+    pub fn connect(
+        &self,
+        link: &mut Link,
+        wait: Duration,
+        proposal: Option<&[u8]>,
+        progress: &Progress,
+    ) -> Result<()> {
         let (timeout, pins) =
             (link.shared.timeout, Vec::from_iter(self.peers.iter().map(|peer| peer.fingerprint)));
         let listener = match &self.inbound {
@@ -112,7 +135,12 @@ impl Connector {
         };
 
         let (start, mut refusals) = (Instant::now(), HashMap::new());
-        let pending = |peer: &Peer| PendingPeer { peer: peer.clone(), dial_at: Some(start), cause: None };
+        let pending = |peer: &Peer| PendingPeer {
+            peer: peer.clone(),
+            dial_at: Some(start),
+            cause: None,
+            decision: None,
+        };
         let mut pending: Vec<_> = self.peers.iter().map(pending).collect();
         while let Some(first) = pending.first() {
             link.shared.lock().check()?;
@@ -135,21 +163,15 @@ impl Connector {
                 }
                 None => {}
             }
-            match finished.recv_timeout(POLL) {
-                Ok((_, Ok(mut connection))) => {
-                    if let Some(place) =
-                        pending.iter().position(|waiting| waiting.peer.fingerprint == connection.peer)
-                        && (!link.is_coordinator() || send_confirmation(&mut connection).is_ok())
-                    {
-                        link.attach(pending.remove(place).peer.id, connection.into());
-                    }
+            if let Ok(attempt) = finished.recv_timeout(POLL) {
+                let Some(place) = pending.iter().position(|waiting| attempt.concerns(waiting)) else {
+                    continue;
+                };
+                let id = pending[place].peer.id;
+                let is_settled = pending[place].advance(attempt, link, (&attempts, proposal), progress);
+                if is_settled.map_err(|error| link.shared.fail(id, error))? {
+                    pending.remove(place);
                 }
-                Ok((Some(dialled), Err(cause))) => {
-                    if let Some(waiting) = pending.iter_mut().find(|waiting| waiting.peer.id == dialled) {
-                        waiting.dial_failed(cause, link).map_err(|error| link.shared.fail(dialled, error))?;
-                    }
-                }
-                _ => {}
             }
         }
         Ok(())
@@ -167,9 +189,67 @@ struct PendingPeer {
     /// The time of the next dial, or `None` while a dial is under way.
     dial_at: Option<Instant>,
     cause: Option<io::Error>,
+    /// What a node that has the proposal has said that the run waits for.
+    decision: Option<String>,
+}
+
+impl Attempt {
+    fn concerns(&self, waiting: &PendingPeer) -> bool {
+        match self {
+            Self::Offered(connection, _) => {
+                connection.peer == waiting.peer.fingerprint && waiting.decision.is_none()
+            }
+            Self::Failed(peer, _) | Self::Waiting(peer, _) | Self::Decided(peer, ..) => {
+                *peer == waiting.peer.id
+            }
+        }
+    }
 }
 
 impl PendingPeer {
+    /// Acts on what an attempt has come to, and returns whether the peer needs no more waiting for.
+    fn advance(
+        &mut self,
+        attempt: Attempt,
+        link: &mut Link,
+        (attempts, proposal): (&Attempts, Option<&[u8]>),
+        progress: &Progress,
+    ) -> Result<bool> {
+        let (id, name) = (self.peer.id, link.roster().name(self.peer.id));
+        match attempt {
+            Attempt::Offered(connection, NODE_OFFER) => {
+                let Some(proposal) = proposal else { return Ok(true) };
+                self.decision = Some(String::new());
+                attempts.propose(id, connection, proposal.into());
+            }
+            Attempt::Offered(mut connection, _) => {
+                if !link.is_coordinator() || send_byte(&mut connection, OFFER).is_ok() {
+                    link.attach(id, connection.into());
+                    return Ok(true);
+                }
+                self.dial_at = Some(Instant::now() + REDIAL);
+            }
+            Attempt::Failed(_, cause) => {
+                self.decision = None;
+                self.dial_failed(cause, link)?;
+            }
+            Attempt::Waiting(_, what) if self.decision.as_ref() != Some(&what) => {
+                progress.note(format!("at {name}, this run waits for {what}"));
+                self.decision = Some(what);
+            }
+            Attempt::Decided(_, connection, Verdict::Accepted { counts_first }) => {
+                link.counts_first |= counts_first && link.peers().len() == 1;
+                link.attach(id, connection.into());
+                return Ok(true);
+            }
+            Attempt::Decided(_, _, Verdict::Refused { rule, why }) => {
+                return Err(proposal::refusal(name, &rule, &why));
+            }
+            Attempt::Waiting(..) | Attempt::Decided(..) => {}
+        }
+        Ok(false)
+    }
+
     fn dial_failed(&mut self, cause: io::Error, link: &Link) -> Result<()> {
         let (name, me) = (link.roster().name(self.peer.id), link.roster().name(link.me()));
         let address = self.peer.address.as_deref().unwrap_or_default();
@@ -178,7 +258,7 @@ impl PendingPeer {
                 "the key at {address} does not have the fingerprint that this job gives for {name}"
             ))),
             Some(Mismatch::OurKey) => Err(Error::peer(format!(
-                "{name} refused this party's key; check the fingerprint of {me} in its copy of the job"
+                "{name} refused this party's key; check the fingerprint of {me} in its copy of the job, or in its node's file"
             ))),
             None => {
                 (self.dial_at, self.cause) = (Some(Instant::now() + REDIAL), Some(cause));
@@ -188,12 +268,20 @@ impl PendingPeer {
     }
 
     fn timed_out(&self, roster: &Roster, wait: Duration) -> Error {
+        let waits = self
+            .decision
+            .as_ref()
+            .filter(|what| !what.is_empty())
+            .map(|what| format!("; the run still waits for {what}"));
         let dialled = self.peer.address.as_ref().map(|address| match &self.cause {
             Some(cause) => format!("; dialling {address} gave: {cause}"),
             None => format!("; {address} does not answer"),
         });
         let (name, seconds) = (roster.name(self.peer.id), wait.as_secs_f64());
-        Error::network(format!("{name} did not join within {seconds} s{}", dialled.unwrap_or_default()))
+        Error::network(format!(
+            "{name} did not join within {seconds} s{}",
+            waits.or(dialled).unwrap_or_default()
+        ))
     }
 }
 
@@ -201,13 +289,7 @@ impl Attempts {
     fn dial(&self, peer: &Peer) {
         let Some(address) = peer.address.clone() else { return };
         let (identity, timeout, fingerprint) = (self.identity.clone(), self.timeout, peer.fingerprint);
-        self.confirm(Some(peer.id), move || {
-            let mut socket = Err(ErrorKind::NotFound.into());
-            for resolved in address.to_socket_addrs()? {
-                socket = socket.or_else(|_| TcpStream::connect_timeout(&resolved, timeout));
-            }
-            identity.dial(socket?, fingerprint, timeout)
-        });
+        self.confirm(Some(peer.id), move || dial(&identity, &address, fingerprint, timeout));
     }
 
     /// Opens a connection, and waits for the peer's byte: an offer at the coordinator, and its answer
@@ -222,18 +304,50 @@ impl Attempts {
             let confirmed = open().and_then(|mut connection| {
                 connection.set_timeout(timeout)?;
                 if !is_coordinator {
-                    send_confirmation(&mut connection)?;
+                    send_byte(&mut connection, OFFER)?;
                 }
-                connection.reader.read_exact(&mut [0]).map(|()| connection)
+                let mut byte = [0];
+                connection.reader.read_exact(&mut byte).map(|()| Attempt::Offered(connection, byte[0]))
             });
+            let attempt =
+                confirmed.map(Some).unwrap_or_else(|cause| dialled.map(|peer| Attempt::Failed(peer, cause)));
             // No one listens once every peer is attached.
-            results.send((dialled, confirmed)).ok();
+            attempt.and_then(|attempt| results.send(attempt).ok());
+        });
+    }
+
+    /// Keeps a node's connection, and waits for its verdict on the proposal.
+    fn propose(&self, node: PartyId, mut connection: TlsConnection, proposal: Vec<u8>) {
+        let Self { timeout, results, .. } = self.clone();
+        thread::spawn(move || {
+            let on_wait = |what| results.send(Attempt::Waiting(node, what)).is_ok();
+            let verdict = send_byte(&mut connection, OFFER)
+                .and_then(|()| proposal::propose(&mut connection, &proposal, timeout, on_wait));
+            results
+                .send(verdict.map_or_else(
+                    |cause| Attempt::Failed(node, cause),
+                    |verdict| Attempt::Decided(node, connection, verdict),
+                ))
+                .ok();
         });
     }
 }
 
+pub(crate) fn dial(
+    identity: &Identity,
+    address: &str,
+    peer: Fingerprint,
+    timeout: Duration,
+) -> io::Result<TlsConnection> {
+    let mut socket = Err(ErrorKind::NotFound.into());
+    for resolved in address.to_socket_addrs()? {
+        socket = socket.or_else(|_| TcpStream::connect_timeout(&resolved, timeout));
+    }
+    identity.dial(socket?, peer, timeout)
+}
+
 /// Sends the byte that offers a connection, or that keeps it.
-fn send_confirmation(connection: &mut TlsConnection) -> io::Result<()> {
-    connection.writer.write_all(&[1])?;
+pub(crate) fn send_byte(connection: &mut TlsConnection, byte: u8) -> io::Result<()> {
+    connection.writer.write_all(&[byte])?;
     connection.writer.flush()
 }

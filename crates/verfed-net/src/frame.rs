@@ -16,8 +16,10 @@ pub(super) enum Frame {
     /// The number of bytes that the sender has taken off its queue, so as many more may come.
     Credit(u32),
     Heartbeat,
-    /// The index of the party at which the job has failed.
-    Abort(u8),
+    /// The index of the party at which the job has failed, and the name of a node's rule if that is why.
+    Abort(u8, String),
+    /// The index of a party that has gone and may return. The sender will connect again.
+    Interrupt(u8),
     /// The last frame of a sender that has finished, and closes the connection.
     Bye,
 }
@@ -56,7 +58,8 @@ impl Frame {
             Self::Part(bytes) => emit(2, &[], bytes),
             Self::Credit(bytes) => emit(3, &bytes.to_le_bytes(), &[]),
             Self::Heartbeat => emit(4, &[], &[]),
-            Self::Abort(party) => emit(5, &[*party], &[]),
+            Self::Abort(party, rule) => emit(5, &[*party], rule.as_bytes()),
+            Self::Interrupt(party) => emit(7, &[*party], &[]),
             Self::Bye => emit(6, &[], &[]),
         }
     }
@@ -84,7 +87,8 @@ impl Frame {
             (2, _) => Some(Self::Part(payload)),
             (3, &[a, b, c, d]) => Some(Self::Credit(u32::from_le_bytes([a, b, c, d]))),
             (4, []) => Some(Self::Heartbeat),
-            (5, &[party]) => Some(Self::Abort(party)),
+            (5, [party, rule @ ..]) => str::from_utf8(rule).ok().map(|rule| Self::Abort(*party, rule.into())),
+            (7, &[party]) => Some(Self::Interrupt(party)),
             (6, []) => Some(Self::Bye),
             _ => None,
         })

@@ -25,7 +25,8 @@ pub type RunId = [u8; 16];
 /// Proof that a link has closed, so that nothing done afterwards can reach a peer.
 pub struct Closed(pub(crate) ());
 
-const WIRE_FORMAT: u32 = 2;
+/// The version of the messages. Parties with different ones do not talk.
+pub const WIRE_FORMAT: u32 = 2;
 
 const VERSION: Message<u32> = Message::new("version");
 const TERMS: Message<Terms> = Message::new("terms");
@@ -72,7 +73,11 @@ pub fn model_at_coordinator(link: &mut Link) -> Result<Option<&str>> {
 /// its files say whether the job counts.
 pub fn close(link: &mut Link, commit: impl FnOnce() -> Result<()>) -> Result<Closed> {
     after_all(link, commit)?;
-    after_all(link, || Ok(()))?;
+    match after_all(link, || Ok(())) {
+        // The coordinator may have finished, and would then never come back.
+        Err(error) if error.is_interruption() && !link.is_coordinator() => link.is_unconfirmed = true,
+        confirmed => confirmed?,
+    }
     link.shared.close(Frame::Bye, link.shared.timeout);
     Ok(Closed(()))
 }

@@ -9,6 +9,7 @@ use cpu_time::ThreadTime;
 use verfed_core::{Error, PartyId};
 
 use crate::frame::Frame;
+use crate::proposal;
 use crate::queues::Shared;
 
 /// The two directions of a byte stream to one peer.
@@ -50,12 +51,13 @@ fn read(shared: &Shared, peer: PartyId, reader: &mut dyn Read) -> Option<(PartyI
                 shared.credit(peer, bytes as usize);
                 None
             }
-            Ok(Some(Frame::Abort(index))) => return Some(aborted(shared, peer, index)),
+            Ok(Some(Frame::Abort(index, rule))) => return Some(aborted(shared, peer, index, &rule)),
+            Ok(Some(Frame::Interrupt(index))) => return Some(interrupted(shared, peer, index)),
             Ok(Some(frame)) => {
                 (!shared.deliver(peer, frame)).then(|| shared.violation(peer, "more than it had room for"))
             }
             Ok(None) => Some(shared.violation(peer, "bytes that are not Verfed's")),
-            Err(cause) => Some(Error::network(match cause.kind() {
+            Err(cause) => Some(Error::interruption(match cause.kind() {
                 ErrorKind::TimedOut | ErrorKind::WouldBlock => {
                     format!(
                         "{name} has been silent for {} s, so it or the network is down",
@@ -73,15 +75,29 @@ fn read(shared: &Shared, peer: PartyId, reader: &mut dyn Read) -> Option<(PartyI
     }
 }
 
-fn aborted(shared: &Shared, peer: PartyId, failed_party: u8) -> (PartyId, Error) {
+fn aborted(shared: &Shared, peer: PartyId, failed_party: u8, rule: &str) -> (PartyId, Error) {
     let failed_party = shared.roster.ids().nth(failed_party.into()).unwrap_or(peer);
     let name = shared.roster.name(peer);
+    if !rule.is_empty() {
+        return (peer, proposal::refusal(name, rule, "its log has the particulars"));
+    }
     let message = if failed_party == peer {
         format!("{name} stopped on an error; its own log says why")
     } else {
         format!("{name} stopped the job because of {}", shared.roster.name(failed_party))
     };
     (failed_party, Error::peer(message))
+}
+
+fn interrupted(shared: &Shared, peer: PartyId, gone: u8) -> (PartyId, Error) {
+    let gone = shared.roster.ids().nth(gone.into()).unwrap_or(peer);
+    let name = shared.roster.name(peer);
+    let message = if gone == peer {
+        format!("{name} is shutting down")
+    } else {
+        format!("{name} has lost its connection to {}", shared.roster.name(gone))
+    };
+    (gone, Error::interruption(message))
 }
 
 /// Writes frames up to the closing one. A failed write is not reported: the reader sees the same break, after
@@ -92,7 +108,7 @@ fn write(shared: &Shared, peer: PartyId, writer: &mut dyn Write) {
     loop {
         let frame = shared.next_to_write(peer, interval);
         let written = frame.write(writer).and_then(|()| writer.flush());
-        if written.is_err() || matches!(frame, Frame::Abort(_) | Frame::Bye) {
+        if written.is_err() || matches!(frame, Frame::Abort(..) | Frame::Interrupt(_) | Frame::Bye) {
             return;
         }
         add_cpu_time(shared, &mut clock);

@@ -34,6 +34,12 @@ pub struct Link {
     last_round: (&'static str, bool),
     /// The coordinator's terms, if they were read ahead of the handshake.
     pub(crate) early_terms: Option<Terms>,
+    /// Whether this party is a node, which tells its partner the names of its rules.
+    pub(crate) is_node: bool,
+    /// Whether a node has asked for the common ids to be counted before any is disclosed.
+    pub counts_first: bool,
+    /// Whether the link broke after this party's commit, so that the coordinator may not know of that.
+    pub is_unconfirmed: bool,
     pub tap: Option<Tap>,
     pub replay: Option<Replay>,
 }
@@ -63,6 +69,9 @@ impl Link {
             traffic: Traffic::default(),
             last_round: ("", false),
             early_terms: None,
+            is_node: false,
+            counts_first: false,
+            is_unconfirmed: false,
             tap: None,
             replay: None,
         }
@@ -231,11 +240,15 @@ impl Link {
         self.shared.fail(from, self.shared.violation(from, what))
     }
 
-    /// Tells the peers that the job has failed, and at which party. They learn nothing of why.
-    pub fn abort(&mut self, fault: Fault) {
+    /// Tells the peers that the job has failed or was interrupted, and at which party. They learn nothing of why, but for
+    /// the name of a node's rule.
+    pub fn abort(&mut self, error: &Error) {
         let failed = self.shared.lock().failure.as_ref().map(|failure| failure.party);
-        let failed_party = failed.filter(|_| fault != Fault::Own).unwrap_or(self.me);
-        self.shared.close(Frame::Abort(failed_party.index() as u8), CLOSE_TIMEOUT);
+        let party = failed.filter(|_| error.fault() != Fault::Own).unwrap_or(self.me).index() as u8;
+        let rule = error.rule().filter(|_| self.is_node).unwrap_or_default();
+        let frame =
+            if error.is_interruption() { Frame::Interrupt(party) } else { Frame::Abort(party, rule.into()) };
+        self.shared.close(frame, CLOSE_TIMEOUT);
     }
 
     pub(crate) fn attach(&mut self, peer: PartyId, connection: Connection) {
@@ -307,6 +320,6 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.abort(Fault::Own);
+        self.abort(&Error::own(""));
     }
 }

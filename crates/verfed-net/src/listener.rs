@@ -15,6 +15,7 @@ use verfed_core::{Error, Result};
 
 use crate::fingerprint::Fingerprint;
 use crate::key::Key;
+use crate::proposal::Caller;
 use crate::tls::{Identity, Mismatch, TlsConnection};
 
 /// A bound port, with this party's key and the keys that may connect to it.
@@ -43,6 +44,7 @@ pub fn bind_addresses(address: String) -> Vec<String> {
     }
 }
 
+const IDLE_POLL: Duration = Duration::from_millis(10);
 /// The most unfinished handshakes. Past it the oldest is dropped, so idle connections cannot keep a peer out.
 const MAX_HANDSHAKES: usize = 64;
 /// The error for a connection that ends before its first byte, as a health check's does.
@@ -93,6 +95,23 @@ impl Listener {
         self.identity.fingerprint() == key && peers.iter().all(|peer| self.allowed.contains(peer))
     }
 
+    /// Hands a node each partner that connects, or else the address and the reason of a refusal, for as long as it `goes_on`.
+    pub fn take_callers(
+        &self,
+        goes_on: impl Fn() -> bool,
+        mut take: impl FnMut(Result<Caller, (SocketAddr, &'static str)>),
+    ) {
+        let subscription = self.subscribe(self.allowed.clone());
+        while goes_on() {
+            let pause = if self.accept() { Duration::ZERO } else { IDLE_POLL };
+            match subscription.incoming.recv_timeout(pause) {
+                Ok(Incoming::Authenticated(connection)) => take(Ok(Caller(connection))),
+                Ok(Incoming::Refused { from, reason }) => take(Err((from, reason))),
+                Err(_) => {}
+            }
+        }
+    }
+
     pub(crate) fn bind_as(
         addresses: &[String],
         identity: Identity,
@@ -121,9 +140,10 @@ impl Listener {
         Subscription { listener: self, _subscriber: subscriber, incoming }
     }
 
-    /// Starts the TLS handshake of the next incoming connection, if there is one, on a thread of its own.
-    fn accept(&self) {
-        let Ok((socket, from)) = self.socket.accept() else { return };
+    /// Starts the TLS handshake of the next incoming connection, if there is one, on a thread of its own. Returns whether
+    /// there was one.
+    fn accept(&self) -> bool {
+        let Ok((socket, from)) = self.socket.accept() else { return false };
         let socket = Arc::new(socket);
         lock(&self.state).track_handshake(&socket);
         let (identity, allowed, timeout) = (self.identity.clone(), self.allowed.clone(), self.timeout);
@@ -133,6 +153,7 @@ impl Listener {
             drop(socket);
             lock(&state).deliver(from, result);
         });
+        true
     }
 }
 

@@ -160,7 +160,9 @@ fn jobs_that_share_a_listener_each_get_their_own_partner() {
             address: (me == 0).then(|| address.clone()),
         };
         let mut link = Link::new(roster, PartyId::at(me), TIMEOUT);
-        Connector::new(key, vec![peer], inbound).connect(&mut link, TIMEOUT, &Progress::silent()).unwrap();
+        Connector::new(key, vec![peer], inbound)
+            .connect(&mut link, TIMEOUT, None, &Progress::silent())
+            .unwrap();
         link
     };
     thread::scope(|scope| {

@@ -26,6 +26,8 @@ pub struct Context {
     /// What this party has seen, while an audit watches it.
     pub view: Option<View>,
     pub ciphertexts: Ciphertexts,
+    /// The most ids that a peer may bring, if this party sets a limit.
+    pub max_ids: Option<usize>,
     crypto_time: Duration,
     stages: Vec<Stage>,
     in_stage: bool,
@@ -66,6 +68,7 @@ impl Context {
             journal: Journal::default(),
             view: None,
             ciphertexts: Ciphertexts::default(),
+            max_ids: None,
             crypto_time: Duration::ZERO,
             stages: Vec::new(),
             in_stage: false,

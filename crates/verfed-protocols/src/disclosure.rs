@@ -12,6 +12,8 @@ pub struct Disclosure {
     pub subject: Subject,
     /// The exact sums over the training rows that it consists of, if any.
     pub sums: Option<Sums>,
+    /// The name under which a node must accept it, if it goes beyond what a sealed job discloses.
+    pub name: Option<&'static str>,
     /// The rest of a sentence that starts with the learner.
     predicate: String,
 }
@@ -64,11 +66,15 @@ pub struct Sizes {
 impl Disclosure {
     /// Creates a disclosure without sums. `predicate` continues a sentence that starts with the learner.
     pub fn new(learner: Learner, subject: Subject, predicate: impl Into<String>) -> Self {
-        Self { learner, subject, sums: None, predicate: predicate.into() }
+        Self { learner, subject, sums: None, name: None, predicate: predicate.into() }
     }
 
     pub fn with_sums(self, sums: Option<Sums>) -> Self {
         Self { sums, ..self }
+    }
+
+    pub fn named(self, name: Option<&'static str>) -> Self {
+        Self { name, ..self }
     }
 
     /// Adds a clause to its sentence.

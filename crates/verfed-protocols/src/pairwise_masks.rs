@@ -167,7 +167,7 @@ mod tests {
             // The second shop's share is signed with the bank's key.
             let key = &keys[context.link.me().index() % 2];
             let error = PairwiseMasks::agree(&mut context.link, key, &pins, [0; 16], &mut context.rng).err();
-            error.inspect(|error| context.link.abort(error.fault()))
+            error.inspect(|error| context.link.abort(error))
         });
         let error = results[1].as_ref().unwrap();
         assert_eq!(error.fault(), Fault::Peer);

@@ -10,9 +10,10 @@ use serde::Deserialize;
 use verfed_core::{Error, Progress, Result, refuse};
 use verfed_data::table::{Builder, Layout, Table, UnpackLimits};
 
+use crate::database::Database;
 use crate::delimited::{self, Dialect};
 use crate::file_version::FileVersion;
-use crate::{arrow, parquet, workbook};
+use crate::{arrow, parquet, query, workbook};
 
 /// The location of a party's table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -20,8 +21,13 @@ use crate::{arrow, parquet, workbook};
 pub enum Source {
     /// A file, or a folder of Parquet files.
     File(PathBuf),
+    Database(Database),
     /// A table in memory, which messages call `name`.
-    Batches { name: String, schema: SchemaRef, batches: Vec<RecordBatch> },
+    Batches {
+        name: String,
+        schema: SchemaRef,
+        batches: Vec<RecordBatch>,
+    },
 }
 
 /// A party's settings that only one format uses.
@@ -48,20 +54,26 @@ impl Source {
         self.fill(Builder::new(self.name(), layout, Some(&mut take)), options, progress)
     }
 
-    /// Returns the present version of its files. It is empty for a table in memory, a pipe or a path that
+    /// Returns the present version of its files. It is empty for a database, a table in memory, a pipe or a path that
     /// cannot be read.
     pub fn version(&self) -> FileVersion {
         FileVersion::of(match self {
             Self::File(path) if path.is_dir() => parquet::files_in(path).unwrap_or_default(),
             Self::File(path) => vec![path.clone()],
-            Self::Batches { .. } => Vec::new(),
+            Self::Database(_) | Self::Batches { .. } => Vec::new(),
         })
+    }
+
+    /// Tells whether it is a file or a folder that is not there.
+    pub fn is_gone(&self) -> bool {
+        matches!(self, Self::File(path) if !path.exists())
     }
 
     /// Returns the name by which messages call it.
     pub fn name(&self) -> String {
         match self {
             Self::File(path) => path.display().to_string(),
+            Self::Database(database) => database.name(),
             Self::Batches { name, .. } => name.clone(),
         }
     }
@@ -74,6 +86,7 @@ impl Source {
                 parquet::read(path, &parquet::files_in(path)?, &mut builder, progress)
             }
             Self::File(path) => read_file(path, options, &mut builder, progress),
+            Self::Database(database) => query::read(database, &mut builder),
             Self::Batches { schema, batches, .. } => {
                 arrow::read_batches(schema, batches, &mut builder, progress)
             }

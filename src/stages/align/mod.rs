@@ -5,7 +5,7 @@ mod bucket_file;
 use std::path::Path;
 
 use verfed_core::format::{count, grouped};
-use verfed_core::{Error, Result, refuse};
+use verfed_core::{Error, Result, Role, refuse};
 use verfed_crypto::{Id, Secret};
 use verfed_data::table::IdStatistics;
 use verfed_net::RunId;
@@ -28,6 +28,8 @@ pub struct Aligner<'a> {
     pub table: &'a TableSettings,
     pub secret: Secret,
     pub run: RunId,
+    /// The fewest common rows that a node trains on.
+    pub node_overlap: usize,
 }
 
 /// The common rows with their cells, under their ranks in the agreed order.
@@ -50,6 +52,10 @@ impl Aligner<'_> {
     pub fn training_rows(&self, context: &mut Context, input: &Input) -> Result<Vec<usize>> {
         self.require_overlap(context, || Ok(input.id_hashes()))?;
         let common = self.common_rows(context, input)?;
+        self.check_node_overlap(common.len())?;
+        if context.role() == Role::Label {
+            input.check_dates_are_matched(&common)?;
+        }
         if common.is_empty() { Err(Error::own(NOTHING_IN_COMMON)) } else { Ok(common) }
     }
 
@@ -103,10 +109,27 @@ impl Aligner<'_> {
         SetSize::new(ids, self.table.memory)
     }
 
+    fn check_node_overlap(&self, common: usize) -> Result<()> {
+        if common < self.node_overlap {
+            let why = format!(
+                "the parties have {} in common, and the node needs {}",
+                count(common, "id"),
+                grouped(self.node_overlap)
+            );
+            return Err(Error::own(why).by_rule("min_overlap"));
+        }
+        Ok(())
+    }
+
     /// Counts first under `min_overlap`, and stops every party before an id is disclosed.
     fn require_overlap(&self, context: &mut Context, ids: impl FnOnce() -> Result<Vec<Id>>) -> Result<()> {
-        let Some(least) = self.settings.min_overlap else { return Ok(()) };
+        let Some(least) = self.settings.min_overlap.or(context.link.counts_first.then_some(0)) else {
+            return Ok(());
+        };
         let common = self.count(context, ids()?)?;
+        if context.link.counts_first {
+            self.check_node_overlap(common)?;
+        }
         if common < least {
             refuse!(
                 "the parties have {}{} in common, and `min_overlap` is {}; no id was disclosed",

@@ -111,8 +111,10 @@ impl<'a> OwnModel<'a> {
                 let alone = self.alone.local_scores(&model.party, &Vec::from_iter(&self.columns), rows);
                 alone.map(|alone| Sample { scored, alone, labels: pick(labels, rows) })
             };
+            let mut book = rows.clone();
             let of_unmatched = |Unmatched { rows, scored, .. }| {
                 let places = first.new_among(&rows);
+                book.extend(pick(&rows, &places));
                 sample(scored.pick(&places), &pick(&rows, &places))
             };
             let unmatched = score::unmatched_rows(context, data, common)?.map(of_unmatched).transpose()?;
@@ -130,7 +132,7 @@ impl<'a> OwnModel<'a> {
                 baseline: self
                     .baseline
                     .as_ref()
-                    .map(|baseline| baseline.of_rows(&rows, &Vec::from_iter(0..ids.len()), labels)),
+                    .map(|baseline| baseline.of_rows(&book, &Vec::from_iter(0..ids.len()), labels)),
                 other: second.zip(theirs).map(of_second),
                 without: &[],
             };

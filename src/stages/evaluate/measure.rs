@@ -46,7 +46,7 @@ pub(super) struct Samples<'a> {
     /// Other such rows, which the fallback scores.
     pub unmatched: Option<&'a Sample>,
     pub train: Option<&'a Sample>,
-    /// The baseline of the matched rows, and whether its risk rises with it.
+    /// The baseline of the matched rows and then of the unmatched ones, and whether its risk rises with it.
     pub baseline: Option<(Baseline, bool)>,
     /// A second model's scores of the matched rows, and whether those only stand for bands.
     pub other: Option<(Scored, bool)>,
@@ -65,7 +65,7 @@ impl Samples<'_> {
             self.ranking(("alone", format!("{} alone", self.party)), (alone, false), labels),
         ];
         metrics.train = self.train.and_then(|train| self.pair(train));
-        if let Some((rival, ranking)) = self.baseline() {
+        if let Some((rival, ranking)) = self.baseline("baseline", self.matched) {
             metrics.baseline = Some(rival);
             rankings.push(ranking);
         }
@@ -76,10 +76,16 @@ impl Samples<'_> {
         if let Some(book) = self.unmatched.map(|unmatched| self.matched.and(unmatched)) {
             metrics.whole_book = self.pair(&book);
             rankings.push(self.ranking(
-                ("whole_book", "whole book".into()),
+                ("whole_book", "joint with the fallback".into()),
                 (&book.scored, self.is_bands_only),
                 &book.labels,
             ));
+            rankings.push(self.ranking(
+                ("whole_book_alone", format!("{} alone", self.party)),
+                (&book.alone, false),
+                &book.labels,
+            ));
+            rankings.extend(self.baseline("whole_book_baseline", &book).map(|(_, ranking)| ranking));
         }
         save::cutoffs(folder, &rankings)?;
 
@@ -120,18 +126,17 @@ impl Samples<'_> {
         Ranking::new(names, unit, &risks, labels)
     }
 
-    /// Measures the baseline on the rows that have one.
-    fn baseline(&self) -> Option<(Rival, Ranking)> {
+    /// Measures the baseline on those of a sample's rows that have one.
+    fn baseline(&self, model: &'static str, sample: &Sample) -> Option<(Rival, Ranking)> {
         let (Baseline { name, values }, rises) = self.baseline.as_ref()?;
-        let places: Vec<_> = (0..values.len()).filter(|&place| !values[place].is_nan()).collect();
+        let places: Vec<_> = (0..sample.labels.len()).filter(|&place| !values[place].is_nan()).collect();
         let unit = Unit::Score { rises: *rises };
         let risks: Vec<_> = places.iter().map(|&place| unit.value(values[place])).collect();
-        let (joint, labels) =
-            (pick(&self.matched.scored.probabilities, &places), pick(&self.matched.labels, &places));
+        let (joint, labels) = (pick(&sample.scored.probabilities, &places), pick(&sample.labels, &places));
         let are_probabilities = *rises && risks.iter().all(|risk| (0.0..=1.0).contains(risk));
         Some((
             rival(&joint, &risks, &labels, are_probabilities)?,
-            Ranking::new(("baseline", name.clone()), unit, &risks, &labels),
+            Ranking::new((model, name.clone()), unit, &risks, &labels),
         ))
     }
 }
@@ -168,5 +173,6 @@ impl Baseline {
 fn rival(joint: &[f64], risks: &[f64], labels: &[bool], are_probabilities: bool) -> Option<Rival> {
     let metrics = Metrics::of(risks, labels)?;
     let metrics = if are_probabilities { metrics } else { metrics.of_ranks() };
-    Some(Rival { metrics, gain: Gain::of(joint, risks, labels), rows: labels.len() })
+    let gain = Gain::of(joint, risks, labels);
+    Some(Rival { metrics, joint_auc: metrics.auc + gain.auc, gain, rows: labels.len() })
 }

@@ -67,6 +67,7 @@ impl FinishedTraining<'_> {
         let input = &self.data.input;
         let facts = DataFacts {
             file: input.table.file(),
+            label: input.label_name.as_deref(),
             aggregation: input.aggregation.as_ref(),
             skipped: &input.skipped,
             unmatched: input.rows.len() - self.common.len(),
@@ -112,11 +113,9 @@ impl FinishedTraining<'_> {
             matched: &matched,
             unmatched: unmatched.as_ref(),
             train: trained.as_ref(),
-            baseline: data
-                .validation
-                .baseline
-                .as_ref()
-                .map(|baseline| baseline.of_rows(test, &own.trained, target.classes())),
+            baseline: data.validation.baseline.as_ref().map(|baseline| {
+                baseline.of_rows(&[&test[..], &own.unmatched_test].concat(), &own.trained, target.classes())
+            }),
             other: None,
             without,
         };

@@ -7,7 +7,8 @@
 //! label → features   new draw         if so, the name of a new one, which `noisy_sums` then makes
 //! ```
 //!
-//! A deployment's noise is fresh, since noise that repeated over other columns or labels would cancel. A simulation
+//! A deployment's noise is fresh for each checkpoint and its inputs, since noise that repeated over other columns or labels
+//! would cancel. A run that is resumed draws the same again, and spends nothing. A simulation
 //! stores nothing, and takes its noise from its seed.
 
 use std::cell::OnceCell;
@@ -77,9 +78,12 @@ pub(super) fn label_sums(
     let product = &mut CrossProduct::new(plan.agreement.model.cipher());
     let (name, sums) = match &data.input.labels {
         Some(labels) => {
-            let seeded =
-                plan.guard.simulation().map(|_| plan.secret.derive("noise").derive(digest).generator());
-            let mut source = seeded.unwrap_or_else(|| context.rng.fork());
+            let seed = plan.secret.derive("noise").derive(digest);
+            let mut source = match (plan.guard.simulation(), &problem.checkpointer) {
+                (Some(_), _) => seed.generator(),
+                (None, Some(checkpointer)) => seed.derive(checkpointer.first_run()).generator(),
+                (None, None) => context.rng.fork(),
+            };
             let name = source.fork().bytes();
             charge(context, problem, &hex::encode(name))?;
             context.link.broadcast(NEW_DRAW, &name)?;

@@ -7,7 +7,7 @@ use verfed_core::{Error, Result, refuse};
 use verfed_data::bins::{ColumnRules, MAX_BINS, Method, Trend};
 use verfed_data::encoding::Encode;
 use verfed_data::model::ModelKind;
-use verfed_data::table::{Column, Content, Excluded, Inferred, Table, Values, fits};
+use verfed_data::table::{Column, Content, Duplicates, Excluded, Inferred, Table, Values, fits};
 use verfed_protocols::features::alias;
 
 use super::rows::TableSpec;
@@ -144,16 +144,23 @@ pub(super) fn drop_listed(
     let names: Vec<_> = candidates.iter().map(|candidate| &*candidate.column.name).collect();
     for entry in &spec.agreement.select.drop {
         let Some((_, listed)) = entry.split_once('.').filter(|(owner, _)| *owner == party) else { continue };
+        let aggregates = if spec.private.table.duplicates == Duplicates::Aggregate {
+            format!("{listed}.*")
+        } else {
+            listed.into()
+        };
         let is_listed = |name: &str| {
-            fits(listed, name) || [8, 16].iter().any(|&digits| alias(name, digits, &spec.secret) == listed)
+            !spec.hides_names && [listed, &aggregates].iter().any(|pattern| fits(pattern, name))
+                || [8, 16].iter().any(|&digits| alias(name, digits, &spec.secret) == listed)
         };
         let places: Vec<_> = (0..names.len()).filter(|&place| is_listed(names[place])).collect();
         if places.is_empty() {
-            refuse!(
+            let why = format!(
                 "`select.drop` lists {}, which is no column or alias here; {}",
                 quoted(entry),
                 suggestion(listed, &names)
             );
+            return Err(Error::own(why).by_rule("select.drop"));
         }
         for place in places {
             rules[place].excluded = Some(Excluded::Dropped);

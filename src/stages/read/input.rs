@@ -1,20 +1,24 @@
 //! A party's table in memory, with its ids and labels.
 
-use verfed_core::{Progress, Result};
+use std::collections::BTreeMap;
+
+use verfed_core::{Progress, Result, refuse};
 use verfed_crypto::Id;
 use verfed_data::table::aggregate::Aggregation;
-use verfed_data::table::{Ids, LabelValues, SkipReason, Table};
+use verfed_data::table::{Ids, LabelValues, SkipReason, Table, parse_day};
 use verfed_data::target::Target;
 use verfed_protocols::labels::TrueLabels;
 
 use super::rows::{self, Labelling, TableSpec};
-use super::{aggregate, validation};
+use super::{derived, validation};
 use crate::outcome::Privacy;
 use crate::policy::budget::{Budget, People};
 
 /// A party's table, and the rows of it that take part.
 pub struct Input {
     pub table: Table,
+    /// The column of its labels, if they were read.
+    pub label_name: Option<String>,
     /// How its file's transactions became its rows, if they did.
     pub aggregation: Option<Aggregation>,
     pub ids: Ids,
@@ -31,8 +35,8 @@ impl Input {
     /// Reads the table. Its embeddings are clipped and get their noise before anything else reads them.
     pub fn read(spec: &TableSpec, progress: &mut Progress) -> Result<Self> {
         let settings = &spec.private.table;
-        let (table, aggregation) = match aggregate::read(spec, progress)? {
-            Some((table, aggregation)) => (table, Some(aggregation)),
+        let (table, aggregation) = match derived::read(spec, progress)? {
+            Some(derived) => derived,
             None => (spec.source.read(&spec.layout(), settings.format_options(), progress)?, None),
         };
         let mut ids = rows::ids(&table, settings, spec.id_rules())?;
@@ -57,10 +61,12 @@ impl Input {
         let rows: Vec<_> = (0..skipped.len()).filter(|&row| skipped[row].is_none()).collect();
         let labelled =
             rows.iter().map(|&row| labels.as_ref().is_some_and(|labels| labels[row].is_some())).collect();
-        let mut input = Self { table, aggregation, ids, skipped, rows, labels: None, labelled };
+        let mut input =
+            Self { table, label_name: None, aggregation, ids, skipped, rows, labels: None, labelled };
         if let Some((labels, settings)) = labels.zip(spec.private.label()) {
             let target = Target::Binary(input.rows.iter().map(|&row| labels[row] == Some(true)).collect());
             input.labels = Some(TrueLabels::new(target, &spec.agreement.privacy, &settings.label_version));
+            input.label_name = settings.label.clone();
             // From here on, only `TrueLabels` has them.
             input.table.erase(settings.label.as_deref().unwrap_or_default());
         }
@@ -84,6 +90,31 @@ impl Input {
             is_listed[row] = true;
         }
         (0..is_listed.len()).filter(|&row| !is_listed[row]).collect()
+    }
+
+    /// Refuses ids that carry a date of which none is common, where the other dates would have 15 or more of them be. A
+    /// partner's windows then do not reach that date, and its people would pass for strangers.
+    pub fn check_dates_are_matched(&self, common: &[usize]) -> Result<()> {
+        let (ids, mut dates) = (self.id_list(), BTreeMap::<_, [usize; 2]>::new());
+        for (rows, side) in [(&Vec::from_iter(0..ids.len())[..], 0), (common, 1)] {
+            for date in rows.iter().filter_map(|&row| Ids::last_of_several(ids[row])) {
+                dates.entry(date).or_default()[side] += 1;
+            }
+        }
+        let is_suspect = |[rows, matched]: [usize; 2]| {
+            matched == 0 && (common.is_empty() || rows * common.len() >= 15 * (ids.len() - rows))
+        };
+        match dates
+            .into_iter()
+            .find(|&(date, counts)| is_suspect(counts) && counts[0] >= 50 && parse_day(date).is_some())
+        {
+            Some((date, [rows, _])) => refuse!(
+                "no partner's id matches any of the {rows} of {} that are dated {date}; a partner has a month, written as 2025-07, only \
+                 if its transactions cover the whole window before it, so ask for more of them, or leave those rows out",
+                self.table.file()
+            ),
+            None => Ok(()),
+        }
     }
 
     /// Refuses a run on these rows that the ledger does not allow, and spends nothing.

@@ -1,7 +1,7 @@
 //! The `read` stage: a party's own table, read and checked before it connects.
 
-mod aggregate;
 mod column_rules;
+mod derived;
 mod input;
 mod rows;
 mod scoring_data;

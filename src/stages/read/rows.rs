@@ -16,6 +16,8 @@ pub struct TableSpec<'a> {
     /// The source of the noise on embeddings.
     pub secret: Secret,
     pub labelling: Labelling,
+    /// Whether `select.drop` takes only aliases. A node's partner could otherwise guess at names unseen.
+    pub hides_names: bool,
     /// How a saved model's transactions were aggregated.
     pub recipe: Option<&'a Recipe>,
     /// Whether noise is drawn for ids as they are spelt, for a run or a model that began in format 1.

@@ -9,7 +9,7 @@ use verfed_protocols::align::bucket_of;
 use verfed_readers::spill::{Cursor, Sorted, Sorter};
 use verfed_readers::spilled_rows::push_block;
 
-use super::aggregate;
+use super::derived;
 use super::rows::{self, TableSpec};
 
 /// A party's rows, sorted by their ids' hashes, as [`push_block`] records them.
@@ -47,7 +47,7 @@ impl SortedIds {
             without_id += push_block(&mut sorter, block, &ids, settings.duplicates, with_cells)?;
             Ok(())
         };
-        let header = match aggregate::read(spec, progress)? {
+        let header = match derived::read(spec, progress)? {
             Some((table, _)) => {
                 let table = table.without_unread();
                 take(&table).map(|()| table)?

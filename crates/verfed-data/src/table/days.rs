@@ -9,6 +9,9 @@ use super::number::is_digits;
 use super::spelling::Markers;
 use super::{Cell, ParseOptions, Table};
 
+/// The last part of an id that Verfed makes from a date, if the file lacks it.
+pub const MONTH: &str = "month";
+
 /// A reader of one column of dates, which finds out whether they have the day or the month first.
 pub(super) struct DayReader {
     markers: Markers,
@@ -30,6 +33,18 @@ impl Table {
         let days: Vec<_> = rows.iter().map(|&row| reader.read(self, row, column)).collect::<Result<_>>()?;
         let order = reader.order()?;
         Ok(days.into_iter().map(|days| Some(days?[order])).collect())
+    }
+
+    /// Adds a column with the month of each date in another, written as `2025-07`.
+    pub fn add_months(&mut self, name: &str, dates: usize, options: ParseOptions) -> Result<()> {
+        let days = self.days(dates, &Vec::from_iter(0..self.rows()), options)?;
+        self.names.push(name.into());
+        self.columns.push(Default::default());
+        for day in days {
+            let month = day.map(|day| format!("{:.7}", day.to_string())).unwrap_or_default();
+            self.copy_cell(self.names.len() - 1, Cell::from_text(&month).into())?;
+        }
+        Ok(())
     }
 }
 

@@ -31,7 +31,7 @@ pub use cells::Stored;
 pub use column::{Column, ColumnKind, Value, Values};
 pub use condition::Condition;
 pub use date::{Date, is_date};
-pub use days::parse_day;
+pub use days::{MONTH, parse_day};
 pub use ids::{Country, Duplicates, IdRules, IdStatistics, Ids, Normalise, SkipReason};
 pub use labels::LabelValues;
 pub use layout::{Layout, is_unnamed};

@@ -93,12 +93,13 @@ impl Table {
         })
     }
 
-    /// Removes the columns that have no cells from an aggregated table, in which they come last.
+    /// Removes the columns that have no cells.
     pub fn without_unread(mut self) -> Self {
-        let kept = self.names.len() - std::mem::take(&mut self.unread).len();
-        self.names.truncate(kept);
-        self.columns.truncate(kept);
-        self
+        for column in std::mem::take(&mut self.unread).into_iter().rev() {
+            self.names.remove(column);
+            self.columns.remove(column);
+        }
+        Self { categorical: Vec::new(), uuids: Vec::new(), ..self }
     }
 
     /// Blanks a column's cells.

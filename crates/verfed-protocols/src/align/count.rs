@@ -43,7 +43,7 @@ pub fn count(
 ) -> Result<usize> {
     let (me, hash, own) = (context.link.me(), settings.hash.function(), ids.len());
     let peer = counterparts(context.link.roster(), me)[0];
-    let theirs = SetSize::new(own, usize::MAX).swap(&mut context.link, peer)?.ids;
+    let theirs = SetSize::new(own, usize::MAX).swap(context, peer)?.ids;
     let mut pool = 0;
     if let Some(epsilon) = settings.count_epsilon {
         let secret = secret.derive("count").derive(epsilon.get().to_le_bytes());

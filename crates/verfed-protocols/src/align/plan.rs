@@ -7,10 +7,10 @@
 //! ```
 
 use serde::{Deserialize, Serialize};
-use verfed_core::{PartyId, Result, Roster, refuse};
+use verfed_core::{Error, PartyId, Result, Roster, refuse};
 use verfed_crypto::{Id, Permutation, Secret};
 use verfed_data::table::MAX_ROWS;
-use verfed_net::{Link, Message, RunId};
+use verfed_net::{Message, RunId};
 
 use super::settings::{AlignHash, AlignProtocol, AlignSettings};
 use crate::context::Context;
@@ -73,9 +73,9 @@ impl Plan {
         secret: &Secret,
         run: RunId,
     ) -> Result<Self> {
-        let link = &mut context.link;
-        let (peers, coordinator) = (counterparts(link.roster(), link.me()), link.coordinator());
-        let theirs: Vec<_> = peers.iter().map(|&peer| own.swap(link, peer)).collect::<Result<_>>()?;
+        let peers = counterparts(context.link.roster(), context.link.me());
+        let theirs: Vec<_> = peers.iter().map(|&peer| own.swap(context, peer)).collect::<Result<_>>()?;
+        let (coordinator, link) = (context.link.coordinator(), &mut context.link);
         let ids = theirs.iter().fold(own.ids, |most, size| most.max(size.ids));
         let per_bucket = theirs.iter().fold(own.per_bucket, |least, size| least.min(size.per_bucket));
         let needed = ids.div_ceil(per_bucket).max(1);
@@ -138,13 +138,19 @@ impl SetSize {
         Self { ids, per_bucket: (memory / MEMORY_PER_ID).clamp(MIN_BUCKET, MAX_BUCKET), in_turns: false }
     }
 
-    pub(super) fn swap(self, link: &mut Link, peer: PartyId) -> Result<Self> {
+    pub(super) fn swap(self, Context { link, max_ids, .. }: &mut Context, peer: PartyId) -> Result<Self> {
         link.send(peer, SET_SIZE, &self)?;
         let theirs = link.receive(peer, SET_SIZE)?;
         if theirs.ids > MAX_ROWS || theirs.per_bucket < MIN_BUCKET {
             return Err(link.violation(peer, "a set size past the limit"));
         }
-        Ok(theirs)
+        match *max_ids {
+            Some(most) if theirs.ids > most => {
+                Err(Error::own(format!("the partner brings {} ids, and `max_ids` is {most}", theirs.ids))
+                    .by_rule("max_ids"))
+            }
+            _ => Ok(theirs),
+        }
     }
 }
 

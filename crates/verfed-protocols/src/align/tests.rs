@@ -240,7 +240,7 @@ fn altered_messages_end_the_job_with_the_peers_fault() {
             }));
             let result = align_own(context, &using(protocol), &[0..20, 10..40], 1);
             if let Err(error) = &result {
-                context.link.abort(error.fault());
+                context.link.abort(error);
             }
             result.err()
         });

@@ -35,19 +35,27 @@ pub fn disclosures(
         )
         .with_sums(label_sums),
     ];
-    let mut add = |applies: bool, learner, subject, predicate: &str| {
+    let textbook = match model.protocol {
+        Protocol::Sealed => None,
+        Protocol::EncryptedResiduals => Some("encrypted-residuals"),
+        Protocol::NoisyResiduals { .. } => Some("noisy-residuals"),
+        Protocol::Open => Some("open"),
+    };
+    let mut add = |applies: bool, name, learner, subject, predicate: &str| {
         if applies {
-            all.push(Disclosure::new(learner, subject, predicate));
+            all.push(Disclosure::new(learner, subject, predicate).named(name));
         }
     };
     add(
         privacy.gaussian().is_none(),
+        None,
         FeatureParties,
         Totals,
         "learns whether one of its columns equals the label, and roughly how rare a rare class is",
     );
     add(
         !prepare.crosses.is_empty(),
+        Some("crosses"),
         Holders,
         Totals,
         "learns the weight of a crossed feature that it has a factor of, and neither the other factor nor \
@@ -55,6 +63,7 @@ pub fn disclosures(
     );
     add(
         !sealed,
+        textbook,
         LabelParty,
         Columns,
         &format!(
@@ -65,36 +74,42 @@ pub fn disclosures(
     );
     add(
         model.protocol == Protocol::Open,
+        textbook,
         FeatureParties,
         subject,
         &format!("sees every residual, whose signs disclose {labels}"),
     );
     add(
         matches!(model.protocol, Protocol::NoisyResiduals { .. }),
+        textbook,
         FeatureParties,
         subject,
         &format!("sees every residual plus Laplace noise, which averages out and discloses {labels}"),
     );
     add(
         sgd,
+        Some("sgd"),
         FeatureParties,
         subject,
         &format!("can solve its mini-batch gradients for the residuals, so SGD discloses {labels}"),
     );
     add(
         sgd || model.protocol == Protocol::Open,
+        None,
         FeatureParties,
         Columns,
         "learns the others' parts of the scores, and so their features, as far as it learns residuals",
     );
     add(
         roster.arbiter().is_some(),
+        None,
         Arbiter,
         Totals,
         "decrypts masked sums only, and must collude with no one",
     );
     add(
         roster.feature_parties().len() > 1,
+        None,
         LabelParty,
         Columns,
         "must not collude with feature parties: together they learn the others' parts",

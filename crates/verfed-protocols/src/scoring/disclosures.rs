@@ -36,6 +36,7 @@ pub fn disclosure(roster: &Roster, scoring: Scoring, rows: &str) -> Disclosure {
         ),
     };
     Disclosure::new(LabelParty, Subject::Columns, predicate)
+        .named(matches!(scoring, Scoring::OpenLeaves).then_some("secureboost"))
 }
 
 /// Says what a partner's doubts disclose.

@@ -39,7 +39,8 @@ pub fn disclosures(
             .with_sums(Some(Sums::Columns)),
         Disclosure::new(FeatureParties, subject, at_partners)
             .with_sums((prepare.encode != Encode::Woe).then_some(Sums::Columns)),
-        Disclosure::new(LabelParty, Subject::Columns, at_label_party),
+        Disclosure::new(LabelParty, Subject::Columns, at_label_party)
+            .named((settings.protocol == Protocol::Secureboost).then_some("secureboost")),
     ];
     all.extend(settings.cipher.disclosure(privacy));
     all

@@ -6,6 +6,7 @@ use verfed_core::format::{count, grouped, quoted};
 use verfed_core::{Progress, Result, refuse};
 use verfed_crypto::Id;
 
+use super::period::Period;
 use super::recipe::COUNT;
 use super::totals::{self, Totals};
 use super::{Recipe, Settings, Source, WindowEnd};
@@ -19,6 +20,7 @@ const MAX_CELLS: usize = 200_000_000;
 pub struct Aggregator<'a> {
     settings: Settings<'a>,
     summary: Aggregation,
+    period: Period,
     /// Whether the recipe is being made, and so may leave out levels.
     is_training: bool,
     /// The readers of the window's dates and of the ids', each with the order of its day and month.
@@ -54,11 +56,11 @@ impl<'a> Aggregator<'a> {
         settings: Settings<'a>,
         header: &Table,
         (recipe, is_training): (Recipe, bool),
-        end: WindowEnd,
+        (end, period): (WindowEnd, Period),
         orders: [usize; 2],
     ) -> Result<Self> {
         let mut origins: Vec<_> = settings.id.iter().map(|name| header.position(name)).collect();
-        if let (WindowEnd::Monthly(_), Some(month)) = (end, origins.last_mut()) {
+        if let (WindowEnd::Monthly, Some(month)) = (end, origins.last_mut()) {
             *month = None;
         }
         let mut names = settings.id.to_vec();
@@ -74,6 +76,7 @@ impl<'a> Aggregator<'a> {
         }
         let (file, columns) = (header.file.clone(), vec![Cells::default(); names.len()]);
         Ok(Self {
+            period,
             is_training,
             dates: orders.map(|order| (DayReader::new(settings.options), order)),
             table: Table {
@@ -206,11 +209,19 @@ impl<'a> Aggregator<'a> {
             self.skipped[2] += 1;
             return Ok(());
         };
+        let period = self.period;
+        let is_covered =
+            |date: &NaiveDate| date.pred_opt().is_some_and(|last| period.covers(window.days, last));
         match (self.summary.end, self.origins[self.settings.id.len() - 1]) {
-            (WindowEnd::Monthly(latest), _) => months.extend(window.months(day, latest).map(Some)),
+            (WindowEnd::Monthly, _) => {
+                months.extend(window.months(day, period.last).filter(is_covered).map(Some))
+            }
             (WindowEnd::On(last), _) if window.holds(day, last) => months.push(None),
-            (WindowEnd::BeforeId, Some(id_column)) => months
-                .extend(read(1, id_column)?.filter(|&date| window.holds_before(day, date)).map(|_| None)),
+            (WindowEnd::BeforeId, Some(id_column)) => months.extend(
+                read(1, id_column)?
+                    .filter(|date| window.holds_before(day, *date) && is_covered(date))
+                    .map(|_| None),
+            ),
             _ => {}
         }
         Ok(())
@@ -251,10 +262,19 @@ impl<'a> Aggregator<'a> {
         let Aggregation { end, rows_read, rows_used, .. } = self.summary;
         let window = self.settings.window.as_ref().map(|window| window.describe(end));
         if let Some(window) = window.as_ref().filter(|_| rows_used == 0 && rows_read > 0) {
-            refuse!("no row of {file} lies in its window, which is {window}");
+            let Period { first, last, .. } = self.period;
+            refuse!(
+                "no row of {file} lies in a window that it covers; its rows are from {first} to {last}, and a window is {window}"
+            );
         }
+        let months = || self.rows.keys().filter_map(|key| key.1);
+        let months = months()
+            .min()
+            .zip(months().max())
+            .map(|ends| format!(" from {:.7} to {:.7}", ends.0.to_string(), ends.1.to_string()))
+            .unwrap_or_default();
         progress.note(format!(
-            "{file}: {} of {} are aggregated into {}{}",
+            "{file}: {} of {} are aggregated into {}{}{months}",
             grouped(rows_used),
             count(rows_read, "row"),
             count(self.counts.len(), "id"),
@@ -266,7 +286,7 @@ impl<'a> Aggregator<'a> {
 
 impl Table {
     /// Adds a cell of another table to a column.
-    pub(super) fn copy_cell(&mut self, column: usize, value: Stored) -> Result<()> {
+    pub(in crate::table) fn copy_cell(&mut self, column: usize, value: Stored) -> Result<()> {
         if !self.columns[column].push(value) {
             refuse!("{}: the column {} is past the limit of 4 GiB", self.file, quoted(&self.names[column]));
         }

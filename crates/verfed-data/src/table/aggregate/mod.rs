@@ -4,6 +4,7 @@
 //! an [`Aggregator`] then adds up the rows in the window.
 
 mod aggregator;
+mod period;
 mod recipe;
 mod survey;
 mod totals;

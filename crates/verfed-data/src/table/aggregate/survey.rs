@@ -1,14 +1,17 @@
 //! The first reading of a table of transactions: the kinds of its columns, and the end of its window.
 
+use std::collections::BTreeMap;
+
 use chrono::{Datelike, NaiveDate};
-use foldhash::HashSet;
-use verfed_core::format::quoted;
+use foldhash::{HashMap, HashSet};
+use verfed_core::format::{count, quoted};
 use verfed_core::{Progress, Result, refuse};
 
+use super::period::Period;
 use super::recipe::OTHER;
 use super::{Aggregator, Recipe, Settings, Source, WindowEnd};
 use crate::table::days::DayReader;
-use crate::table::{Cells, ColumnKind, Content, Excluded, Inferred, Levels, Table, Values};
+use crate::table::{Cells, ColumnKind, Content, Excluded, Inferred, Levels, MONTH, Table, Values};
 
 /// The rows that are all sampled. Later ones are taken ever more seldom, which gives 40,000 of ten million.
 const SAMPLED_ROWS: usize = 5000;
@@ -16,8 +19,6 @@ const SAMPLED_ROWS: usize = 5000;
 const MAX_SPELLINGS: usize = 256;
 /// The most levels of a column that are counted by themselves.
 const MAX_LEVELS: usize = 64;
-/// The id column that Verfed makes if the file lacks it.
-const MONTH: &str = "month";
 
 /// What the first reading has found so far.
 pub struct Survey<'a> {
@@ -29,8 +30,8 @@ pub struct Survey<'a> {
     sources: Vec<(usize, HashSet<String>)>,
     rows: usize,
     dates: DayReader,
-    /// The latest date, with the day first and with the month first.
-    latest: Option<[NaiveDate; 2]>,
+    /// The rows of each date, as it reads with the day first and with the month first.
+    days: HashMap<[NaiveDate; 2], usize>,
     /// The reader of the id's last column, while that may be a date.
     id_dates: Option<DayReader>,
     /// Whether that column has only been the month of each row's own date.
@@ -46,7 +47,7 @@ impl<'a> Survey<'a> {
             sources: Vec::new(),
             rows: 0,
             dates: DayReader::new(settings.options),
-            latest: None,
+            days: HashMap::default(),
             id_dates: may_have_dates.then(|| DayReader::new(settings.options)),
             repeats_month: true,
             settings,
@@ -81,7 +82,19 @@ impl<'a> Survey<'a> {
     /// Decides the recipe, unless a model has it, and returns what takes the second reading.
     pub fn finish(self, progress: &mut Progress) -> Result<Aggregator<'a>> {
         let (order, until) = (self.dates.order()?, self.settings.window.as_ref().map(|window| window.until));
-        let latest = self.latest.map_or(NaiveDate::default(), |days| days[order]);
+        let mut days = BTreeMap::new();
+        for (readings, rows) in &self.days {
+            *days.entry(readings[order]).or_default() += rows;
+        }
+        let period = Period::of(&days);
+        if period.strays > 0 {
+            progress.warn(format!(
+                "{}: {} dated long after {}, on which all others have ended, and left out",
+                self.sample.file,
+                count(period.strays, "row"),
+                period.last
+            ));
+        }
         let id_order = self.id_dates.as_ref().map(DayReader::order).transpose()?;
         let end = match (until, id_order) {
             (None, _) => WindowEnd::Open,
@@ -89,16 +102,27 @@ impl<'a> Survey<'a> {
                 "the ids of {} carry a date, at which each window ends; remove `until`",
                 self.sample.file
             ),
-            (Some(until), None) => WindowEnd::On(until.unwrap_or(latest)),
-            (Some(None), Some(_)) if self.repeats_month => WindowEnd::Monthly(latest),
+            (Some(until), None) => WindowEnd::On(until.unwrap_or(period.last)),
+            (Some(None), Some(_)) if self.repeats_month => WindowEnd::Monthly,
             (Some(None), Some(_)) => WindowEnd::BeforeId,
         };
+        if let (WindowEnd::On(last), Some(window)) = (end, &self.settings.window)
+            && !period.covers(window.days, last)
+        {
+            refuse!(
+                "{} has rows from {} to {}, and its window is {}, so its totals would be too small; export more rows, or change the window",
+                self.sample.file,
+                period.first,
+                period.last,
+                window.describe(end)
+            );
+        }
         let recipe = match self.saved {
             Some(recipe) => recipe.clone(),
             None => Recipe { window: self.settings.window.clone(), sources: self.sources(progress)? },
         };
         let orders = [order, id_order.unwrap_or_default()];
-        Aggregator::new(self.settings, &self.sample, (recipe, self.saved.is_none()), end, orders)
+        Aggregator::new(self.settings, &self.sample, (recipe, self.saved.is_none()), (end, period), orders)
     }
 
     /// Takes the header, and finds the columns that have no other purpose.
@@ -132,7 +156,7 @@ impl<'a> Survey<'a> {
         let id_column = self.settings.id.last().and_then(|name| block.position(name));
         for row in 0..block.rows() {
             let Some(days) = self.dates.read(block, row, column)? else { continue };
-            self.latest = Some([0, 1].map(|order| days[order].max(self.latest.unwrap_or(days)[order])));
+            *self.days.entry(days).or_default() += 1;
             let Some((reader, id_column)) = self.id_dates.as_mut().zip(id_column) else { continue };
             match reader.read(block, row, id_column) {
                 Ok(dates) => {

@@ -22,8 +22,8 @@ pub enum WindowEnd {
     On(NaiveDate),
     /// On the day before the date in each id.
     BeforeId,
-    /// On the day before each month, which Verfed adds to the id. The last month is the one after this day.
-    Monthly(NaiveDate),
+    /// On the day before each month, which Verfed adds to the id.
+    Monthly,
 }
 
 impl Window {
@@ -55,7 +55,7 @@ impl Window {
                     first.map_or("up to".into(), |first| format!("from {first} to"))
                 )
             }
-            WindowEnd::Monthly(_) => format!("{length} before each month"),
+            WindowEnd::Monthly => format!("{length} before each month"),
             WindowEnd::BeforeId | WindowEnd::Open => format!("{length} before each id's date"),
         }
     }

@@ -110,6 +110,11 @@ impl Ids {
         self.consent.as_ref().is_none_or(|consent| consent[row])
     }
 
+    /// Returns the last part of a [name](Self::name), if it has several.
+    pub fn last_of_several(name: &str) -> Option<&str> {
+        name.rsplit_once(SEPARATOR).map(|parts| parts.1)
+    }
+
     /// Formats an id for an output file. The parts of an id of several columns are joined by `|`.
     pub fn shown(&self, row: usize) -> String {
         self.get(row).replace(SEPARATOR, "|")

@@ -1,17 +1,32 @@
-//! Reading a table of transactions as one row for each id.
+//! Tables whose rows or ids are not their files' own: aggregated transactions, and ids with a month that Verfed makes.
 
 use verfed_core::{Progress, Result};
 use verfed_data::table::aggregate::{Aggregation, Settings, Survey, Window};
-use verfed_data::table::{Duplicates, Table};
+use verfed_data::table::{Duplicates, MONTH, Table};
 
 use super::rows::{self, TableSpec};
 
-/// Reads and aggregates the table, if the model or the job says that it holds transactions.
-pub(super) fn read(spec: &TableSpec, progress: &mut Progress) -> Result<Option<(Table, Aggregation)>> {
-    let (private, table) = (spec.private, &spec.private.table);
-    if spec.recipe.is_none() && table.duplicates != Duplicates::Aggregate {
-        return Ok(None);
+/// Reads the whole table, if it is one of those.
+pub(super) fn read(
+    spec: &TableSpec,
+    progress: &mut Progress,
+) -> Result<Option<(Table, Option<Aggregation>)>> {
+    let (private, settings) = (spec.private, &spec.private.table);
+    if spec.recipe.is_some() || settings.duplicates == Duplicates::Aggregate {
+        return aggregate(spec, progress).map(|(table, aggregation)| Some((table, Some(aggregation))));
     }
+    let dates = private.label().and_then(|settings| settings.test_from.as_ref());
+    let month = settings.id[1..].last().filter(|name| name.eq_ignore_ascii_case(MONTH));
+    let Some((dates, month)) = dates.zip(month) else { return Ok(None) };
+    let mut table = spec.source.read(&rows::layout(private), settings.format_options(), progress)?;
+    if table.position(month).is_none() {
+        table.add_months(month, table.find(&dates.column, "`test_from`")?, settings.parse_options())?;
+    }
+    Ok(Some((table, None)))
+}
+
+fn aggregate(spec: &TableSpec, progress: &mut Progress) -> Result<(Table, Aggregation)> {
+    let (private, table) = (spec.private, &spec.private.table);
     let label = private.label().into_iter().flat_map(|settings| [&settings.label, &settings.test_column]);
     let settings = Settings {
         id: &table.id,
@@ -29,7 +44,7 @@ pub(super) fn read(spec: &TableSpec, progress: &mut Progress) -> Result<Option<(
     spec.source.read_in_blocks(&layout, options, progress, |block| survey.add(block))?;
     let mut aggregator = survey.finish(progress)?;
     let header = spec.source.read_in_blocks(&layout, options, progress, |block| aggregator.add(block))?;
-    aggregator.finish(&header, progress).map(Some)
+    aggregator.finish(&header, progress)
 }
 
 /// Returns the job's window, or else the model's. That takes the latest rows, unless outcomes are known and `until`

@@ -1,0 +1,84 @@
+//! Approval by hand: a new agreement becomes a request, and its runs wait for the operator.
+
+use verfed_core::Result;
+
+use super::judge::{self, Allowed, Rules, refusal};
+use crate::job::{Approve, Command};
+use crate::policy::limits;
+use crate::store::node::{Request, RequestState, Store, timestamp};
+
+/// The most requests of one partner that may wait.
+const MAX_WAITING: usize = 100;
+const COMMANDS: [Command; 7] = [
+    Command::Align,
+    Command::Features,
+    Command::Train,
+    Command::Predict,
+    Command::Evaluate,
+    Command::Drift,
+    Command::Serve,
+];
+
+/// What a run's agreement has come to.
+#[derive(PartialEq, Eq)]
+pub enum Approval {
+    Given,
+    /// A request has just been made.
+    Requested,
+    Awaited,
+}
+
+/// Finds whether the run may start, and refuses an agreement that has been denied. `check` discloses nothing, and needs no approval.
+pub fn of(store: &Store, rules: &Rules, run: &Allowed) -> Result<Approval> {
+    match store.request_state(&run.request) {
+        Some(RequestState::Denied) => Err(denied()),
+        Some(RequestState::Approved) => Ok(Approval::Given),
+        _ if rules.partner.approve == Approve::Auto || run.command == Command::Check => Ok(Approval::Given),
+        Some(RequestState::Waiting) => Ok(Approval::Awaited),
+        None if store.waiting_requests()?.iter().filter(|request| request.partner == rules.name).count()
+            >= MAX_WAITING =>
+        {
+            Err(refusal("approve", format!("{MAX_WAITING} of your agreements wait for the operator already")))
+        }
+        None => store.add_request(&request(rules, run)).map(|()| Approval::Requested),
+    }
+}
+
+pub fn denied() -> verfed_core::Error {
+    refusal("approve", "the node's operator has denied this agreement")
+}
+
+/// Describes the agreement. An approval holds for every command that the rules allow, so it lists what each discloses.
+fn request(rules: &Rules, run: &Allowed) -> Request {
+    let (job, mut disclosures) = (&run.job, Vec::<(String, Vec<String>)>::new());
+    let is_allowed = |&command: &Command| {
+        [&rules.partner.allow, &run.private.allow]
+            .iter()
+            .all(|allowed| limits::check_allowed("", allowed.as_deref(), command).is_ok())
+    };
+    for command in COMMANDS.into_iter().filter(is_allowed) {
+        let all = judge::disclosures(job, command, &[job.agreement.model.scoring()]);
+        if rules.unaccepted(&all).is_some() {
+            continue;
+        }
+        let own = if command == Command::Align {
+            Vec::new()
+        } else {
+            rules.own_statements(&job.roster, &run.private)
+        };
+        for statement in all.iter().map(|disclosure| disclosure.statement(&job.roster)).chain(own) {
+            match disclosures.iter_mut().find(|known| known.0 == statement) {
+                Some((_, commands)) => commands.push(command.to_string()),
+                None => disclosures.push((statement, vec![command.to_string()])),
+            }
+        }
+    }
+    Request {
+        id: run.request.clone(),
+        time: timestamp(),
+        partner: rules.name.into(),
+        dataset: run.dataset.clone(),
+        settings: run.settings(),
+        disclosures,
+    }
+}

@@ -1,0 +1,243 @@
+//! One connection of a partner, from its proposal to the end of its run.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use verfed_core::{Error, Event, Fault, Observer, Result};
+use verfed_net::{Caller, Link, Verdict};
+
+use super::approval::{self, Approval};
+use super::journal;
+use super::judge::{Allowed, Rules, refusal};
+use super::running::Node;
+use super::slots::{Running, Slot};
+use crate::commands::Setup;
+use crate::job::{Command, Proposal, RoleSettings};
+use crate::outcome::Outcome;
+use crate::policy::hosting::Hosting;
+use crate::policy::limits;
+use crate::run::run_hosted;
+use crate::store::node::{Attempt, Entry};
+use crate::store::quota;
+
+const POLL: Duration = Duration::from_millis(50);
+/// How often a waiting partner hears from the node.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+
+/// A run that may start now.
+struct Admitted<'a> {
+    run: Allowed,
+    running: Running,
+    attempt: Attempt,
+    _slot: Slot<'a>,
+}
+
+/// Judges what a partner proposes, and runs it. Every failure ends here, in the log.
+pub fn host(node: &Node, mut caller: Caller, proposal: &[u8]) {
+    let (name, partner) = node.file.partner(caller.fingerprint()).expect("only partners get through TLS");
+    let store = &node.store.partner(name);
+    let rules = Rules { file: &node.file, fingerprint: node.key.fingerprint(), name, partner, store };
+    let mut entry = Entry { partner: Some(name.clone()), ..Entry::default() };
+    match admit(node, &rules, &mut caller, proposal, &mut entry) {
+        Ok(admitted) => run(node, &rules, caller, admitted, entry),
+        Err(error) if error.is_interruption() => {}
+        Err(error) => {
+            // Only a refusal is made of the proposal alone. Another error may name the node's files.
+            let (rule, why) =
+                error.rule().map_or(("store", "the node has a fault, which its log names".into()), |rule| {
+                    (rule, error.to_string())
+                });
+            node.journal.record_free(
+                "refused",
+                Entry { rule: Some(rule.into()), message: Some(error.to_string()), ..entry },
+            );
+            caller.answer(&Verdict::Refused { rule: rule.into(), why }).ok();
+        }
+    }
+}
+
+/// Applies the rules, waits for approval and for a place, and counts the run. `entry` gets what is known of it.
+fn admit<'a>(
+    node: &'a Node,
+    rules: &Rules,
+    caller: &mut Caller,
+    proposal: &[u8],
+    entry: &mut Entry,
+) -> Result<Admitted<'a>> {
+    let proposal = Proposal::parse(proposal)?;
+    (entry.run, entry.command) =
+        (Some(hex::encode(&proposal.token[..4])), Some(proposal.command()?.to_string()));
+    let run = rules.judge(&proposal)?;
+    (entry.dataset, entry.request, entry.models) =
+        (Some(run.dataset.clone()), Some(run.request.clone()), run.models.clone());
+
+    let running = running(rules, &run);
+    let slot = wait(node, caller, || match approval::of(&node.store, rules, &run)? {
+        Approval::Given => Ok(node.slots.take(&running).map_err(String::from)),
+        approval => {
+            if approval == Approval::Requested {
+                node.journal.record_free("waiting", entry.clone());
+            }
+            Ok(Err(format!("its operator to approve the request {}", &run.request[..12])))
+        }
+    })?;
+    // A model may have been revoked meanwhile.
+    let run = rules.judge(&proposal)?;
+    let attempt = Attempt::start(&running.folder, run.token, || count_run(rules))?;
+    node.journal.record(
+        "accepted",
+        Entry { settings: run.settings(), disclosures: run.statements.clone(), ..entry.clone() },
+    )?;
+    Ok(Admitted { run, running, attempt, _slot: slot })
+}
+
+/// Describes a run. Its folder is that of its command and agreement, where it finds its checkpoint again.
+fn running(rules: &Rules, run: &Allowed) -> Running {
+    let is_service = run.command == Command::Serve;
+    let key = if run.command == Command::Train { run.request.clone() } else { hex::encode(run.token) };
+    Running {
+        partner: rules.name.into(),
+        token: run.token,
+        request: run.request.clone(),
+        models: run.models.clone(),
+        folder: rules.store.run_folder(&format!(
+            "{}-{}-{}",
+            run.command.subcommand(),
+            &run.request[..8],
+            &key[8..]
+        )),
+        is_service,
+        started: Instant::now(),
+        stop: Arc::default(),
+        stop_cause: Arc::default(),
+    }
+}
+
+/// Tries `ready` until it gives a value, and meanwhile tells the partner what the run waits for.
+fn wait<T>(
+    node: &Node,
+    caller: &mut Caller,
+    mut ready: impl FnMut() -> Result<Result<T, String>>,
+) -> Result<T> {
+    let mut told = Instant::now();
+    while !node.is_stopping() {
+        match ready()? {
+            Ok(value) => return Ok(value),
+            Err(what) if told.elapsed() >= HEARTBEAT => {
+                caller
+                    .answer(&Verdict::Waiting(what))
+                    .map_err(|_| Error::interruption("the partner has gone"))?;
+                told = Instant::now();
+            }
+            Err(_) => thread::sleep(POLL),
+        }
+    }
+    Err(Error::interruption("the node is stopping"))
+}
+
+fn count_run(Rules { store, partner, .. }: &Rules) -> Result<()> {
+    let is_within = store.runs_quota()?.update(|usage| {
+        usage.move_to(quota::now());
+        let is_within = usage.runs_that_day < partner.max_runs_a_day;
+        usage.runs_that_day += usize::from(is_within);
+        is_within
+    })?;
+    let why = format!(
+        "you have had today's {} runs; the count starts again at midnight in UTC",
+        partner.max_runs_a_day
+    );
+    if is_within { Ok(()) } else { Err(refusal("max_runs_a_day", why)) }
+}
+
+/// Runs the node's side, and records how it ended.
+fn run(node: &Node, rules: &Rules, caller: Caller, admitted: Admitted, entry: Entry) {
+    let (command, scored) = (admitted.run.command, Arc::<AtomicUsize>::default());
+    let Admitted { run, running, attempt, .. } = admitted;
+    let result = start(node, rules, caller, (run, &running, &attempt), &scored, observer(entry.clone()));
+    let result = result.and_then(|outcome| {
+        running.stop_cause.get().filter(|_| running.is_service).cloned().map_or(Ok(outcome), Err)
+    });
+    let mut entry =
+        Entry { scored_rows: Some(scored.load(Ordering::Relaxed)).filter(|&rows| rows > 0), ..entry };
+    let may_return = result.as_ref().map_or_else(Error::is_interruption, |outcome| outcome.is_unconfirmed);
+    let event = match result {
+        Ok(outcome) => {
+            (entry.common_rows, entry.bytes_sent) = (Some(outcome.rows.common), Some(outcome.bytes.sent));
+            if let Some(model) = outcome.run.filter(|_| command == Command::Train) {
+                rules.store.keep_results(&model, &outcome.folder);
+                entry.models = vec![model];
+            }
+            "finished"
+        }
+        Err(error) => {
+            (entry.rule, entry.message) = (error.rule().map(String::from), Some(error.to_string()));
+            match error.fault() {
+                _ if error.rule().is_some() => "refused",
+                Fault::Network => "interrupted",
+                Fault::Peer if running.is_service => "finished",
+                _ => "failed",
+            }
+        }
+    };
+    if !may_return {
+        attempt.end();
+    }
+    node.journal.record(event, entry).ok();
+    node.slots.with_folders(|in_use| rules.store.prune_runs(in_use));
+}
+
+fn start(
+    node: &Node,
+    rules: &Rules,
+    caller: Caller,
+    (run, running, attempt): (Allowed, &Running, &Attempt),
+    scored: &Arc<AtomicUsize>,
+    observer: Observer,
+) -> Result<Outcome> {
+    let Allowed { job, me, command, dataset, mut private, models, .. } = run;
+    let trains = matches!(command, Command::Train | Command::Features);
+    let roster = if command.involves_arbiter() { job.roster.clone() } else { job.roster.without_arbiter() };
+    let mut link = Link::new(roster, me, job.agreement.link.timeout());
+    // A count costs far more than an alignment, and hides nothing from a partner that may `align`.
+    let may_align = limits::check_allowed("", rules.partner.allow.as_deref(), Command::Align).is_ok();
+    link.counts_first = trains && !may_align && rules.partner.min_overlap > 0 && job.roster.ids().len() == 2;
+    caller
+        .accept(&mut link, job.roster.label_party())
+        .map_err(|_| Error::interruption("the partner has gone"))?;
+
+    let mut daily = rules.partner.max_scored_rows_a_day;
+    if let RoleSettings::Features(settings) = &mut private.role {
+        settings.query_log = Some(rules.store.query_log());
+        daily = daily.or(settings.max_scored_rows_a_day);
+    }
+    let hosting = Hosting {
+        store: rules.store.clone(),
+        dataset,
+        attempt: attempt.clone(),
+        min_overlap: if trains { rules.partner.min_overlap } else { 0 },
+        max_ids: node.file.settings.max_ids,
+        max_scored_rows_a_day: daily,
+        id_scores: node.id_scores[rules.name].clone(),
+        scored: scored.clone(),
+        stop_cause: running.stop_cause.clone(),
+    };
+    let (key, stop, hosting) = (node.key.clone(), running.stop.clone(), Some(hosting.into()));
+    let setup = Setup { job: &job, me, command, private, key, force: true, stop, hosting };
+    let models: Vec<_> = models.iter().map(|id| rules.store.model_folder(id)).collect();
+    run_hosted(setup, link, &models, &running.folder, observer)
+}
+
+/// Returns an observer that prints a run's stages and warnings. Its notes repeat what the log has.
+fn observer(entry: Entry) -> Observer {
+    let entry = Entry { partner: entry.partner, run: entry.run, ..Entry::default() };
+    Arc::new(move |_, event| {
+        let (event, text) = match event {
+            Event::Stage(name) => ("stage", name),
+            Event::Warning(text) => ("warning", text),
+            _ => return,
+        };
+        journal::print(event, Entry { message: Some(text.into()), ..entry.clone() });
+    })
+}

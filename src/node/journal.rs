@@ -1,0 +1,86 @@
+//! Where a node's events go: its log, standard error as lines of JSON, and the counts for Prometheus.
+
+use std::collections::HashMap;
+use std::io::{Write, stderr};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use verfed_core::Result;
+
+use crate::store::node::{Entry, Store, timestamp};
+use crate::store::quota::{self, SECONDS_A_DAY};
+
+/// The events of a run that Prometheus counts.
+pub const COUNTED: [&str; 5] = ["accepted", "refused", "finished", "interrupted", "failed"];
+/// The most events of one partner or of all strangers in a day that no quota covers, such as refusals. More could fill the disk.
+const MAX_FREE_EVENTS: usize = 1000;
+
+pub struct Journal {
+    store: Store,
+    pub events: Family<[(&'static str, String); 2], Counter>,
+    pub scored_rows: Family<[(&'static str, String); 1], Counter>,
+    /// Whether the last entry could not be written.
+    pub is_failing: AtomicBool,
+    /// A day, and each partner's events in it that no quota covers.
+    free_events: Mutex<(i64, HashMap<Option<String>, usize>)>,
+}
+
+impl Journal {
+    /// Starts every count at zero, since Prometheus sees no rise in one that first appears at 1.
+    pub fn new<'a>(store: Store, partners: impl Iterator<Item = &'a String>) -> Self {
+        let journal = Self {
+            store,
+            events: Family::default(),
+            scored_rows: Family::default(),
+            is_failing: false.into(),
+            free_events: Mutex::default(),
+        };
+        for partner in partners {
+            for event in COUNTED {
+                journal.count(partner, event, 0, 0);
+            }
+        }
+        journal
+    }
+
+    /// Records an event that a run's place in the quota covers.
+    pub fn record(&self, event: &str, entry: Entry) -> Result<()> {
+        if let Some(partner) = entry.partner.as_ref().filter(|_| COUNTED.contains(&event)) {
+            self.count(partner, event, 1, entry.scored_rows.unwrap_or_default());
+        }
+        let appended = self.store.append(&print(event, entry));
+        self.is_failing.store(appended.is_err(), Ordering::Relaxed);
+        appended.inspect_err(|error| {
+            drop(print("error", Entry { message: Some(error.to_string()), ..Entry::default() }))
+        })
+    }
+
+    /// Records an event that costs its cause nothing, unless there have been too many today. It is counted either way.
+    pub fn record_free(&self, event: &str, entry: Entry) {
+        let (day, counts) = &mut *self.free_events.lock().unwrap_or_else(PoisonError::into_inner);
+        if std::mem::replace(day, quota::now() / SECONDS_A_DAY) != *day {
+            counts.clear();
+        }
+        let count = counts.entry(entry.partner.clone()).or_default();
+        *count += 1;
+        if *count <= MAX_FREE_EVENTS {
+            self.record(event, entry).ok();
+        } else if let Some(partner) = entry.partner.as_ref().filter(|_| COUNTED.contains(&event)) {
+            self.count(partner, event, 1, 0);
+        }
+    }
+
+    fn count(&self, partner: &str, event: &str, events: u64, rows: usize) {
+        self.events.get_or_create(&[("partner", partner.into()), ("event", event.into())]).inc_by(events);
+        self.scored_rows.get_or_create(&[("partner", partner.into())]).inc_by(rows as u64);
+    }
+}
+
+/// Writes an event to standard error alone, and returns it with its time.
+pub fn print(event: &str, entry: Entry) -> Entry {
+    let entry = Entry { time: timestamp(), event: event.into(), ..entry };
+    writeln!(stderr().lock(), "{}", entry.line()).ok();
+    entry
+}

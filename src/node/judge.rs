@@ -1,0 +1,215 @@
+//! Judging a proposal by a partner's rules. All in it is untrusted, and a refusal says nothing of the node's data.
+
+use std::time::Duration;
+
+use verfed_core::format::{printable, quoted, quoted_list};
+use verfed_core::{Error, PartyId, Result, Role, Roster};
+use verfed_net::Fingerprint;
+use verfed_protocols::align;
+use verfed_protocols::disclosure::Disclosure;
+use verfed_protocols::scoring::Scoring;
+
+use crate::checkpoint;
+use crate::job::{Command, Job, NodeFile, Partner, Private, Proposal, Token};
+use crate::policy::{limits, notice};
+use crate::stages::drift;
+use crate::store;
+use crate::store::node::{ModelState, PartnerStore};
+
+/// The most trees, passes or epochs.
+const MAX_STEPS: usize = 1000;
+/// The most of `bins` × 2^`depth`, which the memory for a level of a tree follows.
+const MAX_LEVEL_BINS: usize = 8192;
+const MAX_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// A node's rules for one partner.
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub file: &'a NodeFile,
+    /// The node's own fingerprint.
+    pub fingerprint: Fingerprint,
+    pub name: &'a str,
+    pub partner: &'a Partner,
+    pub store: &'a PartnerStore,
+}
+
+/// A proposal that the rules allow.
+pub struct Allowed {
+    pub job: Job,
+    pub me: PartyId,
+    pub command: Command,
+    pub token: Token,
+    pub dataset: String,
+    pub private: Private,
+    pub models: Vec<String>,
+    /// What the run discloses, in sentences.
+    pub statements: Vec<String>,
+    /// The digest of the agreement and the partner, without the settings that only say how long to wait.
+    pub request: String,
+}
+
+impl Rules<'_> {
+    /// Allows a proposal, or refuses it by the name of a rule.
+    pub fn judge(&self, proposal: &Proposal) -> Result<Allowed> {
+        let (command, job) = (proposal.command()?, proposal.job()?);
+        let me = self.check_parties(&job)?;
+        let dataset = self.dataset(&job)?;
+        let mut private = self.file.dataset(&dataset)?;
+        for allowed in [&self.partner.allow, &private.allow] {
+            limits::check_allowed(&self.file.settings.name, allowed.as_deref(), command)?;
+        }
+        check_limits(&job)?;
+        let kinds = self.model_kinds(command, &proposal.models)?;
+        let disclosures = disclosures(&job, command, &kinds);
+        if let Some((name, disclosure)) = self.unaccepted(&disclosures) {
+            let statement = disclosure.statement(&job.roster);
+            return Err(refusal(
+                "accept",
+                format!("{statement}; the node's operator would have to accept `{name}`"),
+            ));
+        }
+        private.accept.extend(self.partner.risks());
+
+        let shared = disclosures.iter().map(|disclosure| disclosure.statement(&job.roster));
+        let own = if command.subcommand() == Command::Align {
+            Vec::new()
+        } else {
+            self.own_statements(&job.roster, &private)
+        };
+        let statements = shared.chain(own).collect();
+        let (token, models, request) = (proposal.token, proposal.models.clone(), self.request_id(&job));
+        Ok(Allowed { job, me, command, token, dataset, private, models, statements, request })
+    }
+
+    /// Finds a disclosure beyond a sealed job's that the partner's `accept` does not name.
+    pub fn unaccepted<'d>(&self, disclosures: &'d [Disclosure]) -> Option<(&'static str, &'d Disclosure)> {
+        let mut named = disclosures.iter().filter_map(|disclosure| Some((disclosure.name?, disclosure)));
+        named.find(|(name, _)| !self.partner.accept.iter().any(|accepted| accepted == name))
+    }
+
+    pub fn own_statements(&self, roster: &Roster, private: &Private) -> Vec<String> {
+        notice::of_private_table(roster, &self.file.settings.name, private)
+    }
+
+    /// Checks that the partner is the job's one label party, and the node one of its feature parties. Returns the node's place.
+    fn check_parties(&self, job: &Job) -> Result<PartyId> {
+        let has = |name: &str, role, fingerprint| {
+            job.agreement
+                .parties
+                .get(name)
+                .is_some_and(|party| party.role == role && party.fingerprint == Some(fingerprint))
+        };
+        let node = &self.file.settings.name;
+        if job.roster.has_several_label_parties() || !has(self.name, Role::Label, self.partner.fingerprint) {
+            Err(refusal(
+                "partners",
+                format!("the node knows this key as {}, which must be the job's one label party", self.name),
+            ))
+        } else if !has(node, Role::Features, self.fingerprint) {
+            Err(refusal(
+                "name",
+                format!("the job must have the node as the feature party {node}, with its fingerprint"),
+            ))
+        } else {
+            job.roster.find(node)
+        }
+    }
+
+    /// Returns the data set that the job names. A partner hears only of its own.
+    fn dataset(&self, job: &Job) -> Result<String> {
+        let (node, offered) = (&self.file.settings.name, &self.partner.datasets);
+        let named = job.agreement.parties[node].dataset.clone().filter(|dataset| offered.contains(dataset));
+        named.ok_or_else(|| {
+            refusal(
+                "datasets",
+                format!(
+                    "set `dataset` under [parties.{node}] to one that it offers you: {}",
+                    quoted_list(offered)
+                ),
+            )
+        })
+    }
+
+    /// Finds how each of the partner's models is scored. Another partner's is not told from one that was never there.
+    fn model_kinds(&self, command: Command, ids: &[String]) -> Result<Vec<Scoring>> {
+        let counts = match command {
+            Command::Evaluate => 1..=2,
+            Command::Predict | Command::Drift | Command::Serve => 1..=1,
+            _ => 0..=0,
+        };
+        if !counts.contains(&ids.len()) {
+            return Err(refusal("proposal", format!("`{command}` takes another number of models")));
+        }
+        let kind = |id: &String| match self.store.model_state(id) {
+            ModelState::Unknown => {
+                Err(refusal("models", format!("the node has no model {} of {}", quoted(id), self.name)))
+            }
+            ModelState::Revoked => Err(revoked(id)),
+            ModelState::InUse => {
+                let file =
+                    self.store.model_folder(id).join(&self.file.settings.name).join(store::model::FILE);
+                Ok(Scoring::of(&store::model::load(&file)?.predictor.part))
+            }
+        };
+        ids.iter().map(kind).collect()
+    }
+
+    fn request_id(&self, job: &Job) -> String {
+        let terms = job.agreement.terms();
+        let own = ["parties", self.name, "fingerprint"].join(".");
+        let kept = terms.iter().filter(|(key, _)| !key.starts_with("link.") && *key != own);
+        hex::encode(
+            &checkpoint::digest(kept.flat_map(|(key, value)| [key.as_bytes(), value.as_bytes()]))[..16],
+        )
+    }
+}
+
+impl Allowed {
+    /// Lists the agreement's settings that are not defaults.
+    pub fn settings(&self) -> Vec<String> {
+        let set = self.job.agreement.settings().into_iter().filter(|setting| !setting.is_default);
+        set.map(|setting| format!("{} = {}", setting.key, printable(&setting.value))).collect()
+    }
+}
+
+/// Lists what a command discloses, with models of these kinds.
+pub fn disclosures(
+    Job { roster, agreement, .. }: &Job,
+    command: Command,
+    kinds: &[Scoring],
+) -> Vec<Disclosure> {
+    match command {
+        Command::Align => notice::of_alignment(roster, agreement),
+        Command::Count => vec![align::count_disclosure(&agreement.align)],
+        Command::Features => notice::of_features(roster, agreement),
+        Command::Train => notice::of_training(roster, agreement),
+        Command::Predict | Command::Evaluate => notice::of_evaluation(roster, kinds),
+        Command::Drift => [notice::of_prediction(roster, kinds[0]), drift::disclosures().into()].concat(),
+        Command::Serve => notice::of_serving(roster, kinds[0]),
+        Command::Check | Command::Sweep | Command::Audit | Command::Demo => Vec::new(),
+    }
+}
+
+pub fn refusal(rule: &str, why: impl Into<String>) -> Error {
+    Error::own(why).by_rule(rule)
+}
+
+pub fn revoked(model: &str) -> Error {
+    refusal("revoke", format!("the node's operator has revoked the model {model}"))
+}
+
+/// Refuses settings that would take a node's memory or time beyond what any ordinary job needs.
+fn check_limits(job: &Job) -> Result<()> {
+    let model = job.agreement.model_table();
+    let steps = [model.trees, model.epochs, model.max_passes.unwrap_or_default()];
+    let why = if steps.iter().any(|&steps| steps > MAX_STEPS) {
+        format!("`trees`, `epochs` and `max_passes` are at most {MAX_STEPS} at a node")
+    } else if model.bins << model.depth > MAX_LEVEL_BINS {
+        format!("`bins` × 2^`depth` is at most {MAX_LEVEL_BINS} at a node")
+    } else if job.agreement.link.timeout() > MAX_TIMEOUT {
+        format!("`link.timeout` is at most {} at a node", MAX_TIMEOUT.as_secs())
+    } else {
+        return Ok(());
+    };
+    Err(refusal("limits", why))
+}

@@ -1,0 +1,123 @@
+//! The runs under way, and the limits on how many there are.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
+
+use verfed_core::Error;
+
+use crate::job::Token;
+
+/// The most connections of one partner, running or waiting. A further one is dropped, and the partner dials again.
+const MAX_CONNECTIONS: usize = 32;
+
+/// One run, as the node watches it.
+#[derive(Clone)]
+pub struct Running {
+    pub partner: String,
+    pub token: Token,
+    pub request: String,
+    pub models: Vec<String>,
+    pub folder: PathBuf,
+    pub is_service: bool,
+    pub started: Instant,
+    pub stop: Arc<AtomicBool>,
+    pub stop_cause: Arc<OnceLock<Error>>,
+}
+
+/// The node's places for runs.
+pub struct Slots {
+    /// The most runs in all, and of one partner. Services are counted apart from other runs, under the same limits.
+    limits: [usize; 2],
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    runs: Vec<Running>,
+    connections: HashMap<String, usize>,
+}
+
+/// A run's place, until it is dropped.
+pub struct Slot<'a>(&'a Slots, PathBuf);
+
+/// A partner's connection, which counts until it is dropped.
+pub struct Connection<'a>(&'a Slots, &'a str);
+
+impl Running {
+    pub fn stop(&self, cause: Error) {
+        self.stop_cause.get_or_init(|| cause);
+        self.stop.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Slots {
+    /// Where there are several partners, none may take the last place from the others.
+    pub fn new(max_jobs: usize, partners: usize) -> Self {
+        Self {
+            limits: [max_jobs, if partners > 1 { max_jobs.max(2) - 1 } else { max_jobs }],
+            state: Mutex::default(),
+        }
+    }
+
+    pub fn connect<'a>(&'a self, partner: &'a str) -> Option<Connection<'a>> {
+        let mut state = self.lock();
+        let count = state.connections.entry(partner.into()).or_default();
+        (*count < MAX_CONNECTIONS).then(|| {
+            *count += 1;
+            Connection(self, partner)
+        })
+    }
+
+    /// Gives the run a place, or says what it waits for. Its own earlier attempt, which has not yet seen that its link is
+    /// broken, is stopped.
+    pub fn take(&self, run: &Running) -> Result<Slot<'_>, &'static str> {
+        let runs = &mut self.lock().runs;
+        if let Some(same) = runs.iter().find(|other| other.folder == run.folder) {
+            if same.token == run.token {
+                same.stop(Error::interruption("the partner has connected again"));
+            }
+            return Err("another run of the same job to end");
+        }
+        let alike = || runs.iter().filter(|other| other.is_service == run.is_service);
+        if alike().count() >= self.limits[0]
+            || alike().filter(|other| other.partner == run.partner).count() >= self.limits[1]
+        {
+            return Err("a free place (`max_jobs`)");
+        }
+        runs.push(Running { started: Instant::now(), ..run.clone() });
+        Ok(Slot(self, run.folder.clone()))
+    }
+
+    pub fn runs(&self) -> Vec<Running> {
+        self.lock().runs.clone()
+    }
+
+    /// Counts the partners' connections, whether they run or wait.
+    pub fn connections(&self) -> usize {
+        self.lock().connections.values().sum()
+    }
+
+    /// Calls `work` with the folders in use, while no run can start.
+    pub fn with_folders(&self, work: impl FnOnce(&[&Path])) {
+        work(&Vec::from_iter(self.lock().runs.iter().map(|run| run.folder.as_path())));
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        self.0.lock().runs.retain(|run| run.folder != self.1);
+    }
+}
+
+impl Drop for Connection<'_> {
+    fn drop(&mut self) {
+        self.0.lock().connections.entry(self.1.into()).and_modify(|count| *count -= 1);
+    }
+}

@@ -1,0 +1,69 @@
+//! What a node adds to a run: the rules that only the run itself can apply, and what it keeps for the partner.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use verfed_core::format::{count, grouped};
+use verfed_core::{Error, Result};
+use verfed_crypto::Id;
+
+use crate::store::node::{Attempt, PartnerStore};
+use crate::store::quota::{self, QuotaFile};
+
+/// A day, and how often each id has been scored online in it.
+pub type IdScores = Arc<Mutex<(i64, HashMap<Id, usize>)>>;
+
+/// One run's part in a node.
+pub struct Hosting {
+    pub store: PartnerStore,
+    pub dataset: String,
+    pub attempt: Attempt,
+    pub min_overlap: usize,
+    pub max_ids: usize,
+    pub max_scored_rows_a_day: Option<usize>,
+    /// The partner's counts, which outlast a connection.
+    pub id_scores: IdScores,
+    /// The rows that this run has scored so far.
+    pub scored: Arc<AtomicUsize>,
+    /// Why the node has stopped the run, if it has.
+    pub stop_cause: Arc<OnceLock<Error>>,
+}
+
+impl Hosting {
+    /// Returns the file that counts the partner's scored rows of this data set.
+    pub fn quota_file(&self) -> PathBuf {
+        self.store.quota_file(&self.dataset)
+    }
+
+    /// Returns the most rows that are scored in a day, by all commands, of a table that has so many.
+    pub fn daily_rows(&self, table_rows: usize) -> usize {
+        self.max_scored_rows_a_day.unwrap_or(table_rows)
+    }
+
+    /// Counts the rows that a file is about to have scored, unless an interrupted attempt has paid for this very `batch`.
+    pub fn charge(&self, rows: usize, table_rows: usize, batch: [u8; 32]) -> Result<()> {
+        if !self.attempt.has_paid(batch) {
+            let limit = self.daily_rows(table_rows);
+            let left = QuotaFile::open(&self.quota_file())?.update(|usage| {
+                usage.move_to(quota::now());
+                let left = limit.saturating_sub(usage.rows_that_day + usage.file_rows_that_day);
+                usage.file_rows_that_day += if rows <= left { rows } else { 0 };
+                left
+            })?;
+            if rows > left {
+                let why = format!(
+                    "this run would score {}, and {} of the day's {} are left",
+                    count(rows, "row"),
+                    grouped(left),
+                    grouped(limit)
+                );
+                return Err(Error::own(why).by_rule("max_scored_rows_a_day"));
+            }
+            self.attempt.pay(batch)?;
+        }
+        self.scored.fetch_add(rows, Ordering::Relaxed);
+        Ok(())
+    }
+}

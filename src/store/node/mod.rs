@@ -1,0 +1,128 @@
+//! A node's store. It is plain files, each replaced whole or only appended to, so a kill at any moment spoils none.
+//!
+//! ```text
+//! format                      the number of this layout
+//! log.jsonl                   who asked what, and what left
+//! requests/ID.STATE           an agreement that is waiting, approved or denied
+//! partners/NAME/
+//!     models/ID/              NODE/model.json, about.json, the training's results, and the mark `revoked`
+//!     runs/KEY/               a recent run's folder, with its checkpoint while it is unfinished
+//!     runs.quota              today's runs
+//!     rows-DATASET.quota      today's scored rows
+//!     queries.csv, noisy.sums
+//! ```
+
+mod attempt;
+mod log;
+mod partner;
+mod requests;
+
+use std::fs::{self, DirBuilder, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+pub use attempt::Attempt;
+use chrono::{SecondsFormat, Utc};
+pub use log::Entry;
+pub use partner::{ModelState, PartnerStore};
+pub use requests::{Request, RequestState};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use verfed_core::{Error, Result, refuse};
+
+use super::replace;
+use super::version::unknown_format;
+
+const FORMAT: u32 = 1;
+
+/// A store that exists, and is of a known format.
+#[derive(Clone)]
+pub struct Store(PathBuf);
+
+impl Store {
+    /// Opens the store, or makes one in a folder that is new or empty.
+    pub fn open(path: &Path) -> Result<Self> {
+        let marker = path.join("format");
+        let is_visible =
+            |entry: &PathBuf| !entry.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
+        match read::<u32>(&marker)? {
+            Some(FORMAT) => {}
+            Some(format) => return Err(unknown_format(path, "store", format)),
+            None if entries(path).iter().any(is_visible) => {
+                refuse!("{} holds other files; give `store` a folder of its own", path.display())
+            }
+            None => write(&marker, &FORMAT)?,
+        }
+        Ok(Self(path.into()))
+    }
+
+    /// Holds the store for one running node, until the result is dropped.
+    pub fn hold(&self) -> Result<File> {
+        let path = self.0.join(".lock");
+        let file = File::create(&path).map_err(|cause| Error::unwritable(&path, cause))?;
+        match file.try_lock() {
+            Err(fs::TryLockError::WouldBlock) => refuse!("another node is running on {}", self.0.display()),
+            _ => Ok(file),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn partner(&self, name: &str) -> PartnerStore {
+        PartnerStore(self.0.join("partners").join(name))
+    }
+
+    /// Lists every partner that has had a run, whether or not the node's file still has it.
+    pub fn partners(&self) -> Vec<String> {
+        entries(&self.0.join("partners")).iter().map(|path| name_of(path)).collect()
+    }
+}
+
+/// Returns the time, as the store's files have it.
+pub fn timestamp() -> String {
+    Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+/// Tells whether a text is an id that Verfed could have made, and so is safe as the name of a file.
+fn is_id(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// Makes a folder and its parents, for their owner alone.
+fn make_folder(path: &Path) -> Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path).map_err(|cause| Error::unwritable(path, cause))
+}
+
+/// Lists a folder's entries in order. One that is not there has none.
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    match fs::read(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(Error::unreadable(path, cause)),
+        Ok(bytes) => serde_json::from_slice(&bytes).map_err(|cause| Error::unreadable(path, cause)),
+    }
+}
+
+fn write(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_bytes(path, &serde_json::to_vec_pretty(value).expect("the store holds plain data"))
+}
+
+fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
+    make_folder(path.parent().expect("a file of the store is in a folder"))?;
+    replace::whole(path, &[bytes]).map_err(|cause| Error::unwritable(path, cause))
+}
