@@ -111,7 +111,14 @@ def test_metrics_and_cutoffs_follow_from_the_held_out_scores(job, people, encode
     assert found["baseline"]["gain"] == pytest.approx(expected)
 
     cutoffs = result.table("cutoffs")
-    assert set(cutoffs.model) == {"joint", "alone", "baseline", "whole_book", "whole_book_alone", "whole_book_baseline"}
+    assert set(cutoffs.model) == {
+        "joint",
+        "alone",
+        "baseline",
+        "whole_book",
+        "whole_book_alone",
+        "whole_book_baseline",
+    }
     joint = ("points", -1) if encode == "woe" else ("probability", 1)
     for model, rows, (column, sign) in [
         ("joint", matched, joint),

@@ -73,7 +73,11 @@ pub enum Command {
     /// Score online, until it gets SIGINT or SIGTERM
     Serve {
         #[command(flatten)]
-        saved: ModelArguments,
+        job: JobArguments,
+        /// The --out folder of an earlier `train`. A feature party may give several, or a folder of them. At the label
+        /// party, a symbolic link that is pointed elsewhere changes the model
+        #[arg(long, value_name = "DIR", required = true)]
+        model: Vec<PathBuf>,
         /// Where the label party answers HTTP
         #[arg(long, value_name = "HOST:PORT")]
         listen: Option<String>,

@@ -68,8 +68,9 @@ fn execute(command: Command, terminal: &Terminal, status: &mut u8) -> Result<Str
             [model, other] => run.compare(model, other),
             _ => Err(Error::own("`evaluate` takes one --model, or two to compare")),
         }),
-        Command::Serve { saved, listen } => run_job(saved.job, terminal, |run| {
-            run.stop_when(signalled()).serve(saved.model, listen.as_deref())
+        Command::Serve { job, model, listen } => run_job(job, terminal, |run| {
+            run.stop_when(signalled())
+                .serve_models(&Vec::from_iter(model.iter().map(AsRef::as_ref)), listen.as_deref())
         }),
         Command::Drift { saved, fail_above } => run_job(saved.job, terminal, |run| {
             let outcomes = run.drift(saved.model)?;

@@ -24,6 +24,7 @@ pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder) -> Result<
     let common = setup.aligner(run).training_rows(context, &data.input)?;
     let privacy = opening::spend_budget(setup, context, &data, &common)?;
     let split = split::run(context, &data, &common, plan)?;
+    setup.hosting.iter().try_for_each(|hosting| hosting.check_split(split.train.len(), split.test.len()))?;
     let encoded = encode::run(context, &data, &split.train, plan)?;
     let selected = select::run(context, encoded, &split, plan)?;
     Ok(Results { rows: split.sizes(&data), privacy, ..save(context, folder, &data, &selected)? })

@@ -17,6 +17,7 @@ mod results;
 mod resume;
 mod saved_model;
 pub mod serve;
+mod served_model;
 mod setup;
 pub mod sweep;
 pub mod train;

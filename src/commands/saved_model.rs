@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use verfed_core::format::quoted_list;
-use verfed_core::{Result, Role, refuse};
+use verfed_core::{Progress, Result, Role, refuse};
 use verfed_data::fallback::Fallback;
 use verfed_data::model::{Model, Reference};
 use verfed_data::target::pick;
@@ -22,12 +22,17 @@ use crate::{checkpoint, store};
 
 /// Loads this party's part of the model that a `train` wrote to `folder`, and checks that it is of this job.
 pub(super) fn load(setup: &Setup, session: &mut Session, folder: &Path) -> Result<Model> {
-    limits::check_bands(setup.job, setup.private.sharing())?;
     let path = model_file(setup, session, &folder.join(setup.name()))?;
+    load_file(setup, &mut session.context.progress, &path)
+}
+
+/// Does the same for one file.
+pub(super) fn load_file(setup: &Setup, progress: &mut Progress, path: &Path) -> Result<Model> {
+    limits::check_bands(setup.job, setup.private.sharing())?;
     if !path.exists() {
         refuse!("there is no {}; --model names the --out folder of an earlier `train`", path.display());
     }
-    let model = store::model::load(&path)?;
+    let model = store::model::load(path)?;
     if model.simulated && !setup.is_simulated() {
         refuse!(
             "{} was trained in a simulation, so it runs only with --simulate; run `train` with --as, \
@@ -52,10 +57,7 @@ pub(super) fn load(setup: &Setup, session: &mut Session, folder: &Path) -> Resul
         );
     }
     if model.converged == Some(false) {
-        session
-            .context
-            .progress
-            .warn("the model's training stopped at `max_passes`, before it had converged");
+        progress.warn("the model's training stopped at `max_passes`, before it had converged");
     }
 
     Ok(model)

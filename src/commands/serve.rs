@@ -1,15 +1,14 @@
 //! `verfed serve`: load a model, read the table, and score requests until stopped.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
-use verfed_core::{Progress, Result, Role, refuse};
-use verfed_data::model::Model;
+use verfed_core::{Progress, Result, refuse};
 use verfed_protocols::context::Context;
 use verfed_protocols::scoring::Scoring;
 
 use super::results::Results;
-use super::saved_model;
+use super::served_model::{self, ModelFiles};
 use super::setup::Setup;
 use crate::job::{FeatureSettings, LabelSettings, Risk, RoleSettings};
 use crate::outcome::Rows;
@@ -18,63 +17,126 @@ use crate::policy::guard::Exposure;
 use crate::policy::notice;
 use crate::serve::http::{Service, Settings};
 use crate::serve::{
-    self, FeatureScorer, HttpServer, LabelScorer, Limits, QueryLog, QueryReader, Scorer, ServedModel,
-    ServedTable, SessionLoop, TableWatcher,
+    self, Accounts, DecisionLog, HeldModels, LabelService, Limits, Loaded, QueryLog, Sessions,
 };
 use crate::session::Session;
-use crate::stages::Purpose;
-use crate::stages::read::{Labelling, ScoringData, TableSpec};
 use crate::store::quota::QuotaFile;
 
-/// The model to serve, and the address at which the label party answers HTTP.
+/// The models to serve, and the address at which the label party answers HTTP.
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
-    pub model_folder: &'a Path,
+    pub model_folders: &'a [&'a Path],
     pub listen: Option<&'a str>,
 }
 
 /// Serves until the caller stops it.
 pub fn run(setup: &Setup, session: &mut Session, folder: &Folder, options: Options) -> Result<Results> {
-    let server = match (setup.private.label(), options.listen) {
-        (Some(settings), Some(address)) => {
-            Some(bind(setup, settings, address, &mut session.context.progress)?)
+    match (&setup.private.role, options.listen, options.model_folders) {
+        (RoleSettings::Label(settings), Some(address), &[model]) => {
+            label_party(setup, settings, session, address, model)
         }
-        (Some(_), None) => refuse!("the label party needs --listen HOST:PORT, such as 127.0.0.1:8080"),
-        (None, Some(_)) if !setup.is_simulated() => refuse!("only the label party takes --listen"),
-        (None, _) => None,
-    };
-    let model = saved_model::load(setup, session, options.model_folder)?;
-    let mut own_rows = 0;
-    let mut read = |context: &mut Context| {
-        let data = read_table(setup, context, &model)?;
-        own_rows = data.input.table.rows();
-        Ok(ServedTable::new(data, &setup.private.table))
-    };
-    let watcher = session
-        .context
-        .stage("read", |context| TableWatcher::start(&setup.private.table, || read(context)))?;
-    session.announce(&notice::of_serving(&setup.job.roster, Scoring::of(&model.predictor.part)));
+        (RoleSettings::Label(_), Some(_), _) => {
+            refuse!(
+                "the label party takes one --model; to change models, make it a symbolic link and point that at another folder"
+            )
+        }
+        (RoleSettings::Label(_), None, _) => {
+            refuse!("the label party needs --listen HOST:PORT, such as 127.0.0.1:8080")
+        }
+        (_, Some(_), _) if !setup.is_simulated() => refuse!("only the label party takes --listen"),
+        (RoleSettings::Features(settings), _, folders) => {
+            feature_party(setup, settings, session, folder, folders)
+        }
+        (RoleSettings::Arbiter, ..) => unreachable!("an arbiter has no part in `serve`"),
+    }
+}
 
-    let scorer: Box<dyn Scorer> = match (&setup.private.role, &server) {
-        (RoleSettings::Features(settings), _) => {
-            Box::new(feature_scorer(setup, settings, folder, &model, &watcher)?)
-        }
-        (_, Some(server)) => {
-            session.context.progress.note(format!("listening on {}", server.service.url));
-            Box::new(label_scorer(setup, server, &model, &watcher)?)
-        }
-        _ => unreachable!("an arbiter has no part in `serve`"),
+fn label_party(
+    setup: &Setup,
+    settings: &LabelSettings,
+    session: &mut Session,
+    address: &str,
+    model: &Path,
+) -> Result<Results> {
+    let http = bind(setup, settings, address, &mut session.context.progress)?;
+    let (model_path, file) = ((model, model.canonicalize().ok()), ModelFiles::main(setup, model));
+    let load = &|context: &mut Context| served_model::load(setup, context, &file, None);
+    let first = session.context.stage("read", load)?;
+    let own_rows = announce(setup, session, std::slice::from_ref(&first));
+    let log = settings.decision_log.as_deref().map(DecisionLog::open).transpose()?;
+    session.context.progress.note(format!("listening on {}", http.url));
+    run_sessions(setup, session, own_rows, |sessions| {
+        serve::run_label_party(&LabelService { sessions, log, model_path, load }, http, first)
+    })
+}
+
+fn feature_party(
+    setup: &Setup,
+    settings: &FeatureSettings,
+    session: &mut Session,
+    folder: &Folder,
+    models: &[&Path],
+) -> Result<Results> {
+    let (files, quota) = (ModelFiles { setup, folders: models }, quota_file(setup, settings));
+    // A simulation has its own count, so that it uses up no real quota.
+    let usage = QuotaFile::open(&quota.clone().unwrap_or_else(|| folder.path().join("simulation.quota")))?;
+    let list = match &setup.hosting {
+        Some(hosting) => Some(hosting.store.list_file("serve", &hosting.dataset)),
+        None => quota.map(|quota| quota.with_extension("list")),
     };
-    let mut sessions = SessionLoop::new(session, &model.run, setup.stop.clone());
-    sessions.stop_cause = setup.hosting.as_ref().map(|hosting| hosting.stop_cause.clone());
-    let scored = session
+    let load = |context: &mut Context, file: &Path| served_model::load(setup, context, file, list.clone());
+    let loaded: Vec<_> = session
         .context
-        .stage("serve", |context| serve::run(context, sessions, scorer, server, watcher, read))?;
-    Ok(Results { rows: Rows::unsplit(own_rows, scored), ..Results::default() })
+        .stage("read", |context| files.first().iter().map(|file| load(context, file)).collect())?;
+    let own_rows = announce(setup, session, &loaded);
+    let held =
+        HeldModels::new(|context, id| files.find(id, &context.progress).map(|file| load(context, &file)));
+    let accounts = Accounts {
+        limits: Limits::new(settings, setup.private.max_scored_rows, usage, setup.hosting.clone()),
+        log: QueryLog::open(QueryLog::path(settings, folder.path()))?,
+        secret: setup.key.secret(),
+    };
+    run_sessions(setup, session, own_rows, |sessions| {
+        serve::run_feature_party(sessions, held, loaded, accounts)
+    })
+}
+
+/// Prints what serving these models discloses, and returns the rows of the table.
+fn announce(setup: &Setup, session: &mut Session, loaded: &[Loaded]) -> usize {
+    let first = loaded.first().map(|loaded| &loaded.model);
+    let kind = first.map_or(setup.job.agreement.model.scoring(), |model| Scoring::of(&model.predictor.part));
+    session.announce(&notice::of_serving(&setup.job.roster, &setup.job.agreement, kind));
+    first.and_then(|model| model.table.get().1).map_or(0, |table| table.file_rows)
+}
+
+fn run_sessions(
+    setup: &Setup,
+    session: &mut Session,
+    own_rows: usize,
+    run: impl FnOnce(&Sessions) -> Result<()>,
+) -> Result<Results> {
+    let stop_cause = setup.hosting.as_ref().map(|hosting| hosting.stop_cause.clone());
+    let sessions = Sessions::new(session, setup.stop.clone(), stop_cause);
+    session
+        .context
+        .stage("serve", |context| run(&sessions).map(|()| sessions.add_traffic_to(&mut context.link)))?;
+    Ok(Results {
+        rows: Rows::unsplit(own_rows, sessions.scored.load(Ordering::Relaxed)),
+        ..Results::default()
+    })
+}
+
+/// Returns a deployment's count of lookups. It lies beside the key, where neither `--out` nor a new model resets it.
+fn quota_file(setup: &Setup, settings: &FeatureSettings) -> Option<PathBuf> {
+    let extension = format!("{}.quota", setup.job.roster.name(setup.job.roster.label_party()));
+    let chosen = setup.hosting.as_ref().map(|hosting| hosting.quota_file()).or(settings.quota_file.clone());
+    chosen
+        .or_else(|| Some(setup.private.key.as_ref()?.with_extension(extension)))
+        .filter(|_| !setup.is_simulated())
 }
 
 /// Opens the label party's port, once its settings have passed.
-fn bind(setup: &Setup, label: &LabelSettings, address: &str, progress: &mut Progress) -> Result<HttpServer> {
+fn bind(setup: &Setup, label: &LabelSettings, address: &str, progress: &mut Progress) -> Result<Service> {
     let tls = label.tls.as_ref().map(|(certificate, key)| (certificate.as_path(), key.as_path()));
     let settings = Settings::read(address, label.token_file.as_deref(), tls)?;
     let exposure = settings.is_exposed().then(|| Exposure {
@@ -87,102 +149,5 @@ fn bind(setup: &Setup, label: &LabelSettings, address: &str, progress: &mut Prog
             .into(),
     });
     setup.guard().check(progress, exposure)?;
-    Ok(HttpServer {
-        service: Service::bind(settings)?,
-        queue: Default::default(),
-        liveness: Default::default(),
-    })
-}
-
-/// Reads the party's table with the checks of `predict`, and refuses one that would score nobody.
-fn read_table(setup: &Setup, context: &mut Context, model: &Model) -> Result<ScoringData> {
-    let spec = TableSpec {
-        spelt_ids: model.spelt_ids,
-        recipe: model.aggregation.as_ref(),
-        ..setup.table(Labelling::Ignored)?
-    };
-    let data = ScoringData::read(
-        &spec,
-        &model.predictor,
-        saved_model::fallback(setup, model)?,
-        &mut context.progress,
-    )?;
-    data.check_columns(&model.predictor)?;
-    // Only the label party can do without rows, since its requests may bring the values.
-    let (rows, table) = (data.input.rows.len(), &data.input.table);
-    if rows == 0 && (setup.role() != Role::Label || table.rows() > 0) {
-        refuse!(
-            "{} has no row to score: none has an id and, where those are set, consent and what `require` asks",
-            table.file()
-        );
-    }
-    setup.plan(Purpose::Model).score_guard().check_saved(context, &model.predictor, &data.columns, rows)?;
-    Ok(data)
-}
-
-fn served(setup: &Setup, Model { predictor, .. }: &Model) -> ServedModel {
-    ServedModel {
-        predictor: Arc::new(predictor.clone()),
-        cipher: setup.job.agreement.model.cipher(),
-        bands: setup.job.agreement.score.bands.clone(),
-        terms: setup.private.sharing().terms(predictor),
-    }
-}
-
-fn label_scorer(
-    setup: &Setup,
-    server: &HttpServer,
-    model: &Model,
-    watcher: &TableWatcher,
-) -> Result<LabelScorer> {
-    let (fallback, model) = (saved_model::fallback(setup, model)?.cloned(), served(setup, model));
-    Ok(LabelScorer {
-        reader: QueryReader::new(
-            &model.predictor,
-            fallback.as_ref(),
-            &setup.private.table,
-            &setup.job.agreement.align,
-        ),
-        fallback,
-        model,
-        table: watcher.table(),
-        queue: server.queue.clone(),
-        liveness: server.liveness.clone(),
-        scored: 0,
-    })
-}
-
-fn feature_scorer(
-    setup: &Setup,
-    settings: &FeatureSettings,
-    folder: &Folder,
-    model: &Model,
-    watcher: &TableWatcher,
-) -> Result<FeatureScorer> {
-    // The count lies beside the key, where neither `--out` nor a new model resets it. A simulation has its
-    // own, so that it uses up no real quota.
-    let extension = format!("{}.quota", setup.job.roster.name(setup.job.roster.label_party()));
-    let real = setup
-        .hosting
-        .as_ref()
-        .map(|hosting| hosting.quota_file())
-        .or(settings.quota_file.clone())
-        .or_else(|| Some(setup.private.key.as_ref()?.with_extension(extension)));
-    let quota =
-        real.filter(|_| !setup.is_simulated()).unwrap_or_else(|| folder.path().join("simulation.quota"));
-    let limits = Limits::new(
-        settings,
-        setup.private.max_scored_rows,
-        QuotaFile::open(&quota)?,
-        &model.predictor.part,
-        setup.hosting.clone(),
-    );
-    Ok(FeatureScorer {
-        model: served(setup, model),
-        table: watcher.table(),
-        secret: setup.key.secret(),
-        limits,
-        log: QueryLog::open(QueryLog::path(settings, folder.path()))?,
-        scored: 0,
-    })
+    Service::bind(settings)
 }

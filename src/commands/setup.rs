@@ -14,6 +14,7 @@ use crate::policy::guard::Guard;
 use crate::policy::hosting::Hosting;
 use crate::policy::notice;
 use crate::stages::align::Aligner;
+use crate::stages::list_cache::ListCache;
 use crate::stages::read::{Labelling, TableSpec};
 use crate::stages::{NoiseAccount, Plan, Purpose};
 
@@ -74,6 +75,25 @@ impl Setup<'_> {
             secret: self.key.secret(),
             run,
             node_overlap: self.hosting.as_ref().map_or(0, |hosting| hosting.min_overlap),
+            cache: self.job.agreement.cached_dataset(&self.job.roster).map(|(partner, dataset)| {
+                match self.private.features() {
+                    Some(settings) => ListCache {
+                        path: self
+                            .hosting
+                            .as_ref()
+                            .map(|hosting| hosting.store.list_file("align", &hosting.dataset)),
+                        key_days: settings.list_key_days,
+                    },
+                    None => ListCache {
+                        path: self
+                            .private
+                            .key
+                            .as_ref()
+                            .map(|key| key.with_extension(format!("{partner}.{dataset}.tags"))),
+                        ..ListCache::default()
+                    },
+                }
+            }),
         }
     }
 

@@ -40,6 +40,7 @@ fn train(
     let (data, mut checkpointer) = resume::align(setup, context, folder, data, saved, run)?;
     let privacy = opening::spend_budget(setup, context, &data, &checkpointer.common)?;
     let split = split::run(context, &data, &checkpointer.common, plan)?;
+    setup.hosting.iter().try_for_each(|hosting| hosting.check_split(split.train.len(), split.test.len()))?;
     let account = setup.noise_account();
     let fitted = fit_model(context, &data, &split, plan, Some(&mut checkpointer), Some(&account))?;
     let without = worth::run(context, &fitted)?;

@@ -6,13 +6,13 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use verfed_core::format::quoted;
 use verfed_core::{Correction, Mechanism, PrivacySettings, Result, Role, Roster, refuse};
-use verfed_data::bands::ScoreSettings;
+use verfed_data::bands::{Lookup, ScoreSettings};
 use verfed_data::bins::BinSettings;
 use verfed_data::encoding::{Encode, PrepareSettings};
 use verfed_data::model::ModelKind;
 use verfed_data::scorecard::ScorecardSettings;
 use verfed_net::{Fingerprint, LinkSettings, Terms};
-use verfed_protocols::align::AlignSettings;
+use verfed_protocols::align::{AlignProtocol, AlignSettings};
 use verfed_protocols::features::SelectSettings;
 use verfed_protocols::holdout::SplitSettings;
 
@@ -136,6 +136,14 @@ impl Agreement {
         Self { model: model_table.settings(), model_table, privacy, ..self.clone() }
     }
 
+    /// Returns the partner and its data set, if the job may align against that node's cached list.
+    pub(crate) fn cached_dataset<'a>(&'a self, roster: &'a Roster) -> Option<(&'a str, &'a str)> {
+        let &[_, _] = &roster.holder_names()[..] else { return None };
+        let partner = roster.name(*roster.feature_parties().first()?);
+        let dataset = self.parties[partner].dataset.as_deref()?;
+        (self.align.protocol == AlignProtocol::Ecdh).then_some((partner, dataset))
+    }
+
     /// Refuses settings that cannot work together, and works out the model's.
     pub(super) fn resolve(&mut self, roster: &Roster) -> Result<()> {
         self.align.check(roster)?;
@@ -154,6 +162,11 @@ impl Agreement {
         }
         self.model_table.check(roster.arbiter().is_some())?;
         self.model = self.model_table.settings();
+        if self.score.lookup == Lookup::Blind
+            && (self.model.kind() == ModelKind::Boost || !self.prepare.crosses.is_empty())
+        {
+            refuse!("lookup = \"blind\" needs a linear model without `crosses`");
+        }
         if !self.prepare.crossed_pairs(roster)?.is_empty() {
             if self.model.kind() == ModelKind::Boost {
                 refuse!(

@@ -15,7 +15,7 @@ use super::private_table::PrivateTable;
 use super::{Command, Private, Risk, values};
 
 /// The names that `accept` takes: those of a private table, and those of the disclosures beyond a sealed job's.
-const ACCEPTABLE: [&str; 10] = [
+const ACCEPTABLE: [&str; 11] = [
     "columns-from-sums",
     "columns-from-scores",
     "secureboost",
@@ -26,6 +26,7 @@ const ACCEPTABLE: [&str; 10] = [
     "score-train",
     "min-level",
     "partner-worth",
+    "normalise",
 ];
 
 /// A node's file that has been read and checked. Its paths are ready to open.
@@ -69,6 +70,9 @@ pub struct Partner {
     pub allow: Option<Vec<Command>>,
     #[serde(default, deserialize_with = "acceptable")]
     pub accept: Vec<String>,
+    /// The parties that may be in its jobs besides. Any other could be the partner itself, under a second key.
+    #[serde(default)]
+    pub other_parties: Vec<Fingerprint>,
     #[serde(default)]
     pub approve: Approve,
     #[serde(default = "default::<200>")]

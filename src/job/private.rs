@@ -81,6 +81,7 @@ pub struct LabelSettings {
     pub label_version: String,
     pub share_iv: bool,
     pub token_file: Option<PathBuf>,
+    pub decision_log: Option<PathBuf>,
     /// The service's certificate and its key.
     pub tls: Option<(PathBuf, PathBuf)>,
 }
@@ -102,6 +103,8 @@ pub struct FeatureSettings {
     pub max_scores_an_id_a_day: Option<usize>,
     pub quota_file: Option<PathBuf>,
     pub query_log: Option<PathBuf>,
+    /// The days after which its list gets a new key.
+    pub list_key_days: usize,
 }
 
 /// What a feature party chooses to tell the label party.

@@ -20,6 +20,8 @@ use super::private::{
 };
 use super::values;
 
+const LIST_KEY_DAYS: usize = 7;
+
 /// Every key of a `private` table, in any role.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -110,6 +112,9 @@ pub(super) struct PrivateTable {
     max_scores_an_id_a_day: Option<usize>,
     quota_file: Option<PathBuf>,
     query_log: Option<PathBuf>,
+    #[serde(default, deserialize_with = "ranges::count")]
+    list_key_days: Option<usize>,
+    decision_log: Option<PathBuf>,
     #[serde(default = "default_max_shrink")]
     max_shrink: f64,
     token_file: Option<PathBuf>,
@@ -136,6 +141,7 @@ impl PrivateTable {
                 label_version: self.label_version.unwrap_or_default(),
                 share_iv: self.share_iv,
                 token_file: path(self.token_file),
+                decision_log: path(self.decision_log),
                 tls: path(self.tls_certificate).zip(path(self.tls_key)),
             }),
             Role::Features => RoleSettings::Features(FeatureSettings {
@@ -153,6 +159,7 @@ impl PrivateTable {
                 max_scores_an_id_a_day: self.max_scores_an_id_a_day,
                 quota_file: path(self.quota_file),
                 query_log: path(self.query_log),
+                list_key_days: self.list_key_days.unwrap_or(LIST_KEY_DAYS),
             }),
             Role::Arbiter => RoleSettings::Arbiter,
         };
@@ -221,6 +228,7 @@ impl PrivateTable {
             ("ledger", self.ledger.is_some()),
             ("label_version", self.label_version.is_some()),
             ("share_iv", self.share_iv),
+            ("decision_log", self.decision_log.is_some()),
             ("token_file", self.token_file.is_some()),
             ("tls_certificate", self.tls_certificate.is_some()),
         ];
@@ -262,6 +270,7 @@ impl PrivateTable {
             ("share_coefficients", self.share_coefficients),
             ("share_reasons", self.share_reasons.is_some()),
             ("quota_file", self.quota_file.is_some()),
+            ("list_key_days", self.list_key_days.is_some()),
             ("query_log", self.query_log.is_some()),
         ];
         only_for(Role::Features, "a party with role = \"features\"", &feature_keys)?;

@@ -17,7 +17,6 @@ use crate::commands::Setup;
 use crate::job::{Command, Proposal, RoleSettings};
 use crate::outcome::Outcome;
 use crate::policy::hosting::Hosting;
-use crate::policy::limits;
 use crate::run::run_hosted;
 use crate::store::node::{Attempt, Entry};
 use crate::store::quota;
@@ -200,9 +199,7 @@ fn start(
     let trains = matches!(command, Command::Train | Command::Features);
     let roster = if command.involves_arbiter() { job.roster.clone() } else { job.roster.without_arbiter() };
     let mut link = Link::new(roster, me, job.agreement.link.timeout());
-    // A count costs far more than an alignment, and hides nothing from a partner that may `align`.
-    let may_align = limits::check_allowed("", rules.partner.allow.as_deref(), Command::Align).is_ok();
-    link.counts_first = trains && !may_align && rules.partner.min_overlap > 0 && job.roster.ids().len() == 2;
+    link.counts_first = rules.counts_first(&job, command);
     caller
         .accept(&mut link, job.roster.label_party())
         .map_err(|_| Error::interruption("the partner has gone"))?;
@@ -217,6 +214,7 @@ fn start(
         dataset,
         attempt: attempt.clone(),
         min_overlap: if trains { rules.partner.min_overlap } else { 0 },
+        scores_training_rows: rules.accepts("score-train"),
         max_ids: node.file.settings.max_ids,
         max_scored_rows_a_day: daily,
         id_scores: node.id_scores[rules.name].clone(),

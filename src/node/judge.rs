@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use verfed_core::format::{printable, quoted, quoted_list};
 use verfed_core::{Error, PartyId, Result, Role, Roster};
-use verfed_net::Fingerprint;
+use verfed_net::{Fingerprint, MODELS_RULE};
 use verfed_protocols::align;
 use verfed_protocols::disclosure::Disclosure;
 use verfed_protocols::scoring::Scoring;
@@ -20,6 +20,8 @@ use crate::store::node::{ModelState, PartnerStore};
 const MAX_STEPS: usize = 1000;
 /// The most of `bins` × 2^`depth`, which the memory for a level of a tree follows.
 const MAX_LEVEL_BINS: usize = 8192;
+/// Tighter clipping would turn each column into a flag, which a score could spell out.
+const MIN_CLIP_SIGMA: f64 = 2.0;
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A node's rules for one partner.
@@ -59,6 +61,7 @@ impl Rules<'_> {
             limits::check_allowed(&self.file.settings.name, allowed.as_deref(), command)?;
         }
         check_limits(&job)?;
+        self.check_settings(&job, command, &private)?;
         let kinds = self.model_kinds(command, &proposal.models)?;
         let disclosures = disclosures(&job, command, &kinds);
         if let Some((name, disclosure)) = self.unaccepted(&disclosures) {
@@ -81,10 +84,24 @@ impl Rules<'_> {
         Ok(Allowed { job, me, command, token, dataset, private, models, statements, request })
     }
 
+    /// Tells whether the node has the common ids counted before any is disclosed. A count costs far more than an
+    /// alignment, and hides nothing from a partner that may `align`.
+    pub fn counts_first(&self, job: &Job, command: Command) -> bool {
+        let may_align = limits::check_allowed("", self.partner.allow.as_deref(), Command::Align).is_ok();
+        matches!(command, Command::Train | Command::Features)
+            && !may_align
+            && self.partner.min_overlap > 0
+            && job.roster.ids().len() == 2
+    }
+
+    pub fn accepts(&self, name: &str) -> bool {
+        self.partner.accept.iter().any(|accepted| accepted == name)
+    }
+
     /// Finds a disclosure beyond a sealed job's that the partner's `accept` does not name.
     pub fn unaccepted<'d>(&self, disclosures: &'d [Disclosure]) -> Option<(&'static str, &'d Disclosure)> {
         let mut named = disclosures.iter().filter_map(|disclosure| Some((disclosure.name?, disclosure)));
-        named.find(|(name, _)| !self.partner.accept.iter().any(|accepted| accepted == name))
+        named.find(|(name, _)| !self.accepts(name))
     }
 
     pub fn own_statements(&self, roster: &Roster, private: &Private) -> Vec<String> {
@@ -110,8 +127,45 @@ impl Rules<'_> {
                 "name",
                 format!("the job must have the node as the feature party {node}, with its fingerprint"),
             ))
+        } else if let Some(other) =
+            job.agreement.parties.keys().filter(|&name| name != node && name != self.name).find(|&name| {
+                job.agreement.parties[name]
+                    .fingerprint
+                    .is_none_or(|pin| !self.partner.other_parties.contains(&pin))
+            })
+        {
+            Err(refusal(
+                "other_parties",
+                format!(
+                    "the node's operator would have to list the fingerprint of {other}, since two parties that are one learn far more"
+                ),
+            ))
         } else {
             job.roster.find(node)
+        }
+    }
+
+    /// Refuses the settings that would disclose something under any command, by whether it succeeds or by its noise.
+    fn check_settings(&self, job: &Job, command: Command, private: &Private) -> Result<()> {
+        let (agreement, has_noise) =
+            (&job.agreement, private.table.embeddings.values().any(|privacy| privacy.epsilon.is_some()));
+        let prepares = matches!(command, Command::Check | Command::Features);
+        let training = if prepares { notice::of_training(&job.roster, agreement) } else { Vec::new() };
+        let of_columns = training
+            .iter()
+            .filter_map(|disclosure| disclosure.name)
+            .filter(|name| ["crosses", "min-level"].contains(name));
+        // Noise on a vector is drawn for its id, so each rule for ids would draw it again.
+        let renames = (has_noise && !agreement.align.normalise.is_empty()).then_some("normalise");
+        if let Some(name) = of_columns.chain(renames).find(|name| !self.accepts(name)) {
+            Err(refusal("accept", format!("the node's operator would have to accept `{name}`")))
+        } else if self.counts_first(job, command) && agreement.align.count_epsilon.is_some() {
+            Err(refusal(
+                "min_overlap",
+                "the node counts the common ids first, and needs that count without `count_epsilon`",
+            ))
+        } else {
+            Ok(())
         }
     }
 
@@ -142,7 +196,7 @@ impl Rules<'_> {
         }
         let kind = |id: &String| match self.store.model_state(id) {
             ModelState::Unknown => {
-                Err(refusal("models", format!("the node has no model {} of {}", quoted(id), self.name)))
+                Err(refusal(MODELS_RULE, format!("the node has no model {} of {}", quoted(id), self.name)))
             }
             ModelState::Revoked => Err(revoked(id)),
             ModelState::InUse => {
@@ -185,7 +239,7 @@ pub fn disclosures(
         Command::Train => notice::of_training(roster, agreement),
         Command::Predict | Command::Evaluate => notice::of_evaluation(roster, kinds),
         Command::Drift => [notice::of_prediction(roster, kinds[0]), drift::disclosures().into()].concat(),
-        Command::Serve => notice::of_serving(roster, kinds[0]),
+        Command::Serve => notice::of_serving(roster, agreement, kinds[0]),
         Command::Check | Command::Sweep | Command::Audit | Command::Demo => Vec::new(),
     }
 }
@@ -206,6 +260,8 @@ fn check_limits(job: &Job) -> Result<()> {
         format!("`trees`, `epochs` and `max_passes` are at most {MAX_STEPS} at a node")
     } else if model.bins << model.depth > MAX_LEVEL_BINS {
         format!("`bins` × 2^`depth` is at most {MAX_LEVEL_BINS} at a node")
+    } else if job.agreement.prepare.clip_sigma.is_some_and(|sigmas| sigmas < MIN_CLIP_SIGMA) {
+        format!("`clip_sigma` is at least {MIN_CLIP_SIGMA} at a node")
     } else if job.agreement.link.timeout() > MAX_TIMEOUT {
         format!("`link.timeout` is at most {} at a node", MAX_TIMEOUT.as_secs())
     } else {

@@ -82,9 +82,10 @@ impl Slots {
             return Err("another run of the same job to end");
         }
         let alike = || runs.iter().filter(|other| other.is_service == run.is_service);
-        if alike().count() >= self.limits[0]
-            || alike().filter(|other| other.partner == run.partner).count() >= self.limits[1]
-        {
+        // In a roll-out, a partner's next service starts before its last one ends.
+        let own = alike().filter(|other| other.partner == run.partner).count();
+        let is_next = run.is_service && own == 1;
+        if !is_next && (alike().count() >= self.limits[0] || own >= self.limits[1]) {
             return Err("a free place (`max_jobs`)");
         }
         runs.push(Running { started: Instant::now(), ..run.clone() });

@@ -42,8 +42,8 @@ fn judge(bytes: &[u8], accept: &str) -> Result<Allowed> {
     let file = &NodeFile::parse(&format!(
         "name = 'shop'\nkey = 'k'\nlisten = 'h:1'\ndatasets.orders = {{ data = 'orders.csv', id = 'id' }}
          datasets.staff = {{ data = 'staff.csv', id = 'id' }}
-         partners.bank = {{ fingerprint = '{}', datasets = ['orders'], accept = [{accept}] }}",
-        fingerprint("bank")
+         partners.bank = {{ fingerprint = '{}', datasets = ['orders'], other_parties = ['{}'], accept = [{accept}] }}",
+        fingerprint("bank"), fingerprint("post")
     ))?;
     let folder = tempfile::tempdir().unwrap();
     let (store, partner) = (&Store::open(folder.path())?.partner("bank"), &file.settings.partners["bank"]);
@@ -120,6 +120,7 @@ fn a_proposal_that_breaks_a_rule_is_refused_by_its_name() {
         ("/models", json!(["ab"]), "proposal"),
         ("/agreement/model/cipher", json!("plain"), "proposal"),
         ("/agreement/model/trees", json!(1001), "limits"),
+        ("/agreement/prepare/clip_sigma", json!(0.1), "limits"),
         ("/agreement/link/timeout", json!(601), "limits"),
         ("/agreement/parties/shop/dataset", json!("staff"), "datasets"),
         ("/agreement/parties/shop/fingerprint", json!(fingerprint("post")), "name"),
@@ -129,6 +130,15 @@ fn a_proposal_that_breaks_a_rule_is_refused_by_its_name() {
         *proposal.pointer_mut(pointer).unwrap() = value;
         assert_eq!(rule(&proposal, "").as_deref(), Some(expected), "{pointer}");
     }
+    let stranger = format!(
+        "parties.twin = {{ role = 'features', fingerprint = '{}' }}",
+        Key::simulated("", 0).fingerprint()
+    );
+    assert_eq!(rule(&proposal(&stranger, Command::Features).0, "").as_deref(), Some("other_parties"));
+    assert_eq!(
+        rule(&proposal("prepare.crosses = [['bank.a', 'shop.b']]", Command::Check).0, "").as_deref(),
+        Some("accept")
+    );
     for id in ["../..", "", "/etc", "00"] {
         let mut proposal = proposal("", Command::Predict).0;
         proposal["models"] = json!([id]);

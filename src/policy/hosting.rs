@@ -21,6 +21,8 @@ pub struct Hosting {
     pub dataset: String,
     pub attempt: Attempt,
     pub min_overlap: usize,
+    /// Whether the partner may have every common row scored in training.
+    pub scores_training_rows: bool,
     pub max_ids: usize,
     pub max_scored_rows_a_day: Option<usize>,
     /// The partner's counts, which outlast a connection.
@@ -40,6 +42,14 @@ impl Hosting {
     /// Returns the most rows that are scored in a day, by all commands, of a table that has so many.
     pub fn daily_rows(&self, table_rows: usize) -> usize {
         self.max_scored_rows_a_day.unwrap_or(table_rows)
+    }
+
+    /// Refuses a split that holds most rows out. Those are scored outside the daily limit, and the few others would get round `min_overlap`.
+    pub fn check_split(&self, training: usize, held_out: usize) -> Result<()> {
+        if held_out > training + 2 && !self.scores_training_rows {
+            return Err(Error::own("the partner holds out over half of the common rows").by_rule("held_out"));
+        }
+        Ok(())
     }
 
     /// Counts the rows that a file is about to have scored, unless an interrupted attempt has paid for this very `batch`.

@@ -124,7 +124,8 @@ pub fn of_shared(model: &Model, PendingEvaluation { tables, joint, .. }: &Pendin
 /// Lists the disclosures of `align`, with those of the count that `min_overlap` takes first.
 pub fn of_alignment(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     let count = agreement.align.min_overlap.map(|_| align::count_disclosure(&agreement.align));
-    count.into_iter().chain(align::disclosures(roster)).collect()
+    let cached = agreement.cached_dataset(roster).map(|_| align::cached_disclosure());
+    count.into_iter().chain(align::disclosures(roster)).chain(cached).collect()
 }
 
 /// Lists the disclosures of `train`.
@@ -180,9 +181,9 @@ pub fn of_evaluation(roster: &Roster, kinds: &[Scoring]) -> Vec<Disclosure> {
 }
 
 /// Lists the disclosures of `serve`.
-pub fn of_serving(roster: &Roster, kind: Scoring) -> Vec<Disclosure> {
+pub fn of_serving(roster: &Roster, agreement: &Agreement, kind: Scoring) -> Vec<Disclosure> {
     let scored = [scoring::disclosure(roster, kind, "each such row"), scoring::doubts_disclosure()];
-    scoring::lookup_disclosures(roster).into_iter().chain(scored).collect()
+    scoring::lookup_disclosures(roster, agreement.score.lookup).into_iter().chain(scored).collect()
 }
 
 fn of_rare_levels(agreement: &Agreement) -> Option<Disclosure> {

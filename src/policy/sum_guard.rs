@@ -110,9 +110,10 @@ impl SumGuard {
         )
     }
 
-    /// Checks that trees may be grown on these rows.
-    pub fn check_trees(&self, context: &mut Context, widths: &Widths) -> Result<()> {
-        let unknowns = Unknowns::of_rows(self.rows, widths.of(context.link.me()));
+    /// Checks that trees may be grown, each on this `share` of these rows.
+    pub fn check_trees(&self, context: &mut Context, widths: &Widths, share: f64) -> Result<()> {
+        let unknowns =
+            Unknowns::of_rows(((share * self.rows as f64) as usize).max(1), widths.of(context.link.me()));
         self.check_first_pass(context, widths, unknowns, 0)?.check(&mut context.progress, self.rows)
     }
 

@@ -162,7 +162,12 @@ impl<'a> Run<'a> {
     /// Scores online until it is [stopped](Self::stop_when). The label party answers HTTP on `listen`,
     /// and a feature party passes `None`.
     pub fn serve(&self, model: impl AsRef<Path>, listen: Option<&str>) -> Result<Vec<Outcome>> {
-        let options = serve::Options { model_folder: model.as_ref(), listen };
+        self.serve_models(&[model.as_ref()], listen)
+    }
+
+    /// Does the same at a feature party that holds several models, of which the label party chooses.
+    pub fn serve_models(&self, models: &[&Path], listen: Option<&str>) -> Result<Vec<Outcome>> {
+        let options = serve::Options { model_folders: models, listen };
         self.launch(Command::Serve, &|setup, session, folder| serve::run(setup, session, folder, options))
     }
 

@@ -9,7 +9,7 @@ use verfed_data::model::ModelKind;
 use crate::commands::Setup;
 use crate::job::Command;
 use crate::output::{Folder, resolved};
-use crate::serve::QueryLog;
+use crate::serve::{DecisionLog, QueryLog};
 use crate::store::{checkpoint, model};
 
 /// Locks each party's folder under `out`. They are taken in turn, so that of two simulations one gets them
@@ -21,6 +21,7 @@ pub(super) fn lock(out: Option<&Path>, parties: &[&Setup]) -> Result<Vec<Folder>
     for Setup { private, .. } in parties {
         inputs.extend(private.input_files());
         inputs.extend(private.features().and_then(|settings| settings.query_log.as_deref()));
+        inputs.extend(private.label().and_then(|settings| settings.decision_log.as_deref()));
     }
     parties.iter().map(|setup| Folder::lock(out.join(setup.name()), inputs.iter().copied())).collect()
 }
@@ -34,7 +35,7 @@ pub(super) fn root(out: Option<&Path>, command: Command) -> PathBuf {
 pub(super) fn claim(setup: &Setup, folder: &mut Folder) -> Result<()> {
     folder.claim(&setup.command.subcommand().to_string(), &expected_files(setup))?;
     protect_checkpoint(setup, folder)?;
-    if setup.command == Command::Serve { check_query_log(setup, folder) } else { Ok(()) }
+    if setup.command == Command::Serve { check_log(setup, folder) } else { Ok(()) }
 }
 
 /// Refuses to simulate over an unfinished deployment. A simulation has other keys, so it would start afresh,
@@ -81,16 +82,19 @@ fn expected_files(setup: &Setup) -> Vec<&'static str> {
     files.into_iter().filter_map(|(name, is_written)| is_written.then_some(name)).collect()
 }
 
-/// Refuses a feature party's query log that is neither a log nor empty, since it is added to and not
-/// replaced.
-fn check_query_log(setup: &Setup, folder: &Folder) -> Result<()> {
-    let Some(settings) = setup.private.features() else { return Ok(()) };
-    let log = QueryLog::path(settings, folder.path());
+/// Refuses a service's log that is neither a log nor empty, since it is added to and not replaced.
+fn check_log(setup: &Setup, folder: &Folder) -> Result<()> {
+    let decisions = setup.private.label().and_then(|settings| settings.decision_log.clone());
+    let (kind, log, can_extend): (_, _, fn(&Path) -> bool) = match (setup.private.features(), decisions) {
+        (Some(settings), _) => ("query", QueryLog::path(settings, folder.path()), QueryLog::can_extend),
+        (_, Some(log)) => ("decision", log, DecisionLog::can_extend),
+        _ => return Ok(()),
+    };
     let is_read =
         setup.private.input_files().into_iter().any(|input| resolved(&log).starts_with(resolved(input)));
-    if is_read || !QueryLog::can_extend(&log) {
+    if is_read || !can_extend(&log) {
         refuse!(
-            "{} is not a query log, and `serve` would write to it; set another `query_log`",
+            "{} is not a {kind} log, and `serve` would write to it; set another `{kind}_log`",
             log.display()
         );
     }

@@ -32,7 +32,7 @@ pub fn run_hosted(
         Command::Evaluate => evaluate::run(setup, session, folder, &models),
         Command::Drift => drift::run(setup, session, folder, models[0]),
         Command::Serve => {
-            serve::run(setup, session, folder, serve::Options { model_folder: models[0], listen: None })
+            serve::run(setup, session, folder, serve::Options { model_folders: &models, listen: None })
         }
         Command::Sweep | Command::Audit | Command::Demo => unreachable!("no proposal names a simulation"),
     };

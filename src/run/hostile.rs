@@ -10,8 +10,11 @@ use rand::RngExt;
 use tempfile::TempDir;
 use verfed_core::{PartyId, Result, Role};
 use verfed_crypto::Prg;
+use verfed_data::bands::Lookup;
 use verfed_net::{Key, Link, Recorder, Replay, Transcript};
-use verfed_protocols::scoring::lookup::{self, IdStatus, TableState};
+use verfed_protocols::context::Context;
+use verfed_protocols::lists::KeyedList;
+use verfed_protocols::scoring::lookup::{Admitted, Client, Event, IdStatus, List, Server, TableStatus};
 
 use super::builder::Run;
 use super::launch::PartyStart;
@@ -156,18 +159,34 @@ fn perform(setup: &Setup, session: &mut Session, folder: &mut Folder, model: &Pa
         Command::Drift => drift::run(setup, session, folder, model),
         _ => {
             session.open_silently(None)?;
-            look_up(setup.role(), &mut session.context.link).map(|()| Results::default())
+            look_up(&mut session.context).map(|()| Results::default())
         }
     }
 }
 
 /// One round of online scoring, up to the choice of ids.
-fn look_up(role: Role, link: &mut Link) -> Result<()> {
-    if role == Role::Label {
-        return lookup::ask(link, &vec![[1; 16]; 3]).map(drop);
+fn look_up(context: &mut Context) -> Result<()> {
+    let ids = [[1; 16], [2; 16], [3; 16]];
+    if context.role() == Role::Label {
+        let mut client = Client::new(&context.link, Lookup::Known, |_| 0);
+        return [&[][..], &[], &ids].into_iter().try_for_each(|ids| client.look_up(context, ids).map(drop));
     }
-    let ids = lookup::receive_ids(link)?;
-    lookup::reply(link, TableState::Current, vec![IdStatus::Known; ids.len()]).map(drop)
+    let list =
+        KeyedList::new([0; 32], 0, Vec::new()).updated(context, &ids[1..])?.map(List::Known).map(Arc::new);
+    let mut server = Server::default();
+    loop {
+        match server.next(
+            context,
+            || (TableStatus::default(), list.clone()),
+            |_, tests| Ok(Admitted { tests, limit: None }),
+        )? {
+            Event::Named(ids) if ids.is_empty() => return Ok(()),
+            Event::Named(ids) => {
+                return Server::reply(&mut context.link, vec![IdStatus::Known; ids.len()]).map(drop);
+            }
+            Event::Tested(_) => {}
+        }
+    }
 }
 
 fn write_job(folder: &Path, partners: usize, settings: &str) -> Result<Job> {

@@ -1,88 +1,102 @@
-//! A feature party's side of online scoring: its part of each score that its limits allow.
+//! A feature party's side of one session: its part of each score that its limits allow.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use verfed_core::Result;
 use verfed_core::format::count;
-use verfed_crypto::{Id, Secret};
-
+use verfed_crypto::{Hash, Id, Secret};
+use verfed_data::bands::Lookup;
 use verfed_protocols::context::Context;
-
-use verfed_protocols::scoring::lookup::{self, IdStatus, TableState};
+use verfed_protocols::scoring::lookup::{Admitted, Event, IdStatus, Server};
 use verfed_protocols::scoring::{JointScorer, Rounding, doubts};
 
 use super::limits::Limits;
 use super::model::ServedModel;
 use super::query_log::QueryLog;
-use super::session::Scorer;
-use super::table::{self, ServedTable, SharedTable};
+use super::session::lock;
+use super::table;
 
-/// The scorer that answers the label party's lookups.
-pub struct FeatureScorer {
-    pub model: ServedModel,
-    pub table: SharedTable,
-
-    pub secret: Secret,
+/// What a feature party's sessions share, whatever their model.
+pub struct Accounts {
     pub limits: Limits,
     pub log: QueryLog,
-    pub scored: usize,
+    pub secret: Secret,
 }
 
-impl Scorer for FeatureScorer {
-    fn session(&mut self, context: &mut Context) -> Result<()> {
-        let scorer = &mut self.model.start(context)?;
-        let quota = self.table.get().1.map(|table| self.limits.daily_quota(table.scorable_rows));
-        let quota = quota.map(|rows| format!(", for at most {} a day", count(rows, "row")));
-        context.progress.note(format!("ready to answer{}", quota.unwrap_or_default()));
-        loop {
-            let ids = lookup::receive_ids(&mut context.link)?;
-            match self.table.get() {
-                (state, Some(table)) if !ids.is_empty() => {
-                    self.round(context, scorer, &ids, state, &table)?
-                }
-                (state, _) => {
-                    drop(lookup::reply(&mut context.link, state, vec![IdStatus::Unknown; ids.len()])?)
-                }
+/// Answers the label party's lookups until the link ends. Each test is counted before it is answered.
+pub fn answer(
+    context: &mut Context,
+    model: &ServedModel,
+    accounts: &Mutex<Accounts>,
+    scored: &AtomicUsize,
+) -> Result<()> {
+    let (scorer, mut server, mut tested) = (&mut model.start(context)?, Server::default(), None);
+    let table_rows = || model.table.get().1.map_or(0, |table| table.scorable_rows);
+    let quota = count(lock(accounts).limits.daily_quota(table_rows()), "lookup");
+    context.progress.note(format!("ready to answer with the model {}, for at most {quota} a day", model.id));
+    loop {
+        let admit = |context: &mut Context, tests| {
+            let accounts = &mut *lock(accounts);
+            let admitted = accounts.limits.admit(tests, table_rows(), &mut context.progress)?;
+            if model.lookup == Lookup::Blind {
+                accounts.log.record(&model.id, Vec::new(), ("blind", admitted))?;
+                scored.fetch_add(admitted.tests, Ordering::Relaxed);
+            }
+            Ok(admitted)
+        };
+        match server.next(context, || model.table.status(), admit)? {
+            Event::Tested(admitted) => tested = Some(admitted),
+            Event::Named(ids) => {
+                let admitted = tested.take().unwrap_or(Admitted { tests: 0, limit: None });
+                scored
+                    .fetch_add(score(context, scorer, model, accounts, (&ids, admitted))?, Ordering::Relaxed);
             }
         }
     }
-
-    fn rows_scored(&self) -> usize {
-        self.scored
-    }
 }
 
-impl FeatureScorer {
-    /// Answers one lookup. Nothing is sent before it is counted and logged.
-    fn round(
-        &mut self,
-        context: &mut Context,
-        scorer: &mut JointScorer,
-        ids: &[Id],
-        state: TableState,
-        table: &ServedTable,
-    ) -> Result<()> {
-        let rows: Vec<_> = ids
-            .iter()
-            .map(|id| table.rows.get(id).and_then(|&(row, place)| Some((row, place.ok()?))))
-            .collect();
-        let known = rows.iter().zip(ids).map(|(row, &id)| row.map(|_| id));
-        let statuses = self.limits.admit(known, table.scorable_rows, &mut context.progress)?;
-        let own_ids = rows.iter().map(|row| row.map(|(row, _)| table.ids.shown(row)).unwrap_or_default());
-        self.log.record(own_ids.zip(statuses.iter().copied()))?;
-
-        let chosen = lookup::reply(&mut context.link, state, statuses)?;
-        let chosen = rows.into_iter().zip(chosen).filter_map(|(row, chosen)| row.filter(|_| chosen));
-        let (ids, values): (Vec<_>, Vec<_>) =
-            chosen.map(|(row, place)| (table.ids.name(row), table.values(place))).unzip();
-        if ids.is_empty() {
-            return Ok(());
-        }
-        self.scored += ids.len();
-
-        let rounding = Rounding { step: self.model.terms.step, ids: &ids, secret: &self.secret };
-        table::with_batch(&self.model.predictor, &values, |batch| {
-            scorer.feature_party(context, batch, rounding)
-        })?;
-        let is_doubtful = |row: &Vec<_>| !table::warning(&self.model.predictor.schema, row).is_empty();
-        doubts::send(&mut context.link, &values.iter().map(is_doubtful).collect::<Vec<_>>())
+/// Logs a round, scores the named ids that the newest table still has, and returns how many those are.
+fn score(
+    context: &mut Context,
+    scorer: &mut JointScorer,
+    model: &ServedModel,
+    accounts: &Mutex<Accounts>,
+    (ids, admitted): (&[Id], Admitted),
+) -> Result<usize> {
+    let table = model.table.get().1;
+    let find = |id| {
+        table
+            .as_deref()
+            .and_then(|table| table.rows.get(id).and_then(|&(row, place)| Some((table, row, place.ok()?))))
+    };
+    let rows: Vec<_> = ids.iter().map(find).collect();
+    let (statuses, secret) = {
+        let Accounts { limits, log, secret } = &mut *lock(accounts);
+        // An id is counted as this party spells it, since the partner chooses the hash and the rules.
+        let counted = rows.iter().map(|row| {
+            row.map(|(table, row, _)| Hash::Sha256.short("count", &[table.ids.shown(row).as_bytes()]))
+        });
+        let statuses = limits.admit_ids(counted, model.scores_an_id);
+        let shown =
+            rows.iter().map(|row| row.map(|(table, row, _)| table.ids.shown(row)).unwrap_or_default());
+        let named: Vec<(_, IdStatus)> = shown.zip(statuses.iter().copied()).collect();
+        log.record(&model.id, named, ("unknown", admitted))?;
+        (statuses, secret.clone())
+    };
+    if ids.is_empty() {
+        return Ok(0);
     }
+    let chosen = Server::reply(&mut context.link, statuses)?;
+    let chosen = rows.into_iter().zip(chosen).filter_map(|(row, chosen)| row.filter(|_| chosen));
+    let (ids, values): (Vec<_>, Vec<_>) =
+        chosen.map(|(table, row, place)| (table.ids.name(row), table.values(place))).unzip();
+    if ids.is_empty() {
+        return Ok(0);
+    }
+    let rounding = Rounding { step: model.terms.step, ids: &ids, secret: &secret };
+    table::with_batch(&model.predictor, &values, |batch| scorer.feature_party(context, batch, rounding))?;
+    let doubtful: Vec<_> =
+        values.iter().map(|row| table::is_doubtful(&model.predictor.schema, row)).collect();
+    doubts::send(&mut context.link, &doubtful).map(|()| ids.len())
 }

@@ -1,8 +1,8 @@
 //! A feature party's limits on online scoring: `rate_limit`, `max_scored_rows_a_day`, `max_scored_rows` and
 //! `max_scores_an_id_a_day`.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
 use chrono::Utc;
@@ -10,8 +10,9 @@ use verfed_core::format::grouped;
 use verfed_core::{Progress, Result};
 use verfed_crypto::Id;
 use verfed_data::model::Part;
-use verfed_protocols::scoring::lookup::IdStatus;
+use verfed_protocols::scoring::lookup::{Admitted, IdStatus};
 
+use super::session::lock;
 use crate::job::FeatureSettings;
 use crate::policy::hosting::{Hosting, IdScores};
 use crate::store::quota::{QuotaFile, SECONDS_A_DAY};
@@ -31,26 +32,27 @@ pub struct Limits {
     daily: Option<usize>,
     total: Option<usize>,
     usage: QuotaFile,
-    per_id: Option<usize>,
     scores: IdScores,
     /// The node that this service is a part of, whose daily limit also counts the rows of files.
     hosting: Option<Arc<Hosting>>,
 }
 
+/// Returns the default limit on one id's scores. There is one where scoring hides this party's part, since many scores would
+/// then show what one does not.
+pub fn default_scores_an_id(settings: &FeatureSettings, part: &Part) -> Option<usize> {
+    match part.sealed_forest() {
+        Some(_) => Some(TREE_SCORES_AN_ID),
+        None => settings.sharing.bands_only.then_some(BANDS_AN_ID),
+    }
+}
+
 impl Limits {
-    /// Sets the limits up. One id's scores are limited by default where scoring hides this party's
-    /// part, since many scores would then show what one does not.
     pub fn new(
         settings: &FeatureSettings,
         total: Option<usize>,
         usage: QuotaFile,
-        part: &Part,
         hosting: Option<Arc<Hosting>>,
     ) -> Self {
-        let per_id = match part.sealed_forest() {
-            Some(_) => Some(TREE_SCORES_AN_ID),
-            None => settings.sharing.bands_only.then_some(BANDS_AN_ID),
-        };
         Self {
             rate: settings.rate_limit.map(|rate| TokenBucket { rate, left: rate, as_of: Instant::now() }),
             daily: hosting
@@ -58,36 +60,26 @@ impl Limits {
                 .map_or(settings.max_scored_rows_a_day, |hosting| hosting.max_scored_rows_a_day),
             total,
             usage,
-            per_id: settings.max_scores_an_id_a_day.or(per_id),
             scores: hosting.as_ref().map(|hosting| hosting.id_scores.clone()).unwrap_or_default(),
             hosting,
         }
     }
 
-    /// Returns the most rows that are scored in a day, while the table has `table_rows`.
+    /// Returns the most tests in a day, while the table has `table_rows`.
     pub fn daily_quota(&self, table_rows: usize) -> usize {
         self.daily.unwrap_or((table_rows / ROWS_PER_DAILY_QUOTA).max(MIN_DAILY_QUOTA))
     }
 
-    /// Decides the status of each id of a round, given those that the table has. Each that is `Known` is
-    /// counted in the quota's file, even if another partner then lacks it, since that answer alone discloses
-    /// a customer.
-    pub fn admit(
-        &mut self,
-        known: impl Iterator<Item = Option<Id>>,
-        table_rows: usize,
-        progress: &mut Progress,
-    ) -> Result<Vec<IdStatus>> {
+    /// Decides how many of a round's tests get an answer, and counts them in the quota's file. Each tells the label party
+    /// whether an id is a customer's, and this party cannot see which are.
+    pub fn admit(&mut self, tests: usize, table_rows: usize, progress: &mut Progress) -> Result<Admitted> {
         let (daily, now) = (self.daily_quota(table_rows), Utc::now());
         let overall = self.hosting.as_ref().map_or(usize::MAX, |hosting| hosting.daily_rows(table_rows));
-        let statuses = self.admit_at(known, [daily, overall], now.timestamp())?;
+        let admitted = self.admit_at(tests, [daily, overall], now.timestamp())?;
         if let Some(hosting) = &self.hosting {
-            hosting.scored.fetch_add(
-                statuses.iter().filter(|&&status| status == IdStatus::Known).count(),
-                Ordering::Relaxed,
-            );
+            hosting.scored.fetch_add(admitted.tests, Ordering::Relaxed);
         }
-        match statuses.last() {
+        match admitted.limit {
             Some(IdStatus::DailyQuotaSpent { .. }) => progress.warn(format!(
                 "`max_scored_rows_a_day` is {} and has been reached, so nothing more is scored on {} (UTC)",
                 grouped(daily),
@@ -99,53 +91,65 @@ impl Limits {
             }
             _ => {}
         }
-        Ok(statuses)
+        Ok(admitted)
     }
 
-    fn admit_at(
-        &mut self,
-        known: impl Iterator<Item = Option<Id>>,
-        [daily, overall]: [usize; 2],
-        unix_time: i64,
-    ) -> Result<Vec<IdStatus>> {
-        let mut scores = self.scores.lock().unwrap_or_else(PoisonError::into_inner);
-        let (per_id, (day, scores)) = (self.per_id, &mut *scores);
+    /// Decides the status of each named id, given those that the table has, under a limit on the scores of one.
+    pub fn admit_ids(&self, known: impl Iterator<Item = Option<Id>>, limit: Option<usize>) -> Vec<IdStatus> {
+        self.admit_ids_at(known, limit, Utc::now().timestamp())
+    }
+
+    fn admit_at(&mut self, tests: usize, [daily, overall]: [usize; 2], unix_time: i64) -> Result<Admitted> {
         let (rate, total, now) = (&mut self.rate, self.total, Instant::now());
         self.usage.update(|usage| {
             usage.move_to(unix_time);
-            if std::mem::replace(day, usage.day) != usage.day {
-                scores.clear();
-            }
-            let day_end = (usage.day + 1) * SECONDS_A_DAY;
-            let seconds_left = (day_end - unix_time) as u32;
-            // The limits come first, or past them the label party could still test who is a customer.
-            let status = |id: Option<Id>| {
-                if total.is_some_and(|total| usage.rows_in_all >= total) {
+            for admitted in 0..tests {
+                let limit = if total.is_some_and(|total| usage.rows_in_all >= total) {
                     IdStatus::TotalQuotaSpent
                 } else if usage.rows_that_day >= daily
                     || usage.rows_that_day + usage.file_rows_that_day >= overall
                 {
-                    IdStatus::DailyQuotaSpent { seconds_left }
+                    IdStatus::DailyQuotaSpent { seconds_left: seconds_left(usage.day, unix_time) }
                 } else if rate.as_mut().is_some_and(|rate| !rate.take(now)) {
                     IdStatus::RateLimited
-                } else if let Some(id) = id {
-                    if let Some(limit) = per_id {
-                        let count = scores.entry(id).or_default();
-                        if *count >= limit {
-                            return IdStatus::ScoredTooOften { seconds_left };
-                        }
-                        *count += 1;
-                    }
+                } else {
                     usage.rows_that_day += 1;
                     usage.rows_in_all += 1;
-                    IdStatus::Known
-                } else {
-                    IdStatus::Unknown
-                }
-            };
-            known.map(status).collect()
+                    continue;
+                };
+                return Admitted { tests: admitted, limit: Some(limit) };
+            }
+            Admitted { tests, limit: None }
         })
     }
+
+    fn admit_ids_at(
+        &self,
+        known: impl Iterator<Item = Option<Id>>,
+        limit: Option<usize>,
+        unix_time: i64,
+    ) -> Vec<IdStatus> {
+        let ((day, scores), today) = (&mut *lock(&self.scores), unix_time.div_euclid(SECONDS_A_DAY));
+        if std::mem::replace(day, today) != today {
+            scores.clear();
+        }
+        let status = |id: Option<Id>| match (id, limit) {
+            (None, _) => IdStatus::Unknown,
+            (Some(id), Some(limit)) if scores.get(&id).is_some_and(|&count| count >= limit) => {
+                IdStatus::ScoredTooOften { seconds_left: seconds_left(today, unix_time) }
+            }
+            (Some(id), Some(_)) => {
+                *scores.entry(id).or_default() += 1;
+                IdStatus::Known
+            }
+            (Some(_), None) => IdStatus::Known,
+        };
+        known.map(status).collect()
+    }
+}
+
+fn seconds_left(day: i64, unix_time: i64) -> u32 {
+    ((day + 1) * SECONDS_A_DAY - unix_time) as u32
 }
 
 /// A token bucket that holds one second's worth. The rate is at least 1, so a token is never further off.
@@ -180,49 +184,34 @@ mod tests {
         assert_eq!([taken(0), taken(100), taken(600), taken(60_000)], [4, 0, 2, 4]);
     }
 
+    fn limits(folder: &tempfile::TempDir, total: Option<usize>) -> Limits {
+        let usage = QuotaFile::open(&folder.path().join("quota")).unwrap();
+        Limits { rate: None, daily: None, total, usage, scores: Default::default(), hosting: None }
+    }
+
+    fn wait(seconds_left: u32) -> Option<IdStatus> {
+        Some(IdStatus::DailyQuotaSpent { seconds_left })
+    }
+
     #[test]
     fn two_services_share_a_quota_that_returns_when_the_wait_is_over() {
         let folder = tempfile::tempdir().unwrap();
-        let mut services = [(); 2].map(|()| {
-            let usage = QuotaFile::open(&folder.path().join("quota")).unwrap();
-            Limits {
-                rate: None,
-                daily: None,
-                total: Some(3),
-                usage,
-                per_id: None,
-                scores: Default::default(),
-                hosting: None,
-            }
-        });
+        let mut services = [(); 2].map(|()| limits(&folder, Some(3)));
         assert_eq!([570, 21_620].map(|rows| services[0].daily_quota(rows)), [1000, 2162]);
-        let mut ask = |service: usize, time| {
-            services[service].admit_at([Some([0; 16])].into_iter(), [2; 2], time).unwrap()[0]
-        };
+        let mut ask = |service: usize, time| services[service].admit_at(1, [2; 2], time).unwrap().limit;
         // 2024-01-01 00:00:00 UTC.
         let midnight = 1_704_067_200;
-        let wait = |seconds_left| IdStatus::DailyQuotaSpent { seconds_left };
-        assert_eq!([ask(0, midnight - 90), ask(1, midnight - 80)], [IdStatus::Known; 2]);
+        assert_eq!([ask(0, midnight - 90), ask(1, midnight - 80)], [None; 2]);
         assert_eq!([ask(0, midnight - 70), ask(1, midnight - 1)], [wait(70), wait(1)]);
         assert_eq!(ask(0, midnight - 100_000), wait(100_000));
-        assert_eq!([ask(0, midnight), ask(1, midnight)], [IdStatus::Known, IdStatus::TotalQuotaSpent]);
+        assert_eq!([ask(0, midnight), ask(1, midnight)], [None, Some(IdStatus::TotalQuotaSpent)]);
     }
 
     #[test]
     fn an_id_is_scored_only_so_often_in_a_day_and_others_go_on() {
         let folder = tempfile::tempdir().unwrap();
-        let usage = QuotaFile::open(&folder.path().join("quota")).unwrap();
-        let mut limits = Limits {
-            rate: None,
-            daily: None,
-            total: None,
-            usage,
-            per_id: Some(2),
-            scores: Default::default(),
-            hosting: None,
-        };
-        let mut ask =
-            |ids: &[u8], time| limits.admit_at(ids.iter().map(|&id| Some([id; 16])), [99; 2], time).unwrap();
+        let limits = limits(&folder, None);
+        let ask = |ids: &[u8], time| limits.admit_ids_at(ids.iter().map(|&id| Some([id; 16])), Some(2), time);
         let (known, spent) = (IdStatus::Known, IdStatus::ScoredTooOften { seconds_left: 400 });
         assert_eq!(ask(&[1, 1, 1, 2], 86_000), [known, known, spent, known]);
         assert_eq!(ask(&[1], 86_400), [known]);
@@ -231,22 +220,10 @@ mod tests {
     #[test]
     fn a_clock_that_was_years_ahead_does_not_hold_the_quota_until_then() {
         let folder = tempfile::tempdir().unwrap();
-        let usage = QuotaFile::open(&folder.path().join("quota")).unwrap();
-        let mut limits = Limits {
-            rate: None,
-            daily: None,
-            total: None,
-            usage,
-            per_id: None,
-            scores: Default::default(),
-            hosting: None,
-        };
-        let mut ask = |time| limits.admit_at([Some([0; 16])].into_iter(), [1; 2], time).unwrap()[0];
+        let mut limits = limits(&folder, None);
         // Noon on the first days of 2100 and of 2024.
-        let answers = [4_102_488_000, 1_704_110_400, 1_704_110_400].map(&mut ask);
-        assert_eq!(
-            answers,
-            [IdStatus::Known, IdStatus::Known, IdStatus::DailyQuotaSpent { seconds_left: 43_200 }]
-        );
+        let answers = [4_102_488_000, 1_704_110_400, 1_704_110_400]
+            .map(|time| limits.admit_at(1, [1; 2], time).unwrap().limit);
+        assert_eq!(answers, [None, None, wait(43_200)]);
     }
 }

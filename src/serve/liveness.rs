@@ -1,66 +1,98 @@
-//! Whether the partners are answering, and what they last said of their tables.
+//! Whether the partners of one model are answering, and what they last said of their tables.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
-use verfed_protocols::scoring::lookup::TableState;
+use verfed_core::{Error, PartyId, Roster};
+use verfed_net::{Link, MODELS_RULE, Monitor};
+use verfed_protocols::scoring::lookup::{TableState, TableStatus};
 
-use super::http::{DEADLINE, Health};
+use super::http::{DEADLINE, Health, Outage, TableHealth};
+use super::session::lock;
+use super::table::SharedTable;
 
-/// The partners' last reply, shared with the HTTP thread. It expires, since a partner can stay connected
-/// and never answer.
-#[derive(Clone, Default)]
-pub struct Liveness(Arc<Mutex<Option<LastReply>>>);
+/// How long a refusal is taken to stand. It is repeated sooner than that if it does.
+const REFUSAL_LASTS: Duration = Duration::from_secs(5);
 
-struct LastReply {
-    time: Instant,
-    tables: Vec<TableState>,
+/// The state of one model's link, shared with the HTTP thread.
+pub struct Liveness {
+    roster: Roster,
+    model: String,
+    table: SharedTable,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    link: Option<Monitor>,
+    /// The partners' last reply. It expires, since a partner can stay connected and never answer.
+    reply: Option<(Instant, Vec<TableStatus>)>,
+    /// The last refusal: when, by whom, and by which rule.
+    refusal: Option<(Instant, PartyId, String)>,
 }
 
 impl Liveness {
+    pub fn new(roster: Roster, model: String, table: SharedTable) -> Self {
+        Self { roster, model, table, state: Mutex::default() }
+    }
+
+    /// Follows the link of a new session.
+    pub fn follow(&self, link: &Link) {
+        let state = &mut *lock(&self.state);
+        (state.link, state.reply) = (Some(Monitor::of(link)), None);
+    }
+
     /// Records that every partner has just replied.
-    pub fn record(&self, tables: Vec<TableState>) {
-        *self.last() = Some(LastReply { time: Instant::now(), tables });
+    pub fn record(&self, tables: Vec<TableStatus>) {
+        let state = &mut *lock(&self.state);
+        (state.reply, state.refusal) = (Some((Instant::now(), tables)), None);
     }
 
-    /// Records that the link is down.
-    pub fn clear(&self) {
-        *self.last() = None;
+    /// Records that the session has failed.
+    pub fn fail(&self, error: &Error) {
+        let state = &mut *lock(&self.state);
+        let party = state.link.as_ref().and_then(Monitor::awaited);
+        (state.reply, state.refusal) =
+            (None, party.zip(error.rule()).map(|(party, rule)| (Instant::now(), party, rule.into())));
     }
 
-    /// Returns the service's health, given the state of the label party's own table.
-    pub fn health(&self, own: TableState) -> Health {
-        self.health_at(own, Instant::now())
-    }
-
-    fn health_at(&self, own: TableState, now: Instant) -> Health {
-        let last = self.last();
-        let recent = last.as_ref().filter(|reply| now - reply.time < DEADLINE);
-        let partners = recent.map_or(&[][..], |reply| &reply.tables[..]);
-        let count = |state| partners.iter().chain([&own]).filter(|&&table| table == state).count();
+    pub fn health(&self) -> Health {
+        let state = &*lock(&self.state);
+        let is_whole = state.link.as_ref().is_some_and(|link| link.failed().is_none());
+        let reply = state.reply.as_ref().filter(|reply| is_whole && reply.0.elapsed() < DEADLINE);
+        let partners = self
+            .roster
+            .feature_parties()
+            .into_iter()
+            .zip(reply.iter().flat_map(|reply| reply.1.iter().copied()));
+        let describe = |(party, TableStatus { state, age })| TableHealth {
+            party: self.roster.name(party).into(),
+            state: state.into(),
+            age_seconds: (state != TableState::Unavailable).then_some(age),
+        };
         Health {
-            partners_connected: recent.is_some(),
-            stale_tables: count(TableState::Stale),
-            unavailable_tables: count(TableState::Unavailable),
+            model_id: self.model.clone(),
+            tables: [(self.roster.label_party(), self.table.status().0)]
+                .into_iter()
+                .chain(partners)
+                .map(describe)
+                .collect(),
+            outage: reply.is_none().then(|| self.outage(state)),
         }
     }
 
-    fn last(&self) -> MutexGuard<'_, Option<LastReply>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_partner_that_is_silent_past_the_deadline_is_not_connected() {
-        let (liveness, start) = (Liveness::default(), Instant::now());
-        let connected = |now| liveness.health_at(TableState::Current, now).partners_connected;
-        liveness.record(vec![TableState::Current]);
-        assert_eq!([start, Instant::now() + DEADLINE].map(connected), [true, false]);
-        liveness.clear();
-        assert!(!connected(start));
+    /// Names the partner that holds the service up. An error's own words are left out, since they may have addresses.
+    fn outage(&self, state: &State) -> Outage {
+        let awaited =
+            state.link.as_ref().and_then(Monitor::awaited).unwrap_or(self.roster.feature_parties()[0]);
+        let (party, cause) =
+            match state.refusal.as_ref().filter(|refusal| refusal.0.elapsed() < REFUSAL_LASTS) {
+                Some((_, party, rule)) if rule == MODELS_RULE => {
+                    (*party, format!("lacks the model {}", self.model))
+                }
+                Some((_, party, rule)) => (*party, format!("refuses by its rule `{rule}`")),
+                None => (awaited, "is not connected, or does not answer".into()),
+            };
+        Outage { party: self.roster.name(party).into(), cause }
     }
 }

@@ -63,7 +63,7 @@ impl QueryReader {
 
     /// Reads the query's values, with the stored ones for those that it leaves out. An id that is refused
     /// here is never sent to a partner.
-    pub fn row(&self, table: &ServedTable, Query { id, cells }: &Query) -> Result<Row, Refusal> {
+    pub fn row(&self, table: &ServedTable, Query { id, cells, .. }: &Query) -> Result<Row, Refusal> {
         if self.has_months
             && id.last().is_some_and(|month| {
                 parse_day(month).is_none_or(|day| !day.to_string().starts_with(month) || month.len() < 7)

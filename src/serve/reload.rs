@@ -14,6 +14,7 @@ use verfed_readers::{FileVersion, Source};
 
 use super::table::{ServedTable, SharedTable};
 use crate::job::TableSettings;
+use crate::store::quota;
 
 /// How often the file is looked at. It is read once it looks the same twice, since it may still be written
 /// to.
@@ -54,7 +55,7 @@ impl TableWatcher {
     /// Loads the first table with `read`.
     pub fn start(settings: &TableSettings, read: impl FnOnce() -> Result<ServedTable>) -> Result<Self> {
         let seen = version(&settings.data);
-        let table = read()?;
+        let table = dated(read()?, &seen);
         Ok(Self {
             ids: table.rows.len(),
             table: SharedTable::new(table),
@@ -85,7 +86,9 @@ impl TableWatcher {
             .map_or(is_database && self.read_at.elapsed() >= QUERY_INTERVAL, |(_, found)| {
                 found.elapsed() >= RETRY
             });
-        if self.changed_at.is_none() && !is_due {
+        let key_expiry =
+            self.table.get().1.and_then(|table| table.key_expiry).filter(|_| self.fault.is_none());
+        if self.changed_at.is_none() && !is_due && key_expiry.is_none_or(|expiry| quota::now() < expiry) {
             return None;
         }
         if self.seen.is_empty() && !is_database {
@@ -94,7 +97,8 @@ impl TableWatcher {
         }
         let table = read().and_then(|table| self.check_size(table));
         self.read_at = Instant::now();
-        if self.has_changed() {
+        // A reader refuses a file that changes under it. One that changed afterwards is read at the next poll.
+        if table.is_err() && self.has_changed() {
             return self.wait_for_writer();
         }
         self.changed_at = None;
@@ -102,7 +106,7 @@ impl TableWatcher {
             Ok(table) => {
                 let rows = table.scorable_rows;
                 (self.ids, self.fault) = (table.rows.len(), None);
-                self.table.replace(Some(table));
+                self.table.replace(Some(dated(table, &self.seen)));
                 Some(TableChange::Loaded { rows })
             }
             Err(error) => self.fail(error, self.fails_closed),
@@ -173,6 +177,10 @@ impl TableChange {
             progress.warn(warning);
         }
     }
+}
+
+fn dated(table: ServedTable, version: &FileVersion) -> ServedTable {
+    ServedTable { written: version.modified().unwrap_or(table.written), ..table }
 }
 
 fn version(source: &Option<Source>) -> FileVersion {

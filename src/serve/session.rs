@@ -1,111 +1,162 @@
-//! Keeping a link up for as long as the service runs. A session lasts from one connection to its failure.
+//! Connecting a service to its peers, again and again. A session lasts from one connection to its end.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use verfed_core::{Error, Fault, Progress, Result};
 use verfed_crypto::Prg;
-use verfed_net::{Connector, Link, Traffic};
+use verfed_net::{Connector, Link, MODELS_RULE, Traffic};
 use verfed_protocols::context::Context;
 
 use crate::session::{self, Handshake, Session};
 
-/// The wait between sessions, so that a peer that fails at once is not dialled without rest.
-const PAUSE: Duration = Duration::from_millis(250);
-
+/// How often a service looks at its threads, and the wait after a failure, so that a peer that fails at once is not
+/// dialled without rest.
+pub(super) const PAUSE: Duration = Duration::from_millis(250);
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(2);
 
-/// One party's side of online scoring.
-pub trait Scorer: Send {
-    /// Scores until something fails.
-    fn session(&mut self, context: &mut Context) -> Result<()>;
-
-    fn rows_scored(&self) -> usize;
-}
-
-/// A loop that connects to the peers, runs a [`Scorer`], and connects again when the link fails.
-pub struct SessionLoop {
-    handshake: Handshake,
-    model: String,
-    link: Link,
-    /// The means of connecting. A simulation has none: its link is connected from the start, and cannot be
-    /// made again.
-    connector: Option<Connector>,
-    progress: Progress,
+/// What all sessions of a service share.
+pub struct Sessions {
+    pub(super) handshake: Handshake,
+    /// The link of the next session. The first is connected already in a simulation and at a node.
+    next: Mutex<Link>,
+    /// The means of connecting, which one session uses at a time. Without it there is only the first session.
+    connector: Option<Mutex<Connector>>,
+    pub(super) progress: Progress,
     /// A flag that is set when the service is to stop, after which a failure is not reported.
-    pub stop: Arc<AtomicBool>,
-    /// A flag that ends the loop when it is set.
-    pub disconnect: Arc<AtomicBool>,
+    stop: Arc<AtomicBool>,
     /// Why a node has set `stop`, which its partner is told.
-    pub stop_cause: Option<Arc<OnceLock<Error>>>,
+    stop_cause: Option<Arc<OnceLock<Error>>>,
+    has_connected: AtomicBool,
+    traffic: Mutex<Traffic>,
+    pub scored: AtomicUsize,
 }
 
-impl SessionLoop {
-    /// Takes over the session's link, to score with the model of this id until `stop` is set.
-    pub fn new(session: &mut Session, model: &str, stop: Arc<AtomicBool>) -> Self {
+/// How far a session came.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Connecting,
+    Scoring,
+}
+
+impl Sessions {
+    /// Takes over the session's link, until `stop` is set.
+    pub fn new(
+        session: &mut Session,
+        stop: Arc<AtomicBool>,
+        stop_cause: Option<Arc<OnceLock<Error>>>,
+    ) -> Self {
         let (link, connector) = session.take_link();
         Self {
             handshake: session.handshake.clone(),
-            model: model.into(),
-            link,
-            connector,
+            next: link.into(),
+            connector: connector.map(Mutex::new),
             progress: session.context.progress.fork(),
             stop,
-            disconnect: Arc::default(),
-            stop_cause: None,
+            stop_cause,
+            has_connected: false.into(),
+            traffic: Mutex::default(),
+            scored: 0.into(),
         }
     }
 
-    /// Runs sessions until it is disconnected, and returns the traffic and the rows scored.
-    ///
-    /// Before the first connection, any fault but the network's ends it, since the job is wrong. After
-    /// that, it is the peer that has changed.
-    pub fn run(mut self, mut scorer: Box<dyn Scorer>) -> Result<(Traffic, usize)> {
-        let mut has_connected = false;
-        while !self.disconnect.load(Ordering::Relaxed) {
-            let next = self.link.unconnected_copy();
-            let link = std::mem::replace(&mut self.link, next);
-            let mut context = Context::new(link, Prg::from_entropy(), self.progress.fork());
-            context.link.stop_when(&self.disconnect);
-            let connected = self.connect(&mut context);
-            let in_session = connected.is_ok();
-            has_connected |= in_session;
-            let ended = connected.and_then(|()| scorer.session(&mut context));
-            self.link.add_traffic(context.link.traffic());
+    /// Adds the traffic of all sessions to a link's.
+    pub fn add_traffic_to(&self, link: &mut Link) {
+        link.add_traffic(*lock(&self.traffic));
+    }
 
-            let Some(error) = ended.err().filter(|_| !self.stop.load(Ordering::Relaxed)) else {
-                match self.stop_cause.as_ref().and_then(|cause| cause.get()) {
-                    Some(cause) => context.link.abort(cause),
-                    None => context.link.disconnect(),
-                }
-                break;
-            };
-            context.link.abort(&error);
-            let is_transient = match error.fault() {
-                Fault::Network => true,
-                Fault::Own => has_connected && !in_session,
-                _ => has_connected,
-            };
-            if (self.connector.is_none() || !is_transient) && !self.disconnect.load(Ordering::Relaxed) {
-                return Err(error);
+    pub(super) fn can_connect(&self) -> bool {
+        self.connector.is_some()
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    /// Makes the context of the next session, which fails once `disconnect` is set.
+    pub(super) fn next(&self, disconnect: &Arc<AtomicBool>) -> Context {
+        let mut context = self.offline();
+        std::mem::swap(&mut context.link, &mut lock(&self.next));
+        context.link.stop_when(disconnect);
+        context
+    }
+
+    /// Makes a context that never connects, for reading a table.
+    pub(super) fn offline(&self) -> Context {
+        let mut link = lock(&self.next).unconnected_copy();
+        link.stop_when(&self.stop);
+        Context::new(link, Prg::from_entropy(), self.progress.fork())
+    }
+
+    /// Waits for the peers without limit. A party that has a session already does so quietly.
+    pub(super) fn connect(
+        &self,
+        context: &mut Context,
+        proposal: Option<&[u8]>,
+        is_quiet: bool,
+    ) -> Result<()> {
+        let Some(connector) = &self.connector else { return Ok(()) };
+        let connector = loop {
+            match connector.try_lock() {
+                Ok(connector) => break connector,
+                Err(_) => context.link.check().map(|()| thread::sleep(PAUSE))?,
             }
-            self.progress.note(format!("not scoring: {error}"));
-            thread::sleep(if error.rule().is_some() { PAUSE_AFTER_REFUSAL } else { PAUSE });
+        };
+        if is_quiet {
+            connector.connect(&mut context.link, Duration::MAX, proposal, &context.progress)
+        } else {
+            session::wait_for_peers(&connector, context, Duration::MAX, proposal).map(drop)
         }
-        Ok((self.link.traffic(), scorer.rows_scored()))
     }
 
-    fn connect(&self, context: &mut Context) -> Result<()> {
-        if let Some(connector) = self.connector.as_ref().filter(|_| !context.link.awaits_handshake()) {
-            session::wait_for_peers(
-                connector,
-                context,
-                Duration::MAX,
-                Some(&self.handshake.proposal.to_bytes(Some(&self.model))),
-            )?;
-        }
-        self.handshake.run(context, Some(&self.model)).map(drop)
+    /// Ends a session. Returns the failure after which another should follow, or fails if the service cannot go on.
+    ///
+    /// Until the first session, any fault but the network's or a missing model means that the job is wrong. After
+    /// that, it is the peer that has changed.
+    pub(super) fn end(
+        &self,
+        mut context: Context,
+        phase: Phase,
+        result: Result<()>,
+        disconnect: &AtomicBool,
+    ) -> Result<Option<Error>> {
+        let has_connected = self.has_connected.load(Ordering::Relaxed);
+        let mut traffic = lock(&self.traffic);
+        context.link.add_traffic(*traffic);
+        *traffic = context.link.traffic();
+        drop(traffic);
+
+        let Some(error) = result.err().filter(|_| !self.is_stopping() && !disconnect.load(Ordering::Relaxed))
+        else {
+            match self.stop_cause.as_ref().and_then(|cause| cause.get()) {
+                Some(cause) => context.link.abort(cause),
+                None => context.link.disconnect(),
+            }
+            return Ok(None);
+        };
+        let is_waited_for = self.can_connect() && error.rule() == Some(MODELS_RULE);
+        context.link.abort(&if is_waited_for { Error::interruption("") } else { error.clone() });
+        let is_transient = match error.fault() {
+            Fault::Network => true,
+            Fault::Own => has_connected && phase == Phase::Connecting,
+            _ => has_connected,
+        };
+        if is_waited_for || (self.can_connect() && is_transient) { Ok(Some(error)) } else { Err(error) }
     }
+
+    /// Checks that the peers mean the same job and model.
+    pub(super) fn shake_hands(&self, context: &mut Context, model: Option<&str>) -> Result<()> {
+        self.handshake.run(context, model).map(|_| self.has_connected.store(true, Ordering::Relaxed))
+    }
+}
+
+/// Waits before the next attempt.
+pub(super) fn pause_after(error: &Error) {
+    thread::sleep(if error.rule().is_some() { PAUSE_AFTER_REFUSAL } else { PAUSE });
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

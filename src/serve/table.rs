@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
 
 use verfed_crypto::Id;
 use verfed_data::model::Predictor;
 use verfed_data::table::{Column, Condition, Ids, Schema, SkipReason, Value};
 use verfed_protocols::scoring::Batch;
-use verfed_protocols::scoring::lookup::TableState;
+use verfed_protocols::scoring::lookup::{List, TableState, TableStatus};
 
 use crate::job::TableSettings;
 use crate::stages::read::ScoringData;
@@ -18,6 +19,7 @@ pub struct ServedTable {
     pub rows: HashMap<Id, (usize, Result<usize, SkipReason>)>,
     /// The number of rows that have consent and meet `require`.
     pub scorable_rows: usize,
+    pub file_rows: usize,
     pub ids: Ids,
     /// The values of the model's inputs, and then of the fallback's.
     pub columns: Vec<Column>,
@@ -27,6 +29,11 @@ pub struct ServedTable {
     pub consent: Option<String>,
     /// The conditions of `require`, under the file's names for their columns.
     pub require: Vec<(String, Condition)>,
+    /// When its file was written, or its query run.
+    pub written: SystemTime,
+    /// A feature party's list, and the Unix time at which that needs a new key.
+    pub list: Option<Arc<List>>,
+    pub key_expiry: Option<i64>,
 }
 
 /// The table in service, if there is one, which the watcher replaces while other threads score from it.
@@ -49,11 +56,15 @@ impl ServedTable {
         Self {
             rows: places.filter_map(|(row, place)| Some((input.ids.hash(row)?, (row, place)))).collect(),
             scorable_rows: input.rows.len(),
+            file_rows: input.table.rows(),
             columns,
             names: input.table.names().iter().cloned().collect(),
             consent: settings.consent.as_ref().and_then(own_name),
             require: settings.require.iter().filter_map(condition).collect(),
             ids: input.ids,
+            written: SystemTime::now(),
+            list: None,
+            key_expiry: None,
         }
     }
 
@@ -74,6 +85,13 @@ impl SharedTable {
 
     pub fn state(&self) -> TableState {
         self.lock().0
+    }
+
+    /// Returns what the party says of its table, and the table's list.
+    pub fn status(&self) -> (TableStatus, Option<Arc<List>>) {
+        let (state, table) = self.get();
+        let age = table.as_ref().and_then(|table| table.written.elapsed().ok()).unwrap_or_default().as_secs();
+        (TableStatus { state, age }, table.and_then(|table| table.list.clone()))
     }
 
     /// Puts a table in service, or takes the present one out.
@@ -105,6 +123,10 @@ pub fn columns(schemas: &[Schema], rows: &[impl AsRef<[Value]>]) -> Vec<Column> 
         Column::of(&schema.name, schema.kind(), rows.iter().map(|row| row.as_ref()[index].clone()))
     };
     schemas.iter().enumerate().map(column).collect()
+}
+
+pub fn is_doubtful(schemas: &[Schema], row: &[Value]) -> bool {
+    schemas.iter().zip(row).any(|(schema, value)| schema.doubt(value).is_some())
 }
 
 /// Returns the first doubt about a row of values, or an empty text.

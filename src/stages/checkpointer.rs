@@ -191,7 +191,10 @@ impl Checkpointer {
         _: &Closed,
     ) -> Result<()> {
         context.journal = Journal::default();
-        folder.supersede(&[stored::FILE]);
+        // A label party that has not heard of this commit will resume, and so must this party.
+        if !context.link.is_unconfirmed {
+            folder.supersede(&[stored::FILE]);
+        }
         if context.role() != Role::Label {
             return Ok(());
         }

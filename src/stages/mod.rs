@@ -13,6 +13,7 @@ pub mod encode;
 pub mod evaluate;
 mod fit;
 mod fitted_model;
+pub mod list_cache;
 mod plan;
 pub mod pool;
 pub mod preflight;

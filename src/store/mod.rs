@@ -8,6 +8,7 @@ pub mod checkpoint;
 mod convert;
 pub mod key;
 pub mod ledger;
+pub mod lists;
 pub mod model;
 pub mod node;
 pub mod noisy_sums;

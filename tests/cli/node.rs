@@ -1,5 +1,6 @@
 //! A node, with two partners that each have their own job and key.
 
+mod lists;
 mod mending;
 mod rules;
 
@@ -210,7 +211,7 @@ fn two_partners_run_twenty_jobs_and_get_the_results_of_ordinary_runs() {
 fn a_node_dials_out_and_works_beside_another_partner() {
     let mut site = Site::new("", "");
     let address = free_address();
-    site.configure("", &format!("address = '{address}'"));
+    site.configure("", &format!("address = '{address}'\nother_parties = ['{}']", site.pin("telco")));
     site.workspace.edit("node.toml", &format!("listen = '{}'", site.address), "");
     site.workspace.refuse("node check node.toml", "insurer an `address`");
     site.workspace.edit(

@@ -2,6 +2,8 @@
 
 mod connections;
 mod limits;
+#[cfg(unix)]
+mod rollouts;
 mod tables;
 
 use std::io::{Read, Write};
@@ -10,6 +12,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+#[cfg(unix)]
+pub use self::rollouts::{point, roll_out_under_load};
 use crate::consortium::four_parties;
 use crate::deployment::{both, deployed};
 use crate::synthetic::{Draws, sigmoid};
@@ -17,6 +21,7 @@ use crate::workspace::{Running, Workspace, number};
 
 const SERVE: &str = "serve job.toml --model out/train";
 const SEALED_TREES: &str = "kind = 'boost'\ntrees = 5\ndepth = 2\nbins = 4\n";
+const BLIND: &str = "[score]\nlookup = 'blind'\n";
 const QUICK: &str = "[model]\ncipher = 'plain'\nmax_passes = 3\n";
 
 pub struct Client(pub String);
@@ -128,7 +133,11 @@ fn online_scores_equal_batch_scores() {
         Workspace::new(&format!("{QUICK}[prepare]\ncrosses = [['bank.mean_area', 'shop.worst_area']]")),
         Workspace::new(&format!("{QUICK}kind = 'boost'\nprotocol = 'secureboost'")),
         Workspace::new(&format!("{QUICK}{SEALED_TREES}")),
+        Workspace::new(&format!(
+            "share_names = true\nshare_bins = true\n{QUICK}{BLIND}[prepare]\nencode = 'woe'"
+        )),
         four_parties(QUICK),
+        four_parties(&format!("{QUICK}{BLIND}")),
         four_parties(&format!("{QUICK}kind = 'boost'\nprotocol = 'secureboost'")),
         four_parties(&format!("{QUICK}{SEALED_TREES}")),
     ] {
@@ -155,8 +164,9 @@ fn under_bands_only_the_service_gives_a_band_and_scores_one_id_only_so_often() {
     let workspace = trained(workspace);
     workspace.succeed("predict job.toml --simulate --model out/train");
     let (rows, (client, _all)) = (workspace.rows("out/predict/bank/scores.csv"), simulate(&workspace));
+    let model = workspace.json("out/train/bank/model.json")["run"].take();
     for (row, result) in rows.iter().zip(client.batch(rows.iter().take(100).map(|row| row["id"].as_str()))) {
-        assert_eq!(result, json!({ "band": number(row, "band") as u64 }));
+        assert_eq!(result, json!({ "band": number(row, "band") as u64, "model_id": model }));
     }
     assert_eq!(client.statuses(["p001", "p001", "p001", "p002"]), [200, 200, 429, 200]);
 }
@@ -266,6 +276,7 @@ fn the_service_outlives_its_partner_follows_its_table_and_stops_cleanly() {
     let bank = workspace.start(&format!("{SERVE} --as bank --listen 127.0.0.1:0")).until("waiting for shop");
     let client = Client::of(&bank);
     assert_eq!([client.get("/healthz").0, client.score("p568").0], [503; 2]);
+    assert_eq!(client.score("p568").1["party"], "shop");
 
     let (shop, mut bank) = (start_shop(), bank.until("ready to score"));
     let before = client.score("p568");
@@ -370,4 +381,79 @@ fn the_fallback_and_named_reasons_are_those_of_predict() {
         (stranger.0, &stranger.1["model"], &stranger.1["reasons"][0]),
         (200, &json!("alone"), &json!("bank.a"))
     );
+}
+
+#[test]
+fn a_blind_partner_logs_no_id_and_a_withdrawal_still_takes_effect() {
+    let workspace = trained(Workspace::new(&format!("{QUICK}{BLIND}")));
+    let (client, all) = simulate(&workspace);
+    assert_eq!(client.statuses(["p000", "only-bank", "p001"]), [200, 404, 200]);
+    let log = workspace.rows("out/serve/shop/queries.csv");
+    assert!(log.len() == 3 && log.iter().all(|row| row["id"].is_empty() && row["standing"] == "blind"));
+    workspace.edit("shop.csv", "p001,", "gone,");
+    let _all = all.until("now serves from");
+    assert!((0..1000).any(|_| client.statuses(["p000", "p001"]) == [200, 404]));
+
+    for (setting, cause) in [
+        ("max_scores_an_id_a_day = 3", "cannot tell ids apart"),
+        ("bands_only = true", "which `bands_only` forbids"),
+    ] {
+        let job = workspace.read("job.toml").replace("lookup =", "bands = [0.5]\nlookup =");
+        workspace.write(
+            "other.toml",
+            &job.replace("data = \"shop.csv\"", &format!("data = 'shop.csv'\n{setting}")),
+        );
+        workspace
+            .refuse("serve other.toml --model out/train --simulate --listen 127.0.0.1:0 --out other", cause);
+    }
+    Workspace::new(&format!("{QUICK}kind = 'boost'\n{BLIND}"))
+        .refuse("train job.toml --simulate", "needs a linear model");
+}
+
+#[test]
+fn a_score_can_be_traced_in_both_logs() {
+    let workspace = trained(Workspace::new(QUICK));
+    set(&workspace, "bank", "decision_log = 'shop.csv'");
+    workspace.refuse(&format!("{SERVE} --simulate --listen 127.0.0.1:0"), "is not a decision log");
+    workspace.edit("job.toml", "log = 'shop.csv'", "log = 'decisions.jsonl'");
+    workspace.write("queries.csv", "time,id,standing\n2025-01-01T00:00:00.000Z,\"a,b\",known\n");
+    set(&workspace, "shop", "query_log = 'queries.csv'");
+    let ((client, _all), model) =
+        (simulate(&workspace), workspace.json("out/train/bank/model.json")["run"].take());
+    let score = client
+        .post("/v1/score", json!({ "id": "p000", "request_id": "a-1", "features": { "mean_radius": 9 } }))
+        .1;
+    let refusal = client.post("/v1/score", json!({ "id": "only-bank", "request_id": "a-2" })).1;
+    assert_eq!(
+        [&score["model_id"], &score["request_id"], &refusal["request_id"]],
+        [&model, &json!("a-1"), &json!("a-2")]
+    );
+    assert_eq!(client.post("/v1/score", json!({ "id": "p000", "request_id": "x".repeat(201) })).0, 400);
+
+    let lines: Vec<Value> =
+        workspace.read("decisions.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    for (line, reply) in lines.iter().zip([score, refusal]) {
+        assert!(reply.as_object().unwrap().iter().all(|(key, value)| line[key] == *value), "{line}");
+    }
+    assert_eq!((lines.len(), &lines[0]["features"]["mean_radius"]), (2, &json!(9)));
+    let log = workspace.rows("queries.csv");
+    let model = model.as_str().unwrap();
+    assert_eq!(
+        Vec::from_iter(log.iter().map(|row| [&*row["id"], &row["model"]])),
+        [["a,b", ""], ["p000", model], ["", model]]
+    );
+
+    let hour_ago = std::time::SystemTime::now() - Duration::from_secs(3600);
+    std::fs::File::options()
+        .write(true)
+        .open(workspace.path("shop.csv"))
+        .unwrap()
+        .set_modified(hour_ago)
+        .unwrap();
+    let is_old = |_| {
+        std::thread::sleep(Duration::from_millis(20));
+        let table = serde_json::from_str::<Value>(&client.get("/healthz").1).unwrap()["tables"][1].take();
+        table["party"] == "shop" && table["age_seconds"].as_u64() >= Some(3600)
+    };
+    assert!((0..1000).any(is_old));
 }

@@ -28,7 +28,7 @@ impl Hash {
     }
 
     /// Hashes a message to `N` bytes, in counter mode.
-    pub(crate) fn expand<const N: usize>(self, purpose: &str, message: &[u8]) -> [u8; N] {
+    pub fn expand<const N: usize>(self, purpose: &str, message: &[u8]) -> [u8; N] {
         let mut bytes = [0; N];
         for (block, counter) in bytes.chunks_mut(32).zip(0u8..) {
             block.copy_from_slice(&self.of(purpose, &[&[counter], message])[..block.len()]);

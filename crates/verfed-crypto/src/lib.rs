@@ -9,6 +9,7 @@ pub mod integers;
 mod lanes;
 pub mod lattice;
 mod modular;
+pub mod oprf;
 pub mod ot;
 pub mod paillier;
 mod permutation;

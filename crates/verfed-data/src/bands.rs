@@ -13,6 +13,18 @@ pub struct ScoreSettings {
     pub fallback: Option<FallbackKind>,
     /// Whether training fits the model again without each partner.
     pub partner_worth: bool,
+    pub lookup: Lookup,
+}
+
+/// What a partner learns of the ids that are scored online.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lookup {
+    /// It is told those that every partner has.
+    #[default]
+    Known,
+    /// It is told none.
+    Blind,
 }
 
 /// The model that scores a row which a partner lacks, as `fallback` names it.

@@ -143,6 +143,7 @@ impl Connector {
         };
         let mut pending: Vec<_> = self.peers.iter().map(pending).collect();
         while let Some(first) = pending.first() {
+            link.shared.lock().awaited = Some(first.peer.id);
             link.shared.lock().check()?;
             if start.elapsed() > wait {
                 return Err(link.shared.fail(first.peer.id, first.timed_out(link.roster(), wait)));

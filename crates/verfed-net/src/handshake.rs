@@ -28,6 +28,9 @@ pub struct Closed(pub(crate) ());
 /// The version of the messages. Parties with different ones do not talk.
 pub const WIRE_FORMAT: u32 = 2;
 
+/// The rule by which a party refuses a run on a model that it lacks.
+pub const MODELS_RULE: &str = "models";
+
 const VERSION: Message<u32> = Message::new("version");
 const TERMS: Message<Terms> = Message::new("terms");
 const RUN: Message<RunId> = Message::new("run");
@@ -44,7 +47,10 @@ pub fn handshake(link: &mut Link, terms: &Terms, rng: &mut Prg) -> Result<RunId>
         let theirs = link.early_terms.take().map_or_else(|| receive_terms(link, peer), Ok)?;
         match terms.first_difference(&theirs).map(|difference| difference.map(printable)) {
             Some([key, here, there]) if key == "model" => {
-                refuse!("the model's parts come from different training runs: {here} here, {there} at {name}")
+                let why = format!(
+                    "the model's parts come from different training runs: {here} here, {there} at {name}"
+                );
+                return Err(link.shared.fail(peer, Error::own(why).by_rule(MODELS_RULE)));
             }
             Some([key, here, there]) => {
                 refuse!("the parties disagree on `{key}`: {here} here, {there} at {name}")

@@ -34,6 +34,8 @@ pub(super) struct Shared {
 pub(super) struct State {
     peers: Vec<Queues>,
     pub failure: Option<Failure>,
+    /// The peer that the party last waited for, to connect or to send.
+    pub awaited: Option<PartyId>,
     /// The frame that ends every connection, once the party has chosen it.
     closing_frame: Option<Frame>,
     pub cpu_time: Duration,
@@ -67,6 +69,7 @@ impl Shared {
         let state = State {
             peers,
             failure: None,
+            awaited: None,
             closing_frame: None,
             cpu_time: Duration::ZERO,
             stop: Arc::default(),
@@ -117,6 +120,7 @@ impl Shared {
     /// for that failure.
     pub fn dequeue(&self, from: PartyId) -> Result<Frame> {
         let mut state = self.lock();
+        state.awaited = Some(from);
         loop {
             let queues = &mut state.peers[from.index()];
             if let Some(frame) = queues.inbox.pop_front() {

@@ -15,6 +15,7 @@ pub mod interaction;
 pub mod journal;
 pub mod labels;
 pub mod linear;
+pub mod lists;
 pub mod pairwise_masks;
 pub mod pooled;
 pub mod scoring;

@@ -15,7 +15,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use verfed_core::{PartyId, Result};
 use verfed_crypto::ecdh::{Blinder, Point};
-use verfed_crypto::{Prg, Secret};
+use verfed_crypto::{Id, Permutation, Prg, Secret};
 use verfed_net::{Fingerprint, Key, Link, Message, RunId, Signature};
 use zeroize::Zeroizing;
 
@@ -125,10 +125,32 @@ impl PairwiseMasks {
         }
     }
 
+    /// Draws the keys of fresh masks for every id. Each feature party must call it at the same step.
+    pub(crate) fn by_id(&mut self) -> IdMasks {
+        IdMasks(
+            self.streams
+                .values_mut()
+                .map(|(sign, stream)| (*sign, Permutation::new(&Zeroizing::new(stream.bytes()))))
+                .collect(),
+        )
+    }
+
     /// Draws the next masks of the stream with `other`.
     pub fn masks(&mut self, other: PartyId) -> impl Iterator<Item = u64> {
         let (_, stream) = self.streams.get_mut(&other).expect("feature parties pair up when they connect");
         stream.random_iter()
+    }
+}
+
+/// A mask for each id, which cancels in the sum over all feature parties.
+#[derive(Default)]
+pub(crate) struct IdMasks(Vec<(i64, Permutation)>);
+
+impl IdMasks {
+    pub fn of(&self, id: &Id) -> i64 {
+        let masks =
+            self.0.iter().map(|(sign, key)| sign.wrapping_mul(key.apply(u128::from_be_bytes(*id)) as i64));
+        masks.fold(0, i64::wrapping_add)
     }
 }
 

@@ -26,6 +26,11 @@ impl FileVersion {
         Self(files.into_iter().filter_map(version).collect())
     }
 
+    /// Returns when the latest of the files was written.
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.0.iter().filter_map(|file| file.1).max()
+    }
+
     /// Returns the size of the files together, if there are any.
     pub(crate) fn bytes(&self) -> Option<u64> {
         self.0.iter().map(|file| file.2).reduce(u64::saturating_add)

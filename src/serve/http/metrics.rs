@@ -10,6 +10,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use super::health::Health;
+use super::response::TableCondition;
 
 const REQUEST_STATUSES: [u16; 9] = [200, 400, 401, 404, 408, 413, 422, 429, 503];
 const ROW_STATUSES: [u16; 6] = [200, 400, 404, 413, 422, 429];
@@ -54,9 +55,9 @@ impl Metrics {
     }
 
     pub fn text(&self, health: Health) -> String {
-        self.connected.set(health.partners_connected.into());
-        self.stale.set(health.stale_tables as i64);
-        self.unavailable.set(health.unavailable_tables as i64);
+        self.connected.set(health.outage.is_none().into());
+        self.stale.set(health.with(TableCondition::Stale).count() as i64);
+        self.unavailable.set(health.with(TableCondition::Unavailable).count() as i64);
         let mut text = String::new();
         encode(&mut text, &self.registry).expect("a string takes any text");
         text

@@ -15,9 +15,9 @@ mod routes;
 mod server;
 mod settings;
 
-pub use health::Health;
+pub use health::{Health, Outage};
 pub use queue::{RequestQueue, ScoreRequest};
 pub use request::{Query, cell};
-pub use response::{Answer, Refusal, Score};
+pub use response::{Answer, Refusal, Score, ScoredBy, TableHealth};
 pub use server::Service;
 pub use settings::{DEADLINE, Settings};

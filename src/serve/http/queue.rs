@@ -28,20 +28,16 @@ impl RequestQueue {
         receiver
     }
 
-    /// Waits for an answer to each query.
+    /// Waits for an answer to each query. There is none if no model is ready, or its link fails.
     pub(super) async fn submit(
         &self,
         queries: Vec<Query>,
         memory: OwnedSemaphorePermit,
-    ) -> Result<Vec<Answer>, Refusal> {
+    ) -> Option<Result<Vec<Answer>, Refusal>> {
         let (reply, replied) = oneshot::channel();
         let request = ScoreRequest { queries, reply, _memory: memory };
-        let sent =
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|to| to.send(request).is_ok());
-        if sent != Some(true) {
-            return Err(Refusal::disconnected());
-        }
-        replied.await.map_err(|_| Refusal::disconnected())?
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.send(request).ok()?;
+        replied.await.ok()
     }
 }
 

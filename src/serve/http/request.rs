@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use utoipa::ToSchema;
 use verfed_core::format::quoted;
 use verfed_data::table::Cell;
 
@@ -12,6 +13,7 @@ use super::response::Refusal;
 
 /// The most memory that the values of one request's lists may take.
 pub(super) const MAX_LIST_BYTES: usize = 32 << 20;
+const MAX_REQUEST_ID: usize = 200;
 /// About what a value takes, besides its name and its text.
 const VALUE_BYTES: usize = 64;
 /// About what a row takes while it is scored.
@@ -23,6 +25,7 @@ pub struct Query {
     pub id: Vec<String>,
     /// Single values by column name, which [`cell`] reads.
     pub cells: BTreeMap<String, Value>,
+    pub request_id: Option<Box<str>>,
 }
 
 /// Reads a single value of a request, as a table would hold it.
@@ -37,18 +40,25 @@ pub fn cell(value: &Value) -> Cell<'_> {
     }
 }
 
-/// The body of `/v1/score`, and each item of a batch.
-#[derive(Deserialize)]
+/// One row to score.
+#[derive(Deserialize, ToSchema)]
+#[schema(as = Request)]
 #[serde(deny_unknown_fields, expecting = "an object with `id`")]
 pub(super) struct Item {
+    /// A text or a whole number, or a list with one for each id column.
     id: Value,
+    /// The label party's values by column, in place of its stored ones. A list is an embedding, and null is missing.
     features: Option<BTreeMap<String, Value>>,
+    /// The caller's name for this request, which its result and the log of decisions repeat.
+    #[schema(value_type = Option<String>, max_length = 200)]
+    request_id: Option<Box<str>>,
 }
 
-/// The body of `/v1/score/batch`. Its items are parsed one by one, so that a bad item fails alone.
-#[derive(Deserialize)]
+/// Several rows to score. A bad item fails alone.
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `requests`")]
 pub(super) struct Batch {
+    #[schema(value_type = Vec<Item>, max_items = 1000)]
     pub requests: Vec<Box<RawValue>>,
 }
 
@@ -66,10 +76,18 @@ impl Item {
         serde_json::from_str(json.get()).map_err(|cause| Refusal::malformed("this item", &cause))
     }
 
+    /// Returns the `request_id` to repeat.
+    pub fn echo(&self) -> Option<Box<str>> {
+        self.request_id.clone().filter(|id| id.chars().count() <= MAX_REQUEST_ID)
+    }
+
     /// Checks the item, and spreads each list into a cell for each value. `room` is the memory left for the
     /// request's lists: each cell repeats its list's name, so they can take far more than their text.
     pub fn into_query(self, room: &mut usize) -> Result<Query, Refusal> {
-        let Self { id, features } = self;
+        if self.request_id != self.echo() {
+            return Err(Refusal::new(400, format!("`request_id` has at most {MAX_REQUEST_ID} characters")));
+        }
+        let Self { id, features, request_id } = self;
         let id = id_parts(id)
             .ok_or_else(|| Refusal::new(400, "`id` is a text, or a list with a text for each id column"))?;
 
@@ -88,7 +106,7 @@ impl Item {
                 value => drop(cells.insert(name.clone(), scalar(value).ok_or_else(nested)?)),
             }
         }
-        Ok(Query { id, cells })
+        Ok(Query { id, cells, request_id })
     }
 }
 

@@ -205,8 +205,7 @@ mod tests {
         let (address, _unanswered) = (service.listener.local_addr().unwrap(), queue.open());
         let stop = Arc::new(AtomicBool::new(false));
         let stopped = stop.clone();
-        let health = || Health { partners_connected: true, ..Health::default() };
-        let running = thread::spawn(move || service.run(queue, health, &stopped));
+        let running = thread::spawn(move || service.run(queue, Health::default, &stopped));
         test(&|| TcpStream::connect(address).unwrap());
         stop.store(true, Ordering::Relaxed);
         running.join().unwrap();
@@ -251,7 +250,7 @@ mod tests {
             |limits| (limits.deadline, limits.queued_bytes) = (SHORT, 1500),
             |connect| {
                 assert!(exchange(&connect(), &SCORE[..SCORE.len() - 1]).contains("408 Request Timeout"));
-                assert!(exchange(&connect(), SCORE).contains("took too long"));
+                assert!(exchange(&connect(), SCORE).contains("did not come"));
                 assert!(exchange(&connect(), SCORE).contains("too many requests are waiting"));
             },
         );

@@ -2,6 +2,7 @@
 
 mod bucket_file;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use verfed_core::format::{count, grouped};
@@ -9,11 +10,12 @@ use verfed_core::{Error, Result, Role, refuse};
 use verfed_crypto::{Id, Secret};
 use verfed_data::table::IdStatistics;
 use verfed_net::RunId;
-use verfed_protocols::align::{self, AlignSettings, Naming, Plan, SetSize};
+use verfed_protocols::align::{self, AlignSettings, Naming, Plan, SetSize, cached};
 use verfed_protocols::context::Context;
 use verfed_readers::spill::{Sorted, Sorter};
 
 use self::bucket_file::BucketFile;
+use super::list_cache::ListCache;
 use super::read::Input;
 use super::read::sorted_ids::{self, SortedIds};
 use crate::job::TableSettings;
@@ -30,6 +32,8 @@ pub struct Aligner<'a> {
     pub run: RunId,
     /// The fewest common rows that a node trains on.
     pub node_overlap: usize,
+    /// Where this party keeps a node's list or its tags, if the job may use one.
+    pub cache: Option<ListCache>,
 }
 
 /// The common rows with their cells, under their ranks in the agreed order.
@@ -44,7 +48,14 @@ impl Aligner<'_> {
     pub fn common_rows(&self, context: &mut Context, input: &Input) -> Result<Vec<usize>> {
         context.stage("align", |context| {
             let plan = self.plan(context, self.size(input.rows.len()), &input.ids.id_statistics)?;
-            align::align(context, &plan, &input.id_hashes())
+            let ids = input.id_hashes();
+            let Some(common) = self.by_cached_list(context, &plan, || Ok(ids.clone()))? else {
+                return align::align(context, &plan, &ids);
+            };
+            let (naming, mut rows) =
+                (plan.naming(), Vec::from_iter((0..ids.len()).filter(|&row| common.contains(&ids[row]))));
+            rows.sort_by_cached_key(|&row| naming.rank(&ids[row]));
+            Ok(rows)
         })
     }
 
@@ -73,13 +84,15 @@ impl Aligner<'_> {
                 (plan.naming(), Sorter::new(folder, sorted_ids::share(self.table.memory)), 0);
             let mut bucket_file =
                 plan.in_turns.then(|| BucketFile::relayed(context, &plan, sorted, folder)).transpose()?;
+            let cached = self.by_cached_list(context, &plan, || sorted.ids())?;
             // One reader gathers a bucket's ids, and the other follows it with their rows.
             let mut members = sorted.members();
             for (bucket, ids) in sorted.buckets(plan.buckets).enumerate() {
                 let ids = ids?;
-                let found = match &mut bucket_file {
-                    Some(bucket_file) => bucket_file.common(bucket)?,
-                    None => align::align_bucket(context, &plan, bucket, &ids)?,
+                let found = match (&mut bucket_file, &cached) {
+                    (Some(bucket_file), _) => bucket_file.common(bucket)?,
+                    (_, Some(common)) => ids.iter().map(|id| common.contains(id)).collect(),
+                    _ => align::align_bucket(context, &plan, bucket, &ids)?,
                 };
                 for (id, is_common) in ids.iter().zip(found) {
                     members.advance()?;
@@ -107,6 +120,31 @@ impl Aligner<'_> {
     /// Returns the size that this party declares for so many ids, given its `memory`.
     pub fn size(&self, ids: usize) -> SetSize {
         SetSize::new(ids, self.table.memory)
+    }
+
+    /// Finds the common ids by a node's cached list, unless either party would rather go by buckets.
+    fn by_cached_list(
+        &self,
+        context: &mut Context,
+        plan: &Plan,
+        ids: impl FnOnce() -> Result<Vec<Id>>,
+    ) -> Result<Option<HashSet<Id>>> {
+        let Some(cache) = self.cache.as_ref().filter(|_| !plan.in_turns) else { return Ok(None) };
+        let (link, memory) = (&mut context.link, self.table.memory);
+        if link.is_coordinator() {
+            let Some(mut list) = cached::accept(link, plan, memory, || cache.tags())? else {
+                return Ok(None);
+            };
+            if cached::receive_update(link, &mut list)? {
+                cache.save_tags(&list, &mut context.progress);
+            }
+            return cached::finder(context, &list, &ids()?).map(Some);
+        }
+        let Some(held) = cached::offer(link, plan, cache.path.is_some(), memory)? else { return Ok(None) };
+        let earlier = cache.keyed(context);
+        let updated =
+            earlier.updated(context, &ids()?)?.inspect(|list| cache.save_keyed(list, &mut context.progress));
+        cached::keyholder(context, plan, held, &earlier, updated.as_ref().unwrap_or(&earlier)).map(Some)
     }
 
     fn check_node_overlap(&self, common: usize) -> Result<()> {

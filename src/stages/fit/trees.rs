@@ -33,7 +33,8 @@ pub(super) fn joint<'a>(
         warn_of_no_columns(&mut context.progress, &name);
     }
     let widths = Widths::exchange(&mut context.link, features.len().min(MAX_WIDTH))?;
-    split.sum_guard(plan).check_trees(context, &widths)?;
+    let growing = 1.0 - settings.early_stopping.map_or(0.0, |stopping| stopping.validation);
+    split.sum_guard(plan).check_trees(context, &widths, growing * settings.row_sample)?;
 
     let layouts: Vec<_> =
         features.iter().map(|feature| (feature.layout.ordered as u64).to_le_bytes()).collect();

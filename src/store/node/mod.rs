@@ -9,6 +9,7 @@
 //!     runs/KEY/               a recent run's folder, with its checkpoint while it is unfinished
 //!     runs.quota              today's runs
 //!     rows-DATASET.quota      today's scored rows
+//!     PURPOSE-DATASET.list    a cached list, with its key
 //!     queries.csv, noisy.sums
 //! ```
 

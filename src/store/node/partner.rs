@@ -38,6 +38,11 @@ impl PartnerStore {
         self.0.join(format!("rows-{dataset}.quota"))
     }
 
+    /// Returns the file of a data set's keyed list, for alignment or for a service.
+    pub fn list_file(&self, purpose: &str, dataset: &str) -> PathBuf {
+        self.0.join(format!("{purpose}-{dataset}.list"))
+    }
+
     pub fn sums_file(&self) -> PathBuf {
         self.0.join("noisy.sums")
     }

@@ -11,6 +11,7 @@ fn a_partner_gets_only_its_own_key_data_sets_models_and_commands() {
     site.refuse("train", "model = { kind = 'boost', protocol = 'secureboost' }", "accept")
         .saying("`secureboost`");
     site.refuse("train", "model.max_passes = 5000", "limits");
+    site.refuse("train", "split.test = 0.6", "held_out");
     let guess = site.refuse("train", "select.drop = ['shop.u']", "select.drop").stderr;
     assert!(!guess.contains("orders.csv"));
     site.succeed("train", QUICK).saying("stage: count");
@@ -23,7 +24,7 @@ fn a_partner_gets_only_its_own_key_data_sets_models_and_commands() {
     assert!(refusal.contains("`orders`") && !refusal.contains("claims"));
     site.job("job", "telco", "");
     run("check", "telco").saying("shop refused this party's key");
-    assert!(site.events("refused", 6).iter().any(|entry| entry["rule"] == "fingerprint"));
+    assert!(site.events("refused", 7).iter().any(|entry| entry["rule"] == "fingerprint"));
 
     // The insurer takes the bank's name, and has its model.
     site.job("job", "bank", "");

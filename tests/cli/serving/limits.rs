@@ -84,10 +84,10 @@ fn the_quota_outlives_a_kill_and_says_when_it_returns() {
 #[test]
 fn a_partner_keeps_to_its_limits_and_logs_only_its_own_ids() {
     let workspace = trained(Workspace::new(QUICK));
-    set(&workspace, "shop", "max_scored_rows = 2\nallow = ['serve', 'predict']");
+    set(&workspace, "shop", "max_scored_rows = 3\nallow = ['serve', 'predict']");
     workspace.refuse(
         "predict job.toml --simulate --model out/train",
-        "would score 569 rows, and `max_scored_rows` is 2",
+        "would score 569 rows, and `max_scored_rows` is 3",
     );
     workspace.refuse("align job.toml --simulate", "`align` is not in the `allow` list of shop");
     let statuses = |ids| {
@@ -98,9 +98,9 @@ fn a_partner_keeps_to_its_limits_and_logs_only_its_own_ids() {
     assert_eq!(statuses(ids), [200, 404, 200, 429]);
     let log = workspace.rows("out/serve/shop/queries.csv");
     let lines: Vec<_> = log.iter().map(|row| format!("{} {}", row["id"], row["standing"])).collect();
-    assert_eq!(lines, ["p000 known", " unknown", "p001 known", "p002 limited"]);
+    assert_eq!(lines, ["p000 known", "p001 known", " unknown", " limited"]);
 
-    workspace.edit("job.toml", "max_scored_rows = 2", "rate_limit = 2");
+    workspace.edit("job.toml", "max_scored_rows = 3", "rate_limit = 2");
     assert_eq!(statuses(ids), [200, 404, 429, 429]);
 }
 

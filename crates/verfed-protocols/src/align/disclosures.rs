@@ -38,3 +38,10 @@ pub fn count_disclosure(settings: &AlignSettings) -> Disclosure {
         format!("learns from a count the number of common ids{noise}, and how many the other has, but no id");
     Disclosure::new(Holders, Subject::Ids, predicate)
 }
+
+/// Says what a node's cached list discloses.
+pub fn cached_disclosure() -> Disclosure {
+    let predicate = "keeps the tags of a node's long list, and until its key is renewed learns how many ids come and \
+                     go, and which of those that it has brought before";
+    Disclosure::new(LabelParty, Subject::Ids, predicate)
+}

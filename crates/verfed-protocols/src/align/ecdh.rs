@@ -17,8 +17,8 @@ use verfed_net::Array;
 use super::pairing::Pairing;
 use crate::context::Context;
 
-const BLINDED_IDS: Array<Point> = Array::new("blinded ids");
-const KEYED_IDS: Array<Point> = Array::new("keyed ids");
+pub(super) const BLINDED_IDS: Array<Point> = Array::new("blinded ids");
+pub(super) const KEYED_IDS: Array<Point> = Array::new("keyed ids");
 
 pub(super) const CHUNK: usize = 4096;
 

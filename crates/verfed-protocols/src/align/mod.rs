@@ -7,6 +7,7 @@
 //! function at its own ids. The other, the keyholder, sends a tag of it at each of its ids.
 
 mod bucket;
+pub mod cached;
 mod count;
 mod disclosures;
 mod ecdh;
@@ -23,7 +24,7 @@ mod tests;
 
 pub use bucket::align_bucket;
 pub use count::{count, count_noise};
-pub use disclosures::{count_disclosure, disclosures, padding_disclosure};
+pub use disclosures::{cached_disclosure, count_disclosure, disclosures, padding_disclosure};
 pub use padding::compare_padding;
 pub use plan::{Naming, Plan, SetSize, bucket_of};
 pub use relay::{Buckets, Turn, WorkerSetup, relay};

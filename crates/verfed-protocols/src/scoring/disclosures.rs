@@ -1,6 +1,7 @@
 //! What scoring discloses.
 
 use verfed_core::Roster;
+use verfed_data::bands::Lookup;
 use verfed_data::model::Part;
 
 use crate::disclosure::Learner::{FeatureParties, LabelParty};
@@ -47,13 +48,25 @@ pub fn doubts_disclosure() -> Disclosure {
 }
 
 /// Lists what finding the rows that a request names discloses.
-pub fn lookup_disclosures(roster: &Roster) -> Vec<Disclosure> {
-    let asked = "sees which id is asked for, and when; of an id that it lacks it gets a hash, which hides \
-                 none that can be guessed";
-    let known =
-        format!("learns whether {} has each of them, and can ask for any", FeatureParties.name(roster));
+pub fn lookup_disclosures(roster: &Roster, lookup: Lookup) -> Vec<Disclosure> {
+    let (asked, list) = match lookup {
+        Lookup::Known => (
+            "sees when an id is asked for, and which only if every partner has it",
+            "learns how many rows a partner serves and how many come and go, and until the key is renewed, which of those \
+             that it has asked for",
+        ),
+        Lookup::Blind => (
+            "sees when an id is asked for, and never which",
+            "holds a partner's part for every row under encryption, and learns roughly how many there are and when they change",
+        ),
+    };
+    let known = format!(
+        "learns whether {} has each id that it asks for, and can ask for any",
+        FeatureParties.name(roster)
+    );
     vec![
         Disclosure::new(FeatureParties, Subject::Ids, asked),
+        Disclosure::new(LabelParty, Subject::Ids, list),
         Disclosure::new(LabelParty, Subject::Ids, known),
     ]
 }

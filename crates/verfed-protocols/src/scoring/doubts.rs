@@ -18,10 +18,15 @@ pub fn send(link: &mut Link, doubtful: &[bool]) -> Result<()> {
 pub fn receive(link: &mut Link, warnings: &mut [String]) -> Result<()> {
     for partner in link.roster().feature_parties() {
         let doubtful = link.receive_bits(partner, DOUBTS, warnings.len())?;
-        for (warning, _) in warnings.iter_mut().zip(doubtful).filter(|row| row.1) {
-            let (separator, name) = (if warning.is_empty() { "" } else { "; " }, link.roster().name(partner));
-            *warning += &format!("{separator}{name} has a value unlike those in training");
-        }
+        add(link.roster().name(partner), doubtful.into_iter(), warnings);
     }
     Ok(())
+}
+
+/// Adds one partner's doubts to the warnings.
+pub(super) fn add(partner: &str, doubtful: impl Iterator<Item = bool>, warnings: &mut [String]) {
+    for (warning, _) in warnings.iter_mut().zip(doubtful).filter(|row| row.1) {
+        let separator = if warning.is_empty() { "" } else { "; " };
+        *warning += &format!("{separator}{partner} has a value unlike those in training");
+    }
 }

@@ -173,7 +173,7 @@ fn interaction_shares(
     Ok(totals)
 }
 
-fn summed(format: FixedPoint, from_each: Vec<Vec<i64>>) -> Vec<f64> {
+pub(super) fn summed(format: FixedPoint, from_each: Vec<Vec<i64>>) -> Vec<f64> {
     let rows = from_each.first().map_or(0, Vec::len);
     (0..rows)
         .map(|row| format.real(from_each.iter().map(|parts| parts[row]).fold(0, i64::wrapping_add)))
@@ -181,7 +181,7 @@ fn summed(format: FixedPoint, from_each: Vec<Vec<i64>>) -> Vec<f64> {
 }
 
 /// Returns the format of the parts, which has room for any that training allows.
-fn format(roster: &Roster) -> FixedPoint {
+pub(super) fn format(roster: &Roster) -> FixedPoint {
     let partners = roster.feature_parties().len();
     FixedPoint::new(SCORE_BITS, largest_score(roster), partners)
 }

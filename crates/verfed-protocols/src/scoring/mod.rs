@@ -2,6 +2,7 @@
 
 mod bands;
 mod batch;
+pub mod blind;
 mod disclosures;
 pub mod doubts;
 mod forest;
@@ -94,7 +95,8 @@ impl JointScorer {
         let (log_odds, explained) = match &predictor.part {
             Part::Logistic(part) => {
                 let [log_odds, others] = linear::label_party(context, product, part, batch)?;
-                (log_odds, self.reasons.explain(&mut context.link, part, batch, &others)?)
+                let receive = |link: &mut _, partner| reasons::receive(link, partner, batch.rows.len());
+                (log_odds, self.reasons.explain(&mut context.link, part, batch, &others, receive)?)
             }
             Part::Boost(part) if part.sealed.is_some() => {
                 (sealed_forest::open(context, part, batch, self.step)?, Scored::default())

@@ -40,31 +40,31 @@ impl NamedReasons {
     }
 
     /// Sends a feature party's reasons, if it names them.
-    pub fn send(
-        &self,
-        link: &mut Link,
-        linear: &Linear,
-        Batch { predictor, columns, rows }: Batch,
-    ) -> Result<()> {
+    pub fn send(&self, link: &mut Link, linear: &Linear, batch: Batch) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }
-        let words = |(cost, feature): (f64, usize)| match (cost / unit(linear)).round() as u32 {
-            0 => [0; 2],
-            cost => [cost, feature as u32],
-        };
-        let Reasons(reasons) = linear.reasons(&predictor.features, columns, rows);
-        let words: Vec<_> = reasons.into_iter().flatten().flat_map(words).collect();
-        link.send_array(link.roster().label_party(), ROW_REASONS, &words)
+        link.send_array(link.roster().label_party(), ROW_REASONS, &words(linear, batch))
+    }
+
+    pub fn are_named_by(&self, partner: PartyId) -> bool {
+        self.0.iter().any(|named| named.0 == partner)
     }
 
     /// Ranks the label party's reasons with those that partners name. Unless all do, their summed part, `others`, is
     /// one more. The result has no probabilities yet.
-    pub fn explain(&self, link: &mut Link, linear: &Linear, batch: Batch, others: &[f64]) -> Result<Scored> {
+    pub fn explain(
+        &self,
+        link: &mut Link,
+        linear: &Linear,
+        batch: Batch,
+        others: &[f64],
+        words_of: impl Fn(&mut Link, PartyId) -> Result<Vec<u32>>,
+    ) -> Result<Scored> {
         let Batch { predictor, columns, rows } = batch;
         let (mut reasons, mut names) = (linear.reasons(&predictor.features, columns, rows), Vec::new());
         for (partner, features) in &self.0 {
-            let words = link.receive_array(*partner, ROW_REASONS, 2 * REASONS * rows.len())?;
+            let words = words_of(link, *partner)?;
             for (place, &[cost, feature]) in
                 words.as_chunks().0.iter().enumerate().filter(|item| item.1[0] > 0)
             {
@@ -87,6 +87,21 @@ impl NamedReasons {
         scored.reason_names.extend(names);
         Ok(scored)
     }
+}
+
+/// Lists a cost and a feature for each reason of each row.
+pub(super) fn words(linear: &Linear, Batch { predictor, columns, rows }: Batch) -> Vec<u32> {
+    let words = |(cost, feature): (f64, usize)| match (cost / unit(linear)).round() as u32 {
+        0 => [0; 2],
+        cost => [cost, feature as u32],
+    };
+    let Reasons(reasons) = linear.reasons(&predictor.features, columns, rows);
+    reasons.into_iter().flatten().flat_map(words).collect()
+}
+
+/// Receives a partner's [`words`] for so many rows.
+pub(super) fn receive(link: &mut Link, partner: PartyId, rows: usize) -> Result<Vec<u32>> {
+    link.receive_array(partner, ROW_REASONS, 2 * REASONS * rows)
 }
 
 /// Returns what a cost is rounded to: a point, or the usual step of a score.
