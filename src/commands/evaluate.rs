@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use verfed_core::Result;
-use verfed_data::model::Model;
+use verfed_data::trained::Model;
 use verfed_protocols::scoring::Scoring;
 
 use super::results::Results;

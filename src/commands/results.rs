@@ -2,7 +2,7 @@
 
 use maud::PreEscaped;
 use verfed_data::bands::BandFigures;
-use verfed_data::model::Model;
+use verfed_data::trained::Model;
 
 use crate::checkpoint::PendingEvaluation;
 use crate::outcome::{

@@ -59,14 +59,17 @@ fn label_party(
     model: &Path,
 ) -> Result<Results> {
     let http = bind(setup, settings, address, &mut session.context.progress)?;
-    let (model_path, file) = ((model, model.canonicalize().ok()), ModelFiles::main(setup, model));
-    let load = &|context: &mut Context| served_model::load(setup, context, &file, None);
-    let first = session.context.stage("read", load)?;
+    let model_path = (model, model.canonicalize().ok());
+    let load = &|context: &mut Context, folder: &Path| {
+        served_model::load(setup, context, &ModelFiles::main(setup, folder), None)
+    };
+    let first = session.context.stage("read", |context| load(context, model))?;
+    let has_node = setup.job.agreement.parties.values().any(|party| party.dataset.is_some());
     let own_rows = announce(setup, session, std::slice::from_ref(&first));
     let log = settings.decision_log.as_deref().map(DecisionLog::open).transpose()?;
     session.context.progress.note(format!("listening on {}", http.url));
     run_sessions(setup, session, own_rows, |sessions| {
-        serve::run_label_party(&LabelService { sessions, log, model_path, load }, http, first)
+        serve::run_label_party(&LabelService { sessions, log, has_node, model_path, load }, http, first)
     })
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use verfed_core::{Progress, Result, Role, refuse};
 use verfed_data::bands::Lookup;
-use verfed_data::model::Model;
+use verfed_data::trained::Model;
 use verfed_protocols::context::Context;
 use verfed_protocols::scoring::blind;
 
@@ -14,7 +14,6 @@ use crate::serve::{
     ListMaker, Loaded, QueryReader, ServedModel, ServedTable, TableWatcher, default_scores_an_id,
 };
 use crate::stages::Purpose;
-use crate::stages::list_cache::ListCache;
 use crate::stages::read::{Labelling, ScoringData, TableSpec};
 use crate::store;
 
@@ -72,6 +71,7 @@ pub(super) fn load<'a>(
     let (id, predictor, fallback) =
         (saved.run.clone(), saved.predictor.clone(), saved_model::fallback(setup, &saved)?.cloned());
     let (lookup, terms) = (agreement.score.lookup, setup.private.sharing().terms(&predictor));
+    terms.check(&predictor)?;
     let scores_an_id = features.and_then(|settings| {
         settings.max_scores_an_id_a_day.or(default_scores_an_id(settings, &predictor.part))
     });
@@ -83,9 +83,8 @@ pub(super) fn load<'a>(
         );
     }
 
-    let mut lists = features.map(|settings| {
-        ListMaker::new(lookup, terms, ListCache { path: list_file, key_days: settings.list_key_days })
-    });
+    let mut lists =
+        features.map(|settings| ListMaker::new(lookup, terms, setup.list_cache(list_file, settings)));
     let mut read = move |context: &mut Context| {
         let data = read_table(setup, context, &saved)?;
         let (ids, mut table) =

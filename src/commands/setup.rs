@@ -1,5 +1,6 @@
 //! What a party is started with, and the settings that it gives each stage.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -7,8 +8,10 @@ use verfed_core::{PartyId, Result, Role};
 use verfed_net::{Key, RunId};
 use verfed_protocols::disclosure::Sums;
 use verfed_protocols::features;
+use verfed_readers::Source;
 
-use crate::job::{Command, Job, Private};
+use crate::checkpoint;
+use crate::job::{Command, FeatureSettings, Job, Private};
 use crate::policy::budget::Budget;
 use crate::policy::guard::Guard;
 use crate::policy::hosting::Hosting;
@@ -77,13 +80,12 @@ impl Setup<'_> {
             node_overlap: self.hosting.as_ref().map_or(0, |hosting| hosting.min_overlap),
             cache: self.job.agreement.cached_dataset(&self.job.roster).map(|(partner, dataset)| {
                 match self.private.features() {
-                    Some(settings) => ListCache {
-                        path: self
-                            .hosting
+                    Some(settings) => self.list_cache(
+                        self.hosting
                             .as_ref()
                             .map(|hosting| hosting.store.list_file("align", &hosting.dataset)),
-                        key_days: settings.list_key_days,
-                    },
+                        settings,
+                    ),
                     None => ListCache {
                         path: self
                             .private
@@ -95,6 +97,22 @@ impl Setup<'_> {
                 }
             }),
         }
+    }
+
+    /// Describes the file of this feature party's keyed list.
+    pub fn list_cache(&self, path: Option<PathBuf>, settings: &FeatureSettings) -> ListCache {
+        let (roster, table, align) = (&self.job.roster, &self.private.table, &self.job.agreement.align);
+        let source = table.data.as_ref().map(Source::identity);
+        let scope = (
+            roster.name(roster.label_party()),
+            source,
+            &table.id,
+            align.hash,
+            &align.normalise,
+            align.country,
+        );
+        let scope = checkpoint::digest([&serde_json::to_vec(&scope).expect("settings are plain data")[..]]);
+        ListCache { path, key_days: settings.list_key_days, scope }
     }
 
     /// Returns the job's own plan.

@@ -8,7 +8,7 @@ use verfed_core::Result;
 use verfed_net::{Caller, Listener};
 
 use super::hosting;
-use super::running::Node;
+use super::state::Node;
 use crate::store::node::Entry;
 
 /// The longest silence before a run has a link, with a timeout of its own.

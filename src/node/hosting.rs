@@ -11,8 +11,8 @@ use verfed_net::{Caller, Link, Verdict};
 use super::approval::{self, Approval};
 use super::journal;
 use super::judge::{Allowed, Rules, refusal};
-use super::running::Node;
 use super::slots::{Running, Slot};
+use super::state::Node;
 use crate::commands::Setup;
 use crate::job::{Command, Proposal, RoleSettings};
 use crate::outcome::Outcome;
@@ -180,7 +180,8 @@ fn run(node: &Node, rules: &Rules, caller: Caller, admitted: Admitted, entry: En
             }
         }
     };
-    if !may_return {
+    // A service that cannot start is tried again and again, which must not use up the day's runs.
+    if !(may_return || running.is_service && event == "failed") {
         attempt.end();
     }
     node.journal.record(event, entry).ok();

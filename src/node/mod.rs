@@ -12,6 +12,7 @@ mod monitor;
 pub mod operator;
 mod running;
 mod slots;
+mod state;
 #[cfg(test)]
 mod tests;
 

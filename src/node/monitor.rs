@@ -17,7 +17,7 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use verfed_core::{Error, Result};
 
-use super::running::Node;
+use super::state::Node;
 
 /// Answers on a thread of its own for as long as the process lives, and returns the address that it has bound.
 pub fn start(node: &Arc<Node>, address: SocketAddr) -> Result<SocketAddr> {

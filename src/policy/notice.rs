@@ -2,8 +2,8 @@
 
 use verfed_core::{Progress, Roster};
 use verfed_data::encoding::Encode;
-use verfed_data::model::Model;
 use verfed_data::table::{Duplicates, MIN_LEVEL_ROWS};
+use verfed_data::trained::Model;
 use verfed_protocols::disclosure::Learner::{FeatureParties, Holders, LabelParty};
 use verfed_protocols::disclosure::{Disclosure, Subject};
 use verfed_protocols::scoring::{self, Scoring};

@@ -1,7 +1,8 @@
 //! The sections on a model that has just been trained.
 
-use verfed_data::model::{Model, Part};
+use verfed_data::model::Part;
 use verfed_data::scorecard::ScorecardSettings;
+use verfed_data::trained::Model;
 
 use super::features::{FeatureRow, PointsRow, bins, scorecard, variables};
 use super::forest::{Importance, forest};

@@ -10,7 +10,7 @@ use verfed_protocols::context::Context;
 use super::feature_party::{self, Accounts};
 use super::held_models::HeldModels;
 use super::model::Loaded;
-use super::session::{self, PAUSE, Phase, Sessions};
+use super::session::{PAUSE, Phase, Sessions};
 
 /// The most sessions at once. A roll-out takes two, and a broken one lingers until its timeout.
 const MAX_SESSIONS: usize = 8;
@@ -83,9 +83,7 @@ impl<'a> Service<'_, 'a> {
                             drop(counted);
                         });
                     }
-                    failed => {
-                        self.end(context, Phase::Connecting, failed).iter().for_each(session::pause_after)
-                    }
+                    failed => self.end(context, Phase::Connecting, failed),
                 }
             }
             thread::sleep(PAUSE);
@@ -114,17 +112,15 @@ impl<'a> Service<'_, 'a> {
         self.end(context, phase, result);
     }
 
-    fn end(&self, context: Context, phase: Phase, result: Result<()>) -> Option<Error> {
+    fn end(&self, context: Context, phase: Phase, result: Result<()>) {
         match self.sessions.end(context, phase, result, &self.disconnect) {
-            Ok(failure) => failure.inspect(|error| {
+            Ok(Some(error)) => {
                 let state =
                     if self.running.load(Relaxed) > 1 { "one connection has ended" } else { "not scoring" };
                 self.sessions.progress.note(format!("{state}: {error}"));
-            }),
-            Err(error) => {
-                self.fault.get_or_init(|| error);
-                None
             }
+            Ok(None) => {}
+            Err(error) => drop(self.fault.set(error)),
         }
     }
 }

@@ -13,6 +13,7 @@ use super::session::{Sessions, lock};
 
 /// How long a model stays in memory unused while another is in use, so that going back to it is quick.
 const MAX_IDLE: Duration = Duration::from_secs(600);
+const MAX_IDLE_MODELS: usize = 2;
 /// How long a model that could not be loaded counts as lacking.
 const RETRY: Duration = Duration::from_secs(30);
 
@@ -86,6 +87,15 @@ impl<'a> HeldModels<'a> {
         }
         if let Some(latest) = held.values().map(|held| held.1).max() {
             held.retain(|_, held| latest - held.1 < MAX_IDLE);
+        }
+        let mut idle: Vec<_> = held
+            .iter()
+            .filter(|(_, held)| Arc::strong_count(&held.0) == 1)
+            .map(|(id, held)| (held.1, id.clone()))
+            .collect();
+        idle.sort();
+        for (_, id) in idle.iter().rev().skip(MAX_IDLE_MODELS) {
+            held.remove(id);
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use verfed_core::Result;
+use verfed_core::{Error, Fault, Result};
 use verfed_protocols::context::Context;
 
 use super::decision_log::DecisionLog;
@@ -16,18 +16,21 @@ use super::label_party::LabelScorer;
 use super::liveness::Liveness;
 use super::model::Loaded;
 use super::rollout::Rollout;
-use super::session::{self, PAUSE, Phase, Sessions};
+use super::session::{PAUSE, Phase, Sessions};
 
 /// How long a model that could not be put in service is left alone.
 const RETRY: Duration = Duration::from_secs(30);
+/// The longest pause between attempts that a partner ends, and the same with a node, which counts them against its daily limit.
+const MAX_PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(300)];
 
 /// What the label party serves with.
 pub struct LabelService<'r, 'a> {
     pub sessions: &'r Sessions,
     pub log: Option<DecisionLog>,
+    pub has_node: bool,
     /// The path that `--model` gives, and the folder that it led to when the first model was loaded.
     pub model_path: (&'r Path, Option<PathBuf>),
-    pub load: &'r (dyn Fn(&mut Context) -> Result<Loaded<'a>> + Sync),
+    pub load: &'r (dyn Fn(&mut Context, &Path) -> Result<Loaded<'a>> + Sync),
 }
 
 /// The thread that keeps one model's link.
@@ -71,7 +74,7 @@ impl<'a> LabelService<'_, 'a> {
     where
         'a: 's,
     {
-        let (mut numbers, mut tried) = (1.., None::<(PathBuf, Instant)>);
+        let (mut numbers, mut tried, mut is_gone) = (1.., None::<(PathBuf, Instant)>, false);
         let warn = |error| self.sessions.progress.fork().warn(format!("the model in service stays: {error}"));
         while !self.sessions.is_stopping() && !has_ended() {
             thread::sleep(PAUSE);
@@ -87,10 +90,15 @@ impl<'a> LabelService<'_, 'a> {
             {
                 model.disconnect.store(true, Relaxed);
             }
-            let Some(folder) = self.model_path.0.canonicalize().ok().filter(|_| self.sessions.can_connect())
-            else {
-                continue;
+            let folder = match self.model_path.0.canonicalize() {
+                Ok(folder) if self.sessions.can_connect() => folder,
+                Err(cause) if !std::mem::replace(&mut is_gone, true) => {
+                    warn(Error::unreadable(self.model_path.0, cause));
+                    continue;
+                }
+                _ => continue,
             };
+            is_gone = false;
             if let Some(model) = threads
                 .iter()
                 .find(|model| model.folder.as_ref() == Some(&folder) && rollout.needs(model.number))
@@ -100,10 +108,10 @@ impl<'a> LabelService<'_, 'a> {
                 let number = numbers.next().expect("the range has no end");
                 rollout.want(number);
                 tried = Some((folder.clone(), Instant::now()));
-                let started = (self.load)(&mut self.sessions.offline()).and_then(|loaded| {
+                let started = (self.load)(&mut self.sessions.offline(), &folder).and_then(|loaded| {
                     self.sessions.progress.note(format!("rolling out the model {}", loaded.model.id));
                     let liveness = self.liveness(&loaded);
-                    self.start(scope, rollout, (number, Some(folder)), loaded, liveness)
+                    self.start(scope, rollout, (number, Some(folder.clone())), loaded, liveness)
                 });
                 threads.extend(started.map_err(warn).ok());
             }
@@ -149,6 +157,7 @@ impl<'a> LabelService<'_, 'a> {
         // A node takes a proposal with the token of a running one for that one's return.
         let mut proposal = sessions.handshake.proposal.clone();
         proposal.token = sessions.offline().rng.bytes();
+        let mut pause = PAUSE;
         loop {
             let mut context = sessions.next(disconnect);
             scorer.liveness.follow(&context.link);
@@ -158,7 +167,10 @@ impl<'a> LabelService<'_, 'a> {
                 failed => (Phase::Connecting, failed),
             };
             if let Err(error) = &result {
-                scorer.liveness.fail(error);
+                let is_fresh = phase == Phase::Scoring || error.fault() == Fault::Network;
+                pause =
+                    if is_fresh { PAUSE } else { (2 * pause).min(MAX_PAUSES[usize::from(self.has_node)]) };
+                scorer.liveness.fail(error, pause);
             }
             let Some(error) = sessions.end(context, phase, result, disconnect)? else { return Ok(()) };
             if last_failure
@@ -172,7 +184,10 @@ impl<'a> LabelService<'_, 'a> {
                 };
                 sessions.progress.note(format!("{state}: {error}"));
             }
-            session::pause_after(&error);
+            let failed = Instant::now();
+            while failed.elapsed() < pause && !disconnect.load(Relaxed) {
+                thread::sleep(PAUSE);
+            }
         }
     }
 }

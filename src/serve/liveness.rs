@@ -11,7 +11,7 @@ use super::http::{DEADLINE, Health, Outage, TableHealth};
 use super::session::lock;
 use super::table::SharedTable;
 
-/// How long a refusal is taken to stand. It is repeated sooner than that if it does.
+/// How long a refusal is taken to stand once the next attempt is due, which repeats it if it does.
 const REFUSAL_LASTS: Duration = Duration::from_secs(5);
 
 /// The state of one model's link, shared with the HTTP thread.
@@ -27,7 +27,7 @@ struct State {
     link: Option<Monitor>,
     /// The partners' last reply. It expires, since a partner can stay connected and never answer.
     reply: Option<(Instant, Vec<TableStatus>)>,
-    /// The last refusal: when, by whom, and by which rule.
+    /// The last refusal: until when it stands, by whom, and by which rule.
     refusal: Option<(Instant, PartyId, String)>,
 }
 
@@ -48,12 +48,16 @@ impl Liveness {
         (state.reply, state.refusal) = (Some((Instant::now(), tables)), None);
     }
 
-    /// Records that the session has failed.
-    pub fn fail(&self, error: &Error) {
+    /// Records that the session has failed, and that another follows after a pause.
+    pub fn fail(&self, error: &Error, pause: Duration) {
         let state = &mut *lock(&self.state);
         let party = state.link.as_ref().and_then(Monitor::awaited);
-        (state.reply, state.refusal) =
-            (None, party.zip(error.rule()).map(|(party, rule)| (Instant::now(), party, rule.into())));
+        (state.reply, state.refusal) = (
+            None,
+            party
+                .zip(error.rule())
+                .map(|(party, rule)| (Instant::now() + pause + REFUSAL_LASTS, party, rule.into())),
+        );
     }
 
     pub fn health(&self) -> Health {
@@ -85,14 +89,13 @@ impl Liveness {
     fn outage(&self, state: &State) -> Outage {
         let awaited =
             state.link.as_ref().and_then(Monitor::awaited).unwrap_or(self.roster.feature_parties()[0]);
-        let (party, cause) =
-            match state.refusal.as_ref().filter(|refusal| refusal.0.elapsed() < REFUSAL_LASTS) {
-                Some((_, party, rule)) if rule == MODELS_RULE => {
-                    (*party, format!("lacks the model {}", self.model))
-                }
-                Some((_, party, rule)) => (*party, format!("refuses by its rule `{rule}`")),
-                None => (awaited, "is not connected, or does not answer".into()),
-            };
+        let (party, cause) = match state.refusal.as_ref().filter(|refusal| Instant::now() < refusal.0) {
+            Some((_, party, rule)) if rule == MODELS_RULE => {
+                (*party, format!("lacks the model {}", self.model))
+            }
+            Some((_, party, rule)) => (*party, format!("refuses by its rule `{rule}`")),
+            None => (awaited, "is not connected, or does not answer".into()),
+        };
         Outage { party: self.roster.name(party).into(), cause }
     }
 }

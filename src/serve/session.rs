@@ -15,7 +15,6 @@ use crate::session::{self, Handshake, Session};
 /// How often a service looks at its threads, and the wait after a failure, so that a peer that fails at once is not
 /// dialled without rest.
 pub(super) const PAUSE: Duration = Duration::from_millis(250);
-const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(2);
 
 /// What all sessions of a service share.
 pub struct Sessions {
@@ -150,11 +149,6 @@ impl Sessions {
     pub(super) fn shake_hands(&self, context: &mut Context, model: Option<&str>) -> Result<()> {
         self.handshake.run(context, model).map(|_| self.has_connected.store(true, Ordering::Relaxed))
     }
-}
-
-/// Waits before the next attempt.
-pub(super) fn pause_after(error: &Error) {
-    thread::sleep(if error.rule().is_some() { PAUSE_AFTER_REFUSAL } else { PAUSE });
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

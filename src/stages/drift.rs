@@ -10,10 +10,10 @@
 
 use verfed_core::{Progress, Result, Role, refuse};
 use verfed_data::bins::{Bins, Merging};
-use verfed_data::model::Model;
 use verfed_data::stability::{PartnerIndex, Stability};
 use verfed_data::table::Values;
 use verfed_data::target::pick;
+use verfed_data::trained::Model;
 use verfed_net::Message;
 use verfed_protocols::context::Context;
 use verfed_protocols::cross_product::CrossProduct;

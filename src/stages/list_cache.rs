@@ -15,6 +15,8 @@ use crate::store::quota::{self, SECONDS_A_DAY};
 pub struct ListCache {
     pub path: Option<PathBuf>,
     pub key_days: usize,
+    /// A digest of the partner, the table and the rules for ids. Two lists under one key could be compared, so each has its own.
+    pub scope: [u8; 32],
 }
 
 impl ListCache {
@@ -30,12 +32,16 @@ impl ListCache {
 
     /// Returns the keyholder's stored list, or an empty one with a new key.
     pub fn keyed(&self, context: &mut Context) -> KeyedList {
-        let stored = self.path.as_deref().and_then(lists::load_keyed).filter(|list| self.is_valid(list.made));
+        let stored = self
+            .path
+            .as_deref()
+            .and_then(|path| lists::load_keyed(path, &self.scope))
+            .filter(|list| self.is_valid(list.made));
         stored.unwrap_or_else(|| KeyedList::new(context.rng.bytes(), quota::now(), Vec::new()))
     }
 
     pub fn save_keyed(&self, list: &KeyedList, progress: &mut Progress) {
-        self.save(progress, |path| lists::save_keyed(path, list));
+        self.save(progress, |path| lists::save_keyed(path, &self.scope, list));
     }
 
     pub fn tags(&self) -> TagList {

@@ -15,15 +15,15 @@ use super::replace::Lock;
 const KEYED: &[u8] = b"verfed keyed list 1\n";
 const TAGS: &[u8] = b"verfed tags 1\n";
 
-pub fn load_keyed(path: &Path) -> Option<KeyedList> {
-    let body = read(path, KEYED)?;
+pub fn load_keyed(path: &Path, scope: &[u8]) -> Option<KeyedList> {
+    let body = read(path, &[KEYED, scope].concat())?;
     let (seed, rest) = body.split_first_chunk()?;
     let (made, rows) = rest.split_first_chunk()?;
     Some(KeyedList::new(*seed, i64::from_le_bytes(*made), numbers(rows).as_chunks().0.into()))
 }
 
-pub fn save_keyed(path: &Path, list: &KeyedList) -> io::Result<()> {
-    write(path, &[KEYED, &*list.seed, &list.made.to_le_bytes(), &bytes(list.rows.as_flattened())])
+pub fn save_keyed(path: &Path, scope: &[u8], list: &KeyedList) -> io::Result<()> {
+    write(path, &[KEYED, scope, &*list.seed, &list.made.to_le_bytes(), &bytes(list.rows.as_flattened())])
 }
 
 pub fn load_tags(path: &Path) -> Option<TagList> {

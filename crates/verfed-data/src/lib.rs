@@ -22,3 +22,4 @@ pub mod scored;
 pub mod stability;
 pub mod table;
 pub mod target;
+pub mod trained;

@@ -5,8 +5,8 @@
 //! node, which must then accept a proposal.
 
 use std::collections::HashMap;
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Ipv4Addr, TcpStream, ToSocketAddrs};
+use std::io::{self, Read};
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::thread;
@@ -19,7 +19,9 @@ use crate::handshake::Closed;
 use crate::key::Key;
 use crate::link::Link;
 use crate::listener::{Incoming, Listener, Subscription};
+use crate::offer::{NODE_OFFER, OFFER, dial, send_byte};
 use crate::proposal::{self, Verdict};
+use crate::refusal::refusal;
 use crate::tls::{Identity, Mismatch, TlsConnection};
 
 /// A party's identity, with the addresses and fingerprints by which it reaches and recognises its peers.
@@ -75,9 +77,6 @@ pub fn loopback(roster: &Roster, keys: &[Key], timeout: Duration) -> Result<Vec<
     })
 }
 
-/// The bytes that offer a connection: that of a party, which also keeps one, and that of a node.
-const OFFER: u8 = 1;
-pub(crate) const NODE_OFFER: u8 = 2;
 const POLL: Duration = Duration::from_millis(5);
 const REDIAL: Duration = Duration::from_millis(250);
 /// The most notes about connections that are refused for one reason.
@@ -244,7 +243,7 @@ impl PendingPeer {
                 return Ok(true);
             }
             Attempt::Decided(_, _, Verdict::Refused { rule, why }) => {
-                return Err(proposal::refusal(name, &rule, &why));
+                return Err(refusal(name, &rule, &why));
             }
             Attempt::Waiting(..) | Attempt::Decided(..) => {}
         }
@@ -332,23 +331,4 @@ impl Attempts {
                 .ok();
         });
     }
-}
-
-pub(crate) fn dial(
-    identity: &Identity,
-    address: &str,
-    peer: Fingerprint,
-    timeout: Duration,
-) -> io::Result<TlsConnection> {
-    let mut socket = Err(ErrorKind::NotFound.into());
-    for resolved in address.to_socket_addrs()? {
-        socket = socket.or_else(|_| TcpStream::connect_timeout(&resolved, timeout));
-    }
-    identity.dial(socket?, peer, timeout)
-}
-
-/// Sends the byte that offers a connection, or that keeps it.
-pub(crate) fn send_byte(connection: &mut TlsConnection, byte: u8) -> io::Result<()> {
-    connection.writer.write_all(&[byte])?;
-    connection.writer.flush()
 }

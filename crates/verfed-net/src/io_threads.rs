@@ -9,8 +9,8 @@ use cpu_time::ThreadTime;
 use verfed_core::{Error, PartyId};
 
 use crate::frame::Frame;
-use crate::proposal;
 use crate::queues::Shared;
+use crate::refusal::refusal;
 
 /// The two directions of a byte stream to one peer.
 pub(super) struct Connection {
@@ -79,7 +79,7 @@ fn aborted(shared: &Shared, peer: PartyId, failed_party: u8, rule: &str) -> (Par
     let failed_party = shared.roster.ids().nth(failed_party.into()).unwrap_or(peer);
     let name = shared.roster.name(peer);
     if !rule.is_empty() {
-        return (peer, proposal::refusal(name, rule, "its log has the particulars"));
+        return (peer, refusal(name, rule, "its log has the particulars"));
     }
     let message = if failed_party == peer {
         format!("{name} stopped on an error; its own log says why")

@@ -9,13 +9,13 @@ use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use verfed_core::format::{printable, quoted};
-use verfed_core::{Error, PartyId};
+use verfed_core::PartyId;
+use verfed_core::format::printable;
 
-use crate::connector::{self, NODE_OFFER};
 use crate::fingerprint::Fingerprint;
 use crate::key::Key;
 use crate::link::Link;
+use crate::offer::{self, NODE_OFFER};
 use crate::tls::{Identity, TlsConnection};
 
 /// The most bytes of a proposal or a verdict.
@@ -43,7 +43,7 @@ pub struct Caller(pub(crate) TlsConnection);
 impl Caller {
     /// Connects a node that does not listen to a partner that does.
     pub fn dial(key: &Key, address: &str, partner: Fingerprint, timeout: Duration) -> io::Result<Self> {
-        connector::dial(&Identity::new(key), address, partner, timeout).map(Self)
+        offer::dial(&Identity::new(key), address, partner, timeout).map(Self)
     }
 
     pub fn fingerprint(&self) -> Fingerprint {
@@ -52,7 +52,7 @@ impl Caller {
 
     /// Says that this party is a node, and reads what the partner proposes.
     pub fn proposal(&mut self) -> io::Result<Vec<u8>> {
-        connector::send_byte(&mut self.0, NODE_OFFER)?;
+        offer::send_byte(&mut self.0, NODE_OFFER)?;
         self.0.reader.read_exact(&mut [0])?;
         read(&mut self.0)
     }
@@ -86,12 +86,6 @@ pub(crate) fn propose(
             verdict => return connection.set_timeout(timeout).map(|()| verdict),
         }
     }
-}
-
-/// Makes the partner's error for a node's refusal.
-pub(crate) fn refusal(node: &str, rule: &str, why: &str) -> Error {
-    let why: String = why.chars().filter(|sign| !sign.is_control()).take(1000).collect();
-    Error::peer(format!("{node} refuses this run by its rule {}: {why}", quoted(rule))).by_rule(rule)
 }
 
 fn write(connection: &mut TlsConnection, bytes: &[u8]) -> io::Result<()> {

@@ -78,6 +78,17 @@ impl Source {
         }
     }
 
+    /// Returns a text that tells it from any other source.
+    pub fn identity(&self) -> String {
+        match self {
+            Self::File(path) => {
+                std::path::absolute(path).unwrap_or_else(|_| path.clone()).display().to_string()
+            }
+            Self::Database(database) => format!("{} {}", database.name(), database.query),
+            Self::Batches { name, .. } => name.clone(),
+        }
+    }
+
     fn fill(&self, mut builder: Builder, options: FormatOptions, progress: &mut Progress) -> Result<Table> {
         let before = self.version();
         builder.unpack_limits = UnpackLimits::new(before.bytes());

@@ -135,7 +135,7 @@ impl Aligner<'_> {
             let Some(mut list) = cached::accept(link, plan, memory, || cache.tags())? else {
                 return Ok(None);
             };
-            if cached::receive_update(link, &mut list)? {
+            if cached::receive_update(link, plan, &mut list)? {
                 cache.save_tags(&list, &mut context.progress);
             }
             return cached::finder(context, &list, &ids()?).map(Some);

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use verfed_core::format::{count, grouped, quoted, quoted_list};
 use verfed_core::{Progress, Result, refuse};
 use verfed_crypto::Id;
-use verfed_data::model::{Model, Predictor, Reference};
+use verfed_data::model::Predictor;
 use verfed_data::scored::Scored;
 use verfed_data::table::Column;
 use verfed_data::target::pick;
+use verfed_data::trained::{Model, Reference};
 use verfed_net::Closed;
 use verfed_protocols::context::Context;
 
@@ -78,7 +79,7 @@ impl<'a> OwnModel<'a> {
                 ));
                 None
             }
-            None => Baseline::read(input, private)?,
+            None => Baseline::read(&input.table, &input.rows, private)?,
         };
         Ok(Some(Self { alone, columns, baseline }))
     }

@@ -6,11 +6,12 @@ use verfed_core::Result;
 use verfed_data::bins::{Bins, quantile_cuts};
 use verfed_data::encoding::Feature;
 use verfed_data::fallback::Fallback;
-use verfed_data::model::{Model, Predictor};
+use verfed_data::model::Predictor;
 use verfed_data::scored::Scored;
 use verfed_data::stability::Stability;
 use verfed_data::table::{Column, Values};
 use verfed_data::target::{Target, pick};
+use verfed_data::trained::Model;
 use verfed_net::Closed;
 use verfed_protocols::context::Context;
 

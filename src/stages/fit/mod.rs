@@ -2,10 +2,11 @@
 
 mod linear;
 mod noise;
+mod noise_account;
 mod problem;
 mod trees;
 
-pub use noise::NoiseAccount;
+pub use noise_account::NoiseAccount;
 pub use problem::{Fit, Problem};
 
 use verfed_core::{PrivacySettings, Result};

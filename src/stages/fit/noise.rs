@@ -11,9 +11,6 @@
 //! would cancel. A run that is resumed draws the same again, and spends nothing. A simulation
 //! stores nothing, and takes its noise from its seed.
 
-use std::cell::OnceCell;
-use std::path::PathBuf;
-
 use faer::Mat;
 use verfed_core::{Concentrated, Result};
 use verfed_data::target::pick;
@@ -23,33 +20,14 @@ use verfed_protocols::cross_product::CrossProduct;
 use verfed_protocols::flags;
 use verfed_protocols::linear::noisy_sums::{self, Noise};
 
+use super::noise_account::NoiseAccount;
 use super::problem::Problem;
 use crate::checkpoint;
-use crate::outcome::Privacy;
-use crate::policy::budget::Budget;
 use crate::store::noisy_sums::{self as stored, Draw};
 
 const INPUTS_TAG: Message<[u8; 32]> = Message::new("inputs tag");
 const STORED_DRAW: Message<Option<String>> = Message::new("stored draw");
 const NEW_DRAW: Message<[u8; 16]> = Message::new("new draw");
-
-/// The ledger that a draw is charged to, and the file that keeps it.
-pub struct NoiseAccount<'a> {
-    budget: Budget<'a>,
-    file: Option<PathBuf>,
-    charged: OnceCell<Option<Privacy>>,
-}
-
-impl<'a> NoiseAccount<'a> {
-    pub fn new(budget: Budget<'a>, file: Option<PathBuf>) -> Self {
-        Self { budget, file, charged: OnceCell::new() }
-    }
-
-    /// Returns the run's label privacy, if a draw was entered in the ledger.
-    pub fn charged(&self) -> Option<Privacy> {
-        self.charged.get().cloned().flatten()
-    }
-}
 
 /// Returns this party's noisy sums of its clipped `columns`.
 pub(super) fn label_sums(

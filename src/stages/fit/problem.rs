@@ -5,7 +5,7 @@ use verfed_data::model::Part;
 use verfed_protocols::context::Context;
 use verfed_protocols::trees::TreeStatistics;
 
-use super::noise::NoiseAccount;
+use super::noise_account::NoiseAccount;
 use crate::outcome::Training;
 use crate::stages::checkpointer::{Checkpointer, FitInputs};
 use crate::stages::plan::Plan;

@@ -70,7 +70,7 @@ impl TrainingData {
     /// Reads a table that may have no rows.
     pub fn read_any(context: &mut Context, spec: &TableSpec) -> Result<Self> {
         let (mut input, private) = (Input::read(spec, &mut context.progress)?, spec.private);
-        let validation = Validation::read(&input, private)?;
+        let validation = Validation::read(&input.table, &input.rows, private)?;
         let (table, options) = (&mut input.table, private.table.parse_options());
         // A checkpoint of format 1 knows its data by the cells.
         let wanted = candidate_columns(table, private)?;

@@ -7,7 +7,6 @@ use verfed_core::{Progress, Result, refuse};
 use verfed_data::table::{ColumnKind, ParseOptions, SkipReason, Table, Values};
 use verfed_data::target::pick;
 
-use super::input::Input;
 use crate::job::{LabelSettings, Private, TestFrom};
 
 /// What those columns say of each row that takes part.
@@ -30,9 +29,9 @@ pub struct Baseline {
 }
 
 impl Validation {
-    pub(super) fn read(input: &Input, private: &Private) -> Result<Self> {
+    pub(super) fn read(table: &Table, rows: &[usize], private: &Private) -> Result<Self> {
         let Some(settings) = private.label() else { return Ok(Self::default()) };
-        let (table, rows, options) = (&input.table, &input.rows, private.table.parse_options());
+        let options = private.table.parse_options();
         let mut validation = Self::of_split(table, rows, settings, options)?;
         if let Some(&[one, other]) = validation.split_groups().first() {
             refuse!(
@@ -42,7 +41,7 @@ impl Validation {
                 table.line(rows[other])
             );
         }
-        validation.baseline = Baseline::read(input, private)?;
+        validation.baseline = Baseline::read(table, rows, private)?;
         Ok(validation)
     }
 
@@ -89,13 +88,12 @@ impl Validation {
 
 impl Baseline {
     /// Reads the column that `baseline` names, if the party sets one.
-    pub fn read(input: &Input, private: &Private) -> Result<Option<Self>> {
+    pub fn read(table: &Table, rows: &[usize], private: &Private) -> Result<Option<Self>> {
         let Some(name) = private.label().and_then(|settings| settings.baseline.as_ref()) else {
             return Ok(None);
         };
-        let wanted = [(input.table.find(name, "`baseline`")?, Some(ColumnKind::Number))];
-        match input.table.infer(&wanted, &input.rows, private.table.parse_options())?.remove(0).column.values
-        {
+        let wanted = [(table.find(name, "`baseline`")?, Some(ColumnKind::Number))];
+        match table.infer(&wanted, rows, private.table.parse_options())?.remove(0).column.values {
             Values::Numbers(values) => Ok(Some(Self { name: name.clone(), values })),
             Values::Categories { .. } => unreachable!("numbers were asked for"),
         }

@@ -19,7 +19,8 @@ pub use scores::{ScoreFormat, TrainingLine, of_training as training_scores, pred
 
 use verfed_core::Result;
 use verfed_data::fallback::Fallback;
-use verfed_data::model::{Model, Part};
+use verfed_data::model::Part;
+use verfed_data::trained::Model;
 use verfed_protocols::context::Context;
 
 use super::fitted_model::FittedModel;

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use verfed_core::{Result, Role, refuse};
 use verfed_data::bins::{Bins, quantile_cuts};
-use verfed_data::model::{Model, Reference};
 use verfed_data::scored::Scored;
 use verfed_data::table::Values;
+use verfed_data::trained::{Model, Reference};
 use verfed_net::RunId;
 use verfed_protocols::context::Context;
 

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use verfed_core::{Error, Result};
-use verfed_data::model::Model;
+use verfed_data::trained::Model;
 
 use super::convert::Stored;
 use super::version::unknown_format;

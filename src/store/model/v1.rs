@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use verfed_data::trained;
 use verfed_data::{bins, embedding, encoding, forest, model, scorecard, table};
 
 use crate::store::convert::{Stored, stored};
@@ -123,7 +124,7 @@ stored! {
 }
 
 impl Model {
-    pub fn migrate(self) -> model::Model {
+    pub fn migrate(self) -> trained::Model {
         let features = self.features.open();
         let predictor = |part: Part, calibration| {
             let mut predictor = model::Predictor {
@@ -135,14 +136,14 @@ impl Model {
             predictor.schema = predictor.inputs().map(implied_schema).collect();
             predictor
         };
-        let reference = self.reference.map(|Reference { alone, scores, tallies }| model::Reference {
+        let reference = self.reference.map(|Reference { alone, scores, tallies }| trained::Reference {
             alone: alone.map(|part| predictor(part, None)),
             fallback: None,
             scores: scores.open(),
             tallies: tallies.open(),
             training_rows: Vec::new(),
         });
-        model::Model {
+        trained::Model {
             run: self.run,
             party: self.party,
             parties: self.parties,

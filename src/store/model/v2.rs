@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use verfed_data::table::{self, aggregate};
+use verfed_data::trained;
 use verfed_data::{bins, encoding, fallback, forest, model};
 
 use super::v1::{BinCounts, EmbeddingPrivacy, Epsilon, Level, Scaling, Scorecard, Standardised, Tree};
@@ -84,7 +85,7 @@ pub(in crate::store) struct Window {
 pub(in crate::store) struct Fingerprints(Vec<u8>);
 
 stored! {
-    struct Model for model::Model {
+    struct Model for trained::Model {
         run: String,
         party: String,
         parties: Vec<String>,
@@ -163,7 +164,7 @@ stored! {
 
     struct Turn for forest::Turn { partner: usize, splits: Vec<[usize; 3]> }
 
-    struct Reference for model::Reference {
+    struct Reference for trained::Reference {
         alone: Option<Predictor>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         fallback: Option<Fallback>,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use verfed_core::Result;
 
-use super::{read, write};
+use super::files::{read, write};
 use crate::job::Token;
 
 /// The times that a run may come back without being counted again. Without a limit, a partner that always broke off at

@@ -14,24 +14,22 @@
 //! ```
 
 mod attempt;
+mod files;
 mod log;
 mod partner;
 mod requests;
 
-use std::fs::{self, DirBuilder, File};
-use std::io::ErrorKind;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 pub use attempt::Attempt;
-use chrono::{SecondsFormat, Utc};
+pub use files::timestamp;
 pub use log::Entry;
 pub use partner::{ModelState, PartnerStore};
 pub use requests::{Request, RequestState};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use verfed_core::{Error, Result, refuse};
 
-use super::replace;
+use self::files::{entries, name_of, read, write};
 use super::version::unknown_format;
 
 const FORMAT: u32 = 1;
@@ -79,51 +77,4 @@ impl Store {
     pub fn partners(&self) -> Vec<String> {
         entries(&self.0.join("partners")).iter().map(|path| name_of(path)).collect()
     }
-}
-
-/// Returns the time, as the store's files have it.
-pub fn timestamp() -> String {
-    Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true)
-}
-
-/// Tells whether a text is an id that Verfed could have made, and so is safe as the name of a file.
-fn is_id(text: &str) -> bool {
-    (1..=64).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-}
-
-/// Makes a folder and its parents, for their owner alone.
-fn make_folder(path: &Path) -> Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).map_err(|cause| Error::unwritable(path, cause))
-}
-
-/// Lists a folder's entries in order. One that is not there has none.
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}
-
-fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into()
-}
-
-fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    match fs::read(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-        Err(cause) => Err(Error::unreadable(path, cause)),
-        Ok(bytes) => serde_json::from_slice(&bytes).map_err(|cause| Error::unreadable(path, cause)),
-    }
-}
-
-fn write(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_bytes(path, &serde_json::to_vec_pretty(value).expect("the store holds plain data"))
-}
-
-fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
-    make_folder(path.parent().expect("a file of the store is in a folder"))?;
-    replace::whole(path, &[bytes]).map_err(|cause| Error::unwritable(path, cause))
 }

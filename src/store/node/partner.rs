@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use verfed_core::{Error, Result};
-use verfed_data::model::Model;
+use verfed_data::trained::Model;
 
-use super::{entries, is_id, make_folder, name_of, read, timestamp, write, write_bytes};
+use super::files::{entries, is_id, make_folder, name_of, read, timestamp, write, write_bytes};
 use crate::store::model;
 use crate::store::quota::QuotaFile;
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use verfed_core::format::keyword;
 use verfed_core::{Error, Result};
 
-use super::{Store, entries, is_id, read, write};
+use super::Store;
+use super::files::{entries, is_id, read, write};
 
 /// An agreement, as the operator is shown it.
 #[derive(Deserialize, Serialize)]

@@ -8,10 +8,11 @@ use bytemuck::cast_slice_mut;
 use rand::Rng;
 use zeroize::Zeroizing;
 
-use super::BASE_TRANSFERS;
 use crate::lanes::{Octet, TransposeSquares};
 use crate::{Engine, Prg};
 
+/// The number of base transfers.
+pub const BASE_TRANSFERS: usize = 128;
 /// The unit in which transfers are made.
 pub(super) const TILE: usize = 512;
 

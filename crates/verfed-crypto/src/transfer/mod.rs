@@ -17,15 +17,13 @@ mod tests;
 
 use zeroize::Zeroizing;
 
+pub use self::extension::BASE_TRANSFERS;
 use self::pool::Pool;
 pub use self::pool::Refill;
 use crate::base_ot::{self, Offer};
 use crate::bits::Bits;
 use crate::ecdh::Point;
 use crate::{Hash, Prg};
-
-/// The number of base transfers.
-pub const BASE_TRANSFERS: usize = 128;
 
 /// The end that gets both pads of each transfer.
 pub struct Sender {

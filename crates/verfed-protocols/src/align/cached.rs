@@ -89,10 +89,12 @@ pub fn keyholder(
 }
 
 /// Brings the label party's tags up to date, and tells whether they have changed.
-pub fn receive_update(link: &mut Link, list: &mut TagList) -> Result<bool> {
+pub fn receive_update(link: &mut Link, plan: &Plan, list: &mut TagList) -> Result<bool> {
     let (peer, mut arriving) = (link.peers()[0], Arriving::default());
     while !arriving.is_complete {
-        arriving.add(link.receive(peer, LIST_PIECE)?, 0).map_err(|what| link.violation(peer, what))?;
+        arriving
+            .add(link.receive(peer, LIST_PIECE)?, 0, [list.tags.len(), plan.their_ids[0]])
+            .map_err(|what| link.violation(peer, what))?;
     }
     let has_changed = !arriving.is_empty();
     arriving.apply(list).map(|()| has_changed).map_err(|what| link.violation(peer, what))

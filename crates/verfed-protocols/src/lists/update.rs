@@ -70,8 +70,9 @@ impl Update {
 }
 
 impl Arriving {
-    /// Takes a piece of a list whose entries have `width` bytes, or says what is wrong with it.
-    pub fn add(&mut self, piece: Piece, width: usize) -> Result<(), &'static str> {
+    /// Takes a piece of a list whose entries have `width` bytes, or says what is wrong with it. `most` bounds the tags
+    /// that are removed and those that are added.
+    pub fn add(&mut self, piece: Piece, width: usize, most: [usize; 2]) -> Result<(), &'static str> {
         let is_short = piece.removed.len().max(piece.added.len()) < PIECE && !piece.is_last;
         if self.is_complete
             || is_short
@@ -80,10 +81,12 @@ impl Arriving {
         {
             return Err("a piece of a list that does not fit");
         }
-        for (tags, more) in [(&mut self.removed, piece.removed), (&mut self.added.tags, piece.added)] {
+        for (tags, more, most) in
+            [(&mut self.removed, piece.removed, most[0]), (&mut self.added.tags, piece.added, most[1])]
+        {
             let last = tags.len().saturating_sub(1);
             tags.extend(more.into_iter().map(Tag::from_be_bytes));
-            if tags.len() > MAX_IDS || !tags[last..].is_sorted() {
+            if tags.len() > most || !tags[last..].is_sorted() {
                 return Err("tags that are too many or out of order");
             }
         }
@@ -135,7 +138,7 @@ mod tests {
             let mut update = if is_whole { Update::whole(new.clone()) } else { Update::between(&old, &new) };
             let (mut arriving, mut list) = (Arriving::default(), TagList::new(old));
             while let Some(piece) = update.next_piece([0; 16], |_| Vec::new()) {
-                arriving.add(piece, 0).unwrap();
+                arriving.add(piece, 0, [list.tags.len(), new.len()]).unwrap();
             }
             prop_assert!(arriving.is_complete && arriving.apply(&mut list).is_ok() && list.tags == new);
         }

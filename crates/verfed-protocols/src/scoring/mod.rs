@@ -20,7 +20,7 @@ pub use step::{agree as agree_on_step, others_spread};
 pub use terms::Terms;
 pub use verfed_data::model::USUAL_STEP;
 
-use verfed_core::{Error, Result, refuse};
+use verfed_core::{Error, Result};
 use verfed_data::bands::Bands;
 use verfed_data::model::{Part, Predictor};
 use verfed_data::scored::Scored;
@@ -50,11 +50,7 @@ impl JointScorer {
     ) -> Result<Self> {
         let is_sealed = predictor.part.sealed_forest().is_some();
         let has_open_leaves = !is_sealed && matches!(predictor.part, Part::Boost(_));
-        if own.bands_only && has_open_leaves {
-            refuse!(
-                "this model's trees are not sealed, so scoring them shows their leaves and cannot keep to `bands_only`"
-            );
-        }
+        own.check(predictor)?;
         let Terms { step, bands_only, .. } =
             Terms { step: if is_sealed { own.step } else { 0.0 }, ..own }.agree(&mut context.link)?;
         if bands_only && (bands.is_none() || has_open_leaves) {

@@ -6,7 +6,8 @@
 //! ```
 
 use serde::{Deserialize, Serialize};
-use verfed_core::{PartyId, Result};
+use verfed_core::{PartyId, Result, refuse};
+use verfed_data::model::{Part, Predictor};
 use verfed_net::{Link, Message};
 
 const SCORE_TERMS: Message<Terms> = Message::new("score terms");
@@ -25,6 +26,16 @@ pub struct Terms {
 }
 
 impl Terms {
+    /// Refuses a model that cannot be scored under these terms.
+    pub fn check(self, predictor: &Predictor) -> Result<()> {
+        if self.bands_only && matches!(&predictor.part, Part::Boost(forest) if forest.sealed.is_none()) {
+            refuse!(
+                "this model's trees are not sealed, so scoring them shows their leaves and cannot keep to `bands_only`"
+            );
+        }
+        Ok(())
+    }
+
     pub(super) fn agree(self, link: &mut Link) -> Result<Self> {
         let (label, partners) = (link.roster().label_party(), link.roster().feature_parties());
         if link.me() != label {

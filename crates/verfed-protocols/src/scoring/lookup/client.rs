@@ -11,7 +11,7 @@ use super::messages::{
     CHOSEN, EVALUATIONS, Evaluations, IdStatus, LOOKUP, Request, STANDINGS, Step, TableStatus, known,
 };
 use crate::context::Context;
-use crate::lists::{Arriving, TagList};
+use crate::lists::{self, Arriving, TagList};
 
 /// The partners' lists, for as long as a connection lasts.
 pub struct Client {
@@ -119,7 +119,9 @@ impl Client {
             let is_due = matches!(step, Step::Begin | Step::Continue) && !partner.arriving.is_complete;
             let taken = match reply.piece.take() {
                 _ if reply.evaluated.len() > tests => Err("more evaluations than there were tests"),
-                Some(piece) if is_due => partner.arriving.add(piece, partner.width),
+                Some(piece) if is_due => {
+                    partner.arriving.add(piece, partner.width, [partner.list.tags.len(), lists::MAX_IDS])
+                }
                 None if step == Step::Switch => {
                     std::mem::take(&mut partner.arriving).apply(&mut partner.list)
                 }

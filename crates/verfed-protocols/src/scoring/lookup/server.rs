@@ -1,6 +1,7 @@
 //! A feature party's side of lookups.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use verfed_core::Result;
 use verfed_crypto::Id;
@@ -14,6 +15,9 @@ use super::messages::{
 use crate::context::Context;
 use crate::lists::{BlindList, KeyedList, Piece, Update};
 use crate::pairwise_masks::IdMasks;
+
+/// How long a list stays in use once there is a newer one, however slowly the label party fetches that.
+const MAX_SUPERSEDED: Duration = Duration::from_secs(600);
 
 /// The list of the rows that a party can score.
 pub enum List {
@@ -40,6 +44,8 @@ pub enum Event {
 #[derive(Default)]
 pub struct Server {
     current: Option<Arc<List>>,
+    /// Since when there has been a newer list than that.
+    superseded: Option<Instant>,
     sending: Option<Sending>,
     /// The most ids that may be named next.
     tested: usize,
@@ -114,6 +120,8 @@ impl Server {
             }
             let has_news = list
                 .is_some_and(|list| self.current.as_ref().is_none_or(|current| !Arc::ptr_eq(current, &list)));
+            self.superseded = has_news
+                .then(|| self.superseded.filter(|_| step != Step::Switch).unwrap_or_else(Instant::now));
             let rest = admitted.and_then(|admitted| admitted.limit).unwrap_or(IdStatus::Unknown);
             context.link.send(
                 label,
@@ -142,6 +150,9 @@ impl Server {
 
     /// Takes a step with the lists, and returns the piece to send. A list goes out of use with its table.
     fn advance(&mut self, context: &mut Context, step: Step, newest: &Option<Arc<List>>) -> Option<Piece> {
+        if self.superseded.is_some_and(|since| since.elapsed() > MAX_SUPERSEDED) {
+            self.current = None;
+        }
         if newest.is_none() {
             self.current = None;
             self.sending.iter_mut().for_each(|sending| sending.is_withdrawn = true);
