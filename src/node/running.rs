@@ -37,7 +37,17 @@ pub fn run(path: &Path, stop: Arc<AtomicBool>) -> Result<()> {
                 run.stop(cause);
             }
         }
+        if node.slots.runs().iter().all(|run| run.is_service) {
+            release_memory();
+        }
         thread::sleep(POLL);
     }
     node.journal.record("stopped", Entry::default())
+}
+
+/// Gives freed memory back to the system. The allocator does that only as it allocates, which an idle node does not.
+#[allow(unsafe_code)]
+fn release_memory() {
+    // SAFETY: any thread may call it at any time, and it touches no memory that is in use.
+    unsafe { libmimalloc_sys::mi_collect(true) }
 }
