@@ -58,7 +58,7 @@ fn dial(node: &Arc<Node>, name: &str) {
 }
 
 /// Reads a caller's proposal, calls `on_proposal`, and hosts the run.
-fn answer(node: &Node, mut caller: Caller, on_proposal: impl FnOnce()) {
+fn answer(node: &Arc<Node>, mut caller: Caller, on_proposal: impl FnOnce()) {
     let (name, _) = node.file.partner(caller.fingerprint()).expect("only partners get through TLS");
     let Some(_connection) = node.slots.connect(name) else { return };
     if let Ok(proposal) = caller.proposal() {

@@ -34,7 +34,7 @@ struct Admitted<'a> {
 }
 
 /// Judges what a partner proposes, and runs it. Every failure ends here, in the log.
-pub fn host(node: &Node, mut caller: Caller, proposal: &[u8]) {
+pub fn host(node: &Arc<Node>, mut caller: Caller, proposal: &[u8]) {
     let (name, partner) = node.file.partner(caller.fingerprint()).expect("only partners get through TLS");
     let store = &node.store.partner(name);
     let rules = Rules { file: &node.file, fingerprint: node.key.fingerprint(), name, partner, store };
@@ -151,10 +151,17 @@ fn count_run(Rules { store, partner, .. }: &Rules) -> Result<()> {
 }
 
 /// Runs the node's side, and records how it ended.
-fn run(node: &Node, rules: &Rules, caller: Caller, admitted: Admitted, entry: Entry) {
+fn run(node: &Arc<Node>, rules: &Rules, caller: Caller, admitted: Admitted, entry: Entry) {
     let (command, scored) = (admitted.run.command, Arc::<AtomicUsize>::default());
     let Admitted { run, running, attempt, .. } = admitted;
-    let result = start(node, rules, caller, (run, &running, &attempt), &scored, observer(entry.clone()));
+    let result = start(
+        node,
+        rules,
+        caller,
+        (run, &running, &attempt),
+        &scored,
+        observer(node.clone(), entry.clone(), running.is_service),
+    );
     let result = result.and_then(|outcome| {
         running.stop_cause.get().filter(|_| running.is_service).cloned().map_or(Ok(outcome), Err)
     });
@@ -175,7 +182,10 @@ fn run(node: &Node, rules: &Rules, caller: Caller, admitted: Admitted, entry: En
             match error.fault() {
                 _ if error.rule().is_some() => "refused",
                 Fault::Network => "interrupted",
-                Fault::Peer if running.is_service => "finished",
+                Fault::Peer if running.is_service => {
+                    entry.message = Some("the partner has ended its service".into());
+                    "finished"
+                }
                 _ => "failed",
             }
         }
@@ -228,8 +238,9 @@ fn start(
     run_hosted(setup, link, &models, &running.folder, observer)
 }
 
-/// Returns an observer that prints a run's stages and warnings. Its notes repeat what the log has.
-fn observer(entry: Entry) -> Observer {
+/// Returns an observer that prints a run's stages and warnings. Its notes repeat what the log has. A service's
+/// warnings go into the log too, since they say why it has stopped scoring.
+fn observer(node: Arc<Node>, entry: Entry, is_service: bool) -> Observer {
     let entry = Entry { partner: entry.partner, run: entry.run, ..Entry::default() };
     Arc::new(move |_, event| {
         let (event, text) = match event {
@@ -237,6 +248,11 @@ fn observer(entry: Entry) -> Observer {
             Event::Warning(text) => ("warning", text),
             _ => return,
         };
-        journal::print(event, Entry { message: Some(text.into()), ..entry.clone() });
+        let entry = Entry { message: Some(text.into()), ..entry.clone() };
+        if is_service && event == "warning" {
+            node.journal.record_free(event, entry);
+        } else {
+            journal::print(event, entry);
+        }
     })
 }

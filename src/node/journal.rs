@@ -13,7 +13,7 @@ use crate::store::node::{Entry, Store, timestamp};
 use crate::store::quota::{self, SECONDS_A_DAY};
 
 /// The events of a run that Prometheus counts.
-pub const COUNTED: [&str; 5] = ["accepted", "refused", "finished", "interrupted", "failed"];
+pub const COUNTED: [&str; 6] = ["accepted", "refused", "finished", "interrupted", "failed", "warning"];
 /// The most events of one partner or of all strangers in a day that no quota covers, such as refusals. More could fill the disk.
 const MAX_FREE_EVENTS: usize = 1000;
 

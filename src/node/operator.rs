@@ -134,7 +134,7 @@ pub fn log(path: &Path) -> Result<String> {
             entry.dataset,
         ];
         let facts = [
-            entry.request.map(|id| format!("agreement {id:.SHOWN$}")),
+            entry.request.map(|id| format!("request {id:.SHOWN$}")),
             (!entry.models.is_empty()).then(|| format!("model {}", entry.models.join(" and "))),
             entry.common_rows.map(|rows| count(rows, "common row")),
             entry.scored_rows.map(|rows| count(rows, "scored row")),

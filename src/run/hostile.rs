@@ -184,7 +184,7 @@ fn look_up(context: &mut Context) -> Result<()> {
             Event::Named(ids) => {
                 return Server::reply(&mut context.link, vec![IdStatus::Known; ids.len()]).map(drop);
             }
-            Event::Tested(_) => {}
+            Event::Tested(_) | Event::Connect => {}
         }
     }
 }

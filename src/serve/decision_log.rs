@@ -1,7 +1,6 @@
 //! The label party's log of its answers: a line of JSON for each row that was asked for.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -14,10 +13,9 @@ use super::log_file;
 
 const START: &[u8] = br#"{"time":"#;
 
-/// A file that is only appended to.
+/// A file that is only appended to. It is opened for each round, so that it can be rotated by renaming it.
 pub struct DecisionLog {
     path: PathBuf,
-    file: File,
 }
 
 #[derive(Serialize)]
@@ -39,7 +37,7 @@ impl DecisionLog {
     }
 
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { file: log_file::open(path)?, path: path.into() })
+        log_file::open(path).map(|_| Self { path: path.into() })
     }
 
     /// Writes a round's lines in one piece, so that those of two models do not mix.
@@ -57,6 +55,6 @@ impl DecisionLog {
             serde_json::to_writer(&mut lines, &line).expect("a line is plain data");
             lines.push(b'\n');
         }
-        (&self.file).write_all(&lines).map_err(|cause| Error::unwritable(&self.path, cause))
+        log_file::open(&self.path)?.write_all(&lines).map_err(|cause| Error::unwritable(&self.path, cause))
     }
 }

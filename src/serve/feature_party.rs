@@ -1,7 +1,7 @@
 //! A feature party's side of one session: its part of each score that its limits allow.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use verfed_core::Result;
 use verfed_core::format::count;
@@ -30,6 +30,7 @@ pub fn answer(
     model: &ServedModel,
     accounts: &Mutex<Accounts>,
     scored: &AtomicUsize,
+    is_asked_to_connect: &AtomicBool,
 ) -> Result<()> {
     let (scorer, mut server, mut tested) = (&mut model.start(context)?, Server::default(), None);
     let table_rows = || model.table.get().1.map_or(0, |table| table.scorable_rows);
@@ -46,6 +47,7 @@ pub fn answer(
             Ok(admitted)
         };
         match server.next(context, || model.table.status(), admit)? {
+            Event::Connect => is_asked_to_connect.store(true, Ordering::Relaxed),
             Event::Tested(admitted) => tested = Some(admitted),
             Event::Named(ids) => {
                 let admitted = tested.take().unwrap_or(Admitted { tests: 0, limit: None });

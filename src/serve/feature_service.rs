@@ -1,8 +1,10 @@
-//! A feature party's service. It always takes one more connection, on which the label party can start its next model.
+//! A feature party's service. It connects while it has no session, and when the label party asks for another for its next
+//! model. At other times its port is free for other commands.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Scope};
+use std::time::Duration;
 
 use verfed_core::{Error, Result};
 use verfed_protocols::context::Context;
@@ -14,6 +16,8 @@ use super::session::{PAUSE, Phase, Sessions};
 
 /// The most sessions at once. A roll-out takes two, and a broken one lingers until its timeout.
 const MAX_SESSIONS: usize = 8;
+/// How long it tries to connect when it is asked to. The label party asks for as long as it waits.
+const ASKED_WAIT: Duration = Duration::from_secs(3);
 
 struct Service<'r, 'a> {
     sessions: &'r Sessions,
@@ -21,6 +25,7 @@ struct Service<'r, 'a> {
     accounts: Mutex<Accounts>,
     disconnect: Arc<AtomicBool>,
     running: AtomicUsize,
+    is_asked_to_connect: AtomicBool,
     /// The fault that ends the service.
     fault: OnceLock<Error>,
 }
@@ -38,6 +43,7 @@ pub fn run<'a>(
         accounts: accounts.into(),
         disconnect: Arc::default(),
         running: 0.into(),
+        is_asked_to_connect: false.into(),
         fault: OnceLock::new(),
     };
     thread::scope(|scope| {
@@ -73,16 +79,18 @@ impl<'a> Service<'_, 'a> {
         }
         while !self.disconnect.load(Relaxed) && self.fault.get().is_none() {
             let running = self.running.load(Relaxed);
-            if running < MAX_SESSIONS {
+            if running == 0 || (running < MAX_SESSIONS && self.is_asked_to_connect.swap(false, Relaxed)) {
                 let mut context = self.sessions.next(&self.disconnect);
-                match self.sessions.connect(&mut context, None, running > 0) {
+                match self.sessions.connect(&mut context, None, (running > 0).then_some(ASKED_WAIT)) {
                     Ok(()) => {
+                        self.is_asked_to_connect.store(false, Relaxed);
                         let counted = Counted::new(&self.running);
                         scope.spawn(move || {
                             self.answer(scope, context);
                             drop(counted);
                         });
                     }
+                    Err(_) if running > 0 => {}
                     failed => self.end(context, Phase::Connecting, failed),
                 }
             }
@@ -105,7 +113,13 @@ impl<'a> Service<'_, 'a> {
         let (phase, result) = match open() {
             Ok(model) => (
                 Phase::Scoring,
-                feature_party::answer(&mut context, &model, &self.accounts, &self.sessions.scored),
+                feature_party::answer(
+                    &mut context,
+                    &model,
+                    &self.accounts,
+                    &self.sessions.scored,
+                    &self.is_asked_to_connect,
+                ),
             ),
             Err(error) => (Phase::Connecting, Err(error)),
         };

@@ -82,8 +82,13 @@ impl LabelScorer<'_> {
     /// Scores until the queue is closed and empty. All that has queued up during one round goes into the next.
     fn rounds(&self, partners: &mut Partners, queue: &Receiver<ScoreRequest>) -> Result<()> {
         partners.context.progress.note(format!("ready to score with the model {}", self.model.id));
+        let mut asked = Instant::now();
         loop {
             partners.context.link.check()?;
+            if asked.elapsed() >= PROBE && self.rollout.is_connecting() {
+                Client::ask_to_connect(&mut partners.context.link)?;
+                asked = Instant::now();
+            }
             let first = match queue.recv_timeout(if partners.lists.is_fetching() {
                 Duration::ZERO
             } else {

@@ -161,7 +161,10 @@ impl<'a> LabelService<'_, 'a> {
         loop {
             let mut context = sessions.next(disconnect);
             scorer.liveness.follow(&context.link);
-            let opened = sessions.connect(&mut context, Some(&proposal.to_bytes(id)), last_failure.is_some());
+            let quiet_wait = last_failure.as_ref().map(|_| Duration::MAX);
+            let opened = scorer
+                .rollout
+                .connecting(|| sessions.connect(&mut context, Some(&proposal.to_bytes(id)), quiet_wait));
             let (phase, result) = match opened.and_then(|()| sessions.shake_hands(&mut context, id)) {
                 Ok(()) => (Phase::Scoring, scorer.session(&mut context)),
                 failed => (Phase::Connecting, failed),

@@ -81,8 +81,12 @@ impl Limits {
         }
         match admitted.limit {
             Some(IdStatus::DailyQuotaSpent { .. }) => progress.warn(format!(
-                "`max_scored_rows_a_day` is {} and has been reached, so nothing more is scored on {} (UTC)",
+                "`max_scored_rows_a_day` is {}{} and has been reached, so nothing more is scored on {} (UTC)",
                 grouped(daily),
+                self.hosting
+                    .as_ref()
+                    .map(|_| format!(" online, or {} with the rows of files,", grouped(overall)))
+                    .unwrap_or_default(),
                 now.date_naive()
             )),
             Some(IdStatus::TotalQuotaSpent) => {

@@ -16,13 +16,18 @@ pub struct Rollout {
 struct State {
     in_service: usize,
     wanted: usize,
+    /// The number of models that wait for a connection.
+    connecting: usize,
     liveness: Arc<Liveness>,
 }
 
 impl Rollout {
     /// Starts with model 0 in service.
     pub fn new(liveness: Arc<Liveness>) -> Self {
-        Self { queue: RequestQueue::default(), state: State { in_service: 0, wanted: 0, liveness }.into() }
+        Self {
+            queue: RequestQueue::default(),
+            state: State { in_service: 0, wanted: 0, connecting: 0, liveness }.into(),
+        }
     }
 
     pub fn in_service(&self) -> usize {
@@ -47,6 +52,18 @@ impl Rollout {
             (state.in_service, state.liveness) = (model, liveness.clone());
             self.queue.open()
         })
+    }
+
+    /// Runs a model's wait for its peers, during which the model in service asks them to connect.
+    pub fn connecting<T>(&self, connect: impl FnOnce() -> T) -> T {
+        lock(&self.state).connecting += 1;
+        let result = connect();
+        lock(&self.state).connecting -= 1;
+        result
+    }
+
+    pub fn is_connecting(&self) -> bool {
+        lock(&self.state).connecting > 0
     }
 
     pub fn health(&self) -> Health {

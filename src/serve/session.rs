@@ -89,12 +89,12 @@ impl Sessions {
         Context::new(link, Prg::from_entropy(), self.progress.fork())
     }
 
-    /// Waits for the peers without limit. A party that has a session already does so quietly.
+    /// Waits for the peers without limit and says so, or else for `quiet_wait` and says nothing.
     pub(super) fn connect(
         &self,
         context: &mut Context,
         proposal: Option<&[u8]>,
-        is_quiet: bool,
+        quiet_wait: Option<Duration>,
     ) -> Result<()> {
         let Some(connector) = &self.connector else { return Ok(()) };
         let connector = loop {
@@ -103,8 +103,8 @@ impl Sessions {
                 Err(_) => context.link.check().map(|()| thread::sleep(PAUSE))?,
             }
         };
-        if is_quiet {
-            connector.connect(&mut context.link, Duration::MAX, proposal, &context.progress)
+        if let Some(wait) = quiet_wait {
+            connector.connect(&mut context.link, wait, proposal, &context.progress)
         } else {
             session::wait_for_peers(&connector, context, Duration::MAX, proposal).map(drop)
         }

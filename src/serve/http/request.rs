@@ -88,8 +88,12 @@ impl Item {
             return Err(Refusal::new(400, format!("`request_id` has at most {MAX_REQUEST_ID} characters")));
         }
         let Self { id, features, request_id } = self;
-        let id = id_parts(id)
-            .ok_or_else(|| Refusal::new(400, "`id` is a text, or a list with a text for each id column"))?;
+        let id = id_parts(id).ok_or_else(|| {
+            Refusal::new(
+                400,
+                "`id` is a text or a whole number without a point, or a list with one for each id column",
+            )
+        })?;
 
         let mut cells = BTreeMap::new();
         for (name, value) in features.unwrap_or_default() {

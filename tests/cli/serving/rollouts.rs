@@ -64,6 +64,8 @@ fn a_roll_out_and_a_roll_back_lose_no_request_and_a_missing_model_is_waited_for(
 
         point(&workspace, "models/first");
         let bank = bank.until("ready to score");
+        // A service leaves the job's port to other commands.
+        both(&workspace, "check job.toml", 0, "done in");
         point(&workspace, "second");
         let _bank = bank.until("the roll-out waits");
         let before = client.score("p000");

@@ -64,6 +64,11 @@ impl Client {
         self.partners.iter().map(|partner| partner.table).collect()
     }
 
+    /// Asks the partners for another connection, beside this one.
+    pub fn ask_to_connect(link: &mut Link) -> Result<()> {
+        link.broadcast(LOOKUP, &Request::Connect)
+    }
+
     /// Runs a round for up to [`MAX_IDS`](super::MAX_IDS) ids.
     pub fn look_up(&mut self, Context { link, rng, .. }: &mut Context, ids: &[Id]) -> Result<Found> {
         let (blinds, blinded) = Blinds::new(ids, rng);

@@ -19,6 +19,8 @@ pub(super) const CHOSEN: Message<Vec<bool>> = Message::new("chosen");
 pub(super) enum Request {
     Tests(Step, Vec<Point>),
     Names(Vec<Id>),
+    /// The label party wants another connection, for its next model.
+    Connect,
 }
 
 /// What a round does about the lists, before its tests.

@@ -38,6 +38,8 @@ pub enum Event {
     Tested(Admitted),
     /// These of the tested ids are in every list. Unless there is none, [`Server::reply`] must follow.
     Named(Vec<Id>),
+    /// The label party wants another connection.
+    Connect,
 }
 
 /// The list that the label party has, and the one on its way, for as long as a connection lasts.
@@ -89,6 +91,7 @@ impl Server {
         let label = context.link.roster().label_party();
         loop {
             let (step, blinded) = match context.link.receive(label, LOOKUP)? {
+                Request::Connect => return Ok(Event::Connect),
                 Request::Tests(step, blinded) if blinded.len() <= MAX_IDS => (step, blinded),
                 Request::Names(ids) if ids.len() <= std::mem::take(&mut self.tested) => {
                     return Ok(Event::Named(ids));

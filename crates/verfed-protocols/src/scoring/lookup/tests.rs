@@ -83,6 +83,7 @@ fn a_partner_gets_only_fresh_points_and_the_ids_that_all_have() {
                 match request {
                     Request::Tests(_, blinded) => points.extend(blinded),
                     Request::Names(ids) => named.push(ids),
+                    Request::Connect => unreachable!(),
                 }
             }
             // An id that is asked for again gives another point, so no guess at it can be tested.
