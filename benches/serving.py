@@ -35,7 +35,7 @@ max_scored_rows_a_day = 100_000_000
 
 def reply(url: str, person: int) -> dict[str, Any]:
     try:
-        return {"status": 200} | json.load(urlopen(url, json.dumps({"id": person}).encode()))
+        return dict(json.load(urlopen(url, json.dumps({"id": person}).encode())), status=200)
     except HTTPError as refusal:
         return dict(json.load(refusal))
     except URLError:

@@ -77,7 +77,12 @@ impl Guard {
         if self.simulation().is_none() {
             return Err(Error::own(refusal).by_rule(&name));
         }
-        progress.warn(format!("a deployment would be refused: {refusal}"));
+        // A sweep meets the same refusal in fit after fit, with other figures.
+        let warning = format!("a deployment would be refused: {refusal}");
+        let words = |text: &str| text.replace(|sign: char| sign.is_ascii_digit(), "");
+        if progress.warnings().iter().all(|earlier| words(earlier) != words(&warning)) {
+            progress.warn(warning);
+        }
         Ok(())
     }
 }
