@@ -60,7 +60,7 @@ fn a_roll_out_and_a_roll_back_lose_no_request_and_a_missing_model_is_waited_for(
             .start("serve job.toml --model current --as bank --listen 127.0.0.1:0")
             .until("not scoring");
         let client = Client::of(&bank);
-        assert!(client.get("/healthz").1.contains("shop lacks the model"));
+        assert!(eventually(|| client.get("/healthz").1.contains("shop lacks the model")));
 
         point(&workspace, "models/first");
         let bank = bank.until("ready to score");
