@@ -83,12 +83,12 @@ pub struct PendingEvaluation {
     pub tables: TrainingTables,
 }
 
-/// The held-out rows' probabilities under the model that lacks one partner.
+/// The held-out rows' scores under the model that lacks one partner.
 #[derive(Clone)]
 pub struct Without {
     pub partner: String,
     /// They are `None` if the other partners give no joint model.
-    pub probabilities: Option<Vec<f64>>,
+    pub scored: Option<Scored>,
 }
 
 /// Hashes byte strings with their lengths. No name or layout of a Rust type enters it.

@@ -1,6 +1,7 @@
 //! `verfed audit`: trains under the job's protocol and the others, and scores what each party could infer.
 
-use verfed_core::Result;
+use verfed_core::{Result, refuse};
+use verfed_data::response::Family;
 
 use super::opening;
 use super::results::Results;
@@ -12,6 +13,11 @@ use crate::stages::Purpose;
 
 /// Records this party's views in `log` and, at the label party, scores every party's inferences.
 pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder, log: &AuditLog) -> Result<Results> {
+    if setup.private.label().is_some_and(|settings| settings.weight.is_some())
+        && setup.job.agreement.model.family() == Family::Logistic
+    {
+        refuse!("the audit has no inference for two classes with a `weight`; audit the job without it");
+    }
     let (data, common) = opening::read_and_align(setup, session)?;
     let rows = log.record(&mut session.context, &data, &common, &setup.plan(Purpose::Audit))?;
 

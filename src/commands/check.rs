@@ -4,7 +4,8 @@ use rayon::prelude::*;
 use verfed_core::format::quoted;
 use verfed_core::{Progress, Result, Role, refuse};
 use verfed_data::encoding::Encode;
-use verfed_data::model::ModelKind;
+
+use verfed_data::response::Family;
 use verfed_protocols::context::Context;
 use verfed_protocols::{align, widths};
 
@@ -85,7 +86,9 @@ fn check_training(
     if train == 0 {
         refuse!("{} has no row to train on", input.table.file());
     }
-    if input.labels.as_ref().is_some_and(|labels| labels.are_all_alike()) {
+    if input.labels.as_ref().is_some_and(|labels| labels.are_all_alike())
+        && agreement.model.family() != Family::Survival
+    {
         refuse!("the rows of {} all have the same label; a model needs both", input.table.file());
     }
     read::check_rules_are_used(agreement, &data.candidates, &data.rules)?;
@@ -93,7 +96,7 @@ fn check_training(
     limits::check_protocol(setup.job, setup.private.sharing())?;
     preflight::check_scores(context, data, plan)?;
     // Which columns a rule of selection drops depends on the partners' rows.
-    if agreement.model.kind() == ModelKind::Logistic && !agreement.select.is_set() {
+    if agreement.model.is_linear() && !agreement.select.is_set() {
         widths::check(width)?;
     }
     match input.labels.as_ref().filter(|_| agreement.privacy.label_epsilon.is_none()) {
@@ -106,8 +109,7 @@ fn check_training(
 
 /// Counts the columns that the model would have here, with a warning for each that would be left out.
 fn width(data: &TrainingData, rows: &[usize], agreement: &Agreement, progress: &mut Progress) -> usize {
-    let is_one_hot =
-        agreement.model.kind() == ModelKind::Logistic && agreement.prepare.encode == Encode::Standard;
+    let is_one_hot = agreement.model.is_linear() && agreement.prepare.encode == Encode::Standard;
     let width = |(column, rules)| {
         encode::standard(column, rules, rows, agreement)
             .map(|feature| if is_one_hot { feature.columns().len() } else { 1 })

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use verfed_core::Result;
+use verfed_core::{Result, refuse};
 use verfed_data::trained::Model;
 use verfed_protocols::scoring::Scoring;
 
@@ -29,6 +29,10 @@ pub fn run(
     let models: Vec<_> =
         model_folders.iter().map(|path| read(setup, session, path)).collect::<Result<_>>()?;
     let (model, data) = &models[0];
+    let outcome = |model: &Model| (model.predictor.response.family, model.predictor.response.classes.clone());
+    if models.iter().any(|(other, _)| outcome(other) != outcome(model)) {
+        refuse!("the two models predict different kinds of outcome, so they cannot be compared");
+    }
     let own = OwnModel::read(model, &data.input, &setup.private, &mut session.context.progress)?;
 
     let kinds: Vec<_> = models.iter().map(|(model, _)| Scoring::of(&model.predictor.part)).collect();

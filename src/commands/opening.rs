@@ -1,6 +1,7 @@
 //! The steps that the commands on labelled rows share, from reading a table to spending the budget.
 
 use verfed_core::{Mechanism, Progress, Result, Role};
+use verfed_data::response::Family;
 use verfed_net::RunId;
 use verfed_protocols::context::Context;
 
@@ -30,6 +31,9 @@ pub(super) fn read(
         return Err(setup.job.error(
             "mechanism = \"sums\" does not cover the counts in bins that `features` takes; use \"flip\"",
         ));
+    }
+    if !trains {
+        check_two_classes(setup, "WOE and IV compare two classes")?;
     }
     if trains {
         limits::check_protocol(setup.job, setup.private.sharing())?;
@@ -86,7 +90,25 @@ pub(super) fn read_and_align(setup: &Setup, session: &mut Session) -> Result<(Tr
     Ok((data, common))
 }
 
+/// Refuses a command that has a meaning only for labels of two classes, for this reason.
+pub(super) fn check_two_classes(setup: &Setup, why: &str) -> Result<()> {
+    let model = &setup.job.agreement.model;
+    if model.family() != Family::Logistic {
+        return Err(setup.job.error(format!(
+            "`{}` cannot go with {}: {why}",
+            setup.command,
+            model.family_setting()
+        )));
+    }
+    Ok(())
+}
+
 pub(super) fn warn_of_unused_settings(setup: &Setup, progress: &mut Progress) {
+    if setup.job.agreement.needs_bins()
+        && setup.private.label().is_some_and(|settings| settings.weight.is_some())
+    {
+        progress.note("`weight` bears on the model and its metrics; bins, WOE and IV count rows");
+    }
     for key in setup.job.agreement.unused_keys() {
         progress.warn(format!("`{key}` has no effect on training with the job's other settings"));
     }

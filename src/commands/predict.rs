@@ -31,12 +31,19 @@ pub fn run(
     if let Some(scores) = scores {
         let unmatched = score::unmatched_rows(&mut session.context, &data, &common)?;
         session.context.stage("save", |_| {
-            save::predictions(folder, &data.input, &common, &scores, unmatched.as_ref())
+            save::predictions(
+                folder,
+                &data.input,
+                &model.predictor.response,
+                &common,
+                &scores,
+                unmatched.as_ref(),
+            )
         })?;
-        let alone = unmatched.as_ref().map(|unmatched| &unmatched.scored.probabilities[..]);
+        let alone = unmatched.as_ref().map(|unmatched| &unmatched.scored);
         results.sections.push(report::predictions(
-            &scores.joint.probabilities,
-            alone,
+            &model.predictor.response,
+            (&scores.joint, alone),
             scores.bands.as_ref(),
             results.rows.own,
         ));

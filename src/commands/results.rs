@@ -6,7 +6,7 @@ use verfed_data::trained::Model;
 
 use crate::checkpoint::PendingEvaluation;
 use crate::outcome::{
-    Comparison, Finding, Forecast, PartnerWorth, Privacy, Rows, Selection, SweepPoint, Training,
+    Assessment, Comparison, Finding, Forecast, PartnerWorth, Privacy, Rows, Selection, SweepPoint, Training,
 };
 use crate::policy::notice;
 use crate::report::{self, Section};
@@ -20,6 +20,7 @@ pub struct Results {
     pub rows: Rows,
     pub count_noise: Option<f64>,
     pub metrics: Option<Comparison>,
+    pub assessment: Option<Box<Assessment>>,
     pub partners: Vec<PartnerWorth>,
     pub bands: Vec<BandFigures>,
     pub training: Option<Training>,
@@ -62,9 +63,17 @@ impl Results {
     }
 
     pub fn of_evaluation(
-        Evaluation { rows, metrics, partners, bands, opening, sections }: Evaluation,
+        Evaluation { rows, metrics, assessment, partners, bands, opening, sections }: Evaluation,
     ) -> Self {
-        Self { rows, metrics, partners, bands, sections: [opening, sections].concat(), ..Self::default() }
+        Self {
+            rows,
+            metrics,
+            assessment,
+            partners,
+            bands,
+            sections: [opening, sections].concat(),
+            ..Self::default()
+        }
     }
 
     pub fn add_audit(&mut self, findings: Vec<Finding>, known_rows: usize) {

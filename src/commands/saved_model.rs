@@ -83,6 +83,7 @@ pub(super) fn read(
     context.stage("read", |context| {
         let spec = TableSpec {
             spelt_ids: model.spelt_ids,
+            model: Some(&model.predictor),
             recipe: model.aggregation.as_ref(),
             ..setup.table(labelling)?
         };

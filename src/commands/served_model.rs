@@ -108,6 +108,7 @@ pub(super) fn load<'a>(
 fn read_table(setup: &Setup, context: &mut Context, model: &Model) -> Result<ScoringData> {
     let spec = TableSpec {
         spelt_ids: model.spelt_ids,
+        model: Some(&model.predictor),
         recipe: model.aggregation.as_ref(),
         ..setup.table(Labelling::Ignored)?
     };

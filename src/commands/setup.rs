@@ -65,6 +65,7 @@ impl Setup<'_> {
             agreement: &self.job.agreement,
             secret: self.key.secret(),
             labelling,
+            model: None,
             recipe: None,
             hides_names: self.hosting.is_some() && !private.sharing().names,
             spelt_ids: false,

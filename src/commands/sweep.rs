@@ -12,6 +12,7 @@ use crate::stages::Purpose;
 
 /// Trains at every point and, at the label party, measures the results.
 pub fn run(setup: &Setup, session: &mut Session, folder: &mut Folder, points: &Points) -> Result<Results> {
+    opening::check_two_classes(setup, "it measures label privacy, which covers only labels of yes or no")?;
     let (data, common) = opening::read_and_align(setup, session)?;
     let scores = points.train_all(&mut session.context, &data, &common, &setup.plan(Purpose::Model))?;
 

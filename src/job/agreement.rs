@@ -10,6 +10,7 @@ use verfed_data::bands::{Lookup, ScoreSettings};
 use verfed_data::bins::BinSettings;
 use verfed_data::encoding::{Encode, PrepareSettings};
 use verfed_data::model::ModelKind;
+use verfed_data::response::Family;
 use verfed_data::scorecard::ScorecardSettings;
 use verfed_net::{Fingerprint, LinkSettings, Terms};
 use verfed_protocols::align::{AlignProtocol, AlignSettings};
@@ -116,6 +117,7 @@ impl Agreement {
             ("encode = \"woe\"", self.prepare.encode == Encode::Woe),
             ("the rules of [select]", self.select.is_set()),
             ("`crosses`", !self.prepare.crosses.is_empty()),
+            ("`standard_errors`", self.model_table.standard_errors),
             ("l2 = 0", self.model_table.l2 == Some(0.0)),
             ("`partner_worth`", self.score.partner_worth),
         ];
@@ -125,6 +127,39 @@ impl Agreement {
             }
             None => Ok(()),
         }
+    }
+
+    /// Refuses what has a meaning only for labels of two classes, and what standard errors do not cover.
+    fn check_family(&self) -> Result<()> {
+        let (family, setting) = (self.model.family(), self.model.family_setting());
+        let of_two_classes = [
+            (self.prepare.encode == Encode::Woe, "encode = \"woe\"", "WOE compares two classes"),
+            (
+                self.select.is_set(),
+                "the rules of [select]",
+                "they rank columns by IV, which compares two classes; `select.drop` works for any",
+            ),
+            (
+                self.privacy.label_epsilon.is_some(),
+                "`label_epsilon`",
+                "label privacy covers only labels of yes or no",
+            ),
+            (self.score.bands.is_some(), "`bands`", "they are cuts in one probability"),
+            (
+                family == Family::OneVsRest && self.score.lookup == Lookup::Blind,
+                "lookup = \"blind\"",
+                "it holds one part for each row, and not one for each class",
+            ),
+        ];
+        if let Some((_, what, why)) =
+            of_two_classes.into_iter().find(|setting| setting.0 && family != Family::Logistic)
+        {
+            refuse!("{what} cannot go with {setting}: {why}");
+        }
+        if self.model_table.standard_errors && !self.prepare.crosses.is_empty() {
+            refuse!("`standard_errors` cannot go with `crosses`: no party has a crossed column");
+        }
+        Ok(())
     }
 
     pub fn model_table(&self) -> &ModelTable {
@@ -162,6 +197,7 @@ impl Agreement {
         }
         self.model_table.check(roster.arbiter().is_some())?;
         self.model = self.model_table.settings();
+        self.check_family()?;
         if self.score.lookup == Lookup::Blind
             && (self.model.kind() == ModelKind::Boost || !self.prepare.crosses.is_empty())
         {

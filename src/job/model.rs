@@ -1,50 +1,76 @@
 //! The settings of each kind of model, and what a run needs to know of any kind.
 
 use verfed_core::{PrivacySettings, Result, Roster, refuse};
-use verfed_data::encoding::{ModelFamily, PrepareSettings};
+use verfed_data::encoding::{Estimator, PrepareSettings};
 use verfed_data::model::ModelKind;
 use verfed_data::objective::Objective;
+use verfed_data::response::Family;
+use verfed_data::target::Target;
 use verfed_protocols::cross_product::Cipher;
 use verfed_protocols::disclosure::Disclosure;
 use verfed_protocols::linear::{self, Protocol};
 use verfed_protocols::scoring::Scoring;
 use verfed_protocols::trees;
+use verfed_protocols::units::Units;
 use verfed_protocols::widths::MAX_WIDTH;
 
 /// The job's kind of model, with the settings that it has.
 #[derive(Clone, Copy)]
 pub enum ModelSettings {
-    Logistic(linear::Settings),
+    Linear(linear::Settings),
     Boost(trees::Settings),
 }
 
 impl ModelSettings {
     pub fn kind(&self) -> ModelKind {
         match self {
-            Self::Logistic(_) => ModelKind::Logistic,
+            Self::Linear(settings) => ModelKind::of_linear(settings.family),
             Self::Boost(_) => ModelKind::Boost,
         }
     }
 
     /// Returns the objective that a fit minimises, for labels that are released under these settings.
     pub fn objective(&self, privacy: &PrivacySettings) -> Objective {
+        self.family().objective(privacy)
+    }
+
+    pub fn family(&self) -> Family {
         match self {
-            Self::Logistic(_) | Self::Boost(_) => Objective::logistic(privacy),
+            Self::Linear(settings) => settings.family,
+            Self::Boost(settings) => settings.family,
         }
     }
 
-    /// Returns the family of the model, which decides how its columns are encoded.
-    pub fn family(&self) -> ModelFamily {
+    pub fn is_linear(&self) -> bool {
+        matches!(self, Self::Linear(_))
+    }
+
+    /// Returns the units that it is fitted in, for this target.
+    pub fn units(&self, target: &Target) -> Units {
+        let has_intercept = match self {
+            Self::Linear(settings) => settings.intercept,
+            Self::Boost(settings) => settings.intercept,
+        };
+        Units::of(target, self.objective(&PrivacySettings::default()), has_intercept)
+    }
+
+    /// Returns the setting that gives it its family, for a message.
+    pub fn family_setting(&self) -> String {
+        format!("{} = \"{}\"", if self.is_linear() { "kind" } else { "objective" }, self.family().name())
+    }
+
+    /// Returns what decides how its columns are encoded.
+    pub fn estimator(&self) -> Estimator {
         match self {
-            Self::Logistic(settings) if settings.l2 == Some(0.0) => ModelFamily::UnpenalisedLinear,
-            Self::Logistic(_) => ModelFamily::Linear,
-            Self::Boost(_) => ModelFamily::Trees,
+            Self::Linear(settings) if settings.l2 == Some(0.0) => Estimator::UnpenalisedLinear,
+            Self::Linear(_) => Estimator::Linear,
+            Self::Boost(_) => Estimator::Trees,
         }
     }
 
     pub fn cipher(&self) -> Cipher {
         match self {
-            Self::Logistic(settings) => settings.cipher,
+            Self::Linear(settings) => settings.cipher,
             Self::Boost(settings) => settings.cipher,
         }
     }
@@ -63,9 +89,11 @@ impl ModelSettings {
     /// Returns the `l2` that a fit on this many rows uses.
     pub fn penalty(&self, privacy: &PrivacySettings, rows: usize) -> f64 {
         match self {
-            Self::Logistic(settings) => {
-                settings.l2.unwrap_or(linear::default_penalty(rows, self.objective(privacy)))
-            }
+            Self::Linear(settings) => settings.l2.unwrap_or(linear::default_penalty(
+                rows,
+                self.objective(privacy),
+                Units::default(),
+            )),
             Self::Boost(settings) => settings.l2,
         }
     }
@@ -73,7 +101,7 @@ impl ModelSettings {
     /// Estimates the bytes of one pass or tree with one partner, if both have `width` columns.
     pub fn traffic(&self, rows: usize, width: usize) -> Result<u64> {
         match self {
-            Self::Logistic(settings) => linear::traffic(settings, rows, width.min(MAX_WIDTH)),
+            Self::Linear(settings) => linear::traffic(settings, rows, width.min(MAX_WIDTH)),
             Self::Boost(settings) => trees::traffic(settings, rows, width),
         }
     }
@@ -86,7 +114,7 @@ impl ModelSettings {
         privacy: &PrivacySettings,
     ) -> Vec<Disclosure> {
         match self {
-            Self::Logistic(settings) => linear::disclosures(roster, settings, prepare, privacy),
+            Self::Linear(settings) => linear::disclosures(roster, settings, prepare, privacy),
             Self::Boost(settings) => trees::disclosures(settings, prepare, privacy),
         }
     }
@@ -94,7 +122,8 @@ impl ModelSettings {
     /// Returns how a model that is trained under these settings is scored.
     pub fn scoring(&self) -> Scoring {
         match self {
-            Self::Logistic(_) => Scoring::Parts,
+            Self::Linear(settings) if settings.family == Family::OneVsRest => Scoring::PartsByClass,
+            Self::Linear(_) => Scoring::Parts,
             Self::Boost(_) if self.is_sealed() => Scoring::SealedTrees,
             Self::Boost(_) => Scoring::OpenLeaves,
         }
@@ -102,7 +131,7 @@ impl ModelSettings {
 
     pub fn is_sealed(&self) -> bool {
         match self {
-            Self::Logistic(settings) => settings.protocol == Protocol::Sealed,
+            Self::Linear(settings) => settings.protocol == Protocol::Sealed,
             Self::Boost(settings) => settings.protocol == trees::Protocol::Sealed,
         }
     }
@@ -129,12 +158,12 @@ impl ModelSettings {
     }
 
     fn linear_protocol(&self) -> Option<Protocol> {
-        if let Self::Logistic(settings) = self { Some(settings.protocol) } else { None }
+        if let Self::Linear(settings) = self { Some(settings.protocol) } else { None }
     }
 }
 
 impl Default for ModelSettings {
     fn default() -> Self {
-        Self::Logistic(linear::Settings::default())
+        Self::Linear(linear::Settings::default())
     }
 }

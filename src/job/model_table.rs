@@ -5,6 +5,7 @@ use verfed_core::format::grouped;
 use verfed_core::{Result, ranges, refuse};
 use verfed_data::forest::MAX_LEAVES;
 use verfed_data::model::ModelKind;
+use verfed_data::response::Family;
 use verfed_net::Terms;
 use verfed_protocols::cross_product::Cipher;
 use verfed_protocols::linear::{self, Optimizer, Protocol, SgdSettings};
@@ -16,8 +17,9 @@ const MAX_DEPTH: usize = 12;
 /// The most bins of a column. It leaves room in a byte for special and missing values.
 const MAX_TREE_BINS: usize = 200;
 
-/// The keys that a logistic model refuses.
-const TREE_KEYS: [&str; 9] = [
+/// The keys that a linear model refuses.
+const TREE_KEYS: [&str; 10] = [
+    "objective",
     "trees",
     "depth",
     "bins",
@@ -34,6 +36,10 @@ const TREE_KEYS: [&str; 9] = [
 #[serde(default, deny_unknown_fields)]
 pub struct ModelTable {
     pub kind: ModelKind,
+    pub objective: ObjectiveName,
+    #[serde(deserialize_with = "ranges::power")]
+    pub power: f64,
+    pub standard_errors: bool,
     pub intercept: bool,
     #[serde(deserialize_with = "ranges::non_negative")]
     pub l2: Option<f64>,
@@ -81,6 +87,16 @@ pub struct ModelTable {
     pub local_trees: usize,
 }
 
+/// The value of `objective`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ObjectiveName {
+    Logistic,
+    Linear,
+    Poisson,
+    Tweedie,
+}
+
 /// The value of `cipher`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -115,8 +131,8 @@ impl ModelTable {
     /// [`check`](Self::check).
     pub(super) fn settings(&self) -> ModelSettings {
         match self.kind {
-            ModelKind::Logistic => ModelSettings::Logistic(self.linear_settings()),
             ModelKind::Boost => ModelSettings::Boost(self.tree_settings()),
+            _ => ModelSettings::Linear(self.linear_settings()),
         }
     }
 
@@ -142,6 +158,14 @@ impl ModelTable {
 
     /// Refuses keys that cannot work together.
     pub(super) fn check(&self, has_arbiter: bool) -> Result<()> {
+        if self.is_set("power") && !matches!(self.family(), Family::Tweedie(_)) {
+            refuse!(
+                "`power` is a setting of Tweedie's loss, so it needs \"tweedie\" as the `kind` or the `objective`"
+            );
+        }
+        if (1.99..2.0).contains(&self.power) && self.power != 1.99 {
+            refuse!("`power` is at most 1.99, or exactly 2 for the gamma distribution");
+        }
         if self.kind == ModelKind::Boost {
             return self.check_trees(has_arbiter);
         }
@@ -152,6 +176,16 @@ impl ModelTable {
             refuse!("protocol = \"secureboost\" grows trees, so it needs kind = \"boost\"");
         }
         let (sealed, sgd) = (self.protocol == ProtocolName::Sealed, self.optimizer == OptimizerName::Sgd);
+        if !sealed && (self.kind != ModelKind::Logistic || self.standard_errors) {
+            let setting = if self.standard_errors {
+                "`standard_errors`".into()
+            } else {
+                format!("kind = \"{}\"", self.family().name())
+            };
+            refuse!(
+                "{setting} needs protocol = \"sealed\": the textbook protocols only fit a logistic model"
+            );
+        }
         if sealed && sgd {
             refuse!(
                 "optimizer = \"sgd\" cannot go with protocol = \"sealed\": mini-batch gradients disclose \
@@ -192,9 +226,22 @@ impl ModelTable {
         Terms::of(self).get(key) != Terms::of(&Self::default()).get(key)
     }
 
+    fn family(&self) -> Family {
+        match (self.kind, self.objective) {
+            (ModelKind::OneVsRest, _) => Family::OneVsRest,
+            (ModelKind::Survival, _) => Family::Survival,
+            (ModelKind::Linear, _) | (ModelKind::Boost, ObjectiveName::Linear) => Family::Linear,
+            (ModelKind::Poisson, _) | (ModelKind::Boost, ObjectiveName::Poisson) => Family::Poisson,
+            (ModelKind::Tweedie, _) | (ModelKind::Boost, ObjectiveName::Tweedie) => {
+                Family::Tweedie(self.power)
+            }
+            (ModelKind::Logistic, _) | (ModelKind::Boost, ObjectiveName::Logistic) => Family::Logistic,
+        }
+    }
+
     fn linear_settings(&self) -> linear::Settings {
         let Self {
-            intercept,
+            standard_errors,
             l2,
             precision_bits,
             max_passes,
@@ -221,12 +268,24 @@ impl ModelTable {
                 is_stale: self.staleness > 0,
             }),
         };
-        linear::Settings { cipher: self.cipher(), intercept, l2, protocol, precision_bits, optimizer }
+        // A baseline hazard takes the place of an intercept.
+        let (family, intercept) = (self.family(), self.intercept && self.kind != ModelKind::Survival);
+        linear::Settings {
+            family,
+            standard_errors,
+            cipher: self.cipher(),
+            intercept,
+            l2,
+            protocol,
+            precision_bits,
+            optimizer,
+        }
     }
 
     fn tree_settings(&self) -> trees::Settings {
         let default = trees::Settings::default();
         trees::Settings {
+            family: self.family(),
             cipher: self.cipher(),
             protocol: if self.protocol == ProtocolName::Secureboost {
                 trees::Protocol::Secureboost
@@ -269,6 +328,12 @@ impl ModelTable {
         if let Some((what, _)) = logistic.iter().find(|setting| setting.1) {
             refuse!("{what} belongs to logistic regression, and cannot go with kind = \"boost\"");
         }
+        if self.standard_errors {
+            refuse!("trees have no coefficients, so `standard_errors` cannot go with kind = \"boost\"");
+        }
+        if !self.intercept && self.objective != ObjectiveName::Logistic {
+            refuse!("trees for a number start from its mean, so they cannot go with intercept = false");
+        }
         if self.depth > MAX_DEPTH || self.trees << self.depth > MAX_LEAVES {
             refuse!(
                 "`depth` is at most {MAX_DEPTH}, and `trees` × 2^`depth` at most {}",
@@ -293,6 +358,9 @@ impl Default for ModelTable {
         let (sgd, trees) = (SgdSettings::default(), trees::Settings::default());
         Self {
             kind: ModelKind::Logistic,
+            objective: ObjectiveName::Logistic,
+            power: 1.5,
+            standard_errors: false,
             intercept: true,
             l2: None,
             cipher: CipherName::Lattice,

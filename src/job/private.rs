@@ -63,7 +63,7 @@ pub struct ColumnSettings {
 
 /// The settings that only one role has.
 pub enum RoleSettings {
-    Label(LabelSettings),
+    Label(Box<LabelSettings>),
     Features(FeatureSettings),
     Arbiter,
 }
@@ -73,6 +73,9 @@ pub struct LabelSettings {
     pub label: Option<String>,
     pub positive: Option<String>,
     pub negative: Vec<String>,
+    pub weight: Option<String>,
+    pub exposure: Option<String>,
+    pub time: Option<String>,
     pub test_column: Option<String>,
     pub test_from: Option<TestFrom>,
     pub group: Option<String>,
@@ -170,11 +173,14 @@ impl Private {
         of_labels.chain([&self.table.consent]).flatten()
     }
 
-    /// Lists the columns that `test_from`, `group` and `baseline` name. Any of them may be a part of the id too.
-    pub fn validation_columns(&self) -> impl Iterator<Item = &String> {
+    /// Lists the columns that `test_from`, `group`, `baseline`, `weight`, `exposure` and `time` name. They are no features, and
+    /// may have another purpose too.
+    pub fn auxiliary_columns(&self) -> impl Iterator<Item = &String> {
         self.label().into_iter().flat_map(|settings| {
             let dates = settings.test_from.as_ref().map(|from| &from.column);
-            dates.into_iter().chain(&settings.group).chain(&settings.baseline)
+            let others =
+                [&settings.group, &settings.baseline, &settings.weight, &settings.exposure, &settings.time];
+            dates.into_iter().chain(others.into_iter().flatten())
         })
     }
 

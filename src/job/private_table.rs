@@ -57,6 +57,9 @@ pub(super) struct PrivateTable {
     positive: Option<String>,
     #[serde(default, deserialize_with = "values::names")]
     negative: Vec<String>,
+    weight: Option<String>,
+    exposure: Option<String>,
+    time: Option<String>,
     test_column: Option<String>,
     test_from: Option<TestFrom>,
     group: Option<String>,
@@ -129,10 +132,13 @@ impl PrivateTable {
         let data = self.source(folder)?;
         let path = |path: Option<PathBuf>| path.map(|path| folder.join(path));
         let role = match role {
-            Role::Label => RoleSettings::Label(LabelSettings {
+            Role::Label => RoleSettings::Label(Box::new(LabelSettings {
                 label: self.label,
                 positive: self.positive,
                 negative: self.negative,
+                weight: self.weight,
+                exposure: self.exposure,
+                time: self.time,
                 test_column: self.test_column,
                 test_from: self.test_from,
                 group: self.group,
@@ -143,7 +149,7 @@ impl PrivateTable {
                 token_file: path(self.token_file),
                 decision_log: path(self.decision_log),
                 tls: path(self.tls_certificate).zip(path(self.tls_key)),
-            }),
+            })),
             Role::Features => RoleSettings::Features(FeatureSettings {
                 sharing: Sharing {
                     names: self.share_names,
@@ -221,6 +227,9 @@ impl PrivateTable {
             ("label", self.label.is_some()),
             ("positive", self.positive.is_some()),
             ("negative", !self.negative.is_empty()),
+            ("weight", self.weight.is_some()),
+            ("exposure", self.exposure.is_some()),
+            ("time", self.time.is_some()),
             ("test_column", self.test_column.is_some()),
             ("test_from", self.test_from.is_some()),
             ("group", self.group.is_some()),
@@ -242,9 +251,14 @@ impl PrivateTable {
         if role != Role::Arbiter && self.id.is_empty() {
             return Err("needs `id` in its private table: the column that identifies a row".into());
         }
-        if self.label.as_ref().is_some_and(|label| self.require.keys().any(|name| same_name(name, label))) {
+        if self
+            .label
+            .iter()
+            .chain(&self.time)
+            .any(|label| self.require.keys().any(|name| same_name(name, label)))
+        {
             return Err(
-                "has its label in `require`, and alignment would show a partner who meets that".into()
+                "has its label in `require`, or its `time`, and alignment would show a partner who meets that".into()
             );
         }
         for (name, protection) in &self.embeddings {
@@ -300,6 +314,10 @@ impl PrivateTable {
                 "sets both `test_from` and `test_column`; choose one",
             ),
             (validation.any(is_label), "names its label in `test_from`, `group` or `baseline`"),
+            (
+                [&self.weight, &self.exposure, &self.time].into_iter().flatten().any(is_label),
+                "names its label in `weight`, `exposure` or `time`",
+            ),
             (
                 self.share_reasons == Some(true) && !self.share_names,
                 "sets `share_reasons`, which needs `share_names`",

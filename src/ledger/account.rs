@@ -276,7 +276,7 @@ mod tests {
 
     /// Charges a release. Returns the total, and the name that each row's coin is flipped for.
     fn spend(ledger: &mut Ledger, ids: &[&str], epsilon: f64, secret: &[u8]) -> Result<(f64, Vec<String>)> {
-        let mut labels = TrueLabels::new(Target::Binary(vec![true; ids.len()]), &private(epsilon), "");
+        let mut labels = TrueLabels::new(Target::binary(vec![true; ids.len()]), &private(epsilon), "");
         let (people, secret, epsilon) = (&people(ids), &Secret::new(secret), epsilon.try_into().unwrap());
         let limit = Some(3.0);
         labels.keep_names(ledger.earlier_names(&Release {

@@ -32,6 +32,7 @@ pub fn check(path: &Path, observer: Observer) -> Result<String> {
             secret: key.secret(),
             labelling: Labelling::Ignored,
             hides_names: false,
+            model: None,
             recipe: None,
             spelt_ids: false,
         };

@@ -4,6 +4,7 @@ use serde::Serialize;
 use verfed_core::format::count;
 use verfed_data::gain::Gain;
 use verfed_data::metrics::Metrics;
+use verfed_data::target::Target;
 
 /// The rate of positives below which accuracy says little, and precision leads.
 const RARE: f64 = 0.05;
@@ -21,6 +22,9 @@ pub struct Comparison {
     /// The number of positives among the rows that were measured.
     pub positives: usize,
     pub(crate) rows: usize,
+    /// The share of their weight that is positive.
+    #[serde(skip)]
+    rate: f64,
     /// The same on the training rows, if they were scored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) train: Option<Pair>,
@@ -42,6 +46,8 @@ pub struct Pair {
     pub gain: Gain,
     pub positives: usize,
     pub rows: usize,
+    #[serde(skip)]
+    pub rate: f64,
 }
 
 /// Another score, on the measured rows that have one.
@@ -66,13 +72,14 @@ pub struct PartnerWorth {
 
 impl Pair {
     /// Compares both models' probabilities for the same rows. Returns `None` unless both classes are present.
-    pub fn of(joint: &[f64], alone: &[f64], labels: &[bool]) -> Option<Self> {
+    pub fn of(joint: &[f64], alone: &[f64], labels: &Target) -> Option<Self> {
         Some(Self {
             joint: Metrics::of(joint, labels)?,
             alone: Metrics::of(alone, labels)?,
             gain: Gain::of(joint, alone, labels),
-            positives: labels.iter().filter(|&&label| label).count(),
-            rows: labels.len(),
+            positives: labels.classes().iter().filter(|&&label| label).count(),
+            rows: labels.rows(),
+            rate: labels.mean(|row| labels.value(row)),
         })
     }
 }
@@ -93,13 +100,14 @@ impl Rival {
 }
 
 impl Comparison {
-    pub(crate) fn new(Pair { joint, alone, gain, positives, rows }: Pair) -> Self {
+    pub(crate) fn new(Pair { joint, alone, gain, positives, rows, rate }: Pair) -> Self {
         Self {
             joint,
             alone,
             gain,
             positives,
             rows,
+            rate,
             train: None,
             whole_book: None,
             baseline: None,
@@ -108,7 +116,7 @@ impl Comparison {
     }
 
     pub(crate) fn base_rate(&self) -> f64 {
-        self.positives as f64 / self.rows as f64
+        self.rate
     }
 
     pub(crate) fn is_rare(&self) -> bool {

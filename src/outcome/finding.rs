@@ -179,6 +179,7 @@ impl Display for Scenario {
         match self.kind {
             ModelKind::Logistic => write!(f, "{}, {}", keyword(&self.protocol), keyword(&self.optimizer))?,
             ModelKind::Boost => write!(f, "{} trees", keyword(&self.protocol))?,
+            kind => write!(f, "{}, {}", keyword(&self.protocol), keyword(&kind))?,
         }
         if let Some(epsilon) = self.epsilon {
             write!(f, ", ε = {}", epsilon.get())?;

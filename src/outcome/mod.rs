@@ -1,11 +1,13 @@
 //! The record of one party's run, which is also its `run.json`.
 
+mod assessment;
 mod comparison;
 mod finding;
 mod record;
 mod summary;
 mod sweep;
 
+pub use assessment::{Alternative, Assessment, Contrast};
 pub use comparison::{Comparison, Pair, PartnerWorth, Rival};
 pub use finding::{Finding, Inference, Scenario, Status};
 pub use record::{

@@ -8,6 +8,7 @@ use verfed_data::bands::BandFigures;
 use verfed_data::model::ModelKind;
 use verfed_protocols::context::{Ciphertexts, Stage};
 
+use super::assessment::Assessment;
 use super::comparison::{Comparison, PartnerWorth};
 use super::finding::Finding;
 use super::sweep::SweepPoint;
@@ -46,9 +47,11 @@ pub struct Outcome {
     pub(crate) ciphertexts: Option<CiphertextSize>,
     pub(crate) seconds: Seconds,
     pub(crate) stages: Vec<Stage>,
-    /// The metrics on held-out rows, at the label party.
+    /// The metrics on held-out rows, at the label party, for labels of two classes. [`Outcome::metric`] has those of any other.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metrics: Option<Comparison>,
+    #[serde(rename = "metrics", skip_serializing_if = "Option::is_none")]
+    pub(crate) assessment: Option<Box<Assessment>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) partners: Vec<PartnerWorth>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -169,6 +172,20 @@ pub struct Privacy {
 pub struct Selection {
     pub candidates: usize,
     pub kept: usize,
+}
+
+impl Outcome {
+    /// Returns a held-out figure of a joint model for numbers, times or several classes, by its key in `run.json`, such as `"rmse"`.
+    pub fn metric(&self, key: &str) -> Option<f64> {
+        self.assessment
+            .as_ref()?
+            .held_out
+            .joint
+            .figures
+            .iter()
+            .find(|figure| figure.0.key == key)
+            .map(|figure| figure.1)
+    }
 }
 
 impl Rows {

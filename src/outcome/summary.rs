@@ -2,11 +2,12 @@
 
 use std::fmt::{self, Display};
 
-use verfed_core::format::{bytes, count, grouped, significant};
+use verfed_core::format::{bytes, count, figure, grouped, significant};
 use verfed_data::gain::Gain;
 use verfed_data::metrics::Metrics;
 use verfed_data::model::ModelKind;
 
+use super::assessment::{AssessedModel, Assessment};
 use super::comparison::{Comparison, PartnerWorth};
 use super::finding::Finding;
 use super::record::Outcome;
@@ -58,8 +59,8 @@ impl Display for Outcome {
         if let Some(expected) = self.expected_bytes {
             let (align, pass) = (bytes(expected.align), bytes(expected.pass));
             let unit = match expected.kind {
-                ModelKind::Logistic => "a training pass (6 to 30 are usual)",
                 ModelKind::Boost => "a tree",
+                _ => "a training pass (6 to 30 are usual)",
             };
             line("expect", format!("{align} to align and {pass} {unit}, with partners of this size"))?;
         } else {
@@ -111,21 +112,18 @@ impl Display for Outcome {
                 line("", exception)?;
             }
         }
-        if let Some(metrics) = &self.metrics {
-            let title = if self.command == Command::Evaluate { "all rows" } else { "held out" };
-            for (title, text) in metric_lines(title, metrics) {
-                line(title, text)?;
-            }
+        let title = if self.command == Command::Evaluate { "all rows" } else { "held out" };
+        let lines = self.metrics.iter().flat_map(|metrics| metric_lines(title, metrics));
+        for (title, text) in
+            lines.chain(self.assessment.iter().flat_map(|assessment| assessment_lines(title, assessment)))
+        {
+            line(title, text)?;
         }
         for PartnerWorth { party, gain, .. } in &self.partners {
             line("  worth", format!("{party} brings {gain}"))?;
         }
         for band in &self.bands {
-            let rate = if band.rows > 0 {
-                format!(", {:.1}% positive", 100.0 * band.positives as f64 / band.rows as f64)
-            } else {
-                String::new()
-            };
+            let rate = band.rate.map(|rate| format!(", {:.1}% positive", 100.0 * rate)).unwrap_or_default();
             line(
                 &format!("  band {}", band.band),
                 format!("{} to {}: {}{rate}", band.from, band.to, count(band.rows, "row")),
@@ -187,6 +185,22 @@ fn write_sweep(f: &mut fmt::Formatter<'_>, points: &[SweepPoint]) -> fmt::Result
         }
     }
     Ok(())
+}
+
+/// Lists the lines on the metrics of numbers, times or several classes, each with its title.
+fn assessment_lines<'a>(title: &'a str, assessment: &Assessment) -> Vec<(&'a str, String)> {
+    let models = assessment.models();
+    let width = models.iter().map(|model| model.title.chars().count()).fold(0, usize::max);
+    let names: String =
+        models[0].quality.figures.iter().map(|(measure, _)| format!("{:>13}", measure.name)).collect();
+    let mut lines = vec![(title, format!("{:width$}{names}", ""))];
+    for AssessedModel { title, quality, gain, .. } in models {
+        let figures: String =
+            quality.figures.iter().map(|&(_, value)| format!("{:>13}", figure(value))).collect();
+        lines.push(("", format!("{title:width$}{figures}")));
+        lines.extend(gain.map(|gain| ("  result", gain.to_string())));
+    }
+    lines
 }
 
 /// Lists the lines on the metrics, each with its title. For a rare label, average precision leads, and accuracy goes.

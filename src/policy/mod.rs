@@ -10,6 +10,7 @@ pub mod guard;
 pub mod hosting;
 pub mod limits;
 pub mod notice;
+mod number_rules;
 pub mod score_guard;
 mod score_rules;
 pub mod sum_guard;

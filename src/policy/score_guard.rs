@@ -4,7 +4,7 @@
 use rand::RngExt;
 use verfed_core::{Result, Role};
 use verfed_crypto::Prg;
-use verfed_data::model::{Part, PartsTest, Predictor};
+use verfed_data::model::{PartsTest, Predictor};
 use verfed_data::table::Column;
 use verfed_protocols::context::Context;
 use verfed_protocols::disclosure::Learner;
@@ -43,16 +43,16 @@ impl ScoreGuard<'_> {
     /// Tests a new model on its training rows, before any is scored. A feature party's model keeps the
     /// result.
     pub fn check_fitted(self, context: &mut Context, training: Batch) -> Result<Option<PartsTest>> {
-        let Part::Logistic(linear) = &training.predictor.part else {
+        if training.predictor.part.linear_models().is_empty() {
             return self.check_forest(context, training.predictor).map(|()| None);
-        };
+        }
         if context.role() == Role::Label {
             return scoring::others_spread(&mut context.link, &[]).map(|_| None);
         }
         let step = training.predictor.score_step(self.sharing.score_step);
         let batch = Batch { rows: &training.rows[..training.rows.len().min(MAX_ROWS)], ..training };
-        let (rounding, parts) = scoring::rounded_parts(linear, batch, step);
-        let spread = scoring::others_spread(&mut context.link, &parts)?;
+        let (rounding, parts) = rounded_parts(batch, step);
+        let spread = scoring::others_spread(&mut context.link, &parts.concat())?;
         let spelt_out = test(batch, &parts, rounding, if self.is_node { 0.0 } else { spread });
         self.check(context, spelt_out.as_deref(), batch.predictor.features.len())?;
         Ok(Some(PartsTest { step, spelt_out }))
@@ -67,7 +67,7 @@ impl ScoreGuard<'_> {
         columns: &[Column],
         rows: usize,
     ) -> Result<()> {
-        let (Part::Logistic(linear), Role::Features) = (&predictor.part, context.role()) else {
+        let ([linear, ..], Role::Features) = (predictor.part.linear_models(), context.role()) else {
             return self.check_forest(context, predictor);
         };
         let step = predictor.score_step(self.sharing.score_step);
@@ -80,7 +80,7 @@ impl ScoreGuard<'_> {
             None if self.is_sole_partner(context) => {
                 let (columns, rows) = (&Vec::from_iter(columns), &Vec::from_iter(0..rows.min(MAX_ROWS)));
                 let batch = Batch { predictor, columns, rows };
-                let (rounding, parts) = scoring::rounded_parts(linear, batch, step);
+                let (rounding, parts) = rounded_parts(batch, step);
                 test(batch, &parts, rounding, 0.0)
             }
             None => None,
@@ -126,19 +126,30 @@ impl ScoreGuard<'_> {
     }
 }
 
+/// Returns the step that a party's parts are multiples of, and the parts under each linear model.
+fn rounded_parts(batch: Batch, step: f64) -> (f64, Vec<Vec<f64>>) {
+    let (steps, parts): (Vec<_>, _) = batch
+        .predictor
+        .part
+        .linear_models()
+        .iter()
+        .map(|linear| scoring::rounded_parts(linear, batch, step))
+        .unzip();
+    (steps[0], parts)
+}
+
 /// Finds the column that these parts spell out, if any. They are multiples of `step`. The other partners'
 /// parts have this `spread`, and uniform noise stands in for them.
-fn test(batch: Batch, parts: &[f64], step: f64, spread: f64) -> Option<String> {
+fn test(batch: Batch, parts: &[Vec<f64>], step: f64, spread: f64) -> Option<String> {
     let features = &batch.predictor.features;
     if let ([only], 0.0) = (&features[..], spread) {
         return Some(only.name.clone());
     }
     let mut rng = Prg::from_seed(&[0; 32]);
-    let blurred = |part: &f64| ((part + 2.0 * spread * rng.random_range(-1.0..1.0)) / step).round() as i64;
-    score_rules::spelt_out(
-        features,
-        batch.columns,
-        batch.rows,
-        &parts.iter().map(blurred).collect::<Vec<_>>(),
-    )
+    let mut blurred =
+        |part: &f64| ((part + 2.0 * spread * rng.random_range(-1.0..1.0)) / step).round() as i64;
+    let parts: Vec<Vec<_>> = parts.iter().map(|parts| parts.iter().map(&mut blurred).collect()).collect();
+    let by_one =
+        parts.iter().find_map(|parts| score_rules::spelt_out(features, batch.columns, batch.rows, parts));
+    by_one.or_else(|| score_rules::spelt_out_together(features, batch.columns, batch.rows, &parts))
 }

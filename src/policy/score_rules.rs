@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use faer::Col;
+use faer::{Col, Mat};
 use rayon::prelude::*;
 use verfed_core::format::{count, quoted};
-use verfed_data::encoding::Feature;
+use verfed_data::encoding::{self, Feature};
 use verfed_data::forest::Tree;
 use verfed_data::table::{Column, Values};
 
@@ -29,6 +29,33 @@ pub fn spelt_out(features: &[Feature], columns: &[&Column], rows: &[usize], part
     };
     let best = features.par_iter().zip(columns).map(share).max_by(|a, b| a.0.total_cmp(&b.0));
     best.filter(|best| best.0 >= MAX_SHARE).map(|best| best.1)
+}
+
+/// Does the same for the parts of several classes, which are so many equations in a row's values.
+pub fn spelt_out_together(
+    features: &[Feature],
+    columns: &[&Column],
+    rows: &[usize],
+    parts: &[Vec<i64>],
+) -> Option<String> {
+    if parts.len() < 2 || rows.len() <= 2 * parts.len() {
+        return None;
+    }
+    let basis = Mat::from_fn(rows.len(), parts.len() + 1, |row, class| {
+        parts.get(class).map_or(1.0, |parts| parts[row] as f64)
+    })
+    .qr()
+    .compute_thin_Q();
+    let hash = |row: usize| {
+        parts.iter().fold(0i64, |hash, parts| hash.wrapping_mul(1_000_003).wrapping_add(parts[row]))
+    };
+    let combinations: Vec<_> = (0..rows.len()).map(hash).collect();
+    let is_spelt_out = |(feature, column): &(&Feature, &&Column)| {
+        let encoded = encoding::matrix(std::slice::from_ref(feature), &[column], rows);
+        (basis.transpose() * &encoded).squared_norm_l2() >= MAX_SHARE * encoded.squared_norm_l2()
+            || lambda(&combinations, &feature.bins.assign(&column.values, rows)) >= MAX_SHARE
+    };
+    features.iter().zip(columns).find(is_spelt_out).map(|(feature, _)| feature.name.clone())
 }
 
 /// Describes the exposure of a column. If it is the party's only one, no rounding helps.

@@ -5,13 +5,15 @@ use std::cell::Cell;
 use faer::Mat;
 use verfed_core::{Progress, Result, Role, Roster};
 use verfed_protocols::context::Context;
-use verfed_protocols::disclosure::{Disclosure, Learner, Sizes, Subject, count_sums};
+use verfed_protocols::disclosure::{Disclosure, Learner, Sizes, Subject, Sums, count_sums};
 use verfed_protocols::features::ColumnStatistics;
 use verfed_protocols::flags;
 use verfed_protocols::labels::Labels;
+use verfed_protocols::units::Units;
 use verfed_protocols::widths::Widths;
 
 use super::guard::Guard;
+use super::number_rules::Numbers;
 use super::sum_rules::{self, Classes, MIN_CLASS_ROWS, Unknowns};
 
 /// A guard that counts the exact sums that the steps of one fit would give another party.
@@ -22,6 +24,9 @@ pub struct SumGuard {
     rows: usize,
     /// The size of each class, at the label party.
     classes: Option<Classes>,
+    /// What is guarded of labels that are numbers, at the label party.
+    numbers: Option<Numbers>,
+    units: Units,
     /// Whether this party holds labels that are flipped.
     has_flips: bool,
     /// The bins that the partners have had sums over, besides those of their columns.
@@ -39,6 +44,8 @@ pub struct PassGuard {
     sums_a_pass: usize,
     /// The number of passes so far, or `None` once an exposure has been reported.
     passes: Cell<Option<usize>>,
+    /// The sums that standard errors will add.
+    more_sums: usize,
 }
 
 impl SumGuard {
@@ -50,9 +57,11 @@ impl SumGuard {
             rows,
             earlier_bins: 0,
             earlier_passes: 0,
+            units: Units::default(),
             classes: labels
                 .filter(|labels| !labels.are_withheld())
-                .map(|labels| Classes::of(labels.classes())),
+                .and_then(|labels| Classes::of_target(labels.target())),
+            numbers: labels.and_then(|labels| Numbers::of(labels.target())),
             has_flips: labels.is_some_and(|labels| labels.epsilon().is_some()),
         }
     }
@@ -86,6 +95,11 @@ impl SumGuard {
         self.check_labels(context, Sizes { bins: partners_bins(context, statistics), ..Sizes::default() })
     }
 
+    /// Counts the sums of each class's model, and the rows as few as uneven weights leave them.
+    pub fn in_units(self, units: Units) -> Self {
+        Self { units, ..self }
+    }
+
     /// Makes a fit's passes count together with so many earlier ones.
     pub fn after_passes(self, earlier_passes: usize) -> Self {
         Self { earlier_passes, ..self }
@@ -106,7 +120,12 @@ impl SumGuard {
         }
         self.guard.check(
             &mut context.progress,
-            sum_rules::correlations(Learner::LabelParty.name(roster), own, count),
+            sum_rules::correlations(
+                Learner::LabelParty.name(roster),
+                own,
+                count,
+                "`max_correlation` and `max_vif`",
+            ),
         )
     }
 
@@ -117,21 +136,34 @@ impl SumGuard {
         self.check_first_pass(context, widths, unknowns, 0)?.check(&mut context.progress, self.rows)
     }
 
-    /// Checks that a logistic fit on this party's `own` columns may start, and returns the guard of its
-    /// passes. The label party gets one more sum a pass for each of the job's `crosses`.
+    /// Checks that a linear fit on this party's `own` columns may start, and returns the guard of its
+    /// passes. The label party gets `more` sums a pass than it has columns.
     pub fn check_fit(
         &self,
         context: &mut Context,
         widths: &Widths,
         own: &Mat<f64>,
-        crosses: usize,
+        more: usize,
     ) -> Result<PassGuard> {
         let unknowns = Unknowns::of(own.as_ref());
+        let roster = &context.link.roster().clone();
+        if context.role() == Role::Features
+            && self.disclosures.iter().any(|disclosure| disclosure.sums == Some(Sums::AllPairs))
+        {
+            let others = widths.total() - own.ncols() + more;
+            let exposure = sum_rules::correlations(
+                Learner::LabelParty.name(roster),
+                own,
+                others * self.units.models(),
+                "`standard_errors`",
+            );
+            self.guard.check(&mut context.progress, exposure)?;
+        }
         self.check_first_pass(
             context,
             widths,
             if self.has_flips { unknowns.under_label_privacy() } else { unknowns },
-            crosses,
+            more,
         )
     }
 
@@ -140,7 +172,7 @@ impl SumGuard {
         context: &mut Context,
         widths: &Widths,
         unknowns: Unknowns,
-        crosses: usize,
+        more: usize,
     ) -> Result<PassGuard> {
         let (roster, me) = (&context.link.roster().clone(), context.link.me());
         let columns = roster.feature_parties().into_iter().map(|party| widths.of(party)).sum();
@@ -148,15 +180,21 @@ impl SumGuard {
 
         // The widest other party learns most.
         let others = roster.holders().into_iter().filter(|&other| other != me);
-        let sums = |party| widths.of(party) + if party == roster.label_party() { crosses } else { 0 };
+        let sums = |party| widths.of(party) + if party == roster.label_party() { more } else { 0 };
         let widest = others.max_by_key(|&other| sums(other)).expect("a job has two parties with tables");
         let learner =
             if widest == roster.label_party() { Learner::LabelParty } else { Learner::FeatureParties };
         let sizes = Sizes { columns: sums(widest), passes: 1, ..Sizes::default() };
+        let pairs = |columns: usize| self.units.models() * columns * (columns + 1) / 2;
+        let of_pairs =
+            Sizes { pairs: [pairs(sums(widest)), pairs(widths.total() + more + 1)], ..Sizes::default() };
+        // Of all parties, the label party learns most from standard errors.
+        let inverter = if me == roster.label_party() { Learner::FeatureParties } else { Learner::LabelParty };
         let guard = PassGuard {
+            more_sums: count_sums(&self.disclosures, inverter, Subject::Columns, of_pairs),
             guard: self.guard.clone(),
             learner: roster.name(widest).into(),
-            unknowns,
+            unknowns: unknowns.thinned(self.units.thinning()),
             rows: self.rows,
             sums_a_pass: count_sums(&self.disclosures, learner, Subject::Columns, sizes),
             passes: Cell::new(Some(0)),
@@ -167,12 +205,15 @@ impl SumGuard {
     /// Checks the sums over the labels. The feature parties count together, since they may pool what they
     /// learn.
     fn check_labels(&self, context: &mut Context, sizes: Sizes) -> Result<()> {
-        let Some(classes) = self.classes else { return Ok(()) };
         let count = |sizes| count_sums(&self.disclosures, Learner::FeatureParties, Subject::Labels, sizes);
         let [columns, bins] = [Sizes { bins: 0, ..sizes }, Sizes { columns: 0, ..sizes }].map(count);
+        let learner = partners(context.link.roster());
+        let of_classes = self.classes.and_then(|classes| {
+            sum_rules::labels(learner, classes.thinned(self.units.thinning()), columns, bins)
+        });
         self.guard.check(
             &mut context.progress,
-            sum_rules::labels(partners(context.link.roster()), classes, columns, bins),
+            of_classes.or(self.numbers.and_then(|numbers| numbers.exposure(learner, columns))),
         )
     }
 }
@@ -187,8 +228,12 @@ impl PassGuard {
     }
 
     fn check_passes(&self, progress: &mut Progress, passes: usize) -> Result<()> {
-        let exposure =
-            sum_rules::columns(&self.learner, self.unknowns, self.sums_a_pass, passes * self.sums_a_pass);
+        let exposure = sum_rules::columns(
+            &self.learner,
+            self.unknowns,
+            self.sums_a_pass,
+            passes * self.sums_a_pass + self.more_sums,
+        );
         self.passes.set(exposure.is_none().then_some(passes));
         self.guard.check(progress, exposure)
     }
@@ -196,7 +241,10 @@ impl PassGuard {
 
 /// Refuses, for `check`, true labels that no partner's table, however narrow, could be trained with.
 pub fn forecast(context: &mut Context, guard: &Guard, labels: &Labels, training_rows: usize) -> Result<()> {
-    let classes = Classes::of(labels.classes()).scaled_to(training_rows);
+    let Some(classes) = Classes::of_target(labels.target()).map(|classes| classes.scaled_to(training_rows))
+    else {
+        return Ok(());
+    };
     guard.check(
         &mut context.progress,
         sum_rules::labels_with_one_column(partners(context.link.roster()), classes),

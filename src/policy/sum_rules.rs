@@ -5,6 +5,7 @@
 
 use faer::{ColRef, Mat, MatRef};
 use verfed_core::format::{count, grouped};
+use verfed_data::target::{Outcomes, Target};
 
 use super::guard::Exposure;
 use crate::job::Risk;
@@ -14,7 +15,7 @@ pub const MIN_CLASS_ROWS: usize = 20;
 
 /// The fewest bits that the labels need. Sums are exact, so fewer can be searched through, however few the
 /// sums.
-const MIN_LABEL_BITS: f64 = 100.0;
+pub(super) const MIN_LABEL_BITS: f64 = 100.0;
 /// The fewest training rows, for the same reason.
 const MIN_ROWS: usize = 100;
 
@@ -62,6 +63,23 @@ impl Classes {
         Self(sizes)
     }
 
+    /// Counts the rarest class and the rest, unless the labels are numbers.
+    pub fn of_target(target: &Target) -> Option<Self> {
+        let rarest = match &target.outcomes {
+            Outcomes::Binary(classes) => return Some(Self::of(classes)),
+            Outcomes::Classes { names, codes } => (0..names.len())
+                .map(|class| codes.iter().filter(|&&code| usize::from(code) == class).count())
+                .min()?,
+            Outcomes::Numbers(_) => return None,
+        };
+        Some(Self([target.rows() - rarest, rarest]))
+    }
+
+    /// Counts only one in `2^thinning` rows.
+    pub fn thinned(self, thinning: u32) -> Self {
+        Self(self.0.map(|rows| rows >> thinning))
+    }
+
     /// Returns the size of the rarer class.
     pub fn rarer(self) -> usize {
         self.0[0].min(self.0[1])
@@ -96,6 +114,11 @@ impl Unknowns {
         let by_dimension = rows.saturating_sub(MIN_ROWS) as f64 * dimension(sample).powf(DIMENSION_POWER)
             / ROWS_A_SUM_IN_ALL;
         Self { rows, capacity: (width > 0).then_some(by_dimension.min(by_bits) as usize) }
+    }
+
+    /// Counts only one in `2^thinning` rows.
+    pub fn thinned(self, thinning: u32) -> Self {
+        Self { rows: self.rows >> thinning, capacity: self.capacity.map(|capacity| capacity >> thinning) }
     }
 
     /// Raises the capacity, for the label party's columns under label privacy.
@@ -183,8 +206,8 @@ pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usiz
     })
 }
 
-/// Finds the exposure if `learner` gets so many sums over each of this party's `own` columns.
-pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize) -> Option<Exposure> {
+/// Finds the exposure if `learner` gets so many sums over each of this party's `own` columns, because of these `settings`.
+pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize, settings: &str) -> Option<Exposure> {
     let column = |index| Unknowns::of(own.subcols(index, 1));
     let weakest = (0..own.ncols()).map(column).min_by_key(|unknowns| unknowns.capacity)?;
     columns(learner, weakest, sums, sums).map(|exposure| Exposure {
@@ -194,7 +217,7 @@ pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize) -> Option<Exposu
             count(sums, "exact sum"),
             count(weakest.rows, "training row")
         ),
-        remedies: format!("{}, leave `max_correlation` and `max_vif` unset", exposure.remedies),
+        remedies: format!("{}, leave {settings} unset", exposure.remedies),
         ..exposure
     })
 }
@@ -222,7 +245,7 @@ fn dimension(columns: MatRef<f64>) -> f64 {
 }
 
 /// Computes the bits that it takes to say which of these groups each row is in.
-fn entropy(sizes: impl IntoIterator<Item = usize> + Clone) -> f64 {
+pub(super) fn entropy(sizes: impl IntoIterator<Item = usize> + Clone) -> f64 {
     let rows = sizes.clone().into_iter().sum::<usize>() as f64;
     sizes.into_iter().filter(|&size| size > 0).map(|size| size as f64 * (rows / size as f64).log2()).sum()
 }

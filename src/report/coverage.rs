@@ -1,24 +1,32 @@
 //! The sections on the people whom a partner lacks, and on the model that scores them.
 
 use maud::html;
+use verfed_core::format::figure;
+use verfed_data::response::Family;
 use verfed_data::stability::band;
 
 use super::data::{Population, populations};
 use super::features::points_tables;
-use super::model::coefficient_table;
+use super::model::coefficient_tables;
 use super::training::TrainingTables;
 use super::widgets::{Section, percent, table};
 use crate::outcome::Comparison;
 
-/// Renders the matched rows beside the unmatched ones. `alone` has each side's probabilities under the label party's own
+/// Renders the matched rows beside the unmatched ones. `alone` has each side's predictions under the label party's own
 /// model, and `index` is their stability index.
 pub fn coverage(
     [matched, unmatched]: [Population; 2],
-    alone: &[Vec<f64>; 2],
+    (alone, family): (&[Vec<f64>; 2], Family),
     index: f64,
     metrics: Option<&Comparison>,
 ) -> Section {
-    let mean = |side: usize| percent(alone[side].iter().sum::<f64>() / alone[side].len() as f64);
+    let (what, shown): (_, fn(f64) -> String) = match family {
+        Family::Logistic => ("a bad rate", percent),
+        Family::OneVsRest => ("its likeliest class to have a probability", percent),
+        Family::Survival => ("a relative hazard", figure),
+        _ => ("a mean outcome", figure),
+    };
+    let mean = |side: usize| shown(alone[side].iter().sum::<f64>() / alone[side].len() as f64);
     let gains = metrics.and_then(|metrics| {
         let book = metrics.whole_book?;
         Some([
@@ -30,7 +38,7 @@ pub fn coverage(
         h2 { "People whom a partner lacks" }
         p {
             (percent(unmatched.rows as f64 / (matched.rows + unmatched.rows) as f64)) " of the rows are not matched. "
-            "The label party's own model expects a bad rate of " (mean(0)) " among the matched rows and " (mean(1))
+            "The label party's own model expects " (what) " of " (mean(0)) " among the matched rows and " (mean(1))
             " among the others. The stability index of its score between the two is " (format!("{index:.3}")) ", which is " (band(index)) "."
         }
         (populations([("Matched", matched), ("Unmatched", unmatched)]))
@@ -50,7 +58,7 @@ pub fn coverage(
 }
 
 /// Renders the fallback's points, or else its coefficients. Trees have neither.
-pub fn fallback(tables: &TrainingTables) -> Section {
+pub fn fallback(tables: &TrainingTables, family: Family) -> Section {
     html! {
         h2 { "The fallback" }
         p {
@@ -59,6 +67,6 @@ pub fn fallback(tables: &TrainingTables) -> Section {
             @if let Some(base) = tables.points.first() { " Its points are on the same scale, and start from " strong { (base.points) } "." }
         }
         @if !tables.points.is_empty() { (points_tables(&tables.points)) }
-        @else if !tables.coefficients.is_empty() { (coefficient_table(&tables.coefficients)) }
+        @else if !tables.coefficients.is_empty() { (coefficient_tables(&tables.coefficients, family)) }
     }
 }

@@ -4,6 +4,7 @@ use maud::html;
 use verfed_core::format::{grouped, significant};
 use verfed_data::cutoffs::{self, Cutoff};
 use verfed_data::metrics;
+use verfed_data::target::Target;
 
 use super::chart::{Axis, Chart, Line};
 use super::widgets::{Section, charts, percent, table};
@@ -35,7 +36,7 @@ pub enum Unit {
 
 impl Ranking {
     /// Ranks rows by their risks. `names` are those for the file and for the report.
-    pub fn new((model, title): (&'static str, String), unit: Unit, risks: &[f64], labels: &[bool]) -> Self {
+    pub fn new((model, title): (&'static str, String), unit: Unit, risks: &[f64], labels: &Target) -> Self {
         let roc = metrics::roc(risks, labels).unwrap_or_default();
         Self {
             model,
@@ -78,8 +79,7 @@ pub fn cutoffs(metrics: &Comparison, rankings: &[Ranking]) -> Section {
     let book = metrics.whole_book;
     let rankings: Vec<_> =
         rankings.iter().filter(|ranking| ranking.is_of_whole_book() == book.is_some()).collect();
-    let (unit, base_rate) =
-        (rankings[0].unit, book.map_or(metrics.base_rate(), |book| book.positives as f64 / book.rows as f64));
+    let (unit, base_rate) = (rankings[0].unit, book.map_or(metrics.base_rate(), |book| book.rate));
     let row = |cutoff: &Cutoff| {
         let value = unit.value(cutoff.risk);
         [

@@ -2,12 +2,13 @@
 
 use maud::{Markup, html};
 use verfed_core::format::{count, grouped};
-use verfed_data::bands::{BandFigures, Bands};
+use verfed_data::bands::BandFigures;
 use verfed_data::metrics::{self, Band, Metrics};
+use verfed_data::target::Target;
 
 use super::chart::{Axis, Chart, Line};
 use super::cutoffs::Ranking;
-use super::widgets::{Section, bar, charts, figures, percent, table, text};
+use super::widgets::{Section, charts, figures, percent, table};
 use crate::outcome::{Comparison, PartnerWorth};
 
 const BANDS: usize = 10;
@@ -41,7 +42,7 @@ pub fn summary(metrics: &Comparison) -> Section {
 pub fn performance(
     comparison: &Comparison,
     rankings: &[Ranking],
-    (joint, labels): (&[f64], &[bool]),
+    (joint, labels): (&[f64], &Target),
     partners: &[PartnerWorth],
 ) -> Section {
     let on_same_rows = || rankings.iter().filter(|ranking| !ranking.is_of_whole_book()).enumerate();
@@ -97,39 +98,13 @@ pub fn performance(
 
 /// Renders the rows and the rate of positives in each of the job's bands.
 pub fn bands(figures: &[BandFigures]) -> Section {
-    let row = |&BandFigures { band, from, to, rows, positives, .. }: &BandFigures| {
-        let rate = if rows > 0 { percent(positives as f64 / rows as f64) } else { String::new() };
+    let row = |&BandFigures { band, from, to, rows, positives, rate, .. }: &BandFigures| {
+        let rate = rate.map(percent).unwrap_or_default();
         [band.to_string(), format!("{from} to {to}"), grouped(rows), grouped(positives), rate]
     };
     html! {
         h2 { "The job's bands" }
         (table(["Band", "Probability", "Rows", "Positives", "Bad rate"], figures.iter().map(row)))
-    }
-}
-
-/// Renders how the probabilities of `predict` are spread, over the job's bands or else in tenths. `alone` has
-/// the fallback's, if there is one, and `rows` counts the file's.
-pub fn predictions(joint: &[f64], alone: Option<&[f64]>, bands: Option<&Bands>, rows: usize) -> Section {
-    let probabilities = &[joint, alone.unwrap_or_default()].concat();
-    let counts = [
-        ("Scored", Some(probabilities.len())),
-        ("By the fallback", alone.map(<[f64]>::len)),
-        ("Not scored", Some(rows - probabilities.len())),
-    ];
-    let totals = figures(counts.into_iter().filter_map(|(name, rows)| Some((name, grouped(rows?)))));
-    let tenths = Bands::try_from(Vec::from_iter((1..BANDS).map(|cut| cut as f64 / BANDS as f64)));
-    let counts = bands
-        .or(tenths.as_ref().ok())
-        .map(|bands| bands.figures(probabilities, &vec![false; probabilities.len()]))
-        .unwrap_or_default();
-    let most = counts.iter().map(|band| band.rows).max().unwrap_or(0) as f64;
-    let row = |&BandFigures { from, to, rows, .. }: &BandFigures| {
-        [text(format!("{from:?} to {to:?}")), bar(rows as f64, [0.0, most]), text(grouped(rows))]
-    };
-    html! {
-        h2 { "Scores" }
-        (totals)
-        (table(["Probability", "", "Rows"], counts.iter().map(row)))
     }
 }
 
@@ -152,7 +127,7 @@ fn ks_chart(roc: &[(f64, f64)], base_rate: f64, ks: f64) -> Chart {
 }
 
 fn calibration_chart(bands: &[Band]) -> Chart {
-    let points: Vec<_> = bands.iter().map(|band| (band.mean_probability, band.rate())).collect();
+    let points: Vec<_> = bands.iter().map(|band| (band.mean_probability, band.rate)).collect();
     let top = (points.iter().map(|(x, y)| x.max(*y)).fold(0.05, f64::max) * 20.0).ceil() / 20.0;
     Chart {
         title: "Calibration".into(),

@@ -29,7 +29,9 @@ pub fn training(
 ) -> Vec<Section> {
     let mut sections = Vec::from_iter((!tables.features.is_empty()).then(|| variables(&tables.features)));
     sections.push(match &model.predictor.part {
-        Part::Logistic(_) => coefficients(&model.party, &tables.coefficients, training),
+        Part::Linear(_) | Part::OneVsRest(_) => {
+            coefficients(&model.party, model.predictor.response.family, &tables.coefficients, training)
+        }
         Part::Boost(part) => forest(
             &model.party,
             part,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use verfed_core::{Result, Role, refuse};
 use verfed_data::encoding::Encode;
 use verfed_data::model::ModelKind;
+use verfed_data::response::Family;
 
 use crate::commands::Setup;
 use crate::job::Command;
@@ -71,7 +72,10 @@ fn expected_files(setup: &Setup) -> Vec<&'static str> {
         (if is_boost { "importance.csv" } else { "coefficients.csv" }, trains),
         ("scorecard.csv", trains && is_woe && !is_boost),
         ("scores.csv", is_label && (trains || is(&[Predict]))),
-        ("cutoffs.csv", is_label && (trains || is(&[Evaluate]))),
+        (
+            "cutoffs.csv",
+            is_label && agreement.model.family() == Family::Logistic && (trains || is(&[Evaluate])),
+        ),
         ("fallback_coefficients.csv", has_fallback),
         ("fallback_scorecard.csv", has_fallback && is_woe),
         ("drift.csv", is(&[Drift])),

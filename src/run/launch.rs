@@ -165,6 +165,7 @@ fn conclude(
         seconds: Seconds { total, compute: (total - crypto - network).max(0.0), crypto, network },
         stages: context.stages().into(),
         metrics: results.metrics,
+        assessment: results.assessment,
         partners: results.partners,
         bands: results.bands,
         training: results.training,

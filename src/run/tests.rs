@@ -122,7 +122,7 @@ fn under_privacy_a_partner_cannot_tell_true_labels_that_give_the_same_flipped_on
     let ids: Vec<_> = first.rows.iter().map(|row| row.0.as_str()).collect();
     let secret = Key::simulated("bank", 0).secret();
     let [if_false, if_true] = [false, true].map(|label| {
-        TrueLabels::new(Target::Binary(vec![label; ROWS]), &private(1.0), "").release(&ids, &secret)
+        TrueLabels::new(Target::binary(vec![label; ROWS]), &private(1.0), "").release(&ids, &secret)
     });
     let free: Vec<_> = (0..ROWS).filter(|&row| if_false.classes()[row] == if_true.classes()[row]).collect();
     assert!(free.len() > ROWS / 4);

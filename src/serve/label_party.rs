@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use verfed_core::Result;
 use verfed_crypto::Id;
 use verfed_data::bands::Lookup;
+use verfed_data::response::{Family, Response};
 use verfed_data::scored::Scored;
 use verfed_data::table::Value;
 use verfed_protocols::context::Context;
@@ -225,10 +226,21 @@ impl LabelScorer<'_> {
         by: ScoredBy,
     ) -> Vec<Score> {
         self.scored.fetch_add(warnings.len(), Relaxed);
-        let is_shown = !scorer.is_bands_only();
+        let (is_shown, Response { family, classes, .. }) =
+            (!scorer.is_bands_only(), &self.model.predictor.response);
         let reply = |(place, warning): (usize, String)| Score {
-            probability: is_shown.then_some(scored.probabilities[place]),
-            band: self.model.bands.as_ref().map(|bands| bands.of(scored.probabilities[place])),
+            probability: (is_shown && *family == Family::Logistic).then_some(scored.predictions[place]),
+            prediction: family.has_numbers().then_some(scored.predictions[place]),
+            relative_hazard: (*family == Family::Survival).then_some(scored.predictions[place]),
+            class: scored.class_of(place).map(|class| classes[class].clone()),
+            probabilities: (!classes.is_empty()).then(|| {
+                classes
+                    .iter()
+                    .cloned()
+                    .zip(scored.by_class.iter().map(|probabilities| probabilities[place]))
+                    .collect()
+            }),
+            band: self.model.bands.as_ref().map(|bands| bands.of(scored.predictions[place])),
             points: scored.points.as_ref().filter(|_| is_shown).map(|points| points[place]),
             reasons: scored.reasons_of(place).filter(|_| is_shown).map(|reasons| reasons.cloned().collect()),
             model: self.model.fallback.as_ref().map(|_| by),

@@ -6,7 +6,9 @@ use verfed_core::format::{count, quoted, suggestion};
 use verfed_crypto::Id;
 use verfed_data::fallback::Fallback;
 use verfed_data::model::Predictor;
-use verfed_data::table::{Column, Decimal, MONTH, ParseOptions, Schema, SkipReason, Value, parse_day, truth};
+use verfed_data::table::{
+    Column, Decimal, MONTH, ParseOptions, Schema, SkipReason, Value, exposure_fault, parse_day, truth,
+};
 use verfed_protocols::align::AlignSettings;
 
 use super::http::{self, Query, Refusal};
@@ -22,6 +24,8 @@ pub type Row = (Id, Vec<Value>);
 pub struct QueryReader {
     /// The joint model's inputs, and then the fallback's.
     inputs: Vec<Schema>,
+    /// The place of the joint model's exposure among them.
+    exposure: Option<usize>,
     missing: Vec<String>,
     decimal: Option<Decimal>,
     align: AlignSettings,
@@ -45,9 +49,11 @@ impl QueryReader {
         });
         let is_protected =
             |name: &&String| table.embeddings.keys().any(|list| name.starts_with(&format!("{list}[")));
-        let inputs = [&predictor.schema[..], fallback.map_or(&[], Fallback::inputs)].concat();
+        let inputs: Vec<_> =
+            predictor.schema.iter().chain(fallback.into_iter().flat_map(Fallback::inputs)).cloned().collect();
         let protected = inputs.iter().map(|input| &input.name).filter(is_protected);
         Self {
+            exposure: predictor.exposure().map(|_| predictor.schema.len() - 1),
             missing: table.missing.clone(),
             decimal: table.decimal,
             align: align.clone(),
@@ -117,7 +123,14 @@ impl QueryReader {
                 stored.map(|row| column.values.get(row)).ok_or_else(|| unusable(&column.name, NO_STORED_ROW))
             }
         };
-        Ok((id, self.inputs.iter().zip(&table.columns).map(value).collect::<Result<_, _>>()?))
+        let values: Vec<_> = self.inputs.iter().zip(&table.columns).map(value).collect::<Result<_, _>>()?;
+        if let Some(place) = self.exposure
+            && let Value::Number(exposure) = values[place]
+            && let Some(why) = exposure_fault(exposure)
+        {
+            return Err(unusable(&self.inputs[place].name, &format!("cannot be used: {why}")));
+        }
+        Ok((id, values))
     }
 }
 

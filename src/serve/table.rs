@@ -118,11 +118,14 @@ pub fn with_batch<T>(predictor: &Predictor, rows: &[Vec<Value>], score: impl FnO
 }
 
 /// Collects the first values of some rows as columns with these schemas.
-pub fn columns(schemas: &[Schema], rows: &[impl AsRef<[Value]>]) -> Vec<Column> {
+pub fn columns<'a>(
+    schemas: impl IntoIterator<Item = &'a Schema>,
+    rows: &[impl AsRef<[Value]>],
+) -> Vec<Column> {
     let column = |(index, schema): (usize, &Schema)| {
         Column::of(&schema.name, schema.kind(), rows.iter().map(|row| row.as_ref()[index].clone()))
     };
-    schemas.iter().enumerate().map(column).collect()
+    schemas.into_iter().enumerate().map(column).collect()
 }
 
 pub fn is_doubtful(schemas: &[Schema], row: &[Value]) -> bool {
@@ -130,7 +133,7 @@ pub fn is_doubtful(schemas: &[Schema], row: &[Value]) -> bool {
 }
 
 /// Returns the first doubt about a row of values, or an empty text.
-pub fn warning(schemas: &[Schema], row: &[Value]) -> String {
-    let mut values = schemas.iter().zip(row);
+pub fn warning<'a>(schemas: impl IntoIterator<Item = &'a Schema>, row: &[Value]) -> String {
+    let mut values = schemas.into_iter().zip(row);
     values.find_map(|(schema, value)| Some(schema.doubt(value)?.about(&schema.name))).unwrap_or_default()
 }

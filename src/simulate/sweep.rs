@@ -3,7 +3,7 @@
 use verfed_core::format::{keyword, significant};
 use verfed_core::{Epsilon, Error, Mechanism, PrivacySettings, Progress, Result, refuse};
 use verfed_data::metrics::Metrics;
-use verfed_data::target::{Target, pick};
+use verfed_data::target::Target;
 use verfed_net::Key;
 use verfed_protocols::context::Context;
 
@@ -159,7 +159,7 @@ impl Points {
                              `test_column`"
                         );
                     }
-                    Ok((split.test, scores.map(|scores| scores.joint.probabilities).unwrap_or_default()))
+                    Ok((split.test, scores.map(|scores| scores.joint.predictions).unwrap_or_default()))
                 };
                 let scores = match (0..self.repeats).map(draw).collect::<Result<_>>() {
                     Err(error) if error.ends_only_the_fit() => Err(error.to_string()),
@@ -182,7 +182,7 @@ impl SweepScores {
         folder: &mut Folder,
         truth: &Target,
     ) -> Result<Vec<SweepPoint>> {
-        let labels = truth.classes();
+        let labels = truth;
         let point = |draws: &PointScores| SweepPoint {
             setting: draws.setting,
             l2: draws.l2,
@@ -247,9 +247,9 @@ struct PointScores {
 /// The held-out rows of one draw, and their probabilities.
 type HeldOut = (Vec<usize>, Vec<f64>);
 
-fn figures(draws: &[HeldOut], labels: &[bool]) -> Result<SweepFigures, String> {
+fn figures(draws: &[HeldOut], labels: &Target) -> Result<SweepFigures, String> {
     let metrics =
-        |(rows, probabilities): &HeldOut| Metrics::of(&probabilities[..rows.len()], &pick(labels, rows));
+        |(rows, probabilities): &HeldOut| Metrics::of(&probabilities[..rows.len()], &labels.pick(rows));
     let metrics: Option<Vec<_>> = draws.iter().map(metrics).collect();
     let metrics =
         metrics.ok_or("in one draw the held-out rows all have the same label; hold out more rows")?;

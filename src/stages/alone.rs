@@ -30,7 +30,7 @@ pub(super) struct OwnRows<'a> {
 impl OwnRows<'_> {
     /// Fits the model that the joint one is compared with.
     pub fn alone(&self) -> Result<Predictor> {
-        self.fit(&self.selected())
+        self.fit(&self.selected(), None)
     }
 
     /// Fits the model for the rows that a partner lacks. It scores people, so as a scorecard it keeps the rule on signs.
@@ -38,11 +38,11 @@ impl OwnRows<'_> {
         let ((column, schema), rules) = (Fallback::matched_column(is_matched), ColumnRules::default());
         let (matched, mut inputs) =
             (Candidate { column: &column, rules: &rules, schema: &schema }, self.selected());
-        let feature = feature(self.agreement, &column, &rules, self.rows, self.target.classes());
+        let feature = feature(self.agreement, &column, &rules, self.rows, &self.target);
         inputs.extend(feature.map(|(feature, _)| (feature, matched)));
         loop {
-            let (predictor, before) = (self.fit(&inputs)?, inputs.len());
-            if let Part::Logistic(Linear { weights, scorecard: Some(_), .. }) = &predictor.part {
+            let (predictor, before) = (self.fit(&inputs, Some(matched))?, inputs.len());
+            if let Part::Linear(Linear { weights, scorecard: Some(_), .. }) = &predictor.part {
                 let mut weights = weights.iter();
                 inputs.retain(|(_, input)| weights.next() >= Some(&0.0) || input.rules.keep);
             }
@@ -57,7 +57,7 @@ impl OwnRows<'_> {
         let Self { data, agreement, rows, target, .. } = self;
         let with_iv = |place| {
             let input @ Candidate { column, rules, .. } = data.candidate(place);
-            let (feature, iv) = feature(agreement, column, rules, rows, target.classes())?;
+            let (feature, iv) = feature(agreement, column, rules, rows, target)?;
             Some(((feature, input), if rules.keep { f64::INFINITY } else { iv }))
         };
         let mut ranked: Vec<_> = (0..data.candidates.len()).into_par_iter().filter_map(with_iv).collect();
@@ -69,12 +69,11 @@ impl OwnRows<'_> {
         ranked.into_iter().map(|(input, _)| input).collect()
     }
 
-    fn fit(&self, inputs: &[(Feature, Candidate)]) -> Result<Predictor> {
+    fn fit(&self, inputs: &[(Feature, Candidate)], extra: Option<Candidate>) -> Result<Predictor> {
         let (features, inputs): (Vec<_>, Vec<_>) = inputs.iter().cloned().unzip();
         let part = fit::alone(self.agreement, (&features, &inputs), self.rows, &self.target, &self.secret)?;
-        let schema =
-            inputs.iter().map(|input| input.schema.trained_on(&input.column.values, self.rows)).collect();
-        Ok(Predictor { schema, features, calibration: None, part })
+        let model = &self.agreement.model;
+        Ok(self.data.predictor(features, (part, model.family(), model.units(&self.target)), self.rows, extra))
     }
 }
 
@@ -84,7 +83,7 @@ fn feature(
     column: &Column,
     rules: &ColumnRules,
     rows: &[usize],
-    labels: &[bool],
+    target: &Target,
 ) -> Option<(Feature, f64)> {
     let standard = encode::standard(column, rules, rows, agreement);
     if !agreement.needs_bins() || standard.as_ref().is_err_and(|why| !why.may_have_bins()) {
@@ -93,7 +92,7 @@ fn feature(
     let limit = agreement.prepare.level_limit(rows.len());
     let (bins, merging) = bins::initial_bins(&column.values, rows, rules, &agreement.bins, limit);
     let [mut sizes, mut positives] = [(); 2].map(|()| vec![0; bins.count()]);
-    for (bin, &label) in bins.assign(&column.values, rows).into_iter().zip(labels) {
+    for (bin, &label) in bins.assign(&column.values, rows).into_iter().zip(target.classes()) {
         sizes[usize::from(bin)] += 1;
         positives[usize::from(bin)] += i64::from(label);
     }

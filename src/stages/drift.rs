@@ -92,8 +92,7 @@ pub fn run(
         );
     } else if let Some(((bins, then), scores)) = reference.zip(scores) {
         let now = bins.sizes(
-            &bins
-                .assign(&Values::Numbers(scores.joint.probabilities), &(0..common.len()).collect::<Vec<_>>()),
+            &bins.assign(&Values::Numbers(scores.joint.predictions), &(0..common.len()).collect::<Vec<_>>()),
         );
         stabilities.push(Stability {
             name: SCORE.into(),

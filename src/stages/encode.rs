@@ -5,7 +5,7 @@ use verfed_core::format::quoted;
 use verfed_core::{Result, Role, refuse};
 use verfed_data::bins::{self, ColumnRules};
 use verfed_data::encoding::{Encode, Feature, Unusable};
-use verfed_data::model::ModelKind;
+
 use verfed_data::table::Column;
 use verfed_protocols::context::Context;
 use verfed_protocols::features::{BinnedColumn, ColumnTotals};
@@ -53,8 +53,7 @@ pub fn run<'a>(
                 context.progress.warn(format!("{} is left out: {}", quoted(&column.name), why.reason()));
             }
         }
-        let imputes = plan.agreement.model.kind() == ModelKind::Logistic
-            && plan.agreement.prepare.encode == Encode::Standard;
+        let imputes = plan.agreement.model.is_linear() && plan.agreement.prepare.encode == Encode::Standard;
         let missing = |((column, rules), encoded): (_, &Result<(Usable, _), _>)| MissingValues {
             share: totals(column, rules, train).missing_share(),
             fill: encoded
@@ -88,7 +87,7 @@ pub fn standard(
     rows: &[usize],
     agreement: &Agreement,
 ) -> Result<Feature, Unusable> {
-    Feature::for_model(column, rows, rules, &agreement.prepare, agreement.model.family())
+    Feature::for_model(column, rows, rules, &agreement.prepare, agreement.model.estimator())
 }
 
 /// Adds up a column over these rows.

@@ -2,7 +2,8 @@
 //! here.
 
 use verfed_core::{Correction, Result};
-use verfed_data::model::{Part, Predictor};
+use verfed_data::effects::Covariance;
+use verfed_data::model::Predictor;
 use verfed_protocols::context::Context;
 use verfed_protocols::scoring::Batch;
 use verfed_protocols::trees::TreeStatistics;
@@ -27,6 +28,8 @@ pub struct FittedModel<'a> {
     pub predictor: Predictor,
     pub training: Training,
     pub l2: f64,
+    /// The covariance of this party's weights in each linear model, if the job asks for standard errors.
+    pub covariances: Vec<Covariance>,
     pub tree_statistics: Option<TreeStatistics>,
     /// The scores of [`Split::scored`], at the label party.
     pub scores: Option<Scores>,
@@ -47,19 +50,33 @@ pub fn fit_model<'a>(
 
     let encoded = encode::run(context, data, &split.train, plan)?;
     let selected = select::run(context, encoded, split, plan)?;
-    let Fit { selected, part, training, l2, tree_statistics } =
+    let (Fit { selected, part, training, l2, covariances, tree_statistics }, units) =
         fit::joint(context, Problem { data, split, plan, checkpointer, account }, selected)?;
 
-    let calibration = plan.agreement.privacy.corrected_by(Correction::Calibrate);
-    let mut predictor = data.predictor(selected.features.clone(), calibration, part, &split.train);
-    let columns = &data.columns(predictor.inputs());
+    let mut predictor = data.predictor(
+        selected.features.clone(),
+        (part, plan.agreement.model.family(), units),
+        &split.train,
+        None,
+    );
+    predictor.calibration = plan.agreement.privacy.corrected_by(Correction::Calibrate);
+    let columns = &data.inputs(&predictor.schema);
     let parts_test = plan
         .score_guard()
         .check_fitted(context, Batch { predictor: &predictor, columns, rows: &split.train })?;
-    if let Part::Logistic(linear) = &mut predictor.part {
-        linear.parts_test = parts_test;
-    }
+    predictor.part.keep_parts_test(parts_test);
     let scores =
         score::run(context, Batch { predictor: &predictor, columns, rows: &scored }, &data.input, plan)?;
-    Ok(FittedModel { data, split, plan, selected, predictor, training, l2, tree_statistics, scores })
+    Ok(FittedModel {
+        data,
+        split,
+        plan,
+        selected,
+        predictor,
+        training,
+        l2,
+        covariances,
+        tree_statistics,
+        scores,
+    })
 }

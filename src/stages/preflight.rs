@@ -35,7 +35,7 @@ pub fn check_scores(context: &mut Context, data: &TrainingData, plan: &Plan) -> 
         ModelSettings::Boost(settings) => {
             plan.score_guard().check_trees(context, settings.trees - settings.local_trees)?
         }
-        ModelSettings::Logistic(_) => {}
+        ModelSettings::Linear(_) => {}
     }
     let rows = Vec::from_iter(0..data.input.rows.len());
     let usable = data

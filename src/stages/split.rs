@@ -1,6 +1,6 @@
 //! The `split` stage: which common rows train the model, and which are held out.
 
-use verfed_core::format::count;
+use verfed_core::format::{count, quoted};
 use verfed_core::{Result, refuse};
 use verfed_crypto::Secret;
 use verfed_data::target::pick;
@@ -102,19 +102,23 @@ fn draw(
             )
         }
     };
-    let trains =
-        |class| labels.classes().iter().zip(&held_out).any(|(&label, &held)| label == class && !held);
-    match [trains(false), trains(true)] {
-        [true, has_positives] if has_positives || labels.are_withheld() => {
-            holdout::announce(link, &held_out).map(|()| held_out)
-        }
-        [false, false] => refuse!(
+    let trained = labels.target().pick(&Vec::from_iter((0..common.len()).filter(|&row| !held_out[row])));
+    let (rows, classes) = (count(common.len(), "common row"), trained.strata());
+    let absent = (0..).zip(trained.class_names()).find(|(class, _)| !classes.contains(class));
+    if classes.is_empty() {
+        refuse!(
             "`{}` holds out every common row, so none is left to train on",
             if data.validation.dates.is_some() { "test_from" } else { "test_column" }
-        ),
-        _ => refuse!(
-            "of {}, those to train on all have the same label; a model needs both",
-            count(common.len(), "common row")
-        ),
+        );
+    } else if trained.times.is_some() && !classes.contains(&1) {
+        refuse!("of {rows}, none of those to train on has had the event");
+    } else if trained.is_constant() && trained.times.is_none() && !labels.are_withheld() {
+        refuse!("of {rows}, those to train on all have the same label; a model needs both");
+    } else if let Some((_, name)) = absent {
+        refuse!(
+            "of {rows}, none of those to train on has the class {}; list it under `missing`",
+            quoted(name)
+        );
     }
+    holdout::announce(link, &held_out).map(|()| held_out)
 }

@@ -28,15 +28,15 @@ pub fn run(
                     fit_model(context, data, split, &plan, None, None)?;
                 Ok::<_, Error>((scores, training.passes))
             });
-            let probabilities = match fitted {
+            let scored = match fitted {
                 Some(Ok((scores, passes))) => {
                     plan.earlier_passes += passes;
-                    scores.map(|scores| scores.joint.probabilities)
+                    scores.map(|scores| scores.joint)
                 }
                 Some(Err(error)) if !error.ends_only_the_fit() => return Err(error),
                 _ => None,
             };
-            all.push(Without { partner: context.link.roster().name(absent).into(), probabilities });
+            all.push(Without { partner: context.link.roster().name(absent).into(), scored });
         }
         Ok(all)
     })

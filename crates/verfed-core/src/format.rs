@@ -56,6 +56,16 @@ pub fn significant(number: f64) -> String {
     if rounded != 0.0 && rounded.abs() < 1e-4 { format!("{rounded:e}") } else { rounded.to_string() }
 }
 
+/// Writes a measurement of any size: to four decimals, or to four digits where those would show too few or too many. NaN is blank.
+pub fn figure(number: f64) -> String {
+    match number.abs() {
+        size if size.is_nan() => String::new(),
+        0.0 | 0.001..10.0 => format!("{number:.4}"),
+        size @ 10.0..1e7 => format!("{number:.*}", 3usize.saturating_sub(size.log10() as usize)),
+        _ => format!("{number:.3e}"),
+    }
+}
+
 /// Returns the word by which files and settings name a choice.
 pub fn keyword(choice: &impl serde::Serialize) -> String {
     serde_json::to_value(choice).ok().and_then(|value| value.as_str().map(String::from)).unwrap_or_default()

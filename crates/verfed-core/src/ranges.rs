@@ -25,6 +25,7 @@ ranged! {
     zero_or_one: usize, 0..=1, "this is 0 or 1";
     bin_count: usize, 2..=100, "this must be from 2 to 100";
     at_least_one: f64, 1.0..=1e9, "this must be from 1 to 1e9";
+    power: f64, 1.01..=2.0, "this must be from 1.01 to 2; the power 1 is Poisson's";
     precision: u32, 1..=32, "this must be from 1 to 32";
     noise_scale: f64, 0.0..=1000.0, "this must be from 0 to 1,000";
     key_bits: usize, [1024, 2048, 3072], "this is 2048 or 3072, or 1024 in a simulation";

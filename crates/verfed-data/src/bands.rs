@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::target::Target;
+
 /// The most cuts. Many narrow bands would be a score by another name.
 const MAX_CUTS: usize = 20;
 
@@ -51,6 +53,8 @@ pub struct BandFigures {
     pub to: f64,
     pub rows: usize,
     pub positives: usize,
+    /// The share of its weight that is positive, unless it has no row.
+    pub rate: Option<f64>,
 }
 
 impl Bands {
@@ -70,18 +74,22 @@ impl Bands {
     }
 
     /// Counts the rows and the positives in each band.
-    pub fn figures(&self, probabilities: &[f64], labels: &[bool]) -> Vec<BandFigures> {
-        let empty = |band| {
-            let [from, to] = self.ends(band);
-            BandFigures { band, from, to, rows: 0, positives: 0 }
+    pub fn figures(&self, probabilities: &[f64], labels: &Target) -> Vec<BandFigures> {
+        let figures = |band| {
+            let labels = labels
+                .pick(&Vec::from_iter((0..labels.rows()).filter(|&row| self.of(probabilities[row]) == band)));
+            let ([from, to], rows) = (self.ends(band), labels.rows());
+            let positives = labels.classes().iter().filter(|&&label| label).count();
+            BandFigures {
+                band,
+                from,
+                to,
+                rows,
+                positives,
+                rate: (rows > 0).then(|| labels.mean(|row| labels.value(row))),
+            }
         };
-        let mut figures: Vec<_> = (1..=self.0.len() + 1).map(empty).collect();
-        for (&probability, &label) in probabilities.iter().zip(labels) {
-            let band = &mut figures[self.of(probability) - 1];
-            band.rows += 1;
-            band.positives += usize::from(label);
-        }
-        figures
+        (1..=self.0.len() + 1).map(figures).collect()
     }
 
     fn ends(&self, band: usize) -> [f64; 2] {

@@ -1,6 +1,7 @@
 //! What each cut-off on a score would approve and decline.
 
 use crate::metrics::ranked;
+use crate::target::Target;
 
 /// The thousandths of the rows that the cut-offs at the top decline. Steps of a twentieth follow.
 const FINE_STEPS: [usize; 4] = [1, 5, 10, 20];
@@ -16,18 +17,23 @@ pub struct Cutoff {
 #[derive(Clone, Copy)]
 pub struct Side {
     pub rows: usize,
-    pub positives: usize,
+    /// The weight of its rows, and that of the positive ones.
+    weight: f64,
+    positives: f64,
 }
 
 /// Lists the cut-offs that decline each step's share of the rows, from the riskiest. Tied rows stay together, so one
 /// may decline more. None is given twice, and none declines everyone.
-pub fn cutoffs(risks: &[f64], labels: &[bool]) -> Vec<Cutoff> {
-    let ranked = ranked(risks, labels);
-    let side =
-        |rows: &[(f64, bool)]| Side { rows: rows.len(), positives: rows.iter().filter(|row| row.1).count() };
+pub fn cutoffs(risks: &[f64], labels: &Target) -> Vec<Cutoff> {
+    let ranked = ranked(risks);
+    let side = |rows: &[usize]| Side {
+        rows: rows.len(),
+        weight: rows.iter().map(|&row| labels.weight(row)).sum(),
+        positives: rows.iter().map(|&row| labels.weight(row) * labels.value(row)).sum(),
+    };
     let cutoff = |step: usize| {
-        let &(risk, _) = ranked[..(step * ranked.len()).div_ceil(1000)].last()?;
-        let (declined, approved) = ranked.split_at(ranked.partition_point(|row| row.0 >= risk));
+        let risk = risks[*ranked[..(step * ranked.len()).div_ceil(1000)].last()?];
+        let (declined, approved) = ranked.split_at(ranked.partition_point(|&row| risks[row] >= risk));
         (!approved.is_empty()).then(|| Cutoff { risk, approved: side(approved), declined: side(declined) })
     };
     let mut all: Vec<_> = FINE_STEPS.into_iter().chain((50..1000).step_by(50)).filter_map(cutoff).collect();
@@ -37,18 +43,18 @@ pub fn cutoffs(risks: &[f64], labels: &[bool]) -> Vec<Cutoff> {
 
 impl Cutoff {
     pub fn approved_share(&self) -> f64 {
-        self.approved.rows as f64 / (self.approved.rows + self.declined.rows) as f64
+        self.approved.weight / (self.approved.weight + self.declined.weight)
     }
 
     /// Returns the share of all positives that it declines.
     pub fn recall(&self) -> f64 {
-        self.declined.positives as f64 / (self.approved.positives + self.declined.positives) as f64
+        self.declined.positives / (self.approved.positives + self.declined.positives)
     }
 }
 
 impl Side {
     /// Returns the share of its rows that are positive.
     pub fn rate(self) -> f64 {
-        self.positives as f64 / self.rows as f64
+        self.positives / self.weight
     }
 }

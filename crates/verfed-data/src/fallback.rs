@@ -9,7 +9,7 @@ use crate::table::{Column, Content, Levels, Schema, Values};
 /// The name of the column that says whether a partner lacks a row. It is worded as a reason.
 const UNMATCHED: &str = "(unknown to a partner)";
 
-/// A model on the label party's own columns and, as its last input, on whether a row was matched.
+/// A model on the label party's own columns and, as its last feature, on whether a row was matched.
 #[derive(Clone)]
 pub struct Fallback {
     pub predictor: Predictor,
@@ -29,16 +29,17 @@ impl Fallback {
     }
 
     /// Lists the inputs that are read from a file.
-    pub fn inputs(&self) -> &[Schema] {
-        match &self.predictor.schema[..] {
-            [inputs @ .., last] if last.name == UNMATCHED => inputs,
-            inputs => inputs,
-        }
+    pub fn inputs(&self) -> Vec<&Schema> {
+        self.predictor.schema.iter().filter(|schema| schema.name != UNMATCHED).collect()
     }
 
     /// Scores rows that were not matched. `columns` holds the values of its [`inputs`](Self::inputs).
     pub fn score(&self, party: &str, columns: &[&Column], rows: &[usize]) -> Result<Scored> {
         let (matched, _) = Self::matched_column(&vec![false; rows.iter().max().map_or(0, |last| last + 1)]);
-        self.predictor.local_scores(party, &[columns, &[&matched]].concat(), rows)
+        let mut columns = columns.to_vec();
+        if let Some(place) = self.predictor.schema.iter().position(|schema| schema.name == UNMATCHED) {
+            columns.insert(place, &matched);
+        }
+        self.predictor.local_scores(party, &columns, rows)
     }
 }

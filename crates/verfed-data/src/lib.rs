@@ -6,6 +6,7 @@
 pub mod algebra;
 pub mod bands;
 pub mod bins;
+pub mod concordance;
 pub mod cutoffs;
 pub mod effects;
 pub mod embedding;
@@ -16,7 +17,9 @@ pub mod gain;
 pub mod metrics;
 pub mod model;
 pub mod objective;
+pub mod quality;
 pub mod reasons;
+pub mod response;
 pub mod scorecard;
 pub mod scored;
 pub mod stability;

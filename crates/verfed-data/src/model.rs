@@ -1,13 +1,14 @@
 //! One party's part of a trained model.
 
 use serde::{Deserialize, Serialize};
-use verfed_core::{Epsilon, Error, Result};
+use verfed_core::Epsilon;
 
 use crate::encoding::{self, Feature};
 use crate::forest::Forest;
-use crate::objective::{Objective, calibrated};
+use crate::objective::calibrated;
+use crate::response::{Family, Response};
 use crate::scorecard::Scorecard;
-use crate::table::{Column, Schema};
+use crate::table::{Column, ColumnKind, Schema};
 
 /// The coarsest default `score_step`, which moves a probability by at most 0.002.
 pub const USUAL_STEP: f64 = 1.0 / 64.0;
@@ -15,26 +16,34 @@ pub const USUAL_STEP: f64 = 1.0 / 64.0;
 /// Everything that a party needs to compute its part of a row's score.
 #[derive(Clone)]
 pub struct Predictor {
-    /// How the column of each of its inputs is read.
+    /// How the column of each of its inputs is read, and last that of the exposure if it has one.
     pub schema: Vec<Schema>,
     pub features: Vec<Feature>,
     /// The ε whose flipping a probability must be corrected for, after a naive fit.
     pub calibration: Option<Epsilon>,
+    pub response: Response,
     pub part: Part,
 }
 
 /// The kinds of model, as `model.kind` names them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum ModelKind {
     Logistic,
+    OneVsRest,
+    Linear,
+    Poisson,
+    Tweedie,
+    Survival,
     Boost,
 }
 
 /// One party's fitted numbers, for each kind of model.
 #[derive(Clone)]
 pub enum Part {
-    Logistic(Linear),
+    Linear(Linear),
+    /// A model for each class, all on the same features and crosses.
+    OneVsRest(Vec<Linear>),
     Boost(Forest),
 }
 
@@ -81,13 +90,26 @@ impl Predictor {
         self.features.iter().chain(self.part.crosses().iter().map(|cross| &cross.factor))
     }
 
-    /// Turns log odds into a probability, corrected for flipped labels if the fit needs that.
-    pub fn probability(&self, log_odds: f64) -> f64 {
-        let probability = self.part.objective().inverse_link(log_odds);
-        self.calibration.map_or(probability, |epsilon| calibrated(probability, epsilon))
+    pub fn kind(&self) -> ModelKind {
+        if matches!(self.part, Part::Boost(_)) {
+            ModelKind::Boost
+        } else {
+            ModelKind::of_linear(self.response.family)
+        }
     }
 
-    /// Undoes [`probability`](Self::probability).
+    /// Returns the schema of its exposure, if it has one.
+    pub fn exposure(&self) -> Option<&Schema> {
+        self.schema.last().filter(|_| self.response.has_exposure)
+    }
+
+    /// Turns a score into a prediction for an exposure of 1, corrected for flipped labels if the fit needs that.
+    pub fn predict(&self, score: f64) -> f64 {
+        let prediction = self.response.predict(score);
+        self.calibration.map_or(prediction, |epsilon| calibrated(prediction, epsilon))
+    }
+
+    /// Undoes [`predict`](Self::predict), for a probability.
     pub fn log_odds(&self, probability: f64) -> f64 {
         let fitted = self
             .calibration
@@ -97,48 +119,58 @@ impl Predictor {
 
     /// Returns the step that a feature party rounds its parts to, given its own `score_step`.
     pub fn score_step(&self, setting: Option<f64>) -> f64 {
-        let default = match &self.part {
-            Part::Logistic(linear) => linear.score_step,
-            Part::Boost(_) => Some(USUAL_STEP),
-        };
+        let default = self.part.linear_models().first().map_or(Some(USUAL_STEP), |linear| linear.score_step);
         setting.or(default).unwrap_or(0.0)
-    }
-
-    /// Computes the probabilities of a model that is all at one party.
-    pub fn local_probabilities(&self, columns: &[&Column], rows: &[usize]) -> Result<Vec<f64>> {
-        let log_odds = match &self.part {
-            Part::Logistic(linear) => linear.parts(&self.features, columns, rows),
-            Part::Boost(forest) => {
-                let chunks = rows
-                    .chunks(forest.rows_at_once())
-                    .map(|rows| forest.log_odds(&forest.closed(columns, rows)));
-                let damaged = || Error::own("the model is damaged: a tree's splits do not lead to one leaf");
-                chunks.collect::<Option<Vec<_>>>().ok_or_else(damaged)?.concat()
-            }
-        };
-        Ok(log_odds.into_iter().map(|score| self.probability(score)).collect())
     }
 
     pub(crate) fn is_sound(&self) -> bool {
         let inputs = self.inputs().map(|input| (&input.name, input.bins.kind()));
-        inputs.eq(self.schema.iter().map(|schema| (&schema.name, schema.kind())))
+        let inputs = inputs.chain(self.exposure().map(|schema| (&schema.name, ColumnKind::Number)));
+        let classes = if let Part::OneVsRest(models) = &self.part { models.len() } else { 0 };
+        (self.response.family == Family::OneVsRest) == (classes >= 2)
+            && [0, classes].contains(&self.response.classes.len())
+            && self.response.has_exposure == self.exposure().is_some()
+            && inputs.eq(self.schema.iter().map(|schema| (&schema.name, schema.kind())))
             && self.inputs().all(Feature::is_sound)
             && self.part.fits(&self.features)
     }
 }
 
+impl ModelKind {
+    /// Returns the kind of a linear model of this family.
+    pub fn of_linear(family: Family) -> Self {
+        match family {
+            Family::Logistic => Self::Logistic,
+            Family::OneVsRest => Self::OneVsRest,
+            Family::Linear => Self::Linear,
+            Family::Poisson => Self::Poisson,
+            Family::Tweedie(_) => Self::Tweedie,
+            Family::Survival => Self::Survival,
+        }
+    }
+}
+
 impl Part {
-    pub fn kind(&self) -> ModelKind {
+    /// Makes a part of one linear model, or of one for each class.
+    pub fn of_linear(mut models: Vec<Linear>) -> Self {
+        if models.len() == 1 { Self::Linear(models.remove(0)) } else { Self::OneVsRest(models) }
+    }
+
+    /// Lists its linear models: one, one for each class, or none for trees.
+    pub fn linear_models(&self) -> &[Linear] {
         match self {
-            Self::Logistic(_) => ModelKind::Logistic,
-            Self::Boost(_) => ModelKind::Boost,
+            Self::Linear(linear) => std::slice::from_ref(linear),
+            Self::OneVsRest(models) => models,
+            Self::Boost(_) => &[],
         }
     }
 
-    /// Returns the objective whose link turns this model's scores into predictions.
-    pub fn objective(&self) -> Objective {
+    /// Keeps the result of the guard on scores, with the first of its linear models.
+    pub fn keep_parts_test(&mut self, test: Option<PartsTest>) {
         match self {
-            Self::Logistic(_) | Self::Boost(_) => Objective::Logistic,
+            Self::Linear(linear) => linear.parts_test = test,
+            Self::OneVsRest(models) => models[0].parts_test = test,
+            Self::Boost(_) => {}
         }
     }
 
@@ -148,17 +180,23 @@ impl Part {
     }
 
     pub fn crosses(&self) -> &[InteractionTerm] {
-        if let Self::Logistic(linear) = self { &linear.crosses } else { &[] }
+        self.linear_models().first().map_or(&[], |linear| &linear.crosses)
     }
 
     fn fits(&self, features: &[Feature]) -> bool {
-        match self {
-            Self::Logistic(Linear { weights, crosses, scorecard, .. }) => {
-                weights.len() == features.iter().map(|feature| feature.columns().len()).sum::<usize>()
-                    && crosses.iter().all(|cross| cross.factor.columns().len() == 1)
-                    && scorecard.iter().all(|scorecard| scorecard.fits(features))
-            }
-            Self::Boost(forest) => forest.fits(features),
+        let fits = |Linear { weights, crosses, scorecard, .. }: &Linear| {
+            weights.len() == features.iter().map(|feature| feature.columns().len()).sum::<usize>()
+                && crosses
+                    .iter()
+                    .map(|cross| &cross.factor.name)
+                    .eq(self.crosses().iter().map(|cross| &cross.factor.name))
+                && crosses.iter().all(|cross| cross.factor.columns().len() == 1 && cross.factor.is_sound())
+                && scorecard.iter().all(|scorecard| scorecard.fits(features))
+        };
+        if let Self::Boost(forest) = self {
+            forest.fits(features)
+        } else {
+            self.linear_models().iter().all(fits)
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Objectives: a row's loss as a function of its score, with the loss's gradient, curvature and link.
 //!
-//! Trees and the textbook protocols use nothing else of an objective. The sealed protocol evaluates the
-//! sigmoid as a series, so each objective needs its own treatment there.
+//! Open trees and the textbook protocols use nothing else of an objective. The sealed protocols work on shares, so
+//! each objective needs its own treatment there.
 
 use verfed_core::{Correction, Epsilon, PrivacySettings};
 
@@ -18,7 +18,20 @@ pub enum Objective {
     /// A flipped label is 1 with probability `p + (1 − 2p)·σ(z)`. With `s = ±1` for the label, minus the
     /// logarithm of that is `softplus(z) − softplus(z + sε)` and a constant.
     FlippedLogistic(Epsilon),
+    /// Half the squared error.
+    Linear,
+    /// Half the Poisson deviance, for a score that is the logarithm of the mean.
+    Poisson,
+    /// Half the Tweedie deviance of this power, likewise. A power of 2 gives the gamma deviance.
+    Tweedie(f64),
+    /// Proportional hazards. Given a baseline hazard it is Poisson's, with the cumulative hazard as the exposure.
+    Survival,
 }
+
+/// XGBoost's `max_delta_step` for counts, which limits a leaf and damps its curvature.
+const POISSON_STEP: f64 = 0.7;
+/// The limit on a leaf under Tweedie's loss. At the power 1.5 none is larger anyway.
+const TWEEDIE_STEP: f64 = 2.0;
 
 impl Objective {
     /// Chooses the objective for binary labels that are released under these settings.
@@ -34,6 +47,15 @@ impl Objective {
                 let label = outcome > 0.0;
                 softplus(score) - (softplus(score + shift(epsilon, label)) - offset(epsilon, label))
             }
+            Self::Linear => (score - outcome).powi(2) / 2.0,
+            Self::Poisson | Self::Survival if outcome == 0.0 => score.exp(),
+            Self::Poisson | Self::Survival => score.exp() - outcome * (1.0 + score - outcome.ln()),
+            Self::Tweedie(2.0) => outcome * (-score).exp() + score - outcome.ln() - 1.0,
+            Self::Tweedie(power) => {
+                let (below, above) = (power - 1.0, 2.0 - power);
+                (above * score).exp() / above + outcome * (-below * score).exp() / below
+                    - outcome.powf(above) / (below * above)
+            }
         }
     }
 
@@ -43,6 +65,9 @@ impl Objective {
         match self {
             Self::Logistic => sigmoid(score) - outcome,
             Self::FlippedLogistic(epsilon) => sigmoid(score) - sigmoid(score + shift(epsilon, outcome > 0.0)),
+            Self::Linear => score - outcome,
+            Self::Poisson | Self::Survival => score.exp() - outcome,
+            Self::Tweedie(power) => (score.exp() - outcome) * ((1.0 - power) * score).exp(),
         }
     }
 
@@ -50,37 +75,69 @@ impl Objective {
     /// derivative of the flipped loss, it is never negative.
     #[inline]
     pub fn curvature(self, score: f64) -> f64 {
-        let slope = sigmoid(score) * sigmoid(-score);
+        let slope = || sigmoid(score) * sigmoid(-score);
         match self {
-            Self::Logistic => slope,
+            Self::Logistic => slope(),
             Self::FlippedLogistic(epsilon) => {
                 let seen = epsilon.flip_rate() + epsilon.signal() * sigmoid(score);
-                (epsilon.signal() * slope).powi(2) / (seen * (1.0 - seen))
+                (epsilon.signal() * slope()).powi(2) / (seen * (1.0 - seen))
             }
+            Self::Linear => 1.0,
+            Self::Poisson | Self::Survival => score.exp(),
+            Self::Tweedie(power) => ((2.0 - power) * score).exp(),
         }
+    }
+
+    /// Returns the curvature that trees divide by, which is XGBoost's.
+    #[inline]
+    pub fn tree_curvature(self, score: f64, outcome: f64) -> f64 {
+        let Some([of_mean, of_outcome]) = self.tree_curvature_factors() else { return self.curvature(score) };
+        self.curvature(score) * (of_mean + of_outcome * outcome * (-score).exp())
+    }
+
+    /// Returns, under a logarithmic link, what that curvature has of `μ^(2−p)` and of `y·μ^(1−p)`.
+    pub fn tree_curvature_factors(self) -> Option<[f64; 2]> {
+        self.power()
+            .map(|power| if power == 1.0 { [POISSON_STEP.exp(), 0.0] } else { [2.0 - power, power - 1.0] })
+    }
+
+    /// Returns the limit on a leaf's value before the learning rate. Under a logarithmic link Newton's step can overshoot far.
+    pub fn largest_step(self) -> f64 {
+        self.power().map_or(f64::INFINITY, |power| if power == 1.0 { POISSON_STEP } else { TWEEDIE_STEP })
+    }
+
+    /// Returns the power of the mean that the variance follows, if the link is a logarithm.
+    pub fn power(self) -> Option<f64> {
+        match self {
+            Self::Poisson | Self::Survival => Some(1.0),
+            Self::Tweedie(power) => Some(power),
+            Self::Logistic | Self::FlippedLogistic(_) | Self::Linear => None,
+        }
+    }
+
+    pub fn is_logistic(self) -> bool {
+        matches!(self, Self::Logistic | Self::FlippedLogistic(_))
     }
 
     /// Returns the curvature at a score of zero, in closed form. A linear fit is whitened by it.
     pub fn initial_curvature(self) -> f64 {
-        match self {
-            Self::Logistic | Self::FlippedLogistic(_) => self.information() / 4.0,
-        }
+        if self.is_logistic() { self.information() / 4.0 } else { 1.0 }
     }
 
-    /// Turns a score into a prediction.
-    #[inline]
-    pub fn inverse_link(self, score: f64) -> f64 {
-        match self {
-            Self::Logistic | Self::FlippedLogistic(_) => sigmoid(score),
+    /// Returns the one score that best fits all rows. Trees start from it.
+    pub fn base_score(self, target: &Target) -> f64 {
+        if let Some(power) = self.power() {
+            let outcomes = target.mean(|row| target.value(row) * target.exposure(row).powf(1.0 - power));
+            return (outcomes.max(f64::MIN_POSITIVE)
+                / target.mean(|row| target.exposure(row).powf(2.0 - power)))
+            .ln();
         }
-    }
-
-    /// Returns the one score that best fits so many rows with this mean outcome. Trees start from it.
-    pub fn base_score(self, mean: f64, rows: usize) -> f64 {
+        let (mean, rows) = (target.mean(|row| target.value(row)), target.rows() as f64);
         // A rate is unsure by this much, and a start further out would hardly move.
         let margin = match self {
-            Self::Logistic => 0.5 / rows as f64,
-            Self::FlippedLogistic(epsilon) => 0.5 / (epsilon.signal() * (rows as f64).sqrt()),
+            Self::Logistic => 0.5 / rows,
+            Self::FlippedLogistic(epsilon) => 0.5 / (epsilon.signal() * rows.sqrt()),
+            _ => return mean,
         };
         let rate = 0.5 + (mean - 0.5) / self.signal();
         let rate = rate.clamp(margin.min(0.5), 1.0 - margin.min(0.5));
@@ -89,18 +146,12 @@ impl Objective {
 
     /// Returns the share of a difference in outcome that survives label privacy.
     pub fn signal(self) -> f64 {
-        match self {
-            Self::Logistic => 1.0,
-            Self::FlippedLogistic(epsilon) => epsilon.signal(),
-        }
+        if let Self::FlippedLogistic(epsilon) = self { epsilon.signal() } else { 1.0 }
     }
 
     /// Returns how far from a score the gradient also takes the sigmoid.
     pub fn largest_shift(self) -> f64 {
-        match self {
-            Self::Logistic => 0.0,
-            Self::FlippedLogistic(epsilon) => epsilon.get(),
-        }
+        if let Self::FlippedLogistic(epsilon) = self { epsilon.get() } else { 0.0 }
     }
 
     /// Returns how many true outcomes one row is worth, at a score of zero.
@@ -108,12 +159,25 @@ impl Objective {
         self.signal().powi(2)
     }
 
+    /// Applies one of the functions above to a row's score and outcome, with its exposure and its weight.
+    #[inline]
+    pub fn at_row(
+        self,
+        function: impl Fn(Self, f64, f64) -> f64,
+        score: f64,
+        target: &Target,
+        row: usize,
+    ) -> f64 {
+        target.weight(row) * function(self, score + target.offset(row), target.value(row))
+    }
+
     /// Computes the gradient at each of these rows, and their total loss. `scores` has one for each of
     /// `rows`.
     pub fn residuals(self, scores: &[f64], target: &Target, rows: &[usize]) -> (Vec<f64>, f64) {
-        let pairs = scores.iter().zip(rows).map(|(&score, &row)| (score, target.value(row)));
-        let residuals = pairs.clone().map(|(score, outcome)| self.gradient(score, outcome)).collect();
-        (residuals, pairs.map(|(score, outcome)| self.loss(score, outcome)).sum())
+        let pairs = || scores.iter().zip(rows);
+        let residuals =
+            pairs().map(|(&score, &row)| self.at_row(Self::gradient, score, target, row)).collect();
+        (residuals, pairs().map(|(&score, &row)| self.at_row(Self::loss, score, target, row)).sum())
     }
 }
 
@@ -164,6 +228,20 @@ mod tests {
         #![proptest_config(seeded(256))]
 
         #[test]
+        fn a_loss_is_zero_at_the_outcome_and_has_the_gradient_as_its_slope(
+            score in -3.0..3.0f64,
+            outcome in 0.1..9.0f64,
+            power in 1.01..1.99f64,
+        ) {
+            for objective in [Objective::Poisson, Objective::Tweedie(power), Objective::Tweedie(2.0), Objective::Linear] {
+                let slope = (objective.loss(score + 1e-5, outcome) - objective.loss(score - 1e-5, outcome)) / 2e-5;
+                prop_assert!((objective.gradient(score, outcome) - slope).abs() < 1e-5);
+                let best = if objective.power().is_some() { outcome.ln() } else { outcome };
+                prop_assert!(objective.loss(best, outcome).abs() < 1e-9);
+            }
+        }
+
+        #[test]
         fn the_flipped_loss_is_the_log_of_the_chance_of_the_label(
             score in -9.0..9.0f64,
             epsilon in 0.1..5.0f64,
@@ -175,7 +253,7 @@ mod tests {
                 -(if label { one } else { 1.0 - one }).ln()
             };
             let objective = Objective::FlippedLogistic(epsilon.try_into().unwrap());
-            let (residuals, got) = objective.residuals(&[score], &Target::Binary(vec![label]), &[0]);
+            let (residuals, got) = objective.residuals(&[score], &Target::binary(vec![label]), &[0]);
             prop_assert!((got - loss(score)).abs() < 1e-9);
             prop_assert!((residuals[0] - (loss(score + 1e-5) - loss(score - 1e-5)) / 2e-5).abs() < 1e-7);
 

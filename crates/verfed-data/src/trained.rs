@@ -7,6 +7,7 @@ use crate::embedding::EmbeddingPrivacy;
 use crate::fallback::Fallback;
 use crate::forest::Forest;
 use crate::model::{InteractionTerm, Predictor};
+use crate::response::Family;
 use crate::table::aggregate::Recipe;
 
 /// One party's saved model: its predictor, and the facts of the run that trained it.
@@ -38,7 +39,7 @@ pub struct Reference {
     pub alone: Option<Predictor>,
     /// Its model for the people whom a partner lacks, if training made one.
     pub fallback: Option<Fallback>,
-    /// Deciles of the probabilities that training scored, and the rows in each.
+    /// Deciles of the predictions that training scored, and the rows in each.
     pub scores: Option<(Bins, Vec<usize>)>,
     /// The name and the counts of every party's features, if training counted them.
     pub tallies: Vec<(String, BinCounts)>,
@@ -71,7 +72,18 @@ impl Model {
                         .zip(trees)
                         .all(|(turn, tree)| turn.partner < self.parties.len() - 1 && !tree.values.is_empty())
         });
+        let response = &self.predictor.response;
+        let own_models = self.reference.iter().flat_map(|reference| {
+            reference.alone.iter().chain(reference.fallback.iter().map(|fallback| &fallback.predictor))
+        });
+        let names_classes = self.parties.first() != Some(&self.party)
+            || response.family != Family::OneVsRest
+            || !response.classes.is_empty();
         has_turns
+            && names_classes
+            && own_models
+                .map(|own| &own.response)
+                .all(|own| (own.family, &own.classes) == (response.family, &response.classes))
             && self.aggregation.iter().all(Recipe::is_sound)
             && self.predictor.is_sound()
             && self.predictor.part.crosses().iter().all(is_partner)

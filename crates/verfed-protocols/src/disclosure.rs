@@ -52,6 +52,10 @@ pub enum Sums {
     Columns,
     /// One for each of its columns, in each pass.
     ColumnsEachPass,
+    /// One for each pair of its own columns, in each model.
+    OwnPairs,
+    /// One for each pair of all parties' columns, in each model.
+    AllPairs,
 }
 
 /// A learner's sizes in the step that is about to run. Those that play no part in it are zero.
@@ -61,6 +65,8 @@ pub struct Sizes {
     pub correlated_columns: usize,
     pub columns: usize,
     pub passes: usize,
+    /// The pairs of its own columns and of all parties', over all models.
+    pub pairs: [usize; 2],
 }
 
 impl Disclosure {
@@ -124,6 +130,8 @@ pub fn count_sums(disclosures: &[Disclosure], learner: Learner, subject: Subject
         Sums::CorrelatedColumns => sizes.correlated_columns,
         Sums::Columns => sizes.columns,
         Sums::ColumnsEachPass => sizes.columns * sizes.passes,
+        Sums::OwnPairs => sizes.pairs[0],
+        Sums::AllPairs => sizes.pairs[1],
     };
     disclosures.iter().filter(applies).filter_map(|disclosure| disclosure.sums).map(count).sum()
 }

@@ -49,10 +49,10 @@ pub fn secret_for(ids: &[&str], secret: &Secret) -> Secret {
 
 /// Holds out `share` of each class, to the nearest row, but never the whole of one.
 pub fn stratified(ids: &[&str], labels: &Labels, share: f64, secret: &Secret) -> Vec<bool> {
-    let labels = labels.classes();
-    let secret = secret.derive("split").derive(share.to_le_bytes()).derive(bytemuck::cast_slice(labels));
+    let labels = labels.target().strata();
+    let secret = secret.derive("split").derive(share.to_le_bytes()).derive(&labels);
     let mut held_out = vec![false; ids.len()];
-    for class in [false, true] {
+    for class in 0..=labels.iter().copied().max().unwrap_or(0) {
         let mut rows: Vec<_> = (0..ids.len()).filter(|&row| labels[row] == class).collect();
         rows.par_sort_by_cached_key(|&row| secret.number(ids[row].as_bytes()));
         let wanted = ((share * rows.len() as f64).round() as usize).min(rows.len().saturating_sub(1));
@@ -63,18 +63,18 @@ pub fn stratified(ids: &[&str], labels: &Labels, share: f64, secret: &Secret) ->
     held_out
 }
 
-/// Holds out whole groups, given each row's: about `share` of the rows of the groups that have a positive, and of the
-/// others. One group of each kind always stays.
+/// Holds out whole groups, given each row's: about `share` of the rows of the groups of each kind, which is their highest
+/// class. One group of each kind always stays.
 pub fn by_group(groups: &[&str], labels: &Labels, share: f64, secret: &Secret) -> Vec<bool> {
-    let labels = labels.classes();
-    let secret =
-        secret.derive("split by group").derive(share.to_le_bytes()).derive(bytemuck::cast_slice(labels));
+    let labels = labels.target().strata();
+    let secret = secret.derive("split by group").derive(share.to_le_bytes()).derive(&labels);
     let (mut members, mut held_out) = (BTreeMap::<_, Vec<_>>::new(), vec![false; groups.len()]);
     for (row, group) in groups.iter().enumerate() {
         members.entry(secret.number(group.as_bytes())).or_default().push(row);
     }
-    for class in [false, true] {
-        let kind = || members.values().filter(|rows| rows.iter().any(|&row| labels[row]) == class);
+    for class in 0..=labels.iter().copied().max().unwrap_or(0) {
+        let kind =
+            || members.values().filter(|rows| rows.iter().map(|&row| labels[row]).max() == Some(class));
         let mut wanted = share * kind().map(Vec::len).sum::<usize>() as f64;
         for rows in kind().rev().skip(1) {
             if rows.len() as f64 <= 2.0 * wanted {

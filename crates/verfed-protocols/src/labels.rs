@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use verfed_core::{Epsilon, PrivacySettings};
 use verfed_crypto::Secret;
 use verfed_data::table::Values;
-use verfed_data::target::Target;
+use verfed_data::target::{Outcomes, Target};
 use verfed_net::{Closed, Simulated};
 
 /// The most values of a column that counts as a copy of the labels. One with more is a predictor, however
@@ -73,7 +73,7 @@ impl TrueLabels {
         let are_withheld = self.are_withheld;
         let Some(epsilon) = self.epsilon else {
             let target =
-                if are_withheld { Target::Binary(vec![false; ids.len()]) } else { self.target.clone() };
+                if are_withheld { Target::binary(vec![false; ids.len()]) } else { self.target.clone() };
             return Labels { target, epsilon: None, are_withheld };
         };
         let coins = [b"0", b"1"].map(|label| self.coin(epsilon, secret).derive(label));
@@ -82,7 +82,7 @@ impl TrueLabels {
             label ^ (coins[usize::from(label)].number(self.name(row, id).as_bytes()) < threshold)
         };
         Labels {
-            target: Target::Binary(
+            target: Target::binary(
                 self.target.classes().par_iter().zip(ids).enumerate().map(respond).collect(),
             ),
             epsilon: Some(epsilon),
@@ -90,32 +90,37 @@ impl TrueLabels {
         }
     }
 
-    /// Returns whether there is only one class, which is a fault in the label column.
+    /// Returns whether every label is the same, which is a fault in the label column.
     pub fn are_all_alike(&self) -> bool {
-        self.target.classes().windows(2).all(|pair| pair[0] == pair[1])
+        self.target.is_constant()
     }
 
-    /// Returns whether a column of the same rows gives the labels away: each of its few values has one class,
-    /// or it is missing for exactly one class. It takes 20 rows of each class to tell.
+    /// Names the classes, if there are several.
+    pub fn class_names(&self) -> &[String] {
+        self.target.class_names()
+    }
+
+    /// Returns whether a column of the same rows gives the labels away: it has the same numbers, each of its few values has one
+    /// class, or it is missing for exactly one class. It takes 20 rows of each of two classes to tell.
     pub fn are_copied_by(&self, column: &Values) -> bool {
+        if let Outcomes::Numbers(labels) = &self.target.outcomes {
+            return matches!(column, Values::Numbers(numbers) if numbers == labels && labels.len() >= 20);
+        }
+        let (labels, classes) = (self.target.strata(), self.class_names().len());
         let determines_labels = |value: &dyn Fn(usize) -> Option<u64>| {
-            let (mut seen, mut rows) = (Vec::new(), [0; 2]);
-            for (value, label) in self
-                .target
-                .classes()
-                .iter()
-                .enumerate()
-                .filter_map(|(row, &label)| Some((value(row)?, label)))
+            let (mut seen, mut rows) = (Vec::new(), vec![0; classes.max(2)]);
+            for (value, label) in
+                labels.iter().enumerate().filter_map(|(row, &label)| Some((value(row)?, label)))
             {
-                if seen.contains(&(value, !label)) || seen.len() > MAX_COPY_VALUES {
-                    return false;
-                }
-                if !seen.contains(&(value, label)) {
-                    seen.push((value, label));
+                match seen.iter().find(|&&(known, _)| known == value) {
+                    _ if seen.len() > MAX_COPY_VALUES.max(classes) => return false,
+                    Some(&(_, other)) if other != label => return false,
+                    Some(_) => {}
+                    None => seen.push((value, label)),
                 }
                 rows[usize::from(label)] += 1;
             }
-            rows.iter().all(|&rows| rows >= 20)
+            rows.iter().filter(|&&rows| rows >= 20).count() >= 2
         };
         let value = |row: usize| match column {
             _ if column.is_missing(row) => None,
@@ -191,6 +196,20 @@ impl Labels {
         self.are_withheld
     }
 
+    /// Returns the labels of one model: these, or under one-vs-rest those of that class.
+    pub fn of_model(&self, class: usize) -> Self {
+        self.with_target(if self.target.class_names().is_empty() {
+            self.target.clone()
+        } else {
+            self.target.one_vs_rest(class)
+        })
+    }
+
+    /// Returns the same labels in other units.
+    pub(crate) fn with_target(&self, target: Target) -> Self {
+        Self { target, ..*self }
+    }
+
     /// Picks the labels of these rows, in their order.
     pub fn pick(&self, rows: &[usize]) -> Self {
         Self { target: self.target.pick(rows), ..*self }
@@ -226,7 +245,7 @@ mod tests {
     fn flips(label: bool, epsilon: f64, version: &str, secret: &[u8]) -> Vec<bool> {
         let names: Vec<_> = (0..ROWS).map(|row| row.to_string()).collect();
         let ids: Vec<_> = names.iter().map(String::as_str).collect();
-        let released = TrueLabels::new(Target::Binary(vec![label; ROWS]), &private(epsilon), version)
+        let released = TrueLabels::new(Target::binary(vec![label; ROWS]), &private(epsilon), version)
             .release(&ids, &Secret::new(secret));
         released.classes().iter().map(|&released| released != label).collect()
     }

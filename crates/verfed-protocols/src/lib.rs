@@ -6,7 +6,9 @@
 pub mod align;
 pub mod context;
 pub mod cross_product;
+mod derivatives;
 pub mod disclosure;
+mod exponential;
 pub mod features;
 mod fixed_point;
 pub mod flags;
@@ -25,5 +27,6 @@ pub mod shares;
 mod testing;
 pub mod transfers;
 pub mod trees;
+pub mod units;
 pub mod view;
 pub mod widths;

@@ -41,5 +41,5 @@ pub fn world<T: Send>(roster: &Roster, party: impl Fn(&mut Context) -> T + Sync)
 pub fn released(labels: Vec<bool>, privacy: &PrivacySettings) -> Labels {
     let names: Vec<_> = (0..labels.len()).map(|row| row.to_string()).collect();
     let ids: Vec<_> = names.iter().map(String::as_str).collect();
-    TrueLabels::new(Target::Binary(labels), privacy, "").release(&ids, &Secret::new(b"secret"))
+    TrueLabels::new(Target::binary(labels), privacy, "").release(&ids, &Secret::new(b"secret"))
 }

@@ -48,6 +48,10 @@ impl Widths {
         Ok(Self(widths))
     }
 
+    pub fn total(&self) -> usize {
+        self.0.iter().sum()
+    }
+
     pub fn of(&self, party: PartyId) -> usize {
         self.0[party.index()]
     }

@@ -1,5 +1,7 @@
 //! The bodies and headers of responses.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::{CONNECTION, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -17,6 +19,18 @@ pub struct Score {
     /// The probability of the positive label, unless a partner gives only bands.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probability: Option<f64>,
+    /// The predicted number, count or cost, for the row's exposure if the model has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prediction: Option<f64>,
+    /// The hazard over that of the average training row, under a survival model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relative_hazard: Option<f64>,
+    /// The likeliest class, under one-vs-rest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
+    /// Each class's probability, under one-vs-rest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probabilities: Option<BTreeMap<String, f64>>,
     /// Its band, from 1 for the lowest probabilities, if the job has bands.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub band: Option<usize>,

@@ -3,7 +3,9 @@
 use faer::{Mat, MatRef};
 use verfed_core::{PartyId, Result};
 use verfed_data::metrics::Metrics;
+use verfed_data::model::ModelKind;
 use verfed_data::objective::{Objective, calibrated};
+use verfed_data::target::Target;
 use verfed_protocols::view::{ForestScore, SealedGradient, View};
 
 use super::gradients::{self, Block};
@@ -77,7 +79,9 @@ pub fn of_feature_party(
             found: scores.as_ref().map(|scores| rarer_labels_found(scores, truth)),
             anyway: scores.as_ref().map(|_| anyway),
             recovered: scores.as_ref().map(right).map(share),
-            auc: scores.and_then(|scores| Metrics::of(&scores, truth)).map(|metrics| metrics.auc),
+            auc: scores
+                .and_then(|scores| Metrics::of(&scores, &Target::binary(truth.into())))
+                .map(|metrics| metrics.auc),
             bound: scenario.epsilon.filter(|_| is_bounded).map(|epsilon| 1.0 - epsilon.flip_rate()),
             ..Finding::new(scenario, name, inference, truth.len(), positives.max(1.0 - positives))
         }
@@ -147,7 +151,8 @@ pub fn of_label_party(scenario: Scenario, side: &LabelSide) -> Vec<Finding> {
         Finding { status, recovered, explained, ..Finding::new(scenario, name, inference, rows, baseline) }
     };
     let from_parts = |parts: &[_]| {
-        let offered = !parts.is_empty() || scored_parts.len() > scored.nrows();
+        let offered =
+            !parts.is_empty() || scored_parts.len() > scored.nrows() && scenario.kind != ModelKind::OneVsRest;
         finding(Inference::FeaturesFromTrainingScores, offered, trained, &|known| {
             features::from_training_parts(parts, known, trained.nrows())
         })
@@ -182,7 +187,9 @@ pub fn of_nodes(scenario: Scenario, name: &str, view: &View, truth: &[bool], kno
         // A partner's part of a forest has no values, and predicts nothing.
         anyway: scores.as_ref().map(|_| 1.0 - baseline),
         recovered: scores.as_ref().map(|scores| positives(&right(scores))),
-        auc: scores.and_then(|scores| Metrics::of(&scores, unknown)).map(|metrics| metrics.auc),
+        auc: scores
+            .and_then(|scores| Metrics::of(&scores, &Target::binary(unknown.into())))
+            .map(|metrics| metrics.auc),
         ..Finding::new(scenario, name, Inference::LabelsFromNodes, unknown.len(), baseline)
     }
 }

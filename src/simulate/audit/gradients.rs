@@ -79,9 +79,6 @@ pub(super) fn guess(
     let residuals = |&(pass, gradient): &(usize, &SealedGradient)| {
         let (theirs, mine) = parts(pass);
         let outcomes = match objective {
-            Objective::Logistic => {
-                Mat::from_fn(theirs.nrows(), rows, |candidate, row| label(candidate, row).into())
-            }
             Objective::FlippedLogistic(epsilon) if own.labels.is_some() => gradient
                 .probabilities(&theirs, &Col::from_fn(rows, |row| mine[row] + shift(epsilon, label(0, row)))),
             Objective::FlippedLogistic(epsilon) => {
@@ -89,6 +86,7 @@ pub(super) fn guess(
                     Col::from_fn(theirs.nrows(), |index| theirs[index] + shift(epsilon, label(index, 0)));
                 gradient.probabilities(&shifted, &mine)
             }
+            _ => Mat::from_fn(theirs.nrows(), rows, |candidate, row| label(candidate, row).into()),
         };
         gradient.probabilities(&theirs, &mine) - outcomes
     };

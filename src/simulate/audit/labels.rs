@@ -5,7 +5,7 @@
 use faer::Mat;
 use verfed_core::Result;
 use verfed_data::algebra::dot;
-use verfed_data::objective::sigmoid;
+use verfed_data::objective::{Objective, sigmoid};
 use verfed_protocols::linear;
 use verfed_protocols::view::{Batch, View};
 
@@ -87,7 +87,7 @@ pub(super) fn from_sums(view: &View, columns: &Mat<f64>, base_rate: f64) -> Resu
     let ones = columns.nrows() as f64 * (0.5 - base_rate);
     view.label_sums
         .as_ref()
-        .map(|sums| linear::scores_from_sums(columns, [&sums[..], &[ones]].concat()))
+        .map(|sums| linear::scores_from_sums(columns, [&sums[..], &[ones]].concat(), Objective::Logistic))
         .transpose()
 }
 
@@ -112,7 +112,7 @@ pub(super) fn from_woe(columns: &[WoeColumn], base_rate: f64) -> Result<Option<V
         (f64::from(column[row] == value) - share) / scale
     });
     sums.push(rows as f64 * (0.5 - base_rate));
-    linear::scores_from_sums(&matrix, sums).map(Some)
+    linear::scores_from_sums(&matrix, sums, Objective::Logistic).map(Some)
 }
 
 /// Infers labels from the party's own part of the finished model, on top of the base rate.

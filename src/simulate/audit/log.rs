@@ -7,8 +7,9 @@ use faer::Mat;
 use verfed_core::format::keyword;
 use verfed_core::{Epsilon, Error, Mechanism, PartyId, PrivacySettings, Result, Roster, refuse};
 use verfed_data::encoding;
-use verfed_data::model::{ModelKind, Part};
+use verfed_data::model::ModelKind;
 use verfed_data::objective::Objective;
+use verfed_data::response::Family;
 use verfed_data::target::{Target, pick};
 use verfed_protocols::context::Context;
 use verfed_protocols::scoring::Batch;
@@ -18,9 +19,10 @@ use super::findings::{self, FeatureSide, LabelSide};
 use super::gradients::Block;
 use super::labels::WoeColumn;
 use super::membership::Scored;
+use super::numbers;
 use super::scenario::{Scope, scenarios};
 use crate::job::{Agreement, ModelTable, ProtocolName};
-use crate::outcome::{Finding, Inference, Rows, Scenario};
+use crate::outcome::{Finding, Inference, Rows, Scenario, Status};
 use crate::output::{Folder, number};
 use crate::stages::read::TrainingData;
 use crate::stages::{FittedModel, Plan, fit_model, score, split};
@@ -40,6 +42,12 @@ impl AuditLog {
         if agreement.privacy.mechanism == Mechanism::Sums {
             refuse!(
                 "the audit has no inference for mechanism = \"sums\"; audit the job with \"flip\", or without privacy"
+            );
+        }
+        if !epsilons.is_empty() && agreement.model.family() != Family::Logistic {
+            refuse!(
+                "an ε cannot go with {}: label privacy covers only labels of yes or no",
+                agreement.model.family_setting()
             );
         }
         let epsilons: Result<Vec<_>, _> =
@@ -76,11 +84,12 @@ impl AuditLog {
                 context.view = Some(View::default());
                 let fitted = fit_model(context, data, &split, &plan, None, None)?;
                 let mut view = PartyView::new(context.view.take().unwrap_or_default(), &fitted);
-                if scenario.is_like(self.scenarios[0].0) && !split.test.is_empty() {
+                if scenario.is_like(self.scenarios[0].0) && view.labels_are_classes && !split.test.is_empty()
+                {
                     let (predictor, rows) = (&fitted.predictor, &view.common);
-                    let batch = Batch { predictor, columns: &data.columns(predictor.inputs()), rows };
+                    let batch = Batch { predictor, columns: &data.inputs(&predictor.schema), rows };
                     view.probabilities = score::run(context, batch, &data.input, &plan)?
-                        .map(|scores| scores.joint.probabilities);
+                        .map(|scores| scores.joint.predictions);
                 }
                 views.push(view);
             }
@@ -104,10 +113,14 @@ impl AuditLog {
                 let by_party = all.iter().map(|(&party, views)| (party, &views[index])).collect();
                 let views =
                     Views { scenario, roster: context.link.roster(), by_party, known_rows: self.known_rows };
-                let labels = pick(truth.classes(), &views.label_party().train);
+                let labels = truth.pick(&views.label_party().train);
+                if !views.label_party().labels_are_classes {
+                    findings.extend(views.of_other_outcomes(&labels)?);
+                    continue;
+                }
                 findings.extend(match scenario.kind {
-                    ModelKind::Logistic => views.of_linear_fit(&labels)?,
-                    ModelKind::Boost => views.of_trees(&labels),
+                    ModelKind::Boost => views.of_trees(labels.classes()),
+                    _ => views.of_linear_fit(labels.classes())?,
                 });
                 findings.extend(views.of_membership(truth.classes(), agreement));
             }
@@ -125,6 +138,8 @@ struct PartyView {
     weights: Vec<f64>,
     woe: Vec<WoeColumn>,
     objective: Objective,
+    /// Whether the labels are two classes, which most inferences need.
+    labels_are_classes: bool,
     /// The labels that were trained on, at the label party.
     labels: Option<Vec<bool>>,
     score_step: f64,
@@ -143,17 +158,20 @@ impl PartyView {
             let (woe, bins) = (feature.woe()?, feature.bins.assign(&column.values, &split.train));
             Some(bins.into_iter().map(|bin| woe[usize::from(bin)]).collect())
         });
-        let labels = split.labels().map(|labels| labels.classes());
+        let labels_are_classes = predictor.response.family == Family::Logistic;
+        let labels = split.labels().filter(|_| labels_are_classes).map(|labels| labels.classes());
 
         Self {
             view,
             columns: [&split.train, &split.test]
                 .map(|rows| encoding::matrix(&selected.features, &selected.columns, rows)),
-            weights: if let Part::Logistic(linear) = &predictor.part {
-                linear.weights.clone()
-            } else {
-                Vec::new()
-            },
+            weights: predictor
+                .part
+                .linear_models()
+                .first()
+                .map(|linear| linear.weights.clone())
+                .unwrap_or_default(),
+            labels_are_classes,
             woe: woe.collect(),
             objective: plan.objective(),
             labels: labels.map(Vec::from),
@@ -201,7 +219,7 @@ impl Views<'_> {
 
     /// Draws the findings on a linear model. `labels` are the true ones of the training rows.
     fn of_linear_fit(&self, labels: &[bool]) -> Result<Vec<Finding>> {
-        let Self { scenario, roster, known_rows, .. } = *self;
+        let Self { scenario, roster, .. } = *self;
         let (own, mut all) = (self.label_party(), Vec::new());
         let partners: Vec<_> =
             roster.feature_parties().into_iter().map(|id| (roster.name(id), self.by_party[&id])).collect();
@@ -222,22 +240,58 @@ impl Views<'_> {
             all.extend(findings::of_feature_party(scenario, &side, labels, own.base_rate.unwrap_or(0.5))?);
         }
 
+        all.extend(self.of_parts());
+
+        all.extend(of_gradients);
+        Ok(all)
+    }
+
+    /// Draws the findings on a model for numbers, times or several classes. Of several, the first class stands for all.
+    fn of_other_outcomes(&self, labels: &Target) -> Result<Vec<Finding>> {
+        let (&Self { scenario, roster, .. }, own) = (self, self.label_party());
+        let label_party = roster.name(roster.label_party());
+        if scenario.kind == ModelKind::Boost {
+            return Ok(vec![findings::of_totals(scenario, label_party, &own.view, own.columns[1].nrows())]);
+        }
+        let labels = if labels.class_names().is_empty() { labels.clone() } else { labels.one_vs_rest(0) };
+        let mut all = Vec::new();
+        for partner in roster.feature_parties() {
+            let PartyView { view, columns: [columns, _], weights, objective, .. } = self.by_party[&partner];
+            let side = FeatureSide {
+                name: roster.name(partner),
+                view,
+                columns,
+                weights,
+                woe: &[],
+                from_gradients: None,
+            };
+            all.push(numbers::finding(scenario, &side, *objective, &labels)?);
+        }
+        let untried = |party| Finding {
+            status: Status::NotTried,
+            ..Finding::new(scenario, roster.name(party), Inference::ColumnsFromGradients, labels.rows(), 0.0)
+        };
+        Ok(all.into_iter().chain(self.of_parts()).chain(roster.holders().into_iter().map(untried)).collect())
+    }
+
+    /// Draws the findings on what the label party infers from its partners' parts of scores.
+    fn of_parts(&self) -> Vec<Finding> {
+        let (&Self { scenario, roster, known_rows, .. }, own) = (self, self.label_party());
+        let partners: Vec<_> =
+            roster.feature_parties().into_iter().map(|partner| self.by_party[&partner]).collect();
         let side_by_side = |rows: usize| {
             let columns: Vec<_> =
-                partners.iter().flat_map(|(_, partner)| partner.columns[rows].col_iter()).collect();
+                partners.iter().flat_map(|partner| partner.columns[rows].col_iter()).collect();
             Mat::from_fn(own.columns[rows].nrows(), columns.len(), |row, column| columns[column][row])
         };
         let side = LabelSide {
             name: roster.name(roster.label_party()),
             view: &own.view,
-            step: partners.iter().map(|(_, partner)| partner.score_step).sum(),
+            step: partners.iter().map(|partner| partner.score_step).sum(),
             known_rows,
             truth: [0, 1].map(side_by_side),
         };
-        all.extend(findings::of_label_party(scenario, &side));
-
-        all.extend(of_gradients);
-        Ok(all)
+        findings::of_label_party(scenario, &side)
     }
 
     /// Draws the findings on membership. Shadow models are trained only for the job's own settings.

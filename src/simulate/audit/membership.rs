@@ -5,12 +5,12 @@
 
 use faer::Mat;
 use rand::RngExt;
-use verfed_core::PrivacySettings;
 use verfed_crypto::Secret;
 use verfed_data::bins::ColumnRules;
 use verfed_data::encoding::{self, Feature};
 use verfed_data::metrics::{self, Metrics};
 use verfed_data::model::{Linear, Part, Predictor};
+use verfed_data::objective::Objective;
 use verfed_data::table::{Column, Values};
 use verfed_data::target::{Target, pick};
 use verfed_protocols::trees::TreeFeature;
@@ -51,7 +51,7 @@ impl Scored<'_> {
             for side in [false, true] {
                 let rows: Vec<_> = all.iter().copied().filter(|&row| sides[row] == side).collect();
                 let (model, used) = fit(&columns, &rows, self.labels, agreement, &secret)?;
-                let confidences = self.confidences(&model.local_probabilities(&used, &all).ok()?);
+                let confidences = self.confidences(&model.local_scores("", &used, &all).ok()?.predictions);
                 for (row, confidence) in confidences.into_iter().enumerate() {
                     means[row][usize::from(sides[row] == side)] += confidence / f64::from(PAIRS);
                 }
@@ -70,7 +70,7 @@ impl Scored<'_> {
         inference: Inference,
         ranking: Option<Vec<f64>>,
     ) -> Finding {
-        let is_member: Vec<_> = (0..self.labels.len()).map(|row| row < self.members).collect();
+        let is_member = Target::binary((0..self.labels.len()).map(|row| row < self.members).collect());
         let curve = ranking.as_ref().and_then(|ranking| metrics::roc(ranking, &is_member));
         let found = curve.map(|curve| {
             let beyond = curve.partition_point(|point| point.0 <= FALSE_POSITIVES);
@@ -82,7 +82,7 @@ impl Scored<'_> {
             found,
             recovered: found,
             auc: ranking.and_then(|ranking| Metrics::of(&ranking, &is_member)).map(|metrics| metrics.auc),
-            ..Finding::new(scenario, observer, inference, is_member.len(), FALSE_POSITIVES)
+            ..Finding::new(scenario, observer, inference, is_member.rows(), FALSE_POSITIVES)
         }
     }
 
@@ -104,13 +104,13 @@ fn fit<'a>(
     Agreement { model, prepare, .. }: &Agreement,
     secret: &Secret,
 ) -> Option<(Predictor, Vec<&'a Column>)> {
-    let (rules, target) = (&ColumnRules::default(), &Target::Binary(pick(labels, rows)));
+    let (rules, target) = (&ColumnRules::default(), &Target::binary(pick(labels, rows)));
     let usable = |column| Some((Feature::fit(column, rows, rules, prepare).ok()?, column));
     let (features, used): (Vec<_>, Vec<_>) = columns.iter().filter_map(usable).unzip();
     let part = match model {
-        ModelSettings::Logistic(settings) => {
+        ModelSettings::Linear(settings) => {
             let fit = linear::fit_alone(settings, &encoding::matrix(&features, &used, rows), target).ok()?;
-            Part::Logistic(Linear { intercept: fit.intercept, weights: fit.weights, ..Linear::default() })
+            Part::Linear(Linear { intercept: fit.intercept, weights: fit.weights, ..Linear::default() })
         }
         ModelSettings::Boost(settings) => {
             let limit = prepare.level_limit(rows.len());
@@ -118,9 +118,19 @@ fn fit<'a>(
                 TreeFeature::new(feature, column, rules, rows, settings.bins, limit)
             };
             let features: Vec<_> = features.iter().zip(&used).map(binned).collect();
-            let task = trees::Task { settings, features: &features, rows: rows.len(), secret };
-            Part::Boost(trees::fit_alone(task, target, model.objective(&PrivacySettings::default())).ok()?)
+            let task = trees::Task {
+                settings,
+                objective: Objective::Logistic,
+                units: Default::default(),
+                features: &features,
+                rows: rows.len(),
+                secret,
+            };
+            Part::Boost(trees::fit_alone(task, target).ok()?)
         }
     };
-    Some((Predictor { schema: Vec::new(), features, calibration: None, part }, used))
+    Some((
+        Predictor { schema: Vec::new(), features, calibration: None, response: Default::default(), part },
+        used,
+    ))
 }

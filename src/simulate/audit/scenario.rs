@@ -2,6 +2,7 @@
 
 use verfed_core::{Epsilon, PrivacySettings};
 use verfed_data::model::ModelKind;
+use verfed_data::response::Family;
 
 use crate::job::{Agreement, CipherName, ModelTable, OptimizerName, ProtocolName};
 use crate::outcome::Scenario;
@@ -52,7 +53,8 @@ pub(super) fn scenarios(
             choices.push((ModelKind::Logistic, protocol, optimizer, epsilon));
         }
     }
-    if scope == Scope::Job {
+    // The other protocols fit only labels of two classes.
+    if scope == Scope::Job || agreement.model.family() != Family::Logistic {
         choices.truncate(of_job);
     }
     let scenario = |(index, (kind, protocol, optimizer, epsilon))| {

@@ -13,7 +13,8 @@ use verfed_data::trained::{Model, Reference};
 use verfed_net::Closed;
 use verfed_protocols::context::Context;
 
-use super::measure::{Evaluation, Sample, Samples};
+use super::measure::Evaluation;
+use super::sample::{Sample, Samples};
 use crate::job::Private;
 use crate::outcome::Rows;
 use crate::output::Folder;
@@ -96,7 +97,7 @@ impl<'a> OwnModel<'a> {
         context.stage("evaluate", |context| {
             let (first @ LaterRows { model, data, common, scores }, second) = (&scored[0], scored.get(1));
             let labels =
-                data.input.labels.as_ref().expect("`evaluate` requires labels").open(closed).classes();
+                data.input.labels.as_ref().expect("`evaluate` requires labels").open(closed);
             let (ids, theirs) = (data.input.id_hashes(), second.map(LaterRows::new_places));
             let mut places = first.new_among(common);
             places.retain(|&place| {
@@ -110,25 +111,25 @@ impl<'a> OwnModel<'a> {
 
             let sample = |scored: Scored, rows: &[usize]| {
                 let alone = self.alone.local_scores(&model.party, &Vec::from_iter(&self.columns), rows);
-                alone.map(|alone| Sample { scored, alone, labels: pick(labels, rows) })
+                alone.map(|alone| Sample { scored, alone, labels: labels.pick(rows) })
             };
-            let mut book = rows.clone();
+            let (mut book, joint) = (rows.clone(), scores.joint.pick(&places));
             let of_unmatched = |Unmatched { rows, scored, .. }| {
                 let places = first.new_among(&rows);
                 book.extend(pick(&rows, &places));
-                sample(scored.pick(&places), &pick(&rows, &places))
+                sample(joint.and(&scored.pick(&places)), &book)
             };
-            let unmatched = score::unmatched_rows(context, data, common)?.map(of_unmatched).transpose()?;
+            let whole_book = score::unmatched_rows(context, data, common)?.map(of_unmatched).transpose()?;
             let of_second = |(LaterRows { scores, .. }, theirs): (&LaterRows, HashMap<Id, usize>)| {
                 let places: Vec<_> = rows.iter().map(|&row| theirs[&ids[row]]).collect();
                 (scores.joint.pick(&places), scores.is_bands_only)
             };
             let samples = Samples {
-                party: &model.party,
+                party: &model.party, response: &model.predictor.response,
                 bands: scores.bands.as_ref(),
                 is_bands_only: scores.is_bands_only,
-                matched: &sample(scores.joint.pick(&places), &rows)?,
-                unmatched: unmatched.as_ref(),
+                matched: &sample(joint, &rows)?,
+                whole_book: whole_book.as_ref(),
                 train: None,
                 baseline: self
                     .baseline
@@ -138,9 +139,7 @@ impl<'a> OwnModel<'a> {
                 without: &[],
             };
             match samples.measure(folder)? {
-                Evaluation { metrics: None, .. } => {
-                    refuse!("metrics need common rows of both labels, and there are none")
-                }
+                evaluation if !evaluation.has_metrics() => { refuse!("metrics need common rows of both labels, or of different outcomes, and there are none") }
                 evaluation => Ok(Evaluation { rows: sizes, ..evaluation }),
             }
         })

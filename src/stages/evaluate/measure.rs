@@ -1,14 +1,17 @@
 //! From scores and true labels to metrics, cut-offs and the report's sections on them.
 
 use verfed_core::Result;
-use verfed_data::bands::{BandFigures, Bands};
+use verfed_data::bands::BandFigures;
+use verfed_data::concordance::concordance;
 use verfed_data::gain::Gain;
 use verfed_data::metrics::Metrics;
+use verfed_data::response::Family;
 use verfed_data::scored::Scored;
-use verfed_data::target::pick;
+use verfed_data::target::{Outcomes, Target, pick};
 
+use super::sample::{Sample, Samples};
 use crate::checkpoint::Without;
-use crate::outcome::{Comparison, Pair, PartnerWorth, Rival, Rows};
+use crate::outcome::{Assessment, Comparison, Pair, PartnerWorth, Rival, Rows};
 use crate::output::Folder;
 use crate::report::{self, Ranking, Section, Unit};
 use crate::stages::read::Baseline;
@@ -20,6 +23,8 @@ pub struct Evaluation {
     pub rows: Rows,
     /// The comparison, which is known only at the label party, and only for rows of both classes.
     pub metrics: Option<Comparison>,
+    /// What takes its place for any other kind of label.
+    pub assessment: Option<Box<Assessment>>,
     pub partners: Vec<PartnerWorth>,
     /// The rows and positives of each band, if the job has bands.
     pub bands: Vec<BandFigures>,
@@ -28,35 +33,27 @@ pub struct Evaluation {
     pub sections: Vec<Section>,
 }
 
-/// Some rows' true labels, their scores as they would be given, and those of the label party's own model.
-pub(super) struct Sample {
-    pub scored: Scored,
-    pub alone: Scored,
-    pub labels: Vec<bool>,
-}
-
-/// All that is measured in one run.
-pub(super) struct Samples<'a> {
-    pub party: &'a str,
-    pub bands: Option<&'a Bands>,
-    /// Whether the joint model's probabilities only stand for bands.
-    pub is_bands_only: bool,
-    /// The common rows that no model was trained on.
-    pub matched: &'a Sample,
-    /// Other such rows, which the fallback scores.
-    pub unmatched: Option<&'a Sample>,
-    pub train: Option<&'a Sample>,
-    /// The baseline of the matched rows and then of the unmatched ones, and whether its risk rises with it.
-    pub baseline: Option<(Baseline, bool)>,
-    /// A second model's scores of the matched rows, and whether those only stand for bands.
-    pub other: Option<(Scored, bool)>,
-    pub without: &'a [Without],
+impl Evaluation {
+    pub(super) fn has_metrics(&self) -> bool {
+        self.metrics.is_some() || self.assessment.is_some()
+    }
 }
 
 impl Samples<'_> {
     /// Measures them, and stages `cutoffs.csv`. There are no metrics unless the matched rows have both classes.
     pub fn measure(&self, folder: &mut Folder) -> Result<Evaluation> {
         let Sample { scored, alone, labels } = self.matched;
+        if self.response.family != Family::Logistic {
+            let Some(assessment) = self.assess() else { return Ok(Evaluation::default()) };
+            let opening = vec![report::worth(&assessment)];
+            let sections = vec![report::quality(&assessment, self.response.family, [scored, alone], labels)];
+            return Ok(Evaluation {
+                assessment: Some(assessment.into()),
+                opening,
+                sections,
+                ..Evaluation::default()
+            });
+        }
         let Some(mut metrics) = self.pair(self.matched).map(Comparison::new) else {
             return Ok(Evaluation::default());
         };
@@ -70,11 +67,11 @@ impl Samples<'_> {
             rankings.push(ranking);
         }
         if let Some((other, is_bands_only)) = &self.other {
-            metrics.other = rival(&scored.probabilities, &other.probabilities, labels, !is_bands_only);
+            metrics.other = rival(&scored.predictions, &other.predictions, labels, !is_bands_only);
             rankings.push(self.ranking(("other", "second model".into()), (other, *is_bands_only), labels));
         }
-        if let Some(book) = self.unmatched.map(|unmatched| self.matched.and(unmatched)) {
-            metrics.whole_book = self.pair(&book);
+        if let Some(book) = self.whole_book {
+            metrics.whole_book = self.pair(book);
             rankings.push(self.ranking(
                 ("whole_book", "joint with the fallback".into()),
                 (&book.scored, self.is_bands_only),
@@ -85,19 +82,19 @@ impl Samples<'_> {
                 (&book.alone, false),
                 &book.labels,
             ));
-            rankings.extend(self.baseline("whole_book_baseline", &book).map(|(_, ranking)| ranking));
+            rankings.extend(self.baseline("whole_book_baseline", book).map(|(_, ranking)| ranking));
         }
         save::cutoffs(folder, &rankings)?;
 
-        let worth = |Without { partner, probabilities }: &Without| {
-            let without = probabilities.as_ref().unwrap_or(&alone.probabilities);
-            let Rival { metrics, gain, .. } = rival(&scored.probabilities, without, labels, false)?;
+        let worth = |Without { partner, scored: without }: &Without| {
+            let without = &without.as_ref().unwrap_or(alone).predictions;
+            let Rival { metrics, gain, .. } = rival(&scored.predictions, without, labels, false)?;
             Some(PartnerWorth { party: partner.clone(), auc_without: metrics.auc, gain })
         };
         let partners: Vec<_> = self.without.iter().filter_map(worth).collect();
-        let bands = self.bands.map(|bands| bands.figures(&scored.probabilities, labels)).unwrap_or_default();
+        let bands = self.bands.map(|bands| bands.figures(&scored.predictions, labels)).unwrap_or_default();
         let mut sections =
-            vec![report::performance(&metrics, &rankings, (&scored.probabilities, labels), &partners)];
+            vec![report::performance(&metrics, &rankings, (&scored.predictions, labels), &partners)];
         sections.push(report::cutoffs(&metrics, &rankings));
         sections.extend((!bands.is_empty()).then(|| report::bands(&bands)));
         let opening = vec![report::summary(&metrics)];
@@ -105,7 +102,7 @@ impl Samples<'_> {
     }
 
     fn pair(&self, Sample { scored, alone, labels }: &Sample) -> Option<Pair> {
-        let pair = Pair::of(&scored.probabilities, &alone.probabilities, labels)?;
+        let pair = Pair::of(&scored.predictions, &alone.predictions, labels)?;
         Some(if self.is_bands_only { Pair { joint: pair.joint.of_ranks(), ..pair } } else { pair })
     }
 
@@ -114,14 +111,14 @@ impl Samples<'_> {
         &self,
         names: (&'static str, String),
         (scored, is_bands_only): (&Scored, bool),
-        labels: &[bool],
+        labels: &Target,
     ) -> Ranking {
         let (unit, risks) = match (self.bands.filter(|_| is_bands_only), &scored.points) {
             (Some(bands), _) => {
-                (Unit::Band, scored.probabilities.iter().map(|&p| bands.of(p) as f64).collect())
+                (Unit::Band, scored.predictions.iter().map(|&p| bands.of(p) as f64).collect())
             }
             (_, Some(points)) => (Unit::Points, points.iter().map(|&points| -points as f64).collect()),
-            _ => (Unit::Probability, scored.probabilities.clone()),
+            _ => (Unit::Probability, scored.predictions.clone()),
         };
         Ranking::new(names, unit, &risks, labels)
     }
@@ -129,10 +126,10 @@ impl Samples<'_> {
     /// Measures the baseline on those of a sample's rows that have one.
     fn baseline(&self, model: &'static str, sample: &Sample) -> Option<(Rival, Ranking)> {
         let (Baseline { name, values }, rises) = self.baseline.as_ref()?;
-        let places: Vec<_> = (0..sample.labels.len()).filter(|&place| !values[place].is_nan()).collect();
+        let places: Vec<_> = (0..sample.labels.rows()).filter(|&place| !values[place].is_nan()).collect();
         let unit = Unit::Score { rises: *rises };
         let risks: Vec<_> = places.iter().map(|&place| unit.value(values[place])).collect();
-        let (joint, labels) = (pick(&sample.scored.probabilities, &places), pick(&sample.labels, &places));
+        let (joint, labels) = (pick(&sample.scored.predictions, &places), sample.labels.pick(&places));
         let are_probabilities = *rises && risks.iter().all(|risk| (0.0..=1.0).contains(risk));
         Some((
             rival(&joint, &risks, &labels, are_probabilities)?,
@@ -141,38 +138,27 @@ impl Samples<'_> {
     }
 }
 
-impl Sample {
-    /// Puts two samples together.
-    fn and(&self, other: &Self) -> Self {
-        let both = |a: &Scored, b: &Scored| Scored {
-            probabilities: [&a.probabilities[..], &b.probabilities].concat(),
-            points: a.points.as_ref().zip(b.points.as_ref()).map(|(a, b)| [&a[..], b].concat()),
-            ..Scored::default()
-        };
-        Self {
-            scored: both(&self.scored, &other.scored),
-            alone: both(&self.alone, &other.alone),
-            labels: [&self.labels[..], &other.labels].concat(),
-        }
-    }
-}
-
 impl Baseline {
     /// Keeps these rows, and finds from those that are `known` whether its risk rises with it, as a probability's does and a
     /// credit score's does not.
-    pub(super) fn of_rows(&self, rows: &[usize], known: &[usize], labels: &[bool]) -> (Self, bool) {
+    pub(super) fn of_rows(&self, rows: &[usize], known: &[usize], labels: &Target) -> (Self, bool) {
         let known: Vec<_> = known.iter().copied().filter(|&row| !self.values[row].is_nan()).collect();
-        let metrics = Metrics::of(&pick(&self.values, &known), &pick(labels, &known));
+        let (values, labels) = (pick(&self.values, &known), labels.pick(&known));
+        let agreement = match (&labels.outcomes, &labels.times) {
+            (_, Some(_)) => concordance(&values, &labels).map(|(index, _)| index),
+            (Outcomes::Binary(_), _) => Metrics::of(&values, &labels).map(|metrics| metrics.auc),
+            _ => None,
+        };
         (
             Self { name: self.name.clone(), values: pick(&self.values, rows) },
-            metrics.is_none_or(|metrics| metrics.auc >= 0.5),
+            agreement.is_none_or(|agreement| agreement >= 0.5),
         )
     }
 }
 
-fn rival(joint: &[f64], risks: &[f64], labels: &[bool], are_probabilities: bool) -> Option<Rival> {
+fn rival(joint: &[f64], risks: &[f64], labels: &Target, are_probabilities: bool) -> Option<Rival> {
     let metrics = Metrics::of(risks, labels)?;
     let metrics = if are_probabilities { metrics } else { metrics.of_ranks() };
     let gain = Gain::of(joint, risks, labels);
-    Some(Rival { metrics, joint_auc: metrics.auc + gain.auc, gain, rows: labels.len() })
+    Some(Rival { metrics, joint_auc: metrics.auc + gain.auc, gain, rows: labels.rows() })
 }

@@ -2,8 +2,10 @@
 //!
 //! It is the only stage that reads true labels, so it runs once the link has closed.
 
+mod assess;
 mod later;
 mod measure;
+mod sample;
 mod training;
 
 pub use later::{LaterRows, OwnModel};

@@ -7,6 +7,7 @@ use verfed_data::bins::{Bins, quantile_cuts};
 use verfed_data::encoding::Feature;
 use verfed_data::fallback::Fallback;
 use verfed_data::model::Predictor;
+use verfed_data::response::Family;
 use verfed_data::scored::Scored;
 use verfed_data::stability::Stability;
 use verfed_data::table::{Column, Values};
@@ -15,7 +16,8 @@ use verfed_data::trained::Model;
 use verfed_net::Closed;
 use verfed_protocols::context::Context;
 
-use super::measure::{Evaluation, Sample, Samples};
+use super::measure::Evaluation;
+use super::sample::{Sample, Samples};
 use crate::checkpoint::PendingEvaluation;
 use crate::outcome::Rows;
 use crate::output::Folder;
@@ -94,51 +96,66 @@ impl FinishedTraining<'_> {
             ..
         } = *self;
         let (own, party) = (self.fit_own(target)?, &*model.party);
-        let alone = |rows: &[usize]| own.alone.local_scores(party, &data.columns(&own.alone.features), rows);
+        let alone = |rows: &[usize]| own.alone.local_scores(party, &data.inputs(&own.alone.schema), rows);
         let sample = |scored: Scored, rows: &[usize]| {
-            alone(rows).map(|alone| Sample { scored, alone, labels: pick(target.classes(), rows) })
+            alone(rows).map(|alone| Sample { scored, alone, labels: target.pick(rows) })
         };
         let matched = sample(joint.pick(&Vec::from_iter(0..test.len())), test)?;
-        let of_train = joint.pick(&Vec::from_iter(test.len()..joint.probabilities.len()));
-        let trained = (!of_train.probabilities.is_empty()).then(|| sample(of_train, train)).transpose()?;
+        let of_train = joint.pick(&Vec::from_iter(test.len()..joint.predictions.len()));
+        let trained = (!of_train.predictions.is_empty()).then(|| sample(of_train, train)).transpose()?;
         let score_unmatched = |fallback: &Fallback| {
-            let columns = data.columns(&fallback.predictor.features[..fallback.inputs().len()]);
-            sample(fallback.score(party, &columns, &own.unmatched_test)?, &own.unmatched_test)
+            sample(
+                fallback.score(party, &data.inputs(fallback.inputs()), &own.unmatched_test)?,
+                &own.unmatched_test,
+            )
         };
         let unmatched = own.fallback.as_ref().map(score_unmatched).transpose()?;
+        let book = [&test[..], &own.unmatched_test].concat();
+        let whole_book = unmatched
+            .as_ref()
+            .map(|unmatched| sample(matched.scored.and(&unmatched.scored), &book))
+            .transpose()?;
 
         let samples = Samples {
             party,
+            response: &model.predictor.response,
             bands: plan.agreement.score.bands.as_ref(),
             is_bands_only: *is_bands_only,
             matched: &matched,
-            unmatched: unmatched.as_ref(),
+            whole_book: whole_book.as_ref(),
             train: trained.as_ref(),
-            baseline: data.validation.baseline.as_ref().map(|baseline| {
-                baseline.of_rows(&[&test[..], &own.unmatched_test].concat(), &own.trained, target.classes())
-            }),
+            baseline: data
+                .validation
+                .baseline
+                .as_ref()
+                .map(|baseline| baseline.of_rows(&book, &own.trained, target)),
             other: None,
             without,
         };
         let mut evaluation = samples.measure(folder)?;
         if test.is_empty() && data.validation.dates.is_some() {
             context.progress.warn("`test_from` holds out no common row, so there are no metrics");
-        } else if evaluation.metrics.is_none() && !test.is_empty() {
+        } else if !evaluation.has_metrics() && !test.is_empty() {
             context.progress.warn("the held-out rows all have the same label, so there are no metrics");
         }
-        self.save_scores(folder, &samples, &own.unmatched_test)?;
+        self.save_scores(folder, &samples, (&own.unmatched_test, unmatched.as_ref()))?;
         if !own.unmatched.is_empty() {
-            let scores = [alone(self.common)?.probabilities, alone(&own.unmatched)?.probabilities];
+            let scores = [alone(self.common)?.predictions, alone(&own.unmatched)?.predictions];
             let sides = [self.common, &own.unmatched].map(|rows| self.population(rows, Some(target)));
             let (index, metrics) = (shift("", &scores[0], &scores[1]).index(), evaluation.metrics.as_ref());
-            evaluation.sections.push(report::coverage(sides, &scores, index, metrics));
+            evaluation.sections.push(report::coverage(
+                sides,
+                (&scores, samples.response.family),
+                index,
+                metrics,
+            ));
         }
         if let Some(fallback) = &own.fallback {
             let tables = save::fallback(folder, party, fallback, data, &plan.agreement)?;
-            evaluation.sections.push(report::fallback(&tables));
+            evaluation.sections.push(report::fallback(&tables, samples.response.family));
         }
 
-        let columns = data.columns(model.predictor.inputs());
+        let columns = data.inputs(&model.predictor.schema);
         let reference = model.reference.get_or_insert_default();
         reference.training_rows = training_rows::fingerprints(&data.input, &columns, &own.trained);
         reference.training_rows.sort_unstable();
@@ -187,14 +204,19 @@ impl FinishedTraining<'_> {
         unmatched.iter().copied().filter(is_held_out).collect()
     }
 
-    fn save_scores(&self, folder: &mut Folder, samples: &Samples, unmatched: &[usize]) -> Result<()> {
+    fn save_scores(
+        &self,
+        folder: &mut Folder,
+        samples: &Samples,
+        (unmatched, fallback): (&[usize], Option<&Sample>),
+    ) -> Result<()> {
         let PendingEvaluation { train, test, joint, has_scores_file: false, .. } = self.pending else {
             return Ok(());
         };
         let parts = [
             (test, Some(samples.matched), (true, true), 0),
             (train, samples.train, (true, false), test.len()),
-            (&unmatched.to_vec(), samples.unmatched, (false, true), 0),
+            (&unmatched.to_vec(), fallback, (false, true), 0),
         ];
         let mut lines = Vec::new();
         for (rows, sample, (is_matched, is_held_out), start) in parts {
@@ -204,12 +226,11 @@ impl FinishedTraining<'_> {
                 score: (if is_matched { joint } else { scored }, start + place),
                 is_matched,
                 is_held_out,
-                label: labels[place],
-                alone: alone.probabilities[place],
+                truth: (labels, alone, place),
             }));
         }
-        let Samples { bands, is_bands_only, .. } = *samples;
-        let format = ScoreFormat { joint, bands, is_bands_only, has_fallback: samples.unmatched.is_some() };
+        let Samples { response, bands, is_bands_only, .. } = *samples;
+        let format = ScoreFormat { joint, response, bands, is_bands_only, has_fallback: fallback.is_some() };
         save::training_scores(folder, &self.data.input, format, lines, self.plan.agreement.split.score_train)
     }
 
@@ -218,7 +239,9 @@ impl FinishedTraining<'_> {
             self.data.validation.dates.as_ref().map(|(_, dates)| pick(dates, rows)).unwrap_or_default();
         Population {
             rows: rows.len(),
-            positives: target.map(|target| rows.iter().filter(|&&row| target.classes()[row]).count()),
+            positives: target
+                .filter(|_| self.plan.agreement.model.family() == Family::Logistic)
+                .map(|target| rows.iter().filter(|&&row| target.classes()[row]).count()),
             period: dates.iter().min().zip(dates.iter().max()).map(|(&first, &last)| [first, last]),
         }
     }
@@ -244,7 +267,7 @@ impl FinishedTraining<'_> {
         };
         let mut all: Vec<_> = features.iter().zip(self.data.columns(features)).map(of_feature).collect();
         let scores =
-            joint.probabilities.split_at_checked(test.len()).filter(|(_, trained)| !trained.is_empty());
+            joint.predictions.split_at_checked(test.len()).filter(|(_, trained)| !trained.is_empty());
         all.extend(scores.map(|(held_out, trained)| shift("(score)", trained, held_out)));
         (!test.is_empty() && !all.is_empty()).then(|| report::stability(&all))
     }

@@ -1,19 +1,21 @@
-//! Fitting a logistic model, with its crossed features and its scorecard.
+//! Fitting a linear model, or one for each class, with its crossed features and its scorecard.
 
 use faer::Mat;
 use verfed_core::format::{quoted, quoted_list};
 use verfed_core::{Error, Result};
 use verfed_data::encoding::{self, Encode, Feature};
-use verfed_data::model::{InteractionTerm, Linear, ModelKind, Part};
+use verfed_data::model::{InteractionTerm, Linear, Part};
+use verfed_data::response::Family;
 use verfed_data::scorecard::Scorecard;
 use verfed_data::target::Target;
 use verfed_protocols::context::Context;
 use verfed_protocols::cross_product::CrossProduct;
 use verfed_protocols::interaction::Interaction;
-use verfed_protocols::labels::Holder;
+use verfed_protocols::labels::{Holder, Labels};
 use verfed_protocols::linear::noisy_sums::{self, Noise};
 use verfed_protocols::linear::{self, Settings, Task};
 use verfed_protocols::scoring;
+use verfed_protocols::units::Units;
 use verfed_protocols::widths::Widths;
 
 use super::noise;
@@ -31,7 +33,7 @@ use crate::stages::split::Split;
 pub(super) fn joint<'a>(
     context: &mut Context,
     mut problem: Problem,
-    settings: &Settings,
+    (settings, units): (&Settings, Units),
     mut selected: Selected<'a>,
 ) -> Result<Fit<'a>> {
     let Problem { data, split, plan, .. } = problem;
@@ -41,12 +43,20 @@ pub(super) fn joint<'a>(
         .as_ref()
         .filter(|_| plan.shares_iv)
         .map_or(&[][..], |analysis| &analysis.statistics);
-    let guard = split.sum_guard(plan).after_iv(context, shared).check_fit(
+    if settings.standard_errors {
+        linear::check_width_for_standard_errors(design.widths.total())?;
+    }
+    let pieces = if settings.family == Family::Survival { linear::PIECES } else { 0 };
+    let guard = split.sum_guard(plan).in_units(units).after_iv(context, shared);
+    let guard = guard.check_fit(
         context,
         &design.widths,
         &design.columns,
-        plan.agreement.prepare.crosses.len(),
+        plan.agreement.prepare.crosses.len() + pieces,
     )?;
+    let holders: Vec<_> = (0..units.models())
+        .map(|class| split.labels().map_or(Holder::Features, |labels| Holder::Label(labels.of_model(class))))
+        .collect();
     let (mut settings, rows) = (*settings, split.train.len());
     let mut row_norm = None;
     if let Some(budget) = plan.agreement.privacy.gaussian() {
@@ -56,57 +66,80 @@ pub(super) fn joint<'a>(
         let noise = Noise::new(budget, context.link.roster(), &design.widths, settings.intercept);
         settings.l2.get_or_insert(noise.penalty(rows));
         design.label_sums = Some(noise::label_sums(context, &problem, (budget, noise), &design.columns)?);
-    } else {
-        check_copies(context, data, split, &selected, &design)?;
+    } else if !settings.family.has_numbers() {
+        for holder in &holders {
+            check_copies(context, data, holder, &selected, &design)?;
+        }
     }
     let settings = &settings;
-    let (mut terms, interactions) = share_interactions(context, data, split, plan)?;
+    let (terms, interactions) = share_interactions(context, data, split, plan)?;
     open_journal(context, &mut problem, &selected.features, &design, &interactions)?;
 
     let product = linear::start(&mut context.link, settings)?;
-    let mut fitter = Fitter { settings, split, plan, interactions, guard, product };
-    let mut fit = fitter.fit(context, &design, &selected)?;
-
-    let is_scorecard = plan.agreement.prepare.encode == Encode::Woe;
-    // The signs of a fit that was cut short mean little.
-    while is_scorecard
-        && plan.purpose == Purpose::Model
-        && fit.converged != Some(false)
-        && selected.drop_wrong_signs(context, &fit.weights, plan)?
+    let mut fitter = Fitter { settings, units, split, plan, interactions, guard, product };
+    let (is_scorecard, mut fits, mut covariances) =
+        (plan.agreement.prepare.encode == Encode::Woe, Vec::new(), Vec::new());
+    for holder in holders.iter().map(Holder::as_ref) {
+        let mut fit = fitter.fit(context, &design, &selected, holder)?;
+        // The signs of a fit that was cut short mean little.
+        while is_scorecard
+            && plan.purpose == Purpose::Model
+            && fit.converged != Some(false)
+            && selected.drop_wrong_signs(context, &fit.weights, plan)?
+        {
+            design = DesignMatrix::new(context, &selected, split)?;
+            fit = fitter.fit(context, &design, &selected, holder)?;
+        }
+        fits.push(fit);
+    }
+    let converged = fits.iter().map(|fit| fit.converged).min().flatten();
+    for (fit, holder) in
+        fits.iter().zip(&holders).filter(|_| settings.standard_errors && converged == Some(true))
     {
-        design = DesignMatrix::new(context, &selected, split)?;
-        fit = fitter.fit(context, &design, &selected)?;
+        covariances.push(fitter.with_task(&design, &selected, |product, task| {
+            linear::covariance(context, product, task, holder.as_ref(), fit)
+        })?);
     }
     fitter.product.finish(&mut context.link)?;
 
-    warn_of_fit(context, &design, &fit);
-    for (term, &weight) in terms.iter_mut().zip(&fit.interaction_weights) {
-        term.weight = weight;
-    }
-    let scorecard = is_scorecard.then(|| scorecard(context, split, plan, &selected.features, &fit));
-    let mut linear = Linear {
+    warn_of_fit(context, &design, converged, settings);
+    let loss: Vec<_> = fits.iter().flat_map(|fit| &fit.losses).copied().collect();
+    let model = |fit: linear::Fit| Linear {
+        scorecard: is_scorecard.then(|| scorecard(context, split, plan, &selected.features, &fit)),
+        crosses: terms
+            .iter()
+            .zip(fit.interaction_weights)
+            .map(|(term, weight)| InteractionTerm { weight, ..term.clone() })
+            .collect(),
         intercept: fit.intercept,
         weights: fit.weights,
-        crosses: terms,
-        scorecard,
         row_norm,
         ..Linear::default()
     };
+    let mut models: Vec<_> = fits.into_iter().map(model).collect();
     warn_of_clipping(context, &selected, split);
-    let parts = || linear.parts(&selected.features, &selected.columns, &split.train);
-    linear.score_step = scoring::agree_on_step(&mut context.link, parts)?;
+    let parts = || {
+        models
+            .iter()
+            .flat_map(|model| model.parts(&selected.features, &selected.columns, &split.train))
+            .collect()
+    };
+    let score_step = scoring::agree_on_step(&mut context.link, parts)?;
+    for model in &mut models {
+        model.score_step = score_step;
+    }
     let training = Training {
-        kind: ModelKind::Logistic,
-        passes: fit.losses.len(),
-        converged: fit.converged,
-        loss: fit.losses,
+        kind: plan.agreement.model.kind(),
+        passes: loss.len(),
+        converged,
+        loss,
         validation_loss: Vec::new(),
     };
-    let l2 = settings.l2.unwrap_or(linear::default_penalty(rows, plan.objective()));
-    Ok(Fit { selected, part: Part::Logistic(linear), training, l2, tree_statistics: None })
+    let l2 = settings.l2.unwrap_or(linear::default_penalty(rows, plan.objective(), units));
+    Ok(Fit { selected, part: Part::of_linear(models), training, l2, covariances, tree_statistics: None })
 }
 
-/// Fits a logistic model on the label party's features alone.
+/// Fits a linear model on the label party's features alone.
 pub(super) fn alone(
     agreement: &Agreement,
     settings: &Settings,
@@ -115,11 +148,20 @@ pub(super) fn alone(
     target: &Target,
 ) -> Result<Part> {
     let columns: Vec<_> = inputs.iter().map(|input| input.column).collect();
-    let linear::Fit { intercept, weights, .. } =
-        linear::fit_alone(settings, &encoding::matrix(features, &columns, rows), target)?;
-    let scorecard = (agreement.prepare.encode == Encode::Woe)
-        .then(|| Scorecard::new(&agreement.scorecard, features, &weights, Some(intercept), 0.0));
-    Ok(Part::Logistic(Linear { intercept, weights, scorecard, ..Linear::default() }))
+    let matrix = encoding::matrix(features, &columns, rows);
+    let model = |target: &Target| {
+        let linear::Fit { intercept, weights, .. } = linear::fit_alone(settings, &matrix, target)?;
+        let scorecard = (agreement.prepare.encode == Encode::Woe)
+            .then(|| Scorecard::new(&agreement.scorecard, features, &weights, Some(intercept), 0.0));
+        Ok(Linear { intercept, weights, scorecard, ..Linear::default() })
+    };
+    match target.class_names().len() {
+        0 => model(target).map(Part::Linear),
+        classes => (0..classes)
+            .map(|class| model(&target.one_vs_rest(class)))
+            .collect::<Result<_>>()
+            .map(Part::OneVsRest),
+    }
 }
 
 /// This party's encoded columns over the training rows, and how many each party has.
@@ -140,6 +182,7 @@ impl DesignMatrix {
 /// The state that a fit and its refits share.
 struct Fitter<'a> {
     settings: &'a Settings,
+    units: Units,
     split: &'a Split,
     plan: &'a Plan,
     interactions: Vec<Interaction>,
@@ -153,10 +196,29 @@ impl Fitter<'_> {
         context: &mut Context,
         design: &DesignMatrix,
         selected: &Selected,
+        holder: Holder<&Labels>,
     ) -> Result<linear::Fit> {
+        self.with_task(design, selected, |product, task| {
+            if task.settings.l2 == Some(0.0) {
+                let known = selected.correlations.as_ref().zip(selected.analysis.as_ref());
+                let correlations =
+                    known.map(|(correlations, analysis)| correlations.of_kept(&analysis.statistics));
+                linear::check_collinearity(&mut context.link, task, correlations)?;
+            }
+            linear::fit(context, product, task, holder)
+        })
+    }
+
+    fn with_task<T>(
+        &mut self,
+        design: &DesignMatrix,
+        selected: &Selected,
+        work: impl FnOnce(&mut CrossProduct, Task) -> T,
+    ) -> T {
         let task = Task {
             settings: self.settings,
             objective: self.plan.objective(),
+            units: self.units,
             widths: &design.widths,
             columns: &design.columns,
             names: &selected.column_features(),
@@ -165,16 +227,7 @@ impl Fitter<'_> {
             secret: &self.split.secret,
             before_pass: &|progress, rows| self.guard.check(progress, rows),
         };
-        if self.settings.l2 == Some(0.0) {
-            let known = selected.correlations.as_ref().zip(selected.analysis.as_ref());
-            let correlations =
-                known.map(|(correlations, analysis)| correlations.of_kept(&analysis.statistics));
-            linear::check_collinearity(&mut context.link, task, correlations)?;
-        }
-        match &self.split.holder {
-            Holder::Label(labels) => linear::label_party(context, &mut self.product, task, labels),
-            Holder::Features => linear::feature_party(context, &mut self.product, task),
-        }
+        work(&mut self.product, task)
     }
 }
 
@@ -227,11 +280,11 @@ fn open_journal(
 fn check_copies(
     context: &mut Context,
     data: &TrainingData,
-    split: &Split,
+    holder: &Holder<Labels>,
     selected: &Selected,
     design: &DesignMatrix,
 ) -> Result<()> {
-    if let Holder::Label(labels) = &split.holder {
+    if let Holder::Label(labels) = holder {
         return linear::answer_for_copies(context, &design.widths, labels);
     }
     let names = selected.column_features();
@@ -243,13 +296,16 @@ fn check_copies(
     }
 }
 
-fn warn_of_fit(context: &mut Context, design: &DesignMatrix, fit: &linear::Fit) {
+fn warn_of_fit(context: &mut Context, design: &DesignMatrix, converged: Option<bool>, settings: &Settings) {
     let roster = context.link.roster();
     for holder in roster.holders().into_iter().filter(|&holder| design.widths.of(holder) == 0) {
         warn_of_no_columns(&mut context.progress, roster.name(holder));
     }
-    if fit.converged == Some(false) {
-        context.progress.warn("training stopped at `max_passes` before it converged; raise that, or `l2`");
+    if converged == Some(false) {
+        let lack = if settings.standard_errors { ", so there are no standard errors" } else { "" };
+        context
+            .progress
+            .warn(format!("training stopped at `max_passes` before it converged{lack}; raise that, or `l2`"));
     }
 }
 

@@ -13,19 +13,35 @@ use verfed_core::{PrivacySettings, Result};
 use verfed_crypto::Secret;
 use verfed_data::encoding::Feature;
 use verfed_data::model::Part;
+use verfed_data::response::Family;
 use verfed_data::target::Target;
 use verfed_protocols::context::Context;
 use verfed_protocols::trees::{Task, fit_alone};
+use verfed_protocols::units::Units;
 
 use super::read::Candidate;
 use super::select::Selected;
 use crate::job::{Agreement, ModelSettings};
 
-/// Fits the joint model on the selected features. A linear fit may drop some of them.
-pub fn joint<'a>(context: &mut Context, problem: Problem, selected: Selected<'a>) -> Result<Fit<'a>> {
-    context.stage("train", |context| match problem.plan.agreement.model {
-        ModelSettings::Logistic(settings) => linear::joint(context, problem, &settings, selected),
-        ModelSettings::Boost(settings) => trees::joint(context, problem, &settings, selected),
+/// Fits the joint model on the selected features, and returns the units that it is in. A linear fit may drop some of them.
+pub fn joint<'a>(
+    context: &mut Context,
+    problem: Problem,
+    selected: Selected<'a>,
+) -> Result<(Fit<'a>, Units)> {
+    context.stage("train", |context| {
+        let (model, split) = (problem.plan.agreement.model, problem.split);
+        if problem.plan.guard.simulation().is_some() {
+            // Shares round at random, and a simulation must repeat under its seed.
+            context.rng = split.secret.derive("simulated shares").generator();
+        }
+        let own = split.labels().map(|labels| model.units(labels.target()));
+        let units = Units::share(&mut context.link, own, model.family() == Family::OneVsRest)?;
+        let fit = match model {
+            ModelSettings::Linear(settings) => linear::joint(context, problem, (&settings, units), selected),
+            ModelSettings::Boost(settings) => trees::joint(context, problem, (&settings, units), selected),
+        };
+        Ok((fit?, units))
     })
 }
 
@@ -39,14 +55,21 @@ pub fn alone(
     secret: &Secret,
 ) -> Result<Part> {
     match &agreement.model {
-        ModelSettings::Logistic(settings) => {
+        ModelSettings::Linear(settings) => {
             linear::alone(agreement, settings, (features, inputs), rows, target)
         }
         ModelSettings::Boost(settings) => {
             let features = &trees::tree_features(&agreement.prepare, settings, (features, inputs), rows);
             let objective = agreement.model.objective(&PrivacySettings::default());
-            let task = Task { settings, features, rows: rows.len(), secret };
-            Ok(Part::Boost(fit_alone(task, target, objective)?))
+            let task = Task {
+                settings,
+                objective,
+                units: agreement.model.units(target),
+                features,
+                rows: rows.len(),
+                secret,
+            };
+            Ok(Part::Boost(fit_alone(task, target)?))
         }
     }
 }

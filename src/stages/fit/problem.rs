@@ -1,6 +1,7 @@
 //! What a joint fit of any kind is given, and what it returns.
 
 use verfed_core::{Progress, Result};
+use verfed_data::effects::Covariance;
 use verfed_data::model::Part;
 use verfed_protocols::context::Context;
 use verfed_protocols::trees::TreeStatistics;
@@ -32,6 +33,7 @@ pub struct Fit<'a> {
     pub training: Training,
     /// The penalty that it had.
     pub l2: f64,
+    pub covariances: Vec<Covariance>,
     /// The gains and losses that this party learnt, if trees were grown.
     pub tree_statistics: Option<TreeStatistics>,
 }

@@ -8,6 +8,7 @@ use verfed_data::model::{ModelKind, Part};
 use verfed_protocols::context::Context;
 use verfed_protocols::labels::Holder;
 use verfed_protocols::trees::{self, Settings, Task, TreeFeature};
+use verfed_protocols::units::Units;
 use verfed_protocols::widths::{MAX_WIDTH, Widths};
 
 use super::problem::{Fit, Problem, warn_of_no_columns};
@@ -20,7 +21,7 @@ use crate::stages::select::Selected;
 pub(super) fn joint<'a>(
     context: &mut Context,
     mut problem: Problem,
-    settings: &Settings,
+    (settings, units): (&Settings, Units),
     selected: Selected<'a>,
 ) -> Result<Fit<'a>> {
     let Problem { data, split, plan, .. } = problem;
@@ -34,7 +35,7 @@ pub(super) fn joint<'a>(
     }
     let widths = Widths::exchange(&mut context.link, features.len().min(MAX_WIDTH))?;
     let growing = 1.0 - settings.early_stopping.map_or(0.0, |stopping| stopping.validation);
-    split.sum_guard(plan).check_trees(context, &widths, growing * settings.row_sample)?;
+    split.sum_guard(plan).in_units(units).check_trees(context, &widths, growing * settings.row_sample)?;
 
     let layouts: Vec<_> =
         features.iter().map(|feature| (feature.layout.ordered as u64).to_le_bytes()).collect();
@@ -57,9 +58,16 @@ pub(super) fn joint<'a>(
         FitInputs { features: &selected.features, numbers: numbers.collect(), as_in_format_1 },
     )?;
 
-    let task = Task { settings, features, rows: split.train.len(), secret: &split.secret };
+    let task = Task {
+        settings,
+        objective: plan.objective(),
+        units,
+        features,
+        rows: split.train.len(),
+        secret: &split.secret,
+    };
     let (forest, statistics) = match &split.holder {
-        Holder::Label(labels) => trees::label_party(context, task, labels, plan.objective())?,
+        Holder::Label(labels) => trees::label_party(context, task, labels)?,
         Holder::Features => trees::feature_party(context, task)?,
     };
     let training = Training {
@@ -74,6 +82,7 @@ pub(super) fn joint<'a>(
         part: Part::Boost(forest),
         training,
         l2: settings.l2,
+        covariances: Vec::new(),
         tree_statistics: Some(statistics),
     })
 }

@@ -20,8 +20,7 @@ const MAX_SPECIAL: usize = 100;
 pub fn check_rules_are_used(agreement: &Agreement, columns: &[Column], rules: &[ColumnRules]) -> Result<()> {
     let has_bins = agreement.needs_bins() || agreement.model.kind() == ModelKind::Boost;
     let merges_by_trend = agreement.needs_bins() && agreement.bins.method == Method::Monotonic;
-    let is_standard =
-        agreement.model.kind() == ModelKind::Logistic && agreement.prepare.encode == Encode::Standard;
+    let is_standard = agreement.model.is_linear() && agreement.prepare.encode == Encode::Standard;
     let no_bins = "this model makes no bins; set encode = \"woe\"";
     for (column, rules) in columns.iter().zip(rules) {
         let (key, why) = match rules {

@@ -35,7 +35,7 @@ fn aggregate(spec: &TableSpec, progress: &mut Progress) -> Result<(Table, Aggreg
         window: window(spec),
         consent: table.consent.as_deref(),
         require: &table.require,
-        carried: label.flatten().chain(private.validation_columns()).map(String::as_str).collect(),
+        carried: label.flatten().chain(private.auxiliary_columns()).map(String::as_str).collect(),
         drop: &table.drop,
         categorical: &private.columns.categorical,
     };

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use verfed_core::{Progress, Result, refuse};
 use verfed_crypto::Id;
 use verfed_data::table::aggregate::Aggregation;
-use verfed_data::table::{Ids, LabelValues, SkipReason, Table, parse_day};
-use verfed_data::target::Target;
+use verfed_data::table::{Ids, SkipReason, Table, parse_day};
+
 use verfed_protocols::labels::TrueLabels;
 
 use super::rows::{self, Labelling, TableSpec};
-use super::{derived, validation};
+use super::{derived, outcomes, validation};
 use crate::outcome::Privacy;
 use crate::policy::budget::{Budget, People};
 
@@ -46,25 +46,16 @@ impl Input {
         spec.check_ids(table.file(), &ids.id_statistics)?;
         let mut skipped = rows::skipped(&table, &ids, settings, progress)?;
 
-        let labels = read_labels(&table, spec)?;
-        if let Some(labels) = labels.as_ref().filter(|_| spec.labelling.is_required()) {
-            let unlabelled: Vec<_> =
-                (0..table.rows()).filter(|&row| skipped[row].is_none() && labels[row].is_none()).collect();
-            SkipReason::NoLabel.warn(table.file(), unlabelled.len(), progress);
-            for row in unlabelled {
-                skipped[row] = Some(SkipReason::NoLabel);
-            }
-        }
+        let labels = outcomes::read(&table, spec, &mut skipped, progress)?;
         if spec.labelling == Labelling::ForTraining {
             validation::skip_trained_groups(&table, spec.private, &mut skipped, progress)?;
         }
-        let rows: Vec<_> = (0..skipped.len()).filter(|&row| skipped[row].is_none()).collect();
-        let labelled =
-            rows.iter().map(|&row| labels.as_ref().is_some_and(|labels| labels[row].is_some())).collect();
+        let rows = outcomes::taking_part(&skipped);
+        let (target, labelled) = labels.map(|labels| labels.pick(&rows)).unzip();
+        let labelled = labelled.unwrap_or_else(|| vec![false; rows.len()]);
         let mut input =
             Self { table, label_name: None, aggregation, ids, skipped, rows, labels: None, labelled };
-        if let Some((labels, settings)) = labels.zip(spec.private.label()) {
-            let target = Target::Binary(input.rows.iter().map(|&row| labels[row] == Some(true)).collect());
+        if let Some((target, settings)) = target.zip(spec.private.label()) {
             input.labels = Some(TrueLabels::new(target, &spec.agreement.privacy, &settings.label_version));
             input.label_name = settings.label.clone();
             // From here on, only `TrueLabels` has them.
@@ -145,19 +136,4 @@ impl Input {
         }
         Ok(())
     }
-}
-
-/// Reads each row's label, if this party has labels and the command wants them.
-fn read_labels(table: &Table, spec: &TableSpec) -> Result<Option<Vec<Option<bool>>>> {
-    let Some(settings) = spec.private.label() else { return Ok(None) };
-    let Some(name) = &settings.label else { return Ok(None) };
-    let has_values = |column| (0..table.rows()).any(|row| !table.cell(row, column).is_empty());
-    let read = match spec.labelling {
-        Labelling::ForTraining => Table::labels,
-        Labelling::ForEvaluation => Table::later_labels,
-        Labelling::WherePresent if table.position(name).is_some_and(has_values) => Table::later_labels,
-        Labelling::WherePresent | Labelling::Ignored => return Ok(None),
-    };
-    let classes = LabelValues { positive: settings.positive.as_deref(), negative: &settings.negative };
-    read(table, table.find(name, "`label`")?, classes, spec.private.table.parse_options()).map(Some)
 }

@@ -3,6 +3,7 @@
 mod column_rules;
 mod derived;
 mod input;
+mod outcomes;
 mod rows;
 mod scoring_data;
 pub mod sorted_ids;

@@ -2,6 +2,8 @@
 
 use verfed_core::{Progress, Result};
 use verfed_crypto::Secret;
+use verfed_data::model::Predictor;
+use verfed_data::response::Family;
 use verfed_data::table::aggregate::Recipe;
 use verfed_data::table::{Duplicates, IdRules, IdStatistics, Ids, Layout, SkipReason, Table};
 use verfed_readers::Source;
@@ -18,6 +20,8 @@ pub struct TableSpec<'a> {
     pub labelling: Labelling,
     /// Whether `select.drop` takes only aliases. A node's partner could otherwise guess at names unseen.
     pub hides_names: bool,
+    /// The saved model that the rows are for, if there is one.
+    pub model: Option<&'a Predictor>,
     /// How a saved model's transactions were aggregated.
     pub recipe: Option<&'a Recipe>,
     /// Whether noise is drawn for ids as they are spelt, for a run or a model that began in format 1.
@@ -38,6 +42,11 @@ pub enum Labelling {
 }
 
 impl TableSpec<'_> {
+    /// Returns the family that decides how labels are read.
+    pub(super) fn family(&self) -> Family {
+        self.model.map_or(self.agreement.model.family(), |model| model.response.family)
+    }
+
     pub(super) fn id_rules(&self) -> IdRules<'_> {
         self.agreement.align.id_rules()
     }
@@ -67,7 +76,7 @@ pub fn layout(private: &Private) -> Layout<'_> {
     let needed: Vec<_> = id
         .iter()
         .chain(private.marker_columns())
-        .chain(private.validation_columns())
+        .chain(private.auxiliary_columns())
         .chain(window.as_ref().map(|window| &window.column))
         .chain(embeddings.keys())
         .chain(require.keys())

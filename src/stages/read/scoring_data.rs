@@ -4,7 +4,7 @@ use verfed_core::format::count;
 use verfed_core::{Progress, Result, refuse};
 use verfed_data::fallback::Fallback;
 use verfed_data::model::Predictor;
-use verfed_data::table::{Column, Schema};
+use verfed_data::table::{Column, Schema, Values, exposure_fault};
 
 use super::input::Input;
 use super::rows::TableSpec;
@@ -27,10 +27,19 @@ impl ScoringData {
         progress: &mut Progress,
     ) -> Result<Self> {
         let input = Input::read(spec, progress)?;
-        let read = |schemas: &[Schema]| {
-            input.table.read_as(&Vec::from_iter(schemas), &input.rows, spec.private.table.parse_options())
+        let read = |schemas: Vec<&Schema>| {
+            input.table.read_as(&schemas, &input.rows, spec.private.table.parse_options())
         };
-        let columns = read(&predictor.schema)?;
+        let exposure = predictor
+            .exposure()
+            .map(|schema| input.table.find(&schema.name, "the model's `exposure`, which is 1 for a rate,"))
+            .transpose()?;
+        let columns = read(Vec::from_iter(&predictor.schema))?;
+        if let Some((column, Column { values: Values::Numbers(exposures), .. })) =
+            exposure.zip(columns.last())
+        {
+            input.table.check_numbers(column, (&input.rows, exposures), exposure_fault)?;
+        }
         let fallback =
             fallback.map(|fallback| read(fallback.inputs()).map(|columns| (fallback.clone(), columns)));
         Ok(Self { columns, fallback: fallback.transpose()?, input })
@@ -43,7 +52,7 @@ impl ScoringData {
     /// Refuses a file in which a whole column differs from what the model was trained on.
     pub fn check_columns(&self, predictor: &Predictor) -> Result<()> {
         let of_fallback =
-            self.fallback.iter().flat_map(|(fallback, columns)| fallback.inputs().iter().zip(columns));
+            self.fallback.iter().flat_map(|(fallback, columns)| fallback.inputs().into_iter().zip(columns));
         let mut inputs = predictor.schema.iter().zip(&self.columns).chain(of_fallback);
         match inputs.find_map(|(schema, column)| schema.mismatch(&column.values)) {
             Some(fault) => refuse!("{}: {fault}", self.input.table.file()),
@@ -53,15 +62,15 @@ impl ScoringData {
 
     /// Returns the first doubt about each of these rows in some `columns`, or an empty text, and warns of each
     /// column's first.
-    pub fn warnings(
+    pub fn warnings<'a>(
         &self,
-        schemas: &[Schema],
+        schemas: impl IntoIterator<Item = &'a Schema>,
         columns: &[Column],
         rows: &[usize],
         progress: &mut Progress,
     ) -> Vec<String> {
         let mut warnings = vec![String::new(); rows.len()];
-        for (schema, column) in schemas.iter().zip(columns) {
+        for (schema, column) in schemas.into_iter().zip(columns) {
             let doubts = schema.doubts(&column.values);
             let doubtful: Vec<_> =
                 (0..rows.len()).filter_map(|place| Some((place, doubts[rows[place]]?))).collect();

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use verfed_core::format::quoted;
-use verfed_core::{Epsilon, PartyId, Result, Role, refuse};
+use verfed_core::{PartyId, Result, Role, refuse};
 use verfed_crypto::Secret;
 use verfed_data::bins::ColumnRules;
 use verfed_data::embedding::EmbeddingPrivacy;
 use verfed_data::encoding::Feature;
 use verfed_data::model::{Part, Predictor};
+use verfed_data::response::{Family, Response};
 use verfed_data::table::{Column, ColumnKind, Content, Excluded, Inferred, Schema, Table, Values};
 use verfed_data::target::pick;
 use verfed_protocols::context::Context;
 use verfed_protocols::holdout;
-use verfed_protocols::labels::Labels;
+use verfed_protocols::labels::TrueLabels;
+use verfed_protocols::units::Units;
 
 use super::column_rules;
 use super::input::Input;
@@ -34,6 +36,8 @@ pub struct TrainingData {
     /// This party's columns in the job's `crosses`.
     pub factors: Vec<Factor>,
     pub validation: Validation,
+    /// The label party's exposures, which are an input of its models too.
+    exposure: Option<Inferred>,
     /// The clipping and noise that each embedding was given.
     pub embeddings: BTreeMap<String, EmbeddingPrivacy>,
 }
@@ -72,6 +76,7 @@ impl TrainingData {
         let (mut input, private) = (Input::read(spec, &mut context.progress)?, spec.private);
         let validation = Validation::read(&input.table, &input.rows, private)?;
         let (table, options) = (&mut input.table, private.table.parse_options());
+        let exposure = exposure(table, &input.rows, private)?;
         // A checkpoint of format 1 knows its data by the cells.
         let wanted = candidate_columns(table, private)?;
         let inferred = match spec.spelt_ids {
@@ -108,6 +113,7 @@ impl TrainingData {
             schemas,
             factors,
             validation,
+            exposure,
             embeddings: private.table.embeddings.clone(),
         })
     }
@@ -132,17 +138,43 @@ impl TrainingData {
         features.into_iter().map(|feature| &self.candidates[self.position(&feature.name)]).collect()
     }
 
-    /// Makes a predictor of a fitted part, with the schemas of its inputs as the `train` rows had them.
+    /// Returns the values of a model's inputs.
+    pub fn inputs<'a>(&self, schemas: impl IntoIterator<Item = &'a Schema>) -> Vec<&Column> {
+        let exposure = |name: &str| {
+            self.exposure.as_ref().map(|exposure| &exposure.column).filter(|column| column.name == name)
+        };
+        schemas
+            .into_iter()
+            .map(|Schema { name, .. }| {
+                exposure(name).unwrap_or_else(|| &self.candidates[self.position(name)])
+            })
+            .collect()
+    }
+
+    /// Makes a predictor of a fitted part, with the schemas of its inputs as the `train` rows had them. `extra` is an input that
+    /// is not in the table.
     pub fn predictor(
         &self,
         features: Vec<Feature>,
-        calibration: Option<Epsilon>,
-        part: Part,
+        (part, family, units): (Part, Family, Units),
         train: &[usize],
+        extra: Option<Candidate>,
     ) -> Predictor {
-        let mut predictor = Predictor { schema: Vec::new(), features, calibration, part };
-        let schema = |index: usize| self.schemas[index].trained_on(&self.candidates[index].values, train);
-        predictor.schema = predictor.inputs().map(|input| schema(self.position(&input.name))).collect();
+        let classes = self.input.labels.iter().flat_map(TrueLabels::class_names).cloned().collect();
+        let response =
+            Response { family, unit: units.score(), classes, has_exposure: self.exposure.is_some() };
+        let mut predictor = Predictor { schema: Vec::new(), features, calibration: None, response, part };
+        let schema = |input: &Feature| {
+            let extra = extra.filter(|extra| extra.column.name == input.name);
+            let Candidate { column, schema, .. } =
+                extra.unwrap_or_else(|| self.candidate(self.position(&input.name)));
+            schema.trained_on(&column.values, train)
+        };
+        predictor.schema = predictor
+            .inputs()
+            .map(schema)
+            .chain(self.exposure.iter().map(|exposure| exposure.schema.clone()))
+            .collect();
         predictor
     }
 
@@ -163,11 +195,11 @@ impl TrainingData {
     pub fn rows_digest(&self, secret: &Secret) -> [u8; 32] {
         let ids = self.input.id_list();
         let labels = self.input.labels.as_ref().map(|labels| labels.release(&ids, secret));
-        let marks = [labels.as_ref().map(Labels::classes), self.validation.marks.as_deref()];
-        let marks = marks.map(|marks| bytemuck::cast_slice(marks.unwrap_or_default()));
+        let target = labels.as_ref().map_or(vec![&[][..]], |labels| labels.target().bytes());
         checkpoint::digest(
-            marks
+            target
                 .into_iter()
+                .chain([bytemuck::cast_slice(self.validation.marks.as_deref().unwrap_or_default())])
                 .chain(ids.iter().map(|id| id.as_bytes()))
                 .chain(self.validation.groups.iter().flatten().map(String::as_bytes)),
         )
@@ -197,12 +229,26 @@ impl TrainingData {
         let labels = self.input.labels.as_ref().map(|labels| labels.release(&ids, secret));
         Ok(v1::data_digest(
             &ids,
-            labels.as_ref().map(Labels::classes),
+            labels
+                .as_ref()
+                .map(|labels| labels.target().strata().iter().map(|&class| class > 0).collect::<Vec<_>>())
+                .as_deref(),
             self.validation.marks.as_deref(),
             &columns,
             &self.rules,
         ))
     }
+}
+
+/// Reads the column that `exposure` names. A later file's may have any size, so its schema keeps no range.
+fn exposure(table: &Table, rows: &[usize], private: &Private) -> Result<Option<Inferred>> {
+    let Some(name) = private.label().and_then(|settings| settings.exposure.as_ref()) else { return Ok(None) };
+    let wanted = [(table.find(name, "`exposure`")?, Some(ColumnKind::Number))];
+    let mut exposure = table.infer(&wanted, rows, private.table.parse_options())?.remove(0);
+    if let Content::Numbers(numbers) = &mut exposure.schema.content {
+        (numbers.range, numbers.typical) = (None, 0.0);
+    }
+    Ok(Some(exposure))
 }
 
 /// Lists every column that has no other purpose and is not dropped, with its kind if the party gives one.
@@ -219,7 +265,7 @@ fn candidate_columns(table: &Table, private: &Private) -> Result<Vec<(usize, Opt
         }
         reserved.push(column);
     }
-    reserved.extend(private.validation_columns().filter_map(|name| table.position(name)));
+    reserved.extend(private.auxiliary_columns().filter_map(|name| table.position(name)));
     if table.is_aggregated() {
         // `categorical` speaks of the columns that were aggregated.
         categorical.clear();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::NaiveDate;
 use verfed_core::{Progress, Result, refuse};
-use verfed_data::table::{ColumnKind, ParseOptions, SkipReason, Table, Values};
+use verfed_data::table::{ParseOptions, SkipReason, Table};
 use verfed_data::target::pick;
 
 use crate::job::{LabelSettings, Private, TestFrom};
@@ -92,11 +92,8 @@ impl Baseline {
         let Some(name) = private.label().and_then(|settings| settings.baseline.as_ref()) else {
             return Ok(None);
         };
-        let wanted = [(table.find(name, "`baseline`")?, Some(ColumnKind::Number))];
-        match table.infer(&wanted, rows, private.table.parse_options())?.remove(0).column.values {
-            Values::Numbers(values) => Ok(Some(Self { name: name.clone(), values })),
-            Values::Categories { .. } => unreachable!("numbers were asked for"),
-        }
+        let values = table.numbers(table.find(name, "`baseline`")?, rows, private.table.parse_options())?;
+        Ok(Some(Self { name: name.clone(), values }))
     }
 }
 

@@ -17,12 +17,13 @@ pub use features::features;
 pub use model::protect_model;
 pub use scores::{ScoreFormat, TrainingLine, of_training as training_scores, predictions};
 
-use verfed_core::Result;
+use verfed_core::{Result, Role};
 use verfed_data::fallback::Fallback;
 use verfed_data::model::Part;
 use verfed_data::trained::Model;
 use verfed_protocols::context::Context;
 
+use self::coefficients::Coefficients;
 use super::fitted_model::FittedModel;
 use crate::checkpoint::{Origin, PendingEvaluation, Without};
 use crate::job::Agreement;
@@ -50,10 +51,11 @@ pub fn training(
         ]);
         let mut tables = TrainingTables::default();
         match &predictor.part {
-            Part::Logistic(linear) => {
-                tables.coefficients = coefficients::save(context, folder, fitted, linear)?;
+            Part::Linear(linear) => {
+                tables.coefficients = coefficients::save(context, folder, fitted)?;
                 tables.points = scorecard::save(context, folder, fitted, linear)?;
             }
+            Part::OneVsRest(_) => tables.coefficients = coefficients::save(context, folder, fitted)?,
             Part::Boost(forest) => {
                 let statistics = fitted.tree_statistics.as_ref().expect("trees were grown");
                 [tables.party_importance, tables.column_importance] =
@@ -88,10 +90,10 @@ pub fn fallback(
     agreement: &Agreement,
 ) -> Result<TrainingTables> {
     let (predictor, mut tables) = (&fallback.predictor, TrainingTables::default());
-    let Part::Logistic(linear) = &predictor.part else { return Ok(tables) };
-    tables.coefficients = coefficients::own_rows(party, &predictor.features, linear, data);
-    tables.coefficients.extend(coefficients::intercept(party, linear, agreement));
-    coefficients::stage(folder, "fallback_coefficients.csv", &tables.coefficients)?;
+    let models @ [linear, ..] = predictor.part.linear_models() else { return Ok(tables) };
+    let own = Coefficients { party, predictor, covariances: &[], data, agreement };
+    tables.coefficients = (0..models.len()).flat_map(|model| own.rows(model, Role::Label)).collect();
+    own.stage(folder, "fallback_coefficients.csv", &tables.coefficients)?;
     if let Some(card) = &linear.scorecard {
         tables.points = scorecard::own_rows(party, &predictor.features, card, true);
         scorecard::stage(folder, "fallback_scorecard.csv", &tables.points)?;

@@ -62,12 +62,12 @@ pub(super) fn save(
 
 /// Collects what `drift` will compare new rows with, at the label party.
 fn reference(FittedModel { selected, scores, .. }: &FittedModel) -> Option<Reference> {
-    let Scores { joint: Scored { probabilities, .. }, bands, is_bands_only, .. } = scores.as_ref()?;
+    let Scores { joint: Scored { predictions, .. }, bands, is_bands_only, .. } = scores.as_ref()?;
     let bands = bands.as_ref().filter(|_| *is_bands_only);
-    let cuts = bands.map_or_else(|| quantile_cuts(probabilities.clone(), 10), |bands| bands.cuts().into());
+    let cuts = bands.map_or_else(|| quantile_cuts(predictions.clone(), 10), |bands| bands.cuts().into());
     let bins = Bins::Ranges { cuts, special: Vec::new() };
     let sizes = bins.sizes(
-        &bins.assign(&Values::Numbers(probabilities.clone()), &(0..probabilities.len()).collect::<Vec<_>>()),
+        &bins.assign(&Values::Numbers(predictions.clone()), &(0..predictions.len()).collect::<Vec<_>>()),
     );
     let kept = selected
         .analysis
@@ -75,7 +75,7 @@ fn reference(FittedModel { selected, scores, .. }: &FittedModel) -> Option<Refer
         .flat_map(|analysis| &analysis.statistics)
         .filter(|column| column.dropped.is_none());
     Some(Reference {
-        scores: (!probabilities.is_empty()).then_some((bins, sizes)),
+        scores: (!predictions.is_empty()).then_some((bins, sizes)),
         tallies: kept.map(|column| (column.name.clone(), column.counts.clone())).collect(),
         ..Reference::default()
     })

@@ -3,7 +3,9 @@
 use verfed_core::Result;
 use verfed_data::bands::Bands;
 use verfed_data::reasons::REASONS;
+use verfed_data::response::{Family, Response};
 use verfed_data::scored::Scored;
+use verfed_data::target::Target;
 
 use crate::output::Folder;
 use crate::stages::read::Input;
@@ -14,6 +16,7 @@ use crate::stages::score::{Scores, Unmatched};
 pub struct ScoreFormat<'a> {
     /// The joint model's scores, which have points and reasons or lack them.
     pub joint: &'a Scored,
+    pub response: &'a Response,
     pub bands: Option<&'a Bands>,
     pub is_bands_only: bool,
     pub has_fallback: bool,
@@ -27,15 +30,15 @@ pub struct TrainingLine<'a> {
     pub score: (&'a Scored, usize),
     pub is_matched: bool,
     pub is_held_out: bool,
-    pub label: bool,
-    /// Its probability under the label party's own model.
-    pub alone: f64,
+    /// The true labels, and the scores of the label party's own model, with its place among them.
+    pub truth: (&'a Target, &'a Scored, usize),
 }
 
 /// Stages a line for every row of a later file, with its score or the reason why it has none.
 pub fn predictions(
     folder: &mut Folder,
     input: &Input,
+    response: &Response,
     common: &[usize],
     Scores { joint, bands, is_bands_only, warnings }: &Scores,
     unmatched: Option<&Unmatched>,
@@ -58,6 +61,7 @@ pub fn predictions(
     };
     let format = ScoreFormat {
         joint,
+        response,
         bands: bands.as_ref(),
         is_bands_only: *is_bands_only,
         has_fallback: unmatched.is_some(),
@@ -74,13 +78,23 @@ pub fn of_training(
     has_training_rows: bool,
 ) -> Result<()> {
     let first = usize::from(!has_training_rows);
-    let line = |TrainingLine { row, score, is_matched, is_held_out, label, alone }| Line {
-        row: input.rows[row],
-        score: Some((score, is_matched)),
-        cells: [is_held_out.to_string(), u8::from(label).to_string(), alone.to_string()][first..].into(),
+    let has_times = format.response.family == Family::Survival;
+    let line = |TrainingLine { row, score, is_matched, is_held_out, truth: (target, alone, place) }| {
+        let mut cells = vec![
+            is_held_out.to_string(),
+            target.shown(place),
+            format.prediction(alone, place).swap_remove(0),
+        ];
+        cells.extend(target.times.as_ref().map(|times| times[place].to_string()));
+        Line { row: input.rows[row], score: Some((score, is_matched)), cells: cells.split_off(first) }
     };
     lines.sort_unstable_by_key(|line| line.row);
-    format.save(folder, input, &["held_out", "label", "alone"][first..], lines.into_iter().map(line))
+    format.save(
+        folder,
+        input,
+        &["held_out", "label", "alone", "time"][first..3 + usize::from(has_times)],
+        lines.into_iter().map(line),
+    )
 }
 
 /// One line of `scores.csv`.
@@ -103,39 +117,58 @@ impl ScoreFormat<'_> {
     ) -> Result<()> {
         let reasons = (1..=REASONS).map(|rank| format!("reason_{rank}")).collect();
         let own = names.iter().map(|&name| name.into()).collect();
+        let by_class = self.response.classes.iter().map(|class| format!("probability_{class}"));
+        let prediction =
+            [self.response.family.prediction_name().into()].into_iter().chain(by_class).collect();
         let header =
-            self.arrange(["id", "probability", "band", "points", "model"].map(String::from), reasons, own);
+            self.arrange(["id", "band", "points", "model"].map(String::from), prediction, reasons, own);
         folder.stage_csv("scores.csv", |out| {
             out.write_record(header)?;
             for Line { row, score, cells } in lines {
-                let (mut fixed, mut reasons): ([String; 5], _) = (Default::default(), Vec::new());
+                let (mut fixed, mut reasons): ([String; 4], _) = (Default::default(), Vec::new());
+                let mut prediction = vec![String::new(); 1 + self.response.classes.len()];
                 fixed[0] = input.ids.shown(row);
                 if let Some(((scored, place), is_matched)) = score {
-                    let probability = scored.probabilities[place];
-                    fixed[1] = probability.to_string();
-                    fixed[2] = self.bands.map(|bands| bands.of(probability).to_string()).unwrap_or_default();
-                    fixed[3] =
+                    prediction = self.prediction(scored, place);
+                    fixed[1] = self
+                        .bands
+                        .map(|bands| bands.of(scored.predictions[place]).to_string())
+                        .unwrap_or_default();
+                    fixed[2] =
                         scored.points.as_ref().map(|points| points[place].to_string()).unwrap_or_default();
-                    fixed[4] = if is_matched { "joint" } else { "alone" }.into();
+                    fixed[3] = if is_matched { "joint" } else { "alone" }.into();
                     reasons.extend(scored.reasons_of(place).into_iter().flatten().cloned());
                 }
                 reasons.resize(REASONS, String::new());
-                out.write_record(self.arrange(fixed, reasons, cells))?;
+                out.write_record(self.arrange(fixed, prediction, reasons, cells))?;
             }
             Ok(())
         })
+    }
+
+    /// Writes a row's prediction: one number, or its likeliest class and then each class's probability.
+    fn prediction(self, scored: &Scored, place: usize) -> Vec<String> {
+        let first = scored.class_of(place).map_or_else(
+            || scored.predictions[place].to_string(),
+            |class| self.response.classes[class].clone(),
+        );
+        [first]
+            .into_iter()
+            .chain(scored.by_class.iter().map(|probabilities| probabilities[place].to_string()))
+            .collect()
     }
 
     /// Puts a line's cells in order, without those that the file does not have. Reasons follow the points, and come last
     /// where there are none.
     fn arrange(
         self,
-        [id, probability, band, points, model]: [String; 5],
+        [id, band, points, model]: [String; 4],
+        prediction: Vec<String>,
         mut reasons: Vec<String>,
         own: Vec<String>,
     ) -> Vec<String> {
         let mut cells = vec![id];
-        cells.extend((!self.is_bands_only).then_some(probability));
+        cells.extend(prediction.into_iter().filter(|_| !self.is_bands_only));
         cells.extend(self.bands.map(|_| band));
         if self.joint.points.is_some() {
             cells.push(points);

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use verfed_crypto::Secret;
-use verfed_data::scored;
+use verfed_data::model::ModelKind;
+use verfed_data::{effects, scored};
 use verfed_protocols::journal::{self, Epoch, SealedPass};
 
 use super::records;
-use super::v1::{GrownTree, Kind, Pass};
+use super::v1::{GrownTree, Pass};
 use crate::checkpoint::{self, Checkpoint, Digest, Identity, Saved};
 use crate::store::convert::{Stored, stored};
 use crate::store::model::v1::Tree;
@@ -31,6 +32,17 @@ pub(super) enum Step {
     SealedTree(SealedTree),
 }
 
+#[derive(Deserialize, Serialize)]
+pub(in crate::store) enum Kind {
+    Logistic,
+    OneVsRest,
+    Linear,
+    Poisson,
+    Tweedie,
+    Survival,
+    Boost,
+}
+
 stored! {
     struct Setting for job::Setting { key: String, value: String, is_default: bool }
 
@@ -48,13 +60,14 @@ stored! {
     }
 
     struct Scored for scored::Scored {
-        probabilities: Vec<f64>,
+        predictions: Vec<f64>,
+        by_class: Vec<Vec<f64>>,
         points: Option<Vec<i64>>,
         reasons: Option<Vec<Vec<usize>>>,
         reason_names: Vec<String>,
     }
 
-    struct Without for checkpoint::Without { partner: String, probabilities: Option<Vec<f64>> }
+    struct Without for checkpoint::Without { partner: String, scored: Option<Scored> }
 
     struct Training for outcome::Training {
         kind: Kind,
@@ -109,7 +122,11 @@ stored! {
         coefficient: f64,
         scaling: Option<[f64; 2]>,
         effect: Option<f64>,
+        class: Option<String>,
+        uncertainty: Option<Uncertainty>,
     }
+
+    struct Uncertainty for effects::Uncertainty { std_error: f64, p_value: f64, interval: [f64; 2] }
 
     struct PointsRow for report::PointsRow {
         party: String,
@@ -150,6 +167,34 @@ impl Record {
             rows,
             spelt_ids: *spelt_ids,
             common: common.into(),
+        }
+    }
+}
+
+impl Stored for Kind {
+    type Working = ModelKind;
+
+    fn of(kind: &ModelKind) -> Self {
+        match kind {
+            ModelKind::Logistic => Self::Logistic,
+            ModelKind::OneVsRest => Self::OneVsRest,
+            ModelKind::Linear => Self::Linear,
+            ModelKind::Poisson => Self::Poisson,
+            ModelKind::Tweedie => Self::Tweedie,
+            ModelKind::Survival => Self::Survival,
+            ModelKind::Boost => Self::Boost,
+        }
+    }
+
+    fn open(self) -> ModelKind {
+        match self {
+            Self::Logistic => ModelKind::Logistic,
+            Self::OneVsRest => ModelKind::OneVsRest,
+            Self::Linear => ModelKind::Linear,
+            Self::Poisson => ModelKind::Poisson,
+            Self::Tweedie => ModelKind::Tweedie,
+            Self::Survival => ModelKind::Survival,
+            Self::Boost => ModelKind::Boost,
         }
     }
 }

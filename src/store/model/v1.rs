@@ -130,6 +130,7 @@ impl Model {
             let mut predictor = model::Predictor {
                 schema: Vec::new(),
                 features: features.clone(),
+                response: Default::default(),
                 calibration,
                 part: part.migrate(),
             };
@@ -161,17 +162,15 @@ impl Model {
 impl Part {
     fn migrate(self) -> model::Part {
         match self {
-            Self::Logistic { intercept, weights, crosses, scorecard } => {
-                model::Part::Logistic(model::Linear {
-                    intercept,
-                    weights,
-                    crosses: crosses.open(),
-                    scorecard: scorecard.open(),
-                    score_step: Some(1.0 / 64.0),
-                    parts_test: None,
-                    row_norm: None,
-                })
-            }
+            Self::Logistic { intercept, weights, crosses, scorecard } => model::Part::Linear(model::Linear {
+                intercept,
+                weights,
+                crosses: crosses.open(),
+                scorecard: scorecard.open(),
+                score_step: Some(1.0 / 64.0),
+                parts_test: None,
+                row_norm: None,
+            }),
             Self::Boost { bins, base, trees } => {
                 let sizes = vec![Vec::new(); bins.len()];
                 model::Part::Boost(forest::Forest {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use verfed_data::table::{self, aggregate};
 use verfed_data::trained;
-use verfed_data::{bins, encoding, fallback, forest, model};
+use verfed_data::{bins, encoding, fallback, forest, model, response};
 
 use super::v1::{BinCounts, EmbeddingPrivacy, Epsilon, Level, Scaling, Scorecard, Standardised, Tree};
 use crate::store::convert::{Stored, stored};
@@ -20,10 +20,38 @@ pub(super) struct File {
 }
 
 #[derive(Deserialize, Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
+#[serde(tag = "kind", rename_all = "kebab-case")]
 pub(in crate::store) enum Part {
     Logistic(Linear),
+    OneVsRest { by_class: Vec<Linear> },
+    Linear(Linear),
+    Poisson(Linear),
+    Tweedie(Linear),
+    Survival(Linear),
     Boost(Forest),
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(in crate::store) enum Family {
+    Logistic,
+    OneVsRest,
+    Linear,
+    Poisson,
+    Tweedie(f64),
+    Survival,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(in crate::store) struct Predictor {
+    schema: Vec<Schema>,
+    features: Vec<Feature>,
+    calibration: Option<Epsilon>,
+    /// It is absent for the probability of a label of two classes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    response: Option<Response>,
+    #[serde(flatten)]
+    part: Part,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -101,13 +129,7 @@ stored! {
         reference: Option<Reference>,
     }
 
-    struct Predictor for model::Predictor {
-        schema: Vec<Schema>,
-        features: Vec<Feature>,
-        calibration: Option<Epsilon>,
-        #[serde(flatten)]
-        part: Part,
-    }
+    struct Response for response::Response { family: Family, unit: f64, classes: Vec<String>, has_exposure: bool }
 
     struct Schema for table::Schema {
         name: String,
@@ -186,20 +208,71 @@ impl Stored for Window {
     }
 }
 
-impl Stored for Part {
-    type Working = model::Part;
+impl Stored for Predictor {
+    type Working = model::Predictor;
 
-    fn of(part: &model::Part) -> Self {
-        match part {
-            model::Part::Logistic(linear) => Self::Logistic(Stored::of(linear)),
-            model::Part::Boost(forest) => Self::Boost(Stored::of(forest)),
+    fn of(model::Predictor { schema, features, calibration, response, part }: &model::Predictor) -> Self {
+        let kind = match Family::of(&response.family) {
+            Family::Logistic | Family::OneVsRest => Part::Logistic,
+            Family::Linear => Part::Linear,
+            Family::Poisson => Part::Poisson,
+            Family::Tweedie(_) => Part::Tweedie,
+            Family::Survival => Part::Survival,
+        };
+        Self {
+            schema: Stored::of(schema),
+            features: Stored::of(features),
+            calibration: Stored::of(calibration),
+            response: (*response != Default::default()).then(|| Stored::of(response)),
+            part: match part {
+                model::Part::Linear(linear) => kind(Stored::of(linear)),
+                model::Part::OneVsRest(models) => Part::OneVsRest { by_class: Stored::of(models) },
+                model::Part::Boost(forest) => Part::Boost(Stored::of(forest)),
+            },
         }
     }
 
-    fn open(self) -> model::Part {
+    fn open(self) -> model::Predictor {
+        model::Predictor {
+            schema: self.schema.open(),
+            features: self.features.open(),
+            calibration: self.calibration.open(),
+            response: self.response.open().unwrap_or_default(),
+            part: match self.part {
+                Part::Logistic(linear)
+                | Part::Linear(linear)
+                | Part::Poisson(linear)
+                | Part::Tweedie(linear)
+                | Part::Survival(linear) => model::Part::Linear(linear.open()),
+                Part::OneVsRest { by_class } => model::Part::OneVsRest(by_class.open()),
+                Part::Boost(forest) => model::Part::Boost(forest.open()),
+            },
+        }
+    }
+}
+
+impl Stored for Family {
+    type Working = response::Family;
+
+    fn of(family: &response::Family) -> Self {
+        match *family {
+            response::Family::Logistic => Self::Logistic,
+            response::Family::OneVsRest => Self::OneVsRest,
+            response::Family::Linear => Self::Linear,
+            response::Family::Poisson => Self::Poisson,
+            response::Family::Tweedie(power) => Self::Tweedie(power),
+            response::Family::Survival => Self::Survival,
+        }
+    }
+
+    fn open(self) -> response::Family {
         match self {
-            Self::Logistic(linear) => model::Part::Logistic(linear.open()),
-            Self::Boost(forest) => model::Part::Boost(forest.open()),
+            Self::Logistic => response::Family::Logistic,
+            Self::OneVsRest => response::Family::OneVsRest,
+            Self::Linear => response::Family::Linear,
+            Self::Poisson => response::Family::Poisson,
+            Self::Tweedie(power) => response::Family::Tweedie(power),
+            Self::Survival => response::Family::Survival,
         }
     }
 }

@@ -91,7 +91,7 @@ impl PartnerStore {
             return Err(Error::own("this model has been revoked").by_rule("revoke"));
         }
         let (folder, kind) =
-            (self.model_folder(&model.run), verfed_core::format::keyword(&model.predictor.part.kind()));
+            (self.model_folder(&model.run), verfed_core::format::keyword(&model.predictor.kind()));
         write_bytes(&folder.join(&model.party).join(model::FILE), model::text(model).as_bytes())?;
         write(&folder.join("about.json"), &About { trained: timestamp(), dataset: dataset.into(), kind })
     }

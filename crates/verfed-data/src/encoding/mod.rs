@@ -50,9 +50,9 @@ pub enum Encoding {
     },
 }
 
-/// The families of model that need their columns encoded differently.
+/// The estimators that need their columns encoded differently.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ModelFamily {
+pub enum Estimator {
     /// A penalised linear model.
     Linear,
     /// A linear model with no penalty, in which each category needs a reference level.
@@ -124,21 +124,21 @@ impl Feature {
         Ok(Self { name: column.name.clone(), encoding, bins, sizes })
     }
 
-    /// Fits the standard encoding, adjusted to what this family of models needs.
+    /// Fits the standard encoding, adjusted to what this estimator needs.
     pub fn for_model(
         column: &Column,
         train: &[usize],
         rules: &ColumnRules,
         settings: &PrepareSettings,
-        model: ModelFamily,
+        model: Estimator,
     ) -> Result<Self, Unusable> {
         let mut feature = match Self::fit(column, train, rules, settings) {
-            Err(Unusable::Constant) if model == ModelFamily::Trees => Self::presence(column, train, rules),
+            Err(Unusable::Constant) if model == Estimator::Trees => Self::presence(column, train, rules),
             feature => feature,
         }?;
         // A category's indicators add up to a constant, which only a penalty can settle.
         if let Encoding::Category(category) = &mut feature.encoding {
-            category.has_reference = model == ModelFamily::UnpenalisedLinear;
+            category.has_reference = model == Estimator::UnpenalisedLinear;
         }
         Ok(feature)
     }

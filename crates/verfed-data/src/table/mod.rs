@@ -13,6 +13,7 @@ mod labels;
 mod layout;
 mod limits;
 mod number;
+mod outcomes;
 mod patterns;
 mod repeats;
 mod schema;
@@ -37,6 +38,7 @@ pub use labels::LabelValues;
 pub use layout::{Layout, is_unnamed};
 pub use limits::{MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS};
 pub use number::Decimal;
+pub use outcomes::exposure_fault;
 pub use patterns::fits;
 pub use schema::{
     Content, Doubt, Excluded, Inferred, Levels, MIN_LEVEL_ROWS, Numbers, ParseOptions, Schema, Unit,

@@ -3,15 +3,18 @@
 use faer::Mat;
 use verfed_data::algebra::{combination, dot};
 use verfed_data::objective::Objective;
+use verfed_data::target::Target;
 
+use super::hazard::{Cumulative, Hazard, PIECES};
 use super::task::Fit;
 use super::whitening::Whitening;
 use crate::journal::Pass;
+use crate::units::Units;
 
 /// Returns the penalty that matches scikit-learn's `C = 1`, for as many true labels as would carry the same
 /// information as these.
-pub fn default_penalty(rows: usize, objective: Objective) -> f64 {
-    1.0 / (rows as f64 * objective.information())
+pub fn default_penalty(rows: usize, objective: Objective, units: Units) -> f64 {
+    1.0 / (rows as f64 * units.mean_weight() * objective.information())
 }
 
 pub(super) struct Block<'a> {
@@ -20,6 +23,8 @@ pub(super) struct Block<'a> {
     rows: usize,
     /// A last column of ones, if this party has the intercept.
     ones: Option<Vec<f64>>,
+    /// The baseline hazard, whose pieces take the intercept's place in a survival model.
+    hazard: Option<&'a Hazard>,
     /// How many weights of interactions follow those of the columns and the intercept.
     interactions: usize,
     l2: f64,
@@ -34,21 +39,32 @@ const MIN_RIDGE: f64 = 1e-6;
 const GRAM_ROWS: usize = 4096;
 
 impl<'a> Block<'a> {
-    pub fn new(columns: &'a Mat<f64>, intercept: bool, l2: Option<f64>, objective: Objective) -> Self {
+    pub fn new(
+        columns: &'a Mat<f64>,
+        intercept: bool,
+        l2: Option<f64>,
+        objective: Objective,
+        units: Units,
+    ) -> Self {
         let rows = columns.nrows();
         Self {
             columns,
             rows,
             ones: intercept.then(|| vec![1.0; rows]),
+            hazard: None,
             interactions: 0,
             label_sums: None,
-            l2: l2.unwrap_or(default_penalty(rows, objective)),
+            l2: units.curvature(l2.unwrap_or(default_penalty(rows, objective, units))),
             objective,
         }
     }
 
     pub fn with_interactions(self, interactions: usize) -> Self {
         Self { interactions, ..self }
+    }
+
+    pub fn with_hazard(self, hazard: Option<&'a Hazard>) -> Self {
+        Self { hazard, ..self }
     }
 
     pub fn with_label_sums(self, label_sums: Option<&'a [f64]>) -> Self {
@@ -58,6 +74,10 @@ impl<'a> Block<'a> {
     /// Returns the block of the first `rows` rows, under the same penalty.
     pub fn sample(&self, rows: usize) -> Self {
         Self { rows, ones: self.ones.as_ref().map(|_| vec![1.0; rows]), ..*self }
+    }
+
+    pub fn penalty(&self) -> f64 {
+        self.l2
     }
 
     pub fn is_penalised(&self) -> bool {
@@ -73,9 +93,9 @@ impl<'a> Block<'a> {
         self.rows
     }
 
-    /// Returns the number of columns, with the intercept's.
+    /// Returns the number of columns, with the intercept's or the pieces'.
     pub fn width(&self) -> usize {
-        self.columns.ncols() + usize::from(self.ones.is_some())
+        self.columns.ncols() + usize::from(self.ones.is_some()) + self.hazard.map_or(0, |_| PIECES)
     }
 
     pub fn column(&self, index: usize) -> &[f64] {
@@ -85,8 +105,57 @@ impl<'a> Block<'a> {
         }
     }
 
+    /// Lists the columns that do not depend on the weights.
     pub fn columns(&self) -> Vec<&[f64]> {
-        (0..self.width()).map(|index| self.column(index)).collect()
+        (0..self.columns.ncols() + usize::from(self.ones.is_some())).map(|index| self.column(index)).collect()
+    }
+
+    /// Computes the cumulative hazards at these weights, if this party has a baseline hazard.
+    pub fn cumulative(&self, weights: &[f64], target: Option<&Target>) -> Option<Cumulative<'a>> {
+        Some(self.hazard?.at(&weights[self.columns.ncols()..self.width()], target?))
+    }
+
+    /// Lists the columns whose sums with the residuals are the gradient.
+    pub fn columns_with<'c>(&'c self, cumulative: Option<&'c Cumulative>) -> Vec<&'c [f64]> {
+        self.columns()
+            .into_iter()
+            .chain(cumulative.into_iter().flat_map(Cumulative::shares).map(Vec::as_slice))
+            .collect()
+    }
+
+    /// Completes the sums of a survival model's residuals to its gradient.
+    pub fn add_slopes(&self, gradient: &mut [f64], cumulative: Option<&Cumulative>) {
+        for (sum, slope) in gradient
+            .iter_mut()
+            .skip(self.columns.ncols())
+            .zip(cumulative.into_iter().flat_map(|cumulative| &cumulative.slopes))
+        {
+            *sum += slope;
+        }
+    }
+
+    /// Returns the weights that a fit by the label party alone starts from.
+    pub fn first_weights(&self, target: &Target) -> Vec<f64> {
+        let mut weights = vec![0.0; self.columns.ncols()];
+        weights.extend(self.hazard.into_iter().flat_map(|hazard| hazard.start(target)));
+        weights.resize(self.dimension(), 0.0);
+        weights
+    }
+
+    /// Makes a pass in which this party's part is the whole score. Also returns the residuals.
+    pub fn pass_alone(&self, weights: &[f64], target: &Target) -> (Pass, Vec<f64>) {
+        let cumulative = self.cumulative(weights, Some(target));
+        let (cumulative, rows) = (cumulative.as_ref(), self.all_rows());
+        let (residuals, loss) = self.objective.residuals(
+            &self.all_parts(weights),
+            cumulative.map_or(target, |cumulative| &cumulative.target),
+            &rows,
+        );
+        let mut gradient = self.full_gradient(&residuals);
+gradient.extend(cumulative.into_iter().flat_map(|cumulative| cumulative.sums(|row| residuals[row])));
+        self.add_slopes(&mut gradient, cumulative);
+        gradient.resize(self.dimension(), 0.0);
+        (Pass { gradient, loss: loss + cumulative.map_or(0.0, |cumulative| cumulative.loss) }, residuals)
     }
 
     pub fn all_rows(&self) -> Vec<usize> {
@@ -163,10 +232,14 @@ impl<'a> Block<'a> {
 
     /// Whitens by the curvature at these weights, as if they gave the whole score. It is scaled to the mean
     /// that the other blocks assume.
-    pub fn whitening_at(&self, weights: &[f64]) -> Whitening {
-        let (parts, columns, width) = (self.all_parts(weights), self.columns(), self.width());
-        let curvatures: Vec<_> =
-            parts.iter().map(|&part| self.objective.curvature(part).max(f64::EPSILON)).collect();
+    pub fn whitening_at(&self, weights: &[f64], target: &Target) -> Whitening {
+        let cumulative = self.cumulative(weights, Some(target));
+        let (columns, width) = (self.columns_with(cumulative.as_ref()), self.width());
+        let target = cumulative.as_ref().map_or(target, |cumulative| &cumulative.target);
+        let curvature = |(row, part)| {
+            (target.weight(row) * self.objective.curvature(part + target.offset(row))).max(f64::EPSILON)
+        };
+        let curvatures: Vec<_> = self.all_parts(weights).into_iter().enumerate().map(curvature).collect();
         let mut gram = Mat::<f64>::zeros(width, width);
         for (run, curvatures) in curvatures.chunks(GRAM_ROWS).enumerate() {
             let roots: Vec<_> = curvatures.iter().map(|curvature| curvature.sqrt()).collect();
@@ -174,6 +247,11 @@ impl<'a> Block<'a> {
                 roots[row] * columns[column][run * GRAM_ROWS + row]
             });
             gram += weighted.transpose() * &weighted;
+        }
+        // The loss has no product of two pieces' hazards.
+        for piece in (self.columns.ncols()..width).filter(|_| self.hazard.is_some()) {
+            gram.col_as_slice_mut(piece)[self.columns.ncols()..].fill(0.0);
+            gram[(piece, piece)] = dot(columns[piece], &curvatures);
         }
         let weight = self.objective.initial_curvature();
         let scale = weight / curvatures.iter().sum::<f64>();
@@ -190,6 +268,7 @@ impl<'a> Block<'a> {
     pub fn fit(&self, mut weights: Vec<f64>, losses: Vec<f64>, converged: Option<bool>) -> Fit {
         let interactions = weights.split_off(self.width());
         let intercept = self.ones.as_ref().and_then(|_| weights.pop()).unwrap_or(0.0);
-        Fit { weights, intercept, interaction_weights: interactions, losses, converged }
+        let hazards = weights.split_off(self.columns.ncols());
+        Fit { weights, intercept, hazards, interaction_weights: interactions, losses, converged }
     }
 }

@@ -1,21 +1,25 @@
-//! What fitting a logistic model discloses.
+//! What fitting a linear model discloses.
 
 use verfed_core::{PrivacySettings, Roster};
 use verfed_data::encoding::{Encode, PrepareSettings};
+use verfed_data::response::Family;
 
+use super::hazard::PIECES;
 use super::settings::{Optimizer, Protocol, Settings};
 use crate::disclosure::Learner::{Arbiter, FeatureParties, Holders, LabelParty};
 use crate::disclosure::Subject::{Columns, Totals};
 use crate::disclosure::{Disclosure, Subject, Sums, summed_partners};
+use crate::units;
 
 /// Lists what a fit under these settings discloses.
 pub fn disclosures(
     roster: &Roster,
     model: &Settings,
+
     prepare: &PrepareSettings,
     privacy: &PrivacySettings,
 ) -> Vec<Disclosure> {
-    let (subject, labels) = Subject::labels(privacy);
+    let ((subject, labels), family) = (Subject::labels(privacy), model.family);
     let (sealed, sgd) = (model.protocol == Protocol::Sealed, matches!(model.optimizer, Optimizer::Sgd(_)));
     let gradients = match (sealed, sgd) {
         (_, true) => "learns its own gradients, the loss, and the others' column counts",
@@ -47,11 +51,18 @@ pub fn disclosures(
         }
     };
     add(
-        privacy.gaussian().is_none(),
+        privacy.gaussian().is_none() && !family.has_numbers(),
         None,
         FeatureParties,
         Totals,
         "learns whether one of its columns equals the label, and roughly how rare a rare class is",
+    );
+    add(
+        family == Family::Survival,
+        None,
+        LabelParty,
+        Totals,
+        &format!("learns {PIECES} more sums in each pass, for its baseline hazard"),
     );
     add(
         !prepare.crosses.is_empty(),
@@ -114,6 +125,20 @@ pub fn disclosures(
         Columns,
         "must not collude with feature parties: together they learn the others' parts",
     );
+    all.push(units::disclosure(family));
+    if model.standard_errors {
+        let predicate =
+            "learns the weighted correlations of all parties' encoded columns (`standard_errors`)";
+        all.push(
+            Disclosure::new(LabelParty, Columns, predicate)
+                .with_sums(Some(Sums::AllPairs))
+                .named(Some("standard-errors")),
+        );
+        all.push(
+            Disclosure::new(FeatureParties, Columns, "learns the covariance of its own coefficients")
+                .with_sums(Some(Sums::OwnPairs)),
+        );
+    }
     if matches!(model.protocol, Protocol::Sealed | Protocol::EncryptedResiduals) {
         all.extend(model.cipher.disclosure(privacy));
     }

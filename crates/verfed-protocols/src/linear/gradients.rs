@@ -11,10 +11,14 @@ use verfed_core::Result;
 use verfed_crypto::integers::scaled_dot;
 
 use crate::cross_product::{Columns, CrossProduct, Factor, Operand, Shape, fixed};
+use crate::exponential::INPUT_BITS;
 use crate::shares::{Pair, Shares};
 
 /// The most fractional bits of a column. More would need a wider modulus for the flood.
 const MAX_COLUMN_BITS: u32 = 19;
+
+/// The bits by which a sum of residuals times a column may pass the number of rows. The limits on exponentials keep to it.
+const HEADROOM: u32 = 10;
 
 /// The fixed point of a fit's sums.
 #[derive(Clone, Copy)]
@@ -30,6 +34,17 @@ impl Gradients {
     pub fn new(residual_bits: u32, all_rows: usize) -> Self {
         let room = 62 - residual_bits - all_rows.next_power_of_two().ilog2();
         Self { residual_bits, room, all_rows }
+    }
+
+    /// Leaves room for residuals of any other size than a probability's.
+    pub fn with_headroom(all_rows: usize) -> Self {
+        let bits = 62 - HEADROOM - all_rows.next_power_of_two().ilog2();
+        let residual_bits = (bits / 2 + 2).min(INPUT_BITS);
+        Self { residual_bits, room: bits - residual_bits, all_rows }
+    }
+
+    pub fn residual_bits(self) -> u32 {
+        self.residual_bits
     }
 
     /// Takes residuals that this party knows as its shares.

@@ -27,6 +27,8 @@ const SEPARATION_GROWTH: f64 = 2.0;
 /// An effect that shows separation without growing: an odds ratio above a million. A step can overshoot to
 /// where the loss is flat, and the effect then stays.
 const SEPARATION_EFFECT: f64 = 14.0;
+/// The same under a logarithmic link, where means soon count as zero: a ratio of about 8,000.
+const ZERO_EFFECT: f64 = 9.0;
 
 /// Stops every party if one has a column that is a combination of its others, or if the label party's
 /// `correlations` of all parties' columns, given with their names, show one.
@@ -53,6 +55,15 @@ pub(super) fn check_separation(link: &mut Link, task: Task, fit: &Fit, finer: &F
     let found = pairs.position(|(finer, first)| finer > SEPARATION_EFFECT.min(first + SEPARATION_GROWTH));
     let found = found.map(|index| format!("a value of {} separates the labels", quoted(task.names[index])));
     stop_if_any(link, found, "a value in another party's columns separates the labels")
+}
+
+/// Stops every party if, under a logarithmic link, all rows with one of a column's two values seem to have an outcome of zero.
+pub(super) fn check_zeros(link: &mut Link, task: Task, fit: &Fit) -> Result<()> {
+    let found = effects(task, fit).position(|effect| effect > ZERO_EFFECT);
+    let found = found.map(|index| {
+        format!("the rows with one value of {} have no outcome above zero", quoted(task.names[index]))
+    });
+    stop_if_any(link, found, "the rows with a value in another party's columns have no outcome above zero")
 }
 
 pub(super) fn unidentified(cause: &str) -> Error {

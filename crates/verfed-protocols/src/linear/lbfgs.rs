@@ -16,7 +16,7 @@ const MEMORY: usize = 30;
 /// One party's side of the function that is minimised.
 pub(super) trait Oracle {
     /// Computes this party's block of the gradient at its weights, and its share of the loss. Each row's
-    /// prediction may be off by about `roughness`.
+    /// prediction may be off by about `roughness`. The loss is infinite at every party where predictions are too large to compute.
     fn evaluate(&mut self, weights: &[f64], roughness: f64) -> Result<Pass>;
 
     /// Adds these numbers up over the parties.
@@ -72,7 +72,7 @@ pub(super) fn minimise(
 ) -> Result<(State, Stop)> {
     let Criteria { tolerance, far, rough, finest, loss_error, first_scale, floor, max_passes } = criteria;
     let (mut problem, mut losses) = (Problem { oracle, whitening, first_scale }, start.losses);
-    let mut current = problem.evaluate(whitening.position(&start.weights), start.pairs, None, finest)?;
+    let mut current = problem.evaluate(whitening.position(&start.weights), start.pairs, None, finest)?.ok_or_else(too_large)?;
     if let (None, Some(&loss)) = (loss_error, losses.last()) {
         current.loss = loss;
     }
@@ -107,7 +107,7 @@ pub(super) fn minimise(
         if decrease <= far || step < 1.0 {
             roughness = finest;
         }
-        let mut candidate = problem.step(&current, advanced(step), roughness)?;
+        let Some(mut candidate) = problem.step(&current, advanced(step), roughness)? else { step /= 4.0; losses.push(current.loss); continue; };
         let end_slope = candidate.slope_along_last_step() / step;
         // A loss is only so exact, and below that the slopes decide (the approximate Wolfe conditions of Hager
         // and Zhang, SIAM Journal on Optimization 2005).
@@ -123,7 +123,7 @@ pub(super) fn minimise(
             (current, step) = (candidate, 1.0);
         } else if current.roughness > roughness && losses.len() + 1 < max_passes {
             // The rough gradient may be what misled the step, so it is replaced.
-            let mut again = problem.step(&current, current.position.clone(), roughness)?;
+            let mut again = problem.step(&current, current.position.clone(), roughness)?.ok_or_else(too_large)?;
             if loss_error.is_none() {
                 again.loss = current.loss;
             }
@@ -137,6 +137,8 @@ pub(super) fn minimise(
     }
 }
 
+fn too_large() -> Error { Error::cannot_fit("the predictions at the start of the fit are too large to compute") }
+
 struct Problem<'a> {
     oracle: &'a mut dyn Oracle,
     whitening: &'a Whitening,
@@ -144,23 +146,24 @@ struct Problem<'a> {
 }
 
 impl Problem<'_> {
-    fn step(&mut self, from: &Point, position: Vec<f64>, roughness: f64) -> Result<Point> {
+    fn step(&mut self, from: &Point, position: Vec<f64>, roughness: f64) -> Result<Option<Point>> {
         let mut pairs = from.pairs();
         pairs.drain(..pairs.len().saturating_sub(2 * (MEMORY - 1)));
         self.evaluate(position, pairs, Some(from), roughness)
     }
 
-    /// Evaluates a position, whose basis begins with these pairs and that of the step `from` another.
+    /// Evaluates a position, whose basis begins with these pairs and that of the step `from` another. Returns `None` if its
+/// predictions are too large.
     fn evaluate(
         &mut self,
         position: Vec<f64>,
         mut basis: Vec<Vec<f64>>,
         from: Option<&Point>,
-        roughness: f64,
-    ) -> Result<Point> {
+        roughness: f64, ) -> Result<Option<Point>> {
         let weights = self.whitening.weights(&position);
         let pass = self.oracle.evaluate(&weights, roughness)?;
-        let gradient = self.whitening.gradient(pass.gradient);
+        if !pass.loss.is_finite() { return Ok(None); }
+let gradient = self.whitening.gradient(pass.gradient);
 
         if let Some(from) = from {
             let old_gradient = from.basis.last().expect("a basis ends with the gradient");
@@ -174,7 +177,7 @@ impl Problem<'_> {
             .map(|(i, j)| dot(&basis[i], &basis[j]));
         let mut gram = self.oracle.total(products.chain([pass.loss]).collect())?;
         let loss = gram.pop().expect("the loss was sent last");
-        Ok(Point { position, loss, roughness, basis, gram, first_scale: self.first_scale })
+        Ok(Some(Point { position, loss, roughness, basis, gram, first_scale: self.first_scale }))
     }
 }
 

@@ -7,31 +7,37 @@ use verfed_data::objective::Objective;
 use verfed_data::target::Target;
 
 use super::block::Block;
+use super::hazard::Hazard;
 use super::lbfgs::{Oracle, State};
 use super::optimise::{Passes, criteria, optimise};
 use super::rarity::Rarity;
 use super::settings::Settings;
 use super::task::Fit;
-
 use crate::journal::Pass;
+use crate::units::{Normalised, Units};
 
 const MAX_PASSES: usize = 500;
 
 /// Fits the same kind of model on the label party's columns alone.
-pub fn fit_alone(settings: &Settings, columns: &Mat<f64>, target: &Target) -> Result<Fit> {
-    let block = Block::new(columns, settings.intercept, settings.l2, Objective::Logistic);
-    let (state, converged) = minimise(&block, target, &[], Rarity::of_plain(target.classes()))?;
-    Ok(block.fit(state.weights, state.losses, Some(converged)))
+pub fn fit_alone(settings: &Settings, columns: &Mat<f64>, given: &Target) -> Result<Fit> {
+    let objective = settings.family.objective(&Default::default());
+    let Normalised { target, centre, units } = Normalised::new(given, objective, settings.intercept);
+    let hazard = Hazard::of(&target);
+    let block =
+        Block::new(columns, settings.intercept, settings.l2, objective, units).with_hazard(hazard.as_ref());
+    let rarity = if objective.is_logistic() { Rarity::of_plain(&target) } else { Rarity::ORDINARY };
+    let (state, converged) = minimise(&block, &target, &[], rarity)?;
+    Ok(block.fit(state.weights, state.losses, Some(converged)).restored(centre, units))
 }
 
-/// Computes each row's score under the almost unpenalised model that has these `Xᵀ(1/2 − y)`, the last of
-/// them for a column of ones. Logistic regression depends on the labels only through those.
-pub fn scores_from_sums(columns: &Mat<f64>, sums: Vec<f64>) -> Result<Vec<f64>> {
-    let block = Block::new(columns, true, Some(1e-9), Objective::Logistic);
-    let halves = block.full_gradient(&vec![0.5; block.rows()]);
-    let slopes: Vec<_> = sums.iter().zip(halves).map(|(sum, half)| sum - half).collect();
-    let negatives = Target::Binary(vec![false; block.rows()]);
-    let (state, _) = minimise(&block, &negatives, &slopes, Rarity::ORDINARY)?;
+/// Computes each row's score under the almost unpenalised model that has these sums of residuals at a score of zero, the last of
+/// them for a column of ones. Under a canonical link, a model depends on the labels only through those.
+pub fn scores_from_sums(columns: &Mat<f64>, sums: Vec<f64>, objective: Objective) -> Result<Vec<f64>> {
+    let block = Block::new(columns, true, Some(1e-9), objective, Units::default());
+    let of_zeros = block.full_gradient(&vec![objective.gradient(0.0, 0.0); block.rows()]);
+    let slopes: Vec<_> = sums.iter().zip(of_zeros).map(|(sum, of_zeros)| sum - of_zeros).collect();
+    let zeros = Target::binary(vec![false; block.rows()]);
+    let (state, _) = minimise(&block, &zeros, &slopes, Rarity::ORDINARY)?;
     Ok(block.all_parts(&state.weights))
 }
 
@@ -41,16 +47,21 @@ pub(super) fn own_model(block: &Block, target: &Target, rarity: Rarity) -> Resul
 }
 
 fn minimise(block: &Block, target: &Target, slopes: &[f64], rarity: Rarity) -> Result<(State, bool)> {
-    let mut oracle = Local { block, target, rows: block.all_rows(), slopes };
-    let start = State { weights: vec![0.0; block.dimension()], ..State::default() };
-    optimise(&mut oracle, &block.whitening(), criteria(block, Passes::Local, rarity, MAX_PASSES), start)
+    let mut oracle = Local { block, target, slopes };
+    let start = State { weights: block.first_weights(target), ..State::default() };
+    let whitening = if block.objective.is_logistic() {
+        block.whitening()
+    } else {
+        block.whitening_at(&start.weights, target)
+    };
+    optimise(&mut oracle, &whitening, criteria(block, Passes::Local, rarity, MAX_PASSES), start)
 }
 
 /// The oracle of a fit at one party.
 struct Local<'a> {
     block: &'a Block<'a>,
     target: &'a Target,
-    rows: Vec<usize>,
+
     /// A linear term that is added to the summed loss, if it is not empty.
     slopes: &'a [f64],
 }
@@ -58,9 +69,7 @@ struct Local<'a> {
 impl Oracle for Local<'_> {
     fn evaluate(&mut self, weights: &[f64], _: f64) -> Result<Pass> {
         let block = self.block;
-        let (residuals, loss) = block.objective.residuals(&block.all_parts(weights), self.target, &self.rows);
-        let mut gradient = block.full_gradient(&residuals);
-        gradient.resize(block.dimension(), 0.0);
+        let Pass { mut gradient, loss } = block.pass_alone(weights, self.target).0;
         for (sum, slope) in gradient.iter_mut().zip(self.slopes) {
             *sum += slope;
         }

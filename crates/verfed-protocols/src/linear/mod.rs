@@ -1,13 +1,16 @@
-//! Logistic regression over columns that several parties hold.
+//! Linear models of every family, over columns that several parties hold.
 //!
-//! A row's score is the sum of the parties' parts. The objective is the mean log loss plus
+//! A row's score is the sum of the parties' parts. The objective is the mean loss plus
 //! `l2/2·‖w‖²`, with the intercept free. Each party keeps its own weights throughout.
 
 mod block;
 mod clipping;
+mod covariance;
 mod disclosures;
 mod gradients;
+mod hazard;
 mod identification;
+mod information;
 mod label_copies;
 mod lbfgs;
 mod local;
@@ -32,7 +35,9 @@ mod totals;
 mod whitening;
 
 pub use block::default_penalty;
+pub use covariance::check_width as check_width_for_standard_errors;
 pub use disclosures::disclosures;
+pub use hazard::PIECES;
 pub use identification::check_collinearity;
 pub use label_copies::{answer_for_copies, copies_of_label};
 pub use local::{fit_alone, scores_from_sums};
@@ -41,14 +46,19 @@ pub use settings::{Optimizer, Protocol, Settings, SgdSettings};
 pub use task::{Fit, Task};
 
 use verfed_core::{Error, Result};
+use verfed_data::effects::Covariance;
+
 use verfed_net::Link;
 
 use self::block::Block;
+use self::hazard::Hazard;
 use self::problem::Problem;
+use self::sealed::Sealed;
 use self::textbook::Textbook;
 use crate::context::Context;
 use crate::cross_product::{Cipher, CrossProduct};
 use crate::labels::{Holder, Labels};
+use crate::units::Normalised;
 
 /// The most passes unless the user sets `max_passes`. Ordinary fits take 10 to 40.
 const DEFAULT_MAX_PASSES: usize = 100;
@@ -66,27 +76,40 @@ pub fn start(link: &mut Link, settings: &Settings) -> Result<CrossProduct> {
     Ok(product)
 }
 
-/// Runs the label party's side of the joint fit. Its block has the intercept and the interactions' weights.
-pub fn label_party(
+/// Runs this party's side of the joint fit. The label party's block has the intercept and the interactions' weights.
+pub fn fit(
     context: &mut Context,
     product: &mut CrossProduct,
     task: Task,
-    labels: &Labels,
+    holder: Holder<&Labels>,
 ) -> Result<Fit> {
-    let block = Block::new(task.columns, task.settings.intercept, task.settings.l2, task.objective);
-    fit(
-        context,
-        product,
-        task,
-        &block.with_interactions(task.interactions.len()).with_label_sums(task.label_sums),
-        Holder::Label(labels),
-    )
+    with_block(task, holder, |block, holder, centre| {
+        Ok(converge(context, product, task, block, holder)?.restored(centre, task.units))
+    })
 }
 
-/// Runs a feature party's side of the joint fit.
-pub fn feature_party(context: &mut Context, product: &mut CrossProduct, task: Task) -> Result<Fit> {
-    let block = Block::new(task.columns, false, task.settings.l2, task.objective);
-    fit(context, product, task, &block.with_label_sums(task.label_sums), Holder::Features)
+/// Computes the covariance of this party's weights in a sealed fit without interactions.
+pub fn covariance(
+    context: &mut Context,
+    product: &mut CrossProduct,
+    task: Task,
+    given: Holder<&Labels>,
+    fit: &Fit,
+) -> Result<Covariance> {
+    with_block(task, given, |block, holder, centre| {
+        let intercept =
+            (task.settings.intercept && holder.labels().is_some()).then_some(fit.intercept - centre);
+        let weights = [&fit.weights, intercept.as_slice(), &fit.hazards].concat();
+        let total_weight =
+            given.labels().map(|labels| (0..block.rows()).map(|row| labels.target().weight(row)).sum());
+        let rarity = rarity(&mut context.link, task, holder)?;
+        covariance::of_own_weights(
+            &mut Sealed::new(context, product, task, block, holder, rarity),
+            task,
+            &weights,
+            holder.labels().zip(total_weight),
+        )
+    })
 }
 
 /// Estimates the bytes of one pass or epoch with one feature party, both ways, if both have `width` columns.
@@ -97,9 +120,37 @@ pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
     }
 }
 
+/// Runs `work` on this party's block, with the labels in the units of the fit and what those take off the intercept.
+fn with_block<T>(
+    task: Task,
+    holder: Holder<&Labels>,
+    work: impl FnOnce(&Block, Holder<&Labels>, f64) -> Result<T>,
+) -> Result<T> {
+    let block = |intercept| {
+        Block::new(task.columns, intercept, task.settings.l2, task.objective, task.units)
+            .with_label_sums(task.label_sums)
+    };
+    let Holder::Label(labels) = holder else { return work(&block(false), holder, 0.0) };
+    let Normalised { target, centre, .. } =
+        Normalised::new(labels.target(), task.objective, task.settings.intercept);
+    let hazard = Hazard::of(&target);
+    let block = block(task.settings.intercept)
+        .with_interactions(task.interactions.len())
+        .with_hazard(hazard.as_ref());
+    work(&block, Holder::Label(&labels.with_target(target)), centre)
+}
+
+fn rarity(link: &mut Link, task: Task, holder: Holder<&Labels>) -> Result<Rarity> {
+    match holder {
+        _ if task.label_sums.is_some() || !task.objective.is_logistic() => Ok(Rarity::ORDINARY),
+        Holder::Label(labels) => Rarity::announce(link, labels),
+        Holder::Features => Rarity::receive(link),
+    }
+}
+
 /// Runs the optimiser, whose steps all parties take alike. A fit is returned unconverged only under a
 /// `max_passes` that the user has set.
-fn fit(
+fn converge(
     context: &mut Context,
     product: &mut CrossProduct,
     task: Task,
@@ -114,11 +165,7 @@ fn fit(
             return protocol.finish(&fit).map(|()| fit);
         }
     };
-    let rarity = match holder {
-        _ if task.label_sums.is_some() => Rarity::ORDINARY,
-        Holder::Label(labels) => Rarity::announce(&mut context.link, labels)?,
-        Holder::Features => Rarity::receive(&mut context.link)?,
-    };
+    let rarity = rarity(&mut context.link, task, holder)?;
     let max_passes = given_passes.unwrap_or(DEFAULT_MAX_PASSES);
     let mut minimise = |context: &mut Context, exactness| {
         let problem = Problem { task, block, holder, rarity: exactness, label_rarity: rarity, max_passes };
@@ -129,8 +176,11 @@ fn fit(
     };
 
     let mut fit = minimise(context, rarity)?;
-    if !block.is_penalised()
-        && fit.converged == Some(true)
+    let may_be_unbounded = !block.is_penalised() && fit.converged == Some(true);
+    if may_be_unbounded && task.objective.power().is_some() {
+        identification::check_zeros(&mut context.link, task, &fit)?;
+    } else if may_be_unbounded
+        && task.objective.is_logistic()
         && identification::may_separate(&mut context.link, task, &fit)?
     {
         let finer = minimise(context, rarity.finer())?;

@@ -126,7 +126,7 @@ mod tests {
         let (width, rows) = (198, Vec::from_iter(0..900));
         let columns = Mat::from_fn(rows.len(), width, |_, column| if column % 2 == 0 { 0.5 } else { -0.5 });
         let labels = TrueLabels::new(
-            Target::Binary(rows.iter().map(|row| row % 3 == 0).collect()),
+            Target::binary(rows.iter().map(|row| row % 3 == 0).collect()),
             &PrivacySettings::default(),
             "",
         );

@@ -17,6 +17,8 @@ const TOLERANCE: f64 = 1e-7;
 /// The least tolerance on the summed loss, which is a step of 0.5% of a standard error. Rounding in a series
 /// would keep a very rare label from meeting a lower one.
 const LEAST_SUMMED_TOLERANCE: f64 = 2e-5;
+/// The tolerance on the summed loss of a penalised fit of numbers or times, which is a step of about 3% of a standard error.
+const SUMMED_TOLERANCE: f64 = 1e-3;
 /// The predicted decrease above which a pass may be `ROUGH`, and sends fewer terms.
 const FAR: f64 = 1e-3;
 /// The error of a rough pass. Any more, and false curvature costs more passes on real tables than it saves
@@ -30,7 +32,7 @@ pub(super) enum Passes {
     Local,
     /// The parties compute it jointly and exactly.
     Exact,
-    /// The parties compute it jointly, by a series that is as exact as the optimiser asks.
+    /// The parties compute it on shares and without the loss, and a sigmoid by a series that is as exact as the optimiser asks.
     Series,
 }
 
@@ -39,6 +41,19 @@ pub(super) enum Passes {
 pub(super) fn criteria(block: &Block, passes: Passes, rarity: Rarity, max_passes: usize) -> Criteria {
     // Flipped labels flatten the loss, and its errors with it.
     let (information, rows) = (block.objective.information(), block.rows() as f64);
+    if !block.objective.is_logistic() {
+        let summed = if block.is_penalised() { SUMMED_TOLERANCE } else { LEAST_SUMMED_TOLERANCE };
+        return Criteria {
+            tolerance: TOLERANCE.min(summed / rows),
+            far: 0.0,
+            finest: 1e-9,
+            rough: 1e-9,
+            loss_error: (passes != Passes::Series).then_some(1.0),
+            first_scale: 1.0,
+            floor: None,
+            max_passes,
+        };
+    }
     let [finest, rough] = [FINEST, ROUGH].map(|roughness| roughness * rarity.factor());
     let least = if passes == Passes::Series { TOLERANCE.min(LEAST_SUMMED_TOLERANCE / rows) } else { 0.0 };
     Criteria {

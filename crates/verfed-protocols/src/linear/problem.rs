@@ -32,7 +32,7 @@ impl Problem<'_> {
         let resumed = start::after_format_1(context, task, block, Passes::Series)?;
         let columns = context.link.roster().holders().into_iter().map(|party| task.widths.of(party)).sum();
         let sample = match resumed {
-            None if task.label_sums.is_none() => {
+            None if task.label_sums.is_none() && task.is_plain() => {
                 sample::agree(&mut context.link, block, columns, rarity)?.map(|rows| block.sample(rows))
             }
             _ => None,

@@ -5,6 +5,7 @@
 //! ```
 
 use verfed_core::Result;
+use verfed_data::target::Target;
 use verfed_net::{Link, Message};
 
 use crate::labels::Labels;
@@ -26,15 +27,16 @@ impl Rarity {
     /// Finds the rarity of these labels. For flipped ones it uses an estimate of the true rate, which is
     /// taken to be at least its own standard error.
     pub fn of(labels: &Labels) -> Self {
-        let (epsilon, labels) = (labels.epsilon(), labels.classes());
-        let Some(epsilon) = epsilon else { return Self::of_plain(labels) };
+        let Some(epsilon) = labels.epsilon() else { return Self::of_plain(labels.target()) };
+        let labels = labels.classes();
         let (flip, seen) = (epsilon.flip_rate(), rarer_rate(labels));
         let error = (seen * (1.0 - seen) / labels.len() as f64).sqrt();
         Self::of_rate((seen - flip).max(error) / epsilon.signal())
     }
 
-    pub(super) fn of_plain(labels: &[bool]) -> Self {
-        Self::of_rate(rarer_rate(labels))
+    pub(super) fn of_plain(labels: &Target) -> Self {
+        let rate = labels.mean(|row| labels.value(row));
+        Self::of_rate(rate.min(1.0 - rate))
     }
 
     /// Tells the feature parties the rarity of these labels.
@@ -83,7 +85,8 @@ mod tests {
     #[test]
     fn it_is_the_order_of_magnitude_of_either_class_and_sees_through_flips() {
         let labels = |positives| (0..20_000).map(|row| row < positives).collect::<Vec<_>>();
-        let orders = [10_000, 600, 599, 61, 59, 19_990].map(|count| Rarity::of_plain(&labels(count)).0);
+        let orders = [10_000, 600, 599, 61, 59, 19_990]
+            .map(|count| Rarity::of_plain(&Target::binary(labels(count))).0);
         assert_eq!(orders, [0, 0, 1, 1, 2, 2]);
         // At ε = 3, 4.7% of labels are flipped, so a rate of 1% is seen as 5.6%.
         assert_eq!(Rarity::of(&released(labels(200), &private(3.0))).0, 1);

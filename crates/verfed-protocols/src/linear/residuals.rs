@@ -19,7 +19,7 @@ use verfed_data::objective::{Objective, shift};
 use super::rarity::Rarity;
 use super::score_bound::TAME;
 use crate::cross_product::{CrossProduct, RowFactors, RowShape};
-use crate::series::{SCORE_BITS, Series, fixed_score};
+use crate::series::{DITHER, SCORE_BITS, Series, fixed_score};
 use crate::shares::{Bits, Pair, Shares};
 
 /// The rows that are worked on together, which bounds the memory.
@@ -32,9 +32,8 @@ const MIN_THRESHOLD: f64 = 12.0;
 /// The factor on the tolerance when scores have long tails. Many probabilities are then close to 0 or 1,
 /// where a small error moves the weights most.
 const FINER_IN_TAILS: f64 = 0.1;
-/// The golden ratio's fraction of a turn. Its multiples move each row's phase from one party to the other, so
-/// that rows with equal values do not round alike.
-const DITHER: u64 = 0x9e37_79b9_7f4a_7c15;
+/// The distance to each side of a score, over which the slope of a residual gives the curvature.
+const HALF_STEP: f64 = 1.0 / 16.0;
 
 /// The public choices of one pass, which every party works out alike.
 pub(super) struct ResidualPlan {
@@ -43,6 +42,8 @@ pub(super) struct ResidualPlan {
     /// The fractional bits of a residual.
     bits: u32,
     tails: Option<Tails>,
+    /// Whether it gives curvatures in place of residuals.
+    is_slope: bool,
 }
 
 /// Where the series ends, in coarse steps, and the modulus that the comparisons need.
@@ -69,7 +70,7 @@ impl ResidualPlan {
             bits: (bound / COARSE_STEP + threshold + 3.0).log2().ceil() as u32 + 1,
         });
         let series = Series::new(if tails.is_some() { reach } else { bound } + shift, tolerance);
-        Self { objective, series, bits, tails }
+        Self { objective, series, bits, tails, is_slope: false }
     }
 
     /// Returns the series, if it alone gives every residual.
@@ -80,6 +81,16 @@ impl ResidualPlan {
     /// Returns the shape of the row product for some of `all_rows`.
     pub fn shape(&self, rows: usize, all_rows: usize) -> RowShape {
         RowShape { rows, terms: self.series.terms(), sum_bits: self.bits, all_rows }
+    }
+
+    /// Returns the fractional bits of its results.
+    pub fn bits(&self) -> u32 {
+        self.bits
+    }
+
+    /// Makes it compute each residual's slope in the score, which is the curvature.
+    pub fn of_curvatures(self) -> Self {
+        Self { is_slope: true, ..self }
     }
 
     /// Computes this party's shares of the residuals. The label party gives the `labels`.
@@ -99,7 +110,7 @@ impl ResidualPlan {
                 shape: self.shape(own.len(), scores.len()),
                 factors: &|rows| self.factors(&own, labels, rows),
                 centre: &|row| match (self.objective, labels) {
-                    (Objective::FlippedLogistic(_), Some(labels)) => {
+                    (Objective::FlippedLogistic(_), Some(labels)) if !self.is_slope => {
                         if labels[row] {
                             -half
                         } else {
@@ -111,12 +122,12 @@ impl ResidualPlan {
             };
             let series = product.row_shares(pair, factors)?;
             let shares = match self.objective {
-                Objective::FlippedLogistic(_) => self.with_tails(pair, &own, series, 0)?,
-                Objective::Logistic => {
+                Objective::Logistic if !self.is_slope => {
                     let probabilities = self.with_tails(pair, &own, pair.plus(series, half), 2 * half)?;
                     let labels = labels.unwrap_or_default().iter();
                     probabilities.plus(labels.map(|&label| (u64::from(label) << self.bits).wrapping_neg()))
                 }
+                _ => self.with_tails(pair, &own, series, 0)?,
             };
             residuals.extend(shares.words());
         }
@@ -129,15 +140,21 @@ impl ResidualPlan {
         let dither = if is_first { DITHER } else { DITHER.wrapping_neg() };
         let phase =
             |row: usize| series.phase(scores.words()[row]).wrapping_add(dither.wrapping_mul(row as u64));
-        let mut factors = series.factors(&Vec::from_iter(rows.clone().map(phase)), is_first);
-        if let (Objective::FlippedLogistic(epsilon), Some(labels)) = (self.objective, labels) {
-            let shifted =
-                |row| phase(row).wrapping_add(series.phase(fixed_score(shift(epsilon, labels[row]))));
-            let shifted = series.factors(&Vec::from_iter(rows.map(shifted)), is_first);
-            for (factor, shifted) in factors.iter_mut().zip(shifted) {
-                *factor -= shifted;
+        let at = |moved: &dyn Fn(usize) -> f64| {
+            let phases =
+                rows.clone().map(|row| phase(row).wrapping_add(series.phase(fixed_score(moved(row)))));
+            series.factors(&Vec::from_iter(phases), is_first)
+        };
+        let of_residuals = |step: f64| match (self.objective, labels) {
+            (Objective::FlippedLogistic(epsilon), Some(labels)) => {
+                difference(at(&|_| step), at(&|row| step + shift(epsilon, labels[row])), 1.0)
             }
-        }
+            _ => at(&|_| step),
+        };
+        let factors = match self.is_slope && is_first {
+            true => difference(of_residuals(HALF_STEP), of_residuals(-HALF_STEP), 0.5 / HALF_STEP),
+            false => of_residuals(0.0),
+        };
         let mut integers = vec![0; factors.len()];
         scale_into(&factors, f64::from(1 << (self.bits / 2)), &mut integers);
         integers
@@ -161,4 +178,8 @@ impl ResidualPlan {
             pair.select(&Bits::concat([&inside, &pair.not(&not_above)]), &Shares::concat([&values, &tops]))?;
         Ok(&selected.range(0..rows) + &selected.range(rows..2 * rows))
     }
+}
+
+fn difference(first: Vec<f64>, second: Vec<f64>, scale: f64) -> Vec<f64> {
+    first.into_iter().zip(second).map(|(first, second)| scale * (first - second)).collect()
 }

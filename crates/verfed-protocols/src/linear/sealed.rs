@@ -4,7 +4,7 @@
 //! label ⇄ features   shares, totals    each party's bound on its parts; see `score_bound`
 //! label → features   crossed weights   the weights of the interactions that it has a factor of
 //! others → label     score shares      their parts, less masks that the first partner adds to its own
-//! label ⇄ first      `residuals`       shares of each row's residual
+//! label ⇄ first      `residuals`       shares of each row's residual; for other objectives than the logistic, `derivatives`
 //! first → label      residual shares   for each other partner, its shares less masks that are that one's
 //! label ⇄ features   `gradients`       each party's columns times the residuals
 //! ```
@@ -14,10 +14,12 @@
 
 use verfed_core::{PartyId, Result};
 use verfed_data::objective::Objective;
+use verfed_data::target::Target;
 use verfed_net::Array;
 
 use super::block::Block;
 use super::gradients::Gradients;
+use super::hazard::Cumulative;
 use super::identification::unidentified;
 use super::lbfgs::Oracle;
 use super::rarity::Rarity;
@@ -28,11 +30,13 @@ use super::task::Task;
 use super::totals;
 use crate::context::{Context, checkpointed};
 use crate::cross_product::CrossProduct;
+use crate::derivatives::Derivatives;
+use crate::exponential::{INPUT_BITS, Limits};
 use crate::flags;
 use crate::interaction::CLIP;
 use crate::journal::{Pass, SealedPass};
 use crate::labels::{Holder, Labels};
-use crate::series::{FINEST, SCORE_BITS, fixed_score};
+use crate::series::{FINEST, SCORE_BITS, Series, fixed_score};
 use crate::shares::{Bits, Pair, Shares, gather};
 use crate::view::{Batch, SealedGradient};
 
@@ -44,6 +48,12 @@ const RESIDUAL_SHARES: Array<u64> = Array::new("residual shares");
 const TEST_EVERY: usize = 4;
 /// The fractional bits of the scores in that test.
 const SIGN_BITS: u32 = 8;
+
+/// The most that the means may be on average, in the units of the fit, in which they are about 1 at the optimum.
+const LARGEST_MEAN: f64 = 16.0;
+
+/// About the bytes of one exponential on the lattice.
+const EXPONENTIAL_BYTES: u64 = 170;
 
 /// An interaction's index, and the slope of the summed loss in its weight.
 type Slope = (usize, f64);
@@ -58,7 +68,7 @@ pub(super) struct Sealed<'a> {
     task: Task<'a>,
     holder: Holder<&'a Labels>,
     rarity: Rarity,
-    product: &'a mut CrossProduct,
+    pub product: &'a mut CrossProduct,
     gradients: Gradients,
     label: PartyId,
     partners: Vec<PartyId>,
@@ -72,7 +82,13 @@ pub(super) fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<
     let (product, rarity) = (CrossProduct::new(settings.cipher), Rarity::ORDINARY);
     let plan = ResidualPlan::new(Objective::Logistic, rarity, score_bound::TAME, FINEST);
     let gradient = product.traffic(&Gradients::new(residual_bits(rarity), rows).shape(rows, width))?;
-    Ok(product.row_traffic(plan.shape(rows, rows))? + 2 * gradient)
+    let objective = settings.family.objective(&Default::default());
+    let residuals = match objective.power() {
+        _ if objective.is_logistic() => product.row_traffic(plan.shape(rows, rows))?,
+        Some(power) => EXPONENTIAL_BYTES * (1 + u64::from(power > 1.0)) * rows as u64,
+        None => 48 * rows as u64,
+    };
+    Ok(residuals + 2 * gradient)
 }
 
 impl<'a> Sealed<'a> {
@@ -88,7 +104,10 @@ impl<'a> Sealed<'a> {
         Self {
             label: roster.label_party(),
             partners: roster.feature_parties(),
-            gradients: Gradients::new(residual_bits(rarity), task.columns.nrows()),
+            gradients: match task.is_plain() {
+                true => Gradients::new(residual_bits(rarity), task.columns.nrows()),
+                false => Gradients::with_headroom(task.columns.nrows()),
+            },
             is_at_own_model: false,
             bound: 0.0,
             passes: 0,
@@ -127,7 +146,8 @@ impl<'a> Sealed<'a> {
         let (bound, scores) = self.score_shares(weights, 0.0)?;
         let (mut is_separated, labels) = (false, self.labels());
         if let Some(scores) = scores {
-            let mut pair = self.first_pair();
+            let peer = self.first_peer();
+            let mut pair = Pair::new(self.context, peer);
             let bits = (bound.total + 1.0).log2().ceil() as u32 + 1 + SIGN_BITS;
             let is_negative = pair.is_negative(&scores.high_bits(SCORE_BITS - SIGN_BITS, bits))?;
             let is_right =
@@ -144,87 +164,184 @@ impl<'a> Sealed<'a> {
         self.holder.labels().map(|labels| &labels.classes()[..self.block.rows()])
     }
 
-    /// Returns the label party and the first partner, at one of those two.
-    fn first_pair(&mut self) -> Pair<'_> {
-        Pair::new(self.context, if self.holder.labels().is_some() { self.partners[0] } else { self.label })
+    fn target(&self) -> Option<&'a Target> {
+        self.holder.labels().map(Labels::target)
+    }
+
+    /// Returns the other of the label party and the first partner, at one of those two.
+    fn first_peer(&self) -> PartyId {
+        if self.holder.labels().is_some() { self.partners[0] } else { self.label }
     }
 
     /// Runs the pass in which every score is the label party's part.
     fn pass_at_own_model(&mut self, weights: &[f64]) -> Result<Pass> {
         let (block, rows) = (self.block, self.block.rows());
         let Holder::Label(labels) = self.holder else {
-            let gradient = self.gradient_with(self.label, &Shares::zeros(rows, 64), false)?.0;
+            let gradient =
+                self.gradient_with(self.label, &Shares::zeros(rows, 64), Some(block.columns()), false)?.0;
             let values = gradient.iter().map(|sum| sum / block.objective.signal()).collect();
             self.context.observe(|view| view.add_gradient(Batch { rows: block.all_rows(), values }, rows));
             return Ok(Pass { gradient, loss: 0.0 });
         };
-        let (residuals, loss) =
-            block.objective.residuals(&block.all_parts(weights), labels.target(), &block.all_rows());
-        let (mut gradient, shares) = (block.full_gradient(&residuals), self.gradients.known(&residuals));
-        gradient.resize(block.dimension(), 0.0);
+        let (Pass { mut gradient, loss }, residuals) = block.pass_alone(weights, labels.target());
+        let shares = self.gradients.known(&residuals);
         for partner in self.partners.clone() {
-            for (index, slope) in self.gradient_with(partner, &shares, false)?.1 {
+            for (index, slope) in self.gradient_with(partner, &shares, None, false)?.1 {
                 gradient[block.width() + index] = slope;
             }
         }
         Ok(Pass { gradient, loss })
     }
 
-    fn pass(&mut self, weights: &[f64], tolerance: f64) -> Result<(Pass, ResidualPlan)> {
+    /// Runs any other pass. Also returns the series, if that alone gave every residual.
+    fn pass(&mut self, weights: &[f64], tolerance: f64) -> Result<(Pass, Option<Series>)> {
+        let (block, bits) = (self.block, self.gradients.residual_bits());
         let (bound, scores) = self.score_shares(weights, self.bound)?;
-        let plan = ResidualPlan::new(self.block.objective, self.rarity, bound.total, tolerance);
-        let (me, first, labels) = (self.context.link.me(), self.partners[0], self.labels());
+        let plan = block
+            .objective
+            .is_logistic()
+            .then(|| ResidualPlan::new(block.objective, self.rarity, bound.total, tolerance));
+        let cumulative = block.cumulative(weights, self.target());
         self.bound = bound.own;
-        let residuals = match scores {
-            Some(scores) => {
-                let peer = if me == first { self.label } else { first };
-                plan.shares(&mut Pair::new(self.context, peer), self.product, &scores, labels)?
-            }
-            None => Shares::zeros(self.block.rows(), 64).plus(self.context.masks.masks(first)),
+        let residuals = scores.map(|scores| {
+            self.of_rows(&scores, (bound, cumulative.as_ref()), plan.as_ref(), Derivatives::gradients, bits)
+        });
+        let Some(residuals) = self.spread(residuals.transpose()?)? else {
+            return Ok((Pass { gradient: vec![0.0; block.dimension()], loss: f64::INFINITY }, None));
         };
         let gradient = match self.holder {
-            Holder::Label(_) => self.label_partys_gradient(&residuals)?,
+            Holder::Label(_) => self.label_partys_gradient(&residuals, cumulative.as_ref())?,
             Holder::Features => {
-                let gradient = self.gradient_with(self.label, &residuals, me == first)?.0;
-                for &other in self.partners[1..].iter().filter(|_| me == first) {
-                    let masked =
-                        residuals.clone().plus(self.context.masks.masks(other).map(u64::wrapping_neg));
-                    self.context.link.send_array(self.label, RESIDUAL_SHARES, masked.words())?;
-                }
-                gradient
+                self.gradient_with(
+                    self.label,
+                    &residuals[0],
+                    Some(block.columns()),
+                    self.context.link.me() == self.partners[0],
+                )?
+                .0
             }
         };
-        Ok((Pass { gradient, loss: 0.0 }, plan))
+        Ok((Pass { gradient, loss: 0.0 }, plan.and_then(|plan| plan.series().cloned())))
+    }
+
+    /// Computes shares of each row's curvature at a fit's weights, as [`spread`](Self::spread) leaves them. Where the objective has a
+    /// dispersion, the label party also gets Pearson's statistic.
+    pub fn curvatures(
+        &mut self,
+        weights: &[f64],
+        cumulative: Option<&Cumulative>,
+        bits: u32,
+    ) -> Result<(Option<Vec<Shares>>, Option<f64>)> {
+        let (objective, (bound, scores)) = (self.block.objective, self.score_shares(weights, 0.0)?);
+        let tolerance = FINEST * self.rarity.factor() / 10.0;
+        let plan = objective
+            .is_logistic()
+            .then(|| ResidualPlan::new(objective, self.rarity, bound.total + 1.0, tolerance).of_curvatures());
+        let Some(scores) = scores else { return Ok((self.spread(None)?, None)) };
+        let curvatures =
+            self.of_rows(&scores, (bound, cumulative), plan.as_ref(), Derivatives::curvatures, bits)?;
+        let mut pearson = None;
+        if matches!(objective, Objective::Linear | Objective::Tweedie(_)) {
+            let (derivatives, peer) = (self.derivatives(bound, self.target()), self.first_peer());
+            let pair = &mut Pair::new(self.context, peer);
+            let scores = pair.truncate(&scores, SCORE_BITS - INPUT_BITS)?;
+            pearson = derivatives.pearson(pair, self.product, &scores)?;
+        }
+        Ok((self.spread(Some(curvatures))?, pearson))
+    }
+
+    /// Computes shares of a number for each row, with the first partner: by the `plan` of a logistic objective, or else by `function`.
+    fn of_rows<'d>(
+        &mut self,
+        scores: &Shares,
+        (bound, cumulative): (ScoreBound, Option<&'d Cumulative>),
+        plan: Option<&ResidualPlan>,
+        function: impl Fn(Derivatives<'d>, &mut Pair, &mut CrossProduct, &Shares, u32) -> Result<Option<Shares>>,
+        bits: u32,
+    ) -> Result<Option<Shares>>
+    where
+        'a: 'd,
+    {
+        let derivatives =
+            self.derivatives(bound, cumulative.map(|cumulative| &cumulative.target).or(self.target()));
+        let (labels, peer) = (plan.and_then(|_| self.labels()), self.first_peer());
+        let pair = &mut Pair::new(self.context, peer);
+        let Some(plan) = plan else {
+            let scores = pair.truncate(scores, SCORE_BITS - INPUT_BITS)?;
+            return function(derivatives, pair, self.product, &scores, bits);
+        };
+        let values = plan.shares(pair, self.product, scores, labels)?;
+        derivatives.weighted(pair, &values, [plan.bits(), bits]).map(Some)
+    }
+
+    fn derivatives<'d>(&self, bound: ScoreBound, target: Option<&'d Target>) -> Derivatives<'d> {
+        let limits = Limits { bound: bound.total, sum: LARGEST_MEAN * self.block.rows() as f64 };
+        Derivatives { objective: self.block.objective, units: self.task.units, target, limits }
+    }
+
+    /// Gives every partner shares, with the label party, of values that the first partner has shares of. Those two give theirs, which
+    /// are `None` if the values were past the limits. The label party gets its shares with each partner, in their order.
+    fn spread(&mut self, own: Option<Option<Shares>>) -> Result<Option<Vec<Shares>>> {
+        let (Context { link, masks, .. }, first, others) =
+            (&mut *self.context, self.partners[0], &self.partners[1..]);
+        if self.block.objective.power().is_some()
+            && !others.is_empty()
+            && flags::any(link, matches!(own, Some(None)))?
+        {
+            return Ok(None);
+        }
+        let Some(own) =
+            own.unwrap_or_else(|| Some(Shares::zeros(self.block.rows(), 64).plus(masks.masks(first))))
+        else {
+            return Ok(None);
+        };
+        let mut all = vec![own];
+        for &other in others {
+            if link.me() == first {
+                link.send_array(
+                    self.label,
+                    RESIDUAL_SHARES,
+                    all[0].clone().plus(masks.masks(other).map(u64::wrapping_neg)).words(),
+                )?;
+            } else if link.me() == self.label {
+                all.push(all[0].clone().plus(link.receive_array(first, RESIDUAL_SHARES, all[0].len())?));
+            }
+        }
+        Ok(Some(all))
     }
 
     /// Computes the label party's gradient with the first partner, and lets every partner compute its own.
-    fn label_partys_gradient(&mut self, own: &Shares) -> Result<Vec<f64>> {
-        let first = self.partners[0];
-        let (mut gradient, mut slopes) = self.gradient_with(first, own, true)?;
-        for other in self.partners.clone().into_iter().skip(1) {
-            let shares =
-                own.clone().plus(self.context.link.receive_array(first, RESIDUAL_SHARES, own.len())?);
-            slopes.extend(self.gradient_with(other, &shares, false)?.1);
+    fn label_partys_gradient(
+        &mut self,
+        shares: &[Shares],
+        cumulative: Option<&Cumulative>,
+    ) -> Result<Vec<f64>> {
+        let (block, partners) = (self.block, self.partners.clone());
+        let (mut gradient, mut slopes) =
+            self.gradient_with(partners[0], &shares[0], Some(block.columns_with(cumulative)), true)?;
+        for (&other, shares) in partners.iter().zip(shares).skip(1) {
+            slopes.extend(self.gradient_with(other, shares, None, false)?.1);
         }
+        block.add_slopes(&mut gradient, cumulative);
         slopes.sort_by_key(|slope| slope.0);
         gradient.extend(slopes.into_iter().map(|slope| slope.1));
         Ok(gradient)
     }
 
-    /// Runs the products over residuals that are shared with `peer`. Returns this party's gradient, and at the
-    /// label party the slopes of their interactions. That party's gradient is computed only
-    /// `for_both`.
+    /// Runs the products over residuals that are shared with `peer`. Returns the gradient of this party's `columns`, and at the
+    /// label party the slopes of their interactions. That party's gradient is computed only `for_both`.
     fn gradient_with(
         &mut self,
         peer: PartyId,
         residuals: &Shares,
+        columns: Option<Vec<&[f64]>>,
         for_both: bool,
     ) -> Result<(Vec<f64>, Vec<Slope>)> {
         let (task, is_label) = (self.task, peer != self.label);
-        let columns = if is_label && !for_both { Vec::new() } else { self.block.columns() };
+        let columns = columns.unwrap_or_default();
         let peer_columns = match (is_label, for_both) {
             (true, _) => task.widths.of(peer),
-            (false, true) => task.widths.of(peer) + usize::from(task.settings.intercept),
+            (false, true) => task.widths.of(peer) + task.baseline_width(),
             (false, false) => 0,
         };
         let (pair, mut slopes) = (&mut Pair::new(self.context, peer), Vec::new());
@@ -244,8 +361,15 @@ impl<'a> Sealed<'a> {
     fn score_shares(&mut self, weights: &[f64], last: f64) -> Result<(ScoreBound, Option<Shares>)> {
         let (parts, crossed) = (self.block.all_parts(weights), &weights[self.block.width()..]);
         let of_interactions: f64 = crossed.iter().map(|weight| weight.abs() * CLIP * CLIP).sum();
-        let bound =
-            ScoreBound::agree(&mut self.context.link, score_bound::largest(&parts) + of_interactions, last)?;
+        let bound = match self.block.objective {
+            // Its residuals are linear in the parts, whatever their size.
+            Objective::Linear => ScoreBound::default(),
+            _ => ScoreBound::agree(
+                &mut self.context.link,
+                score_bound::largest(&parts) + of_interactions,
+                last,
+            )?,
+        };
         let mut scores = Shares::new(parts.into_iter().map(fixed_score).collect(), 64);
         for (interaction, weight) in self.task.interactions.iter().zip(self.interaction_weights(crossed)?) {
             scores = scores.plus(interaction.weighted(weight, SCORE_BITS as i32));
@@ -264,20 +388,20 @@ impl Oracle for Sealed<'_> {
             self.check_separation(weights)?;
         }
         let SealedPass { pass, bound } = checkpointed(self, |sealed| {
-            let (pass, plan) = match is_at_own_model {
-                true => (sealed.pass_at_own_model(weights)?, None),
-                false => sealed.pass(weights, tolerance).map(|(pass, plan)| (pass, Some(plan)))?,
+            let (pass, series) = if is_at_own_model {
+                (sealed.pass_at_own_model(weights)?, None)
+            } else {
+                sealed.pass(weights, tolerance)?
             };
-            let series = plan.as_ref().and_then(ResidualPlan::series);
-            sealed
-                .context
-                .observe(|view| view.sealed.push(SealedGradient::new(series, rows, weights, &pass.gradient)));
+            sealed.context.observe(|view| {
+                view.sealed.push(SealedGradient::new(series.as_ref(), rows, weights, &pass.gradient))
+            });
             Ok(SealedPass { pass, bound: sealed.bound })
         })?;
         self.bound = bound;
         // The loss is known only at the own model, and a share of the penalty alone would tell a norm.
         let pass = self.block.penalised_mean(pass, weights, rows);
-        Ok(Pass { loss: if is_at_own_model { pass.loss } else { 0.0 }, ..pass })
+        Ok(Pass { loss: if is_at_own_model || pass.loss.is_infinite() { pass.loss } else { 0.0 }, ..pass })
     }
 
     fn total(&mut self, shares: Vec<f64>) -> Result<Vec<f64>> {

@@ -1,10 +1,13 @@
 //! The settings of a linear model.
 
+use verfed_data::response::Family;
+
 use crate::cross_product::Cipher;
 
-/// The `[model]` table of `kind = "logistic"`, with its defaults filled in.
+/// The `[model]` table of a linear model of any family, with its defaults filled in.
 #[derive(Clone, Copy)]
 pub struct Settings {
+    pub family: Family,
     pub cipher: Cipher,
     pub intercept: bool,
     /// The penalty. If it is not set, it follows from the number of rows.
@@ -13,6 +16,7 @@ pub struct Settings {
     /// The fractional bits of the parts and residuals that a textbook protocol sends.
     pub precision_bits: Option<u32>,
     pub optimizer: Optimizer,
+    pub standard_errors: bool,
 }
 
 /// How the parties compute a gradient. All but the first are textbook protocols, which disclose more.
@@ -51,12 +55,14 @@ pub struct SgdSettings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            family: Family::Logistic,
             cipher: Cipher::Lattice,
             intercept: true,
             l2: None,
             protocol: Protocol::Sealed,
             precision_bits: None,
             optimizer: Optimizer::Lbfgs { max_passes: None },
+            standard_errors: false,
         }
     }
 }

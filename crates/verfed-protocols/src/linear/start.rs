@@ -26,7 +26,7 @@ pub(super) fn at_own_model(block: &Block, holder: Holder<&Labels>, rarity: Rarit
     let (weights, whitening) = match holder {
         Holder::Label(labels) => {
             let weights = local::own_model(block, labels.target(), rarity)?;
-            let whitening = block.whitening_at(&weights);
+            let whitening = block.whitening_at(&weights, labels.target());
             (weights, whitening)
         }
         Holder::Features => (vec![0.0; block.dimension()], block.whitening()),

@@ -64,6 +64,7 @@ impl Data {
             },
             settings,
             objective: Objective::logistic(&self.privacy),
+            units: Default::default(),
             widths: &Widths::exchange(&mut context.link, columns.ncols())?,
             columns,
             interactions: &[],
@@ -71,11 +72,13 @@ impl Data {
 
             secret: &Secret::new(b"secret"),
         };
-        if context.link.me() == context.link.roster().label_party() {
-            label_party(context, product, task, &released(self.labels.clone(), &self.privacy))
-        } else {
-            feature_party(context, product, task)
-        }
+        let labels = released(self.labels.clone(), &self.privacy);
+        fit(
+            context,
+            product,
+            task,
+            if context.link.is_coordinator() { Holder::Label(&labels) } else { Holder::Features },
+        )
     }
 
     fn mean_gap(&self, settings: &Settings) -> f64 {

@@ -21,7 +21,10 @@ pub fn check(predictor: &Predictor, bands_only: bool) -> Result<&Linear> {
         _ if bands_only => {
             refuse!("lookup = \"blind\" gives the label party a partner's part, which `bands_only` forbids")
         }
-        Part::Logistic(linear) if linear.crosses.is_empty() => Ok(linear),
+        Part::Linear(linear) if linear.crosses.is_empty() => Ok(linear),
+        Part::OneVsRest(_) => {
+            refuse!("lookup = \"blind\" holds one part for each row, and one-vs-rest has one for each class")
+        }
         _ => refuse!(
             "lookup = \"blind\" needs a linear model without `crosses`, since a partner's part of any other depends on the request"
         ),
@@ -76,8 +79,7 @@ impl JointScorer {
                 .collect())
         })?;
         let own = part.parts(&batch.predictor.features, batch.columns, batch.rows);
-        let probabilities =
-            own.iter().zip(others).map(|(own, others)| batch.predictor.probability(own + others)).collect();
-        Ok(Scored { probabilities, ..explained })
+        let scores = own.iter().zip(others).map(|(own, others)| own + others).collect();
+        Ok(batch.predictor.predicted(&[scores], (batch.columns, batch.rows), explained))
     }
 }

@@ -11,6 +11,7 @@ use crate::disclosure::{Disclosure, Subject, summed_partners};
 #[derive(Clone, Copy)]
 pub enum Scoring {
     Parts,
+    PartsByClass,
     SealedTrees,
     OpenLeaves,
 }
@@ -18,7 +19,8 @@ pub enum Scoring {
 impl Scoring {
     pub fn of(part: &Part) -> Self {
         match part {
-            Part::Logistic(_) => Self::Parts,
+            Part::Linear(_) => Self::Parts,
+            Part::OneVsRest(_) => Self::PartsByClass,
             Part::Boost(forest) if forest.sealed.is_some() => Self::SealedTrees,
             Part::Boost(_) => Self::OpenLeaves,
         }
@@ -31,6 +33,9 @@ pub fn disclosure(roster: &Roster, scoring: Scoring, rows: &str) -> Disclosure {
     let predicate = match scoring {
         Scoring::SealedTrees => format!("learns {rows}'s rounded score, and none of its leaves"),
         Scoring::Parts => format!("learns the rounded part that {partners} adds to {rows}'s score"),
+        Scoring::PartsByClass => {
+            format!("learns the rounded part that {partners} adds to {rows}'s score for each class")
+        }
         Scoring::OpenLeaves => format!(
             "learns which leaves the splits of {partners} leave open for {rows}, and so its side of many \
              thresholds"

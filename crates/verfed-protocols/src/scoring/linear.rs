@@ -1,4 +1,4 @@
-//! Scoring rows jointly with a logistic model.
+//! Scoring rows jointly with a linear model.
 //!
 //! ```text
 //! label ⇄ features   …             shares of each interaction; see `interaction`
@@ -26,7 +26,8 @@ use crate::shares::Shares;
 
 const SCORE_PARTS: Array<i64> = Array::new("score parts");
 
-/// How a feature party rounds its part of a logistic model's score.
+/// How a feature party rounds its part of a linear model's score.
+#[derive(Clone, Copy)]
 pub struct Rounding<'a> {
     /// The step that parts are rounded to.
     pub step: f64,
@@ -54,7 +55,7 @@ pub fn rounded_parts(linear: &Linear, batch: Batch, step: f64) -> (f64, Vec<f64>
     )
 }
 
-/// Returns each row's log odds, and the other parties' part of them.
+/// Returns each row's score, and the other parties' part of it.
 pub(super) fn label_party(
     context: &mut Context,
     product: &mut CrossProduct,

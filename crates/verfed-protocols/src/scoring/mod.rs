@@ -20,9 +20,10 @@ pub use step::{agree as agree_on_step, others_spread};
 pub use terms::Terms;
 pub use verfed_data::model::USUAL_STEP;
 
-use verfed_core::{Error, Result};
+use verfed_core::{Error, Result, refuse};
 use verfed_data::bands::Bands;
 use verfed_data::model::{Part, Predictor};
+use verfed_data::response::Family;
 use verfed_data::scored::Scored;
 
 use self::reasons::NamedReasons;
@@ -51,13 +52,20 @@ impl JointScorer {
         let is_sealed = predictor.part.sealed_forest().is_some();
         let has_open_leaves = !is_sealed && matches!(predictor.part, Part::Boost(_));
         own.check(predictor)?;
+        if bands.is_some() && predictor.response.family != Family::Logistic {
+            refuse!(
+                "`bands` are cuts in a probability, and this model is of the kind {}; remove them",
+                predictor.response.family.name()
+            );
+        }
         let Terms { step, bands_only, .. } =
             Terms { step: if is_sealed { own.step } else { 0.0 }, ..own }.agree(&mut context.link)?;
-        if bands_only && (bands.is_none() || has_open_leaves) {
+        if bands_only && (bands.is_none() || has_open_leaves || predictor.response.family != Family::Logistic)
+        {
             return Err(Error::peer("another party asks for `bands_only`, which this job cannot give"));
         }
         let reasons = match predictor.part {
-            Part::Logistic(_) if !bands_only => {
+            Part::Linear(_) if !bands_only => {
                 NamedReasons::agree(&mut context.link, predictor, own.names_reasons)?
             }
             _ => NamedReasons::default(),
@@ -80,29 +88,32 @@ impl JointScorer {
         let (product, predictor) = (&mut self.product, batch.predictor);
         if let Some(bands) = &self.only_bands {
             let scores = match &predictor.part {
-                Part::Logistic(part) => linear::label_partys_shares(context, product, part, batch)?,
                 Part::Boost(part) => sealed_forest::shares(context, part, batch, self.step)?,
+                part => linear::label_partys_shares(context, product, &part.linear_models()[0], batch)?,
             };
             return Ok(Scored {
-                probabilities: bands::open(context, scores, predictor, bands)?,
+                predictions: bands::open(context, scores, predictor, bands)?,
                 ..Scored::default()
             });
         }
-        let (log_odds, explained) = match &predictor.part {
-            Part::Logistic(part) => {
-                let [log_odds, others] = linear::label_party(context, product, part, batch)?;
+        let (scores, explained) = match &predictor.part {
+            Part::Linear(part) => {
+                let [scores, others] = linear::label_party(context, product, part, batch)?;
                 let receive = |link: &mut _, partner| reasons::receive(link, partner, batch.rows.len());
-                (log_odds, self.reasons.explain(&mut context.link, part, batch, &others, receive)?)
+                (vec![scores], self.reasons.explain(&mut context.link, part, batch, &others, receive)?)
+            }
+            Part::OneVsRest(models) => {
+                let scores = models
+                    .iter()
+                    .map(|part| linear::label_party(context, product, part, batch).map(|[scores, _]| scores));
+                (scores.collect::<Result<_>>()?, Scored::default())
             }
             Part::Boost(part) if part.sealed.is_some() => {
-                (sealed_forest::open(context, part, batch, self.step)?, Scored::default())
+                (vec![sealed_forest::open(context, part, batch, self.step)?], Scored::default())
             }
-            Part::Boost(part) => (forest::label_party(context, part, batch)?, Scored::default()),
+            Part::Boost(part) => (vec![forest::label_party(context, part, batch)?], Scored::default()),
         };
-        Ok(Scored {
-            probabilities: log_odds.into_iter().map(|score| predictor.probability(score)).collect(),
-            ..explained
-        })
+        Ok(predictor.predicted(&scores, (batch.columns, batch.rows), explained))
     }
 
     /// Runs a feature party's side.
@@ -110,18 +121,25 @@ impl JointScorer {
         let (product, predictor) = (&mut self.product, batch.predictor);
         if let Some(bands) = &self.only_bands {
             let scores = match &predictor.part {
-                Part::Logistic(part) => {
-                    linear::feature_partys_shares(context, product, part, batch, rounding)?
-                }
                 Part::Boost(part) => sealed_forest::shares(context, part, batch, self.step)?,
+                part => linear::feature_partys_shares(
+                    context,
+                    product,
+                    &part.linear_models()[0],
+                    batch,
+                    rounding,
+                )?,
             };
             return bands::open(context, scores, predictor, bands).map(drop);
         }
         match &predictor.part {
-            Part::Logistic(part) => {
+            Part::Linear(part) => {
                 linear::feature_party(context, product, part, batch, rounding)?;
                 self.reasons.send(&mut context.link, part, batch)
             }
+            Part::OneVsRest(models) => models
+                .iter()
+                .try_for_each(|part| linear::feature_party(context, product, part, batch, rounding)),
             Part::Boost(part) if part.sealed.is_some() => {
                 sealed_forest::open(context, part, batch, self.step).map(drop)
             }

@@ -16,6 +16,9 @@ pub type Choice<'a> = (&'a Bits, Vec<u32>);
 /// Columns that a party knows, which one vector of its peer's bits multiplies.
 pub type Offer<'a> = Vec<&'a Shares>;
 
+/// The rows whose factors are multiplied in one exchange, which bounds the memory.
+const FACTORS_AT_ONCE: usize = 1 << 16;
+
 impl Pair<'_> {
     /// Computes shares of each value where the shared bit is set, and of zero elsewhere.
     pub fn select(&mut self, bits: &Bits, values: &Shares) -> Result<Shares> {
@@ -63,6 +66,44 @@ impl Pair<'_> {
         let lifted =
             self.lift(&Vec::from_iter(raised.words.iter().map(|word| word & (modulus - 1))), modulus, bits)?;
         Ok(self.plus(lifted, -quarter))
+    }
+
+    /// Divides values by `2^shift`, and keeps the modulus. Random shares round at random, with no bias. The magnitudes must be
+    /// below a quarter of the modulus.
+    pub fn truncate(&mut self, shares: &Shares, shift: u32) -> Result<Shares> {
+        if shift == 0 {
+            return Ok(shares.clone());
+        }
+        self.widen(&self.plus(shares.high_bits(shift, shares.bits - shift), 1), shares.bits)
+    }
+
+    /// Multiplies each value by a factor of so many bits that the first party knows. The second party's `factors` are not read.
+    pub fn times_first(&mut self, values: &Shares, factors: &[u64], bits: u32) -> Result<Shares> {
+        let own = |(word, factor): (&u64, &u64)| if self.is_first() { word.wrapping_mul(*factor) } else { 0 };
+        let mut products = Shares::new(values.words.iter().zip(factors).map(own).collect(), values.bits);
+        for first in (0..values.len()).step_by(FACTORS_AT_ONCE) {
+            let rows = first..values.len().min(first + FACTORS_AT_ONCE);
+            let terms = if self.is_first() {
+                let planes = Bits::planes(&factors[rows], bits as usize);
+                self.multiply_by_bits(
+                    &Vec::from_iter(
+                        (0..).zip(&planes).map(|(shift, plane)| (plane, vec![values.bits - shift])),
+                    ),
+                    &[],
+                )?
+            } else {
+                let offers = Vec::from_iter(
+                    (0..bits).map(|shift| values.range(rows.clone()).narrowed(values.bits - shift)),
+                );
+                self.multiply_by_bits(&[], &Vec::from_iter(offers.iter().map(|offer| vec![offer])))?
+            };
+            for (shift, term) in terms.iter().flatten().enumerate() {
+                for (product, word) in products.words[first..].iter_mut().zip(&term.words) {
+                    *product = product.wrapping_add(word << shift);
+                }
+            }
+        }
+        Ok(products)
     }
 
     /// Multiplies each of this party's `choices` with columns that its peer offers. In the same exchange it

@@ -71,6 +71,11 @@ impl Shares {
         Self::new(self.words.iter().map(|word| word << shift).collect(), self.bits + shift)
     }
 
+    /// Multiplies the values by a public number.
+    pub fn times(&self, factor: u64) -> Self {
+        Self::new(self.words.iter().map(|word| word.wrapping_mul(factor)).collect(), self.bits)
+    }
+
     /// Sets this party's shares to zero where a bit that it knows is not set.
     pub fn times_own(&self, bits: &Bits) -> Self {
         let mut kept = Self::zeros(self.len(), self.bits);

@@ -6,6 +6,7 @@ use verfed_data::encoding::{Encode, PrepareSettings};
 use super::settings::{Protocol, Settings};
 use crate::disclosure::Learner::{FeatureParties, Holders, LabelParty};
 use crate::disclosure::{Disclosure, Subject, Sums};
+use crate::units;
 
 /// Lists what growing trees discloses.
 ///
@@ -13,6 +14,7 @@ use crate::disclosure::{Disclosure, Subject, Sums};
 /// large as a logistic fit's first pass needs, so each column counts as one sum.
 pub fn disclosures(
     settings: &Settings,
+
     prepare: &PrepareSettings,
     privacy: &PrivacySettings,
 ) -> Vec<Disclosure> {
@@ -42,6 +44,7 @@ pub fn disclosures(
         Disclosure::new(LabelParty, Subject::Columns, at_label_party)
             .named((settings.protocol == Protocol::Secureboost).then_some("secureboost")),
     ];
+    all.push(units::disclosure(settings.family));
     all.extend(settings.cipher.disclosure(privacy));
     all
 }

@@ -21,8 +21,8 @@ pub(super) struct Gradients {
 impl Gradients {
     pub fn new(scores: &[f64], target: &Target, rows: &[u32], objective: Objective) -> Self {
         let row = |&row: &u32| {
-            let score = scores[row as usize];
-            [objective.gradient(score, target.value(row as usize)), objective.curvature(score)]
+            [Objective::gradient, Objective::tree_curvature]
+                .map(|function| objective.at_row(function, scores[row as usize], target, row as usize))
         };
         Self::pack(rows.par_iter().map(row).collect())
     }

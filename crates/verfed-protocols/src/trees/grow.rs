@@ -82,7 +82,10 @@ impl<'a, 'p> TreeBuilder<'a, 'p> {
         }
         let leaf_of: Vec<_> = path_of.into_iter().map(|path| number(path) as u16).collect();
         let members = self.sample.members(&leaf_of, leaves.len());
-        let values = members.into_iter().map(|places| finder.value(places.into_iter())).collect();
+        let values = members
+            .into_iter()
+            .map(|places| finder.value(places.into_iter(), self.task.objective.largest_step()))
+            .collect();
         Ok(GrownTree { branches, values, leaf_of })
     }
 

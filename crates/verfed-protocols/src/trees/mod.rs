@@ -26,7 +26,7 @@ pub use task::{Task, TreeStatistics};
 use verfed_core::format::grouped;
 use verfed_core::{PartyId, Result, refuse};
 use verfed_data::forest::Forest;
-use verfed_data::objective::Objective;
+
 use verfed_data::target::Target;
 
 use self::gradients::Gradients;
@@ -36,32 +36,32 @@ use self::sample::Sampler;
 use self::task::{own_part, shares};
 use crate::context::Context;
 use crate::labels::Labels;
+use crate::units::Normalised;
 
 /// The most training rows. With more, a gradient would keep too few of the bits that its sums leave.
 const MAX_ROWS: usize = 1 << 25;
 
-/// Runs the label party's side of the joint fit. `objective` must be the one for the ε of these labels.
-pub fn label_party(
-    context: &mut Context,
-    task: Task,
-    labels: &Labels,
-    objective: Objective,
-) -> Result<(Forest, TreeStatistics)> {
+/// Runs the label party's side of the joint fit.
+pub fn label_party(context: &mut Context, task: Task, labels: &Labels) -> Result<(Forest, TreeStatistics)> {
     check_rows(task)?;
-    let seed = sampling_seed(task);
-    match task.settings.protocol {
-        Protocol::Sealed => sealed::label_party(context, task, labels.target(), objective, &seed),
-        Protocol::Secureboost => {
-            boost(task, labels.target(), objective, &seed, Some(&mut Partners::start(context, task, &seed)?))
+    in_units(task, labels.target(), |task, target| {
+        let seed = sampling_seed(task);
+        match task.settings.protocol {
+            Protocol::Sealed => sealed::label_party(context, task, target, &seed),
+            Protocol::Secureboost => {
+                boost(task, target, &seed, Some(&mut Partners::start(context, task, &seed)?))
+            }
         }
-    }
+    })
 }
 
 /// Runs a feature party's side of the joint fit.
 pub fn feature_party(context: &mut Context, task: Task) -> Result<(Forest, TreeStatistics)> {
     check_rows(task)?;
     match task.settings.protocol {
-        Protocol::Sealed => sealed::feature_party(context, task),
+        Protocol::Sealed => {
+            sealed::feature_party(context, Task { settings: &task.settings.in_units(task.units), ..task })
+        }
         Protocol::Secureboost => FeatureParty::start(context, task)?.follow_forest(),
     }
 }
@@ -75,8 +75,23 @@ pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
 }
 
 /// Fits the same kind of model on the label party's columns alone.
-pub fn fit_alone(task: Task, target: &Target, objective: Objective) -> Result<Forest> {
-    Ok(boost(task, target, objective, &sampling_seed(task), None)?.0)
+pub fn fit_alone(task: Task, target: &Target) -> Result<Forest> {
+    Ok(in_units(task, target, |task, target| boost(task, target, &sampling_seed(task), None))?.0)
+}
+
+/// Grows a forest in the units of the fit, and converts its base and its losses back.
+fn in_units(
+    task: Task,
+    target: &Target,
+    grow: impl FnOnce(Task, &Target) -> Result<(Forest, TreeStatistics)>,
+) -> Result<(Forest, TreeStatistics)> {
+    let Normalised { target, centre, units } =
+        Normalised::new(target, task.objective, task.settings.intercept);
+    let (forest, mut statistics) = grow(Task { settings: &task.settings.in_units(units), ..task }, &target)?;
+    for loss in statistics.losses.iter_mut().chain(&mut statistics.validation_losses) {
+        *loss *= units.loss();
+    }
+    Ok((Forest { base: forest.base + centre, ..forest }, statistics))
 }
 
 fn check_rows(task: Task) -> Result<()> {
@@ -89,11 +104,11 @@ fn check_rows(task: Task) -> Result<()> {
 fn boost(
     task: Task,
     target: &Target,
-    objective: Objective,
     seed: &[u8; 32],
     mut partners: Option<&mut Partners>,
 ) -> Result<(Forest, TreeStatistics)> {
     let (settings, sampler) = (task.settings, Sampler::new(task.settings, task.rows, seed)?);
+    let objective = task.objective;
     let base = sampler.base_score(target, objective);
     let (mut scores, mut statistics) = (vec![base; task.rows], TreeStatistics::default());
     let (mut trees, mut gains) = (Vec::new(), Vec::new());

@@ -42,15 +42,19 @@ impl<'a> Sampler<'a> {
 
     /// Returns the score that the first tree starts from.
     pub fn base_score(&self, target: &Target, objective: Objective) -> f64 {
-        let mean = self.growing.iter().map(|&row| target.value(row as usize)).sum::<f64>()
-            / self.growing.len() as f64;
-        if self.settings.intercept { objective.base_score(mean, self.growing.len()) } else { 0.0 }
+        if self.settings.intercept {
+            objective.base_score(&target.pick(&indices(&self.growing)))
+        } else {
+            0.0
+        }
     }
 
     /// Computes the mean loss of the validation rows or, if `growing`, of the others.
     pub fn mean_loss(&self, growing: bool, scores: &[f64], target: &Target, objective: Objective) -> f64 {
         let rows = if growing { &self.growing } else { &self.validating };
-        rows.iter().map(|&row| objective.loss(scores[row as usize], target.value(row as usize))).sum::<f64>()
+        rows.iter()
+            .map(|&row| objective.at_row(Objective::loss, scores[row as usize], target, row as usize))
+            .sum::<f64>()
             / rows.len() as f64
     }
 
@@ -79,6 +83,10 @@ impl Sample {
         }
         members
     }
+}
+
+pub(super) fn indices(rows: &[u32]) -> Vec<usize> {
+    rows.iter().map(|&row| row as usize).collect()
 }
 
 /// Divides the items at random into `share` of them, but at least one, and the rest. Both keep their order.

@@ -1,10 +1,14 @@
 //! The settings of boosted trees.
 
+use verfed_data::response::Family;
+
 use crate::cross_product::Cipher;
+use crate::units::Units;
 
 /// The `[model]` table of `kind = "boost"`, with its defaults filled in.
 #[derive(Clone, Copy)]
 pub struct Settings {
+    pub family: Family,
     pub cipher: Cipher,
     pub protocol: Protocol,
     pub intercept: bool,
@@ -41,6 +45,13 @@ pub struct EarlyStopping {
 }
 
 impl Settings {
+    /// Converts the settings that are sums of losses or of curvatures to the units of a fit.
+    pub(super) fn in_units(&self, units: Units) -> Self {
+        let [l2, min_child_weight] =
+            [self.l2, self.min_child_weight].map(|value| units.curvature(value) / units.mean_weight());
+        Self { l2, min_child_weight, min_gain: self.min_gain / (units.loss() * units.mean_weight()), ..*self }
+    }
+
     /// Returns how many trees stay once so many are grown, and whether to grow another. There is a validation
     /// loss for each tree if training stops early.
     pub(super) fn progress(&self, grown: usize, validation_losses: &[f64]) -> (usize, bool) {
@@ -58,6 +69,7 @@ impl Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            family: Family::Logistic,
             cipher: Cipher::Lattice,
             protocol: Protocol::Sealed,
             intercept: true,

@@ -25,11 +25,12 @@ impl<'a> SplitFinder<'a> {
         Self { gradients, settings, l2: settings.l2.max(1e-12) }
     }
 
-    /// Computes what a leaf with these sampled rows adds to the log odds.
-    pub fn value(&self, places: impl Iterator<Item = u32>) -> f64 {
+    /// Computes what a leaf with these sampled rows adds to the score. Before the learning rate, that is at most `largest`.
+    pub fn value(&self, places: impl Iterator<Item = u32>, largest: f64) -> f64 {
         let rows = places.map(|place| self.gradients.exact[place as usize]);
         let [gradient, curvature] = rows.fold([0.0; 2], |sum, row| [sum[0] + row[0], sum[1] + row[1]]);
-        -self.settings.learning_rate * gradient / (curvature + self.l2)
+        let largest = largest * self.settings.learning_rate;
+        (-self.settings.learning_rate * gradient / (curvature + self.l2)).clamp(-largest, largest)
     }
 
     /// Finds the best split, if any gains enough. Ordered slots are cut at a threshold. The others (levels,

@@ -3,14 +3,19 @@
 use verfed_core::PartyId;
 use verfed_crypto::Secret;
 use verfed_data::forest::{Forest, GrownTree, Tree};
+use verfed_data::objective::Objective;
 
 use super::feature::TreeFeature;
 use super::settings::Settings;
+use crate::units::Units;
 
 /// What one party brings to training.
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
     pub settings: &'a Settings,
+    /// The objective, which must be the one for the ε of the labels.
+    pub objective: Objective,
+    pub units: Units,
     pub features: &'a [TreeFeature],
     pub rows: usize,
     /// The source of the samples.

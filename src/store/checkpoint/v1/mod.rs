@@ -149,7 +149,7 @@ impl Evaluation {
         let pending = PendingEvaluation {
             train,
             test,
-            joint: Scored { probabilities: joint?, ..Scored::default() },
+            joint: Scored { predictions: joint?, ..Scored::default() },
             has_scores_file: true,
             without: Vec::new(),
             is_bands_only: false,
@@ -173,8 +173,8 @@ impl Stored for Kind {
 
     fn of(kind: &ModelKind) -> Self {
         match kind {
-            ModelKind::Logistic => Self::Logistic,
             ModelKind::Boost => Self::Boost,
+            _ => Self::Logistic,
         }
     }
 

@@ -29,6 +29,7 @@ pub enum SkipReason {
     /// One of those two, where only their sum is known.
     NoConsentOrIneligible,
     NoLabel,
+    ZeroWeight,
     /// A row from the date of `test_from` on, whose `group` has an earlier one.
     TrainedGroup,
 }
@@ -88,6 +89,7 @@ impl SkipReason {
             Self::Ineligible => "failing `require`",
             Self::NoConsentOrIneligible => "no consent, or failing `require`",
             Self::NoLabel => "no label",
+            Self::ZeroWeight => "a weight of 0",
             Self::TrainedGroup => "a `group` that also has rows before `test_from`",
         }
     }

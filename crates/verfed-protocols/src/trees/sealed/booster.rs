@@ -4,16 +4,17 @@
 
 use verfed_core::{PartyId, Result, refuse};
 use verfed_data::forest::{Forest, MAX_SEALED_VALUE, Tree, Turn};
-use verfed_data::objective::Objective;
+
 use verfed_data::target::Target;
 use verfed_net::Message;
 
 use super::candidates::{self, Candidate};
-use super::gradients::{self, Tables};
+use super::gradients::{RowSteps, Tables};
 use super::grow::Grower;
 use super::paths::{self, Routed};
 use super::precision::Precision;
 use crate::context::{Context, checkpointed};
+use crate::cross_product::CrossProduct;
 use crate::journal::SealedTree;
 use crate::shares::{Pair, Shares, gather};
 use crate::trees::gradients::Gradients;
@@ -32,14 +33,13 @@ pub fn label_party(
     context: &mut Context,
     task: Task,
     target: &Target,
-    objective: Objective,
     seed: &[u8; 32],
 ) -> Result<(Forest, TreeStatistics)> {
     let (settings, own) = (task.settings, candidates::list(task)?);
     context.link.broadcast(SAMPLE_SEED, seed)?;
     let mut booster = Booster::start(context, task, &own, seed)?;
-    let base = booster.precision.rounded(booster.sampler.base_score(target, objective));
-    let tables = Tables { target, objective, base, secret: task.secret };
+    let base = booster.precision.rounded(booster.sampler.base_score(target, task.objective));
+    let tables = Tables { target, base };
     let mut losses = booster.grow_local_trees(&tables)?;
 
     let kept = loop {
@@ -108,6 +108,7 @@ struct Booster<'a> {
     task: Task<'a>,
     precision: Precision,
     sampler: Sampler<'a>,
+    product: CrossProduct,
     label: PartyId,
     partners: Vec<PartyId>,
     /// The state with each feature party, in their order. A feature party has only its own.
@@ -128,7 +129,7 @@ impl<'a> Booster<'a> {
         own: &'a [Candidate],
         seed: &[u8; 32],
     ) -> Result<Self> {
-        let (precision, roster) = (Precision::new(task.settings, task.rows)?, context.link.roster());
+        let (precision, roster) = (Precision::new(task)?, context.link.roster());
         let sampler = Sampler::new(task.settings, task.rows, seed)?;
         if (1..MIN_VALIDATION_ROWS).contains(&sampler.validating.len()) {
             refuse!(
@@ -138,6 +139,7 @@ impl<'a> Booster<'a> {
         }
         let mut booster = Self {
             sampler,
+            product: CrossProduct::new(task.settings.cipher),
             label: roster.label_party(),
             partners: roster.feature_parties(),
             growers: Vec::new(),
@@ -171,7 +173,8 @@ impl<'a> Booster<'a> {
 
     /// Grows the label party's own first trees in the clear, and takes their scores as its shares. Returns their
     /// validation losses.
-    fn grow_local_trees(&mut self, &Tables { target, objective, base, .. }: &Tables) -> Result<Vec<f64>> {
+    fn grow_local_trees(&mut self, &Tables { target, base }: &Tables) -> Result<Vec<f64>> {
+        let objective = self.task.objective;
         let (task, mut scores, mut losses) = (self.task, vec![base; self.task.rows], Vec::new());
         for number in 0..task.settings.local_trees {
             let sample = self.sampler.draw(number);
@@ -221,14 +224,20 @@ impl<'a> Booster<'a> {
         if let Some((peer, grower)) = peer.zip(self.growers[turn].as_mut()) {
             let (pair, sample) = (&mut Pair::new(self.context, peer), self.sampler.draw(number));
             grower.sums.prepare(pair, (settings.trees - number).div_ceil(self.partners.len()))?;
-            let root = gradients::of_rows(pair, precision, (&self.scores, &sample.rows), tables, number)?;
+            let root = RowSteps { pair, product: &mut self.product, task: self.task, precision, tables }
+                .gradients(&self.scores, &sample.rows, number)?;
             tree = grower.grow(pair, &sample, root)?;
         }
         self.add_to_scores(&tree)?;
         if let Some(peer) = peer.filter(|_| settings.early_stopping.is_some()) {
-            let rows = (&self.scores, &self.sampler.validating[..]);
-            tree.validation_loss =
-                gradients::mean_loss(&mut Pair::new(self.context, peer), precision, rows, tables)?;
+            let steps = RowSteps {
+                pair: &mut Pair::new(self.context, peer),
+                product: &mut self.product,
+                task: self.task,
+                precision,
+                tables,
+            };
+            tree.validation_loss = steps.mean_loss(&self.scores, &self.sampler.validating)?;
         }
         self.context.progress.advance((number + 1) as f64 / settings.trees as f64);
         Ok(tree)

@@ -83,8 +83,7 @@ impl<'a> Grower<'a> {
             }
         }
         let leaves = [0, 1].map(|field| Shares::concat(leaves.iter().map(|part: &Node| &part[field])));
-        grown.tree.values =
-            leaves::values(pair, self.precision, self.task.settings, leaves)?.unwrap_or_default();
+        grown.tree.values = leaves::values(pair, self.precision, self.task, leaves)?.unwrap_or_default();
         Ok(grown)
     }
 

@@ -6,6 +6,7 @@ use verfed_crypto::lattice::pads::{MAX_BITS, error_bound};
 use verfed_data::forest::{MAX_SEALED_DEPTH, MAX_SEALED_VALUE};
 
 use crate::trees::settings::Settings;
+use crate::trees::task::Task;
 
 /// The guard bits that stay once the rest are dropped, and that the circuit rounds away.
 pub(super) const KEPT_GUARD_BITS: u32 = 3;
@@ -34,24 +35,40 @@ pub(super) struct Precision {
 }
 
 impl Precision {
-    pub fn new(settings: &Settings, rows: usize) -> Result<Self> {
+    pub fn new(task @ Task { settings, rows, .. }: Task) -> Result<Self> {
+        // The bits by which a mean gradient may pass 1, and a mean curvature 1/4.
+        let headroom = match task.objective.power() {
+            Some(_) => 5,
+            None if task.objective.is_logistic() => task.units.weight_bits().is_some().into(),
+            None => 3,
+        };
         let bits = |bound: f64| bound.log2().floor() as u32 + 1;
         // A node's sums come by subtraction from those of its ancestors. Their errors must stay within 3/8.
         let guard_bits = bits(error_bound(rows * settings.depth) * 8.0 / 3.0);
         let score_fraction = 10 + (0.3 / settings.learning_rate).log2().ceil().clamp(0.0, 10.0) as u32;
         let with_fraction = |fraction: u32| Self {
             fraction,
-            sum_bits: bits(rows as f64) + fraction + 2,
+            sum_bits: bits(rows as f64) + headroom + fraction + 2,
             guard_bits,
-            weight_bits: bits(rows as f64 / 4.0 + 2.0 * settings.l2 + 1.0) + fraction,
+            weight_bits: bits((rows << headroom) as f64 / 4.0 + 2.0 * settings.l2 + 1.0) + fraction,
             score_fraction,
-            score_bits: bits(MAX_SEALED_VALUE * settings.trees as f64 + 64.0) + 1 + score_fraction,
+            score_bits: bits(MAX_SEALED_VALUE * settings.trees as f64 + 64.0)
+                + 1
+                + u32::from(!task.objective.is_logistic())
+                + score_fraction,
         };
         let fits =
             |precision: &Self| precision.product_bits() <= 64 && precision.sum_bits + guard_bits <= MAX_BITS;
-        match FRACTION_BITS.rev().map(with_fraction).find(fits) {
+        match (FRACTION_BITS.start() - headroom.min(3)..=*FRACTION_BITS.end())
+            .rev()
+            .map(with_fraction)
+            .find(fits)
+        {
             Some(precision) => Ok(precision),
-            None => refuse!("`l2` is too large for sealed trees on {} rows; lower it", grouped(rows)),
+            None => refuse!(
+                "`l2` is too large for sealed trees on {} rows of this outcome; lower it, or use fewer rows",
+                grouped(rows)
+            ),
         }
     }
 

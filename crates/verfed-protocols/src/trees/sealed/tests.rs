@@ -51,18 +51,17 @@ impl Data {
             let features: Vec<_> = self.codes[context.link.me().index()].iter().map(feature).collect();
             let task = Task {
                 settings: &settings,
+                objective: Objective::Logistic,
+                units: Default::default(),
                 features: &features,
                 rows: self.labels.len(),
                 secret: &Secret::new(b"secret"),
             };
             let recorder = Recorder::attach(&mut context.link);
             let fit = match context.link.is_coordinator() {
-                true => trees::label_party(
-                    context,
-                    task,
-                    &released(self.labels.clone(), &Default::default()),
-                    Objective::Logistic,
-                ),
+                true => {
+                    trees::label_party(context, task, &released(self.labels.clone(), &Default::default()))
+                }
                 false => trees::feature_party(context, task),
             };
             (fit.unwrap().0, recorder.take().0.into_iter().map(|(name, bytes)| (name, bytes.len())).collect())
