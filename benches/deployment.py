@@ -9,7 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-BINARY = Path(os.environ.get("VERFED_BINARY", Path(__file__).resolve().parent.parent / "target/release/verfed"))
+BINARY = Path(
+    os.environ.get("VERFED_BINARY", Path(__file__).resolve().parent.parent / "target/release/verfed")
+)
 # The job's table for each kind of model.
 MODELS = {
     "logistic": "[model]",

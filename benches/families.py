@@ -106,7 +106,9 @@ def pooled_fit(case: Case) -> pd.DataFrame:
         "poisson": families.Poisson(),
         "tweedie": families.Tweedie(var_power=POWERS["tweedie"]),
     }[case.kind]
-    fit = sm.GLM(outcome.y, sm.add_constant(columns), family, exposure=outcome.get("exposure")).fit(maxiter=500)
+    fit = sm.GLM(outcome.y, sm.add_constant(columns), family, exposure=outcome.get("exposure")).fit(
+        maxiter=500
+    )
     return pd.DataFrame({"effect": fit.params, "std_error": fit.bse}).drop("const")
 
 
@@ -116,7 +118,9 @@ def against_pooled(case: Case, parties: int) -> dict[str, float]:
         folder = Path(scratch)
         deployment = deploy(folder, case, settings, parties)
         result = {"passes": deployment.run("train")["bank"]["training"]["passes"]}
-        ours = pd.concat(map(pd.read_csv, folder.glob("out/train/*/coefficients.csv"))).dropna(subset="effect")
+        ours = pd.concat(map(pd.read_csv, folder.glob("out/train/*/coefficients.csv"))).dropna(
+            subset="effect"
+        )
         if case.kind == "one-vs-rest":
             deployment.run("predict", "--model", "out/train")
             scores = pd.read_csv(folder / "out/predict/bank/scores.csv").filter(like="probability_")
@@ -134,7 +138,15 @@ def against_pooled(case: Case, parties: int) -> dict[str, float]:
 
 
 def against_xgboost(case: Case) -> dict[str, float]:
-    test = pd.Series(case.features.index % 10 >= 7)
+    """A small table is split in ten ways, since one split's deviance moves by several per cent with the bins."""
+    ours, theirs = np.mean(
+        [deviances(case, turn) for turn in range(10 if len(case.features) < 10_000 else 1)], axis=0
+    )
+    return {"deviance": ours, "xgboost": theirs, "percent_above": 100 * (ours / theirs - 1)}
+
+
+def deviances(case: Case, turn: int) -> tuple[float, float]:
+    test = pd.Series((case.features.index + turn) % 10 >= 7)
     with tempfile.TemporaryDirectory() as scratch:
         marked = replace(case, outcome=case.outcome.assign(test_column=test))
         settings = f'model = {{ kind = "boost", objective = "{case.kind}" }}'
@@ -148,8 +160,10 @@ def against_xgboost(case: Case) -> dict[str, float]:
     model = XGBRegressor(objective=OBJECTIVES[case.kind], n_estimators=30, max_depth=4, max_bin=32, n_jobs=1)
     model.fit(columns[~test], labels[~test], sample_weight=weights[~test], base_margin=margin[~test])
     predictions = model.predict(columns[test], base_margin=margin[test])
-    theirs = mean_tweedie_deviance(labels[test], predictions, sample_weight=weights[test], power=POWERS[case.kind])
-    return {"deviance": ours, "xgboost": theirs, "percent_above": 100 * (ours / theirs - 1)}
+    theirs = mean_tweedie_deviance(
+        labels[test], predictions, sample_weight=weights[test], power=POWERS[case.kind]
+    )
+    return ours, theirs
 
 
 def cost(kind: str, repeats: int) -> dict[str, float]:
@@ -160,7 +174,9 @@ def cost(kind: str, repeats: int) -> dict[str, float]:
             settings = f'split.test = 0\nmodel = {{ kind = "{kind}", standard_errors = {errors} }}'
             deployment = deploy(Path(scratch), synthetic(kind, 30_000, 23), settings, simulate=False)
             runs = [deployment.run("train").values() for _ in range(repeats)]
-        stages = [[stage for run in both for stage in run["stages"] if stage["name"] == "train"] for both in runs]
+        stages = [
+            [stage for run in both for stage in run["stages"] if stage["name"] == "train"] for both in runs
+        ]
         result[name] = float(np.median([sum(stage["cpu_seconds"] for stage in both) for both in stages]))
         result.setdefault("sent_mb", sum(stage["bytes_sent"] for stage in stages[0]) / 1e6)
         result.setdefault("passes", next(iter(runs[0]))["training"]["passes"])
@@ -174,10 +190,16 @@ def boundary(rows: int, columns: int, share: float, spread: float, seed: int) ->
     features = pd.DataFrame(random.normal(size=(rows, 2 * columns))).add_prefix("x")
     with tempfile.TemporaryDirectory() as scratch:
         folder, bank = Path(scratch), features.columns[2:columns]
-        deploy(folder, Case("linear", features, pd.DataFrame({"y": labels})), 'split.test = 0\nmodel.kind = "linear"')
+        deploy(
+            folder,
+            Case("linear", features, pd.DataFrame({"y": labels})),
+            'split.test = 0\nmodel.kind = "linear"',
+        )
         pd.read_csv(folder / "bank.csv").drop(columns=bank).to_csv(folder / "bank.csv", index=False)
         subprocess.run([BINARY, "audit", "job.toml"], cwd=folder, capture_output=True, check=True)
-        found = pd.read_csv(folder / "out/audit/bank/audit.csv").set_index("inference").found["labels-from-sums"]
+        found = (
+            pd.read_csv(folder / "out/audit/bank/audit.csv").set_index("inference").found["labels-from-sums"]
+        )
         warnings = json.loads((folder / "out/audit/bank/run.json").read_text())["warnings"]
     table = {"rows": rows, "columns": columns, "share": share, "spread": spread}
     return table | {"found": found, "refused": any("labels-from-sums" in warning for warning in warnings)}
@@ -186,10 +208,16 @@ def boundary(rows: int, columns: int, share: float, spread: float, seed: int) ->
 def boundaries() -> None:
     sizes = [(rows, columns) for rows in (200, 1000, 5000) for columns in (3, 8, 20, 50)]
     labels = [(share, spread) for share in (0.01, 0.05, 0.2, 1) for spread in (0.3, 1, 2)]
-    draws = pd.DataFrame(boundary(*size, *label, seed) for size in sizes for label in labels for seed in range(3))
+    draws = pd.DataFrame(
+        boundary(*size, *label, seed) for size in sizes for label in labels for seed in range(3)
+    )
     for is_refused, found in draws.groupby("refused").found:
-        print(f"{'refused' if is_refused else 'let through'}: {len(found)} draws; the share of the variance found is")
-        print(f"  {found.median():.3f} at the median, {found.quantile(0.95):.3f} at 95%, and {found.max():.3f} at most")
+        print(
+            f"{'refused' if is_refused else 'let through'}: {len(found)} draws; the share of the variance found is"
+        )
+        print(
+            f"  {found.median():.3f} at the median, {found.quantile(0.95):.3f} at 95%, and {found.max():.3f} at most"
+        )
         print(f"  over 0.1 in {(found > 0.1).sum()}, and over 0.5 in {(found > 0.5).sum()}")
 
 

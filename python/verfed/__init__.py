@@ -1,7 +1,7 @@
 """Vertical federated learning: train and use one model across organisations, without sharing tables.
 
 Each function runs the command of that name, as one party or as a simulation of all.
-`verfed.sklearn` has a simulated classifier, and `verfed.spark` aligns a Spark DataFrame.
+`verfed.sklearn` has simulated estimators, and `verfed.spark` aligns a Spark DataFrame.
 """
 
 from ._commands import align, audit, drift, evaluate, features, keygen, predict, restart_ledger, sweep, train

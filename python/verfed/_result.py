@@ -13,7 +13,16 @@ from . import _native, _tables
 from ._errors import InputError
 from ._tables import Table
 
-_TEXT = ["id", "party", "feature", "level", "values", "problem", *(f"reason_{rank}" for rank in range(1, 5))]
+_TEXT = [
+    "id",
+    "party",
+    "feature",
+    "level",
+    "class",
+    "values",
+    "problem",
+    *(f"reason_{rank}" for rank in range(1, 5)),
+]
 
 
 @dataclass(frozen=True, repr=False)

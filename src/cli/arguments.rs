@@ -209,6 +209,9 @@ pub struct SplitArguments {
     #[arg(long, value_name = "NAME=COLUMNS", required = true, num_args = 1..)]
     #[arg(value_parser = party_and_columns)]
     pub party: Vec<(String, Vec<String>)>,
+    /// The kind of model, such as linear, poisson or one-vs-rest [default: logistic]
+    #[arg(long, value_name = "KIND")]
+    pub kind: Option<String>,
     /// The label's value to predict, unless the labels are 0/1, -1/1 or true/false
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     pub positive: Option<String>,

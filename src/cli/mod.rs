@@ -153,6 +153,9 @@ fn split(arguments: SplitArguments, terminal: &Terminal) -> Result<String, Error
     for (name, columns) in arguments.party {
         split = split.party(&name, columns);
     }
+    if let Some(kind) = &arguments.kind {
+        split = split.kind(kind);
+    }
     if let Some(value) = &arguments.positive {
         split = split.positive(value);
     }

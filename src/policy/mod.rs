@@ -8,9 +8,9 @@
 pub mod budget;
 pub mod guard;
 pub mod hosting;
+mod label_rules;
 pub mod limits;
 pub mod notice;
-mod number_rules;
 pub mod score_guard;
 mod score_rules;
 pub mod sum_guard;

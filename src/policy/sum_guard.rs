@@ -4,6 +4,8 @@ use std::cell::Cell;
 
 use faer::Mat;
 use verfed_core::{Progress, Result, Role, Roster};
+use verfed_data::objective::Objective;
+use verfed_data::target::Target;
 use verfed_protocols::context::Context;
 use verfed_protocols::disclosure::{Disclosure, Learner, Sizes, Subject, Sums, count_sums};
 use verfed_protocols::features::ColumnStatistics;
@@ -13,7 +15,7 @@ use verfed_protocols::units::Units;
 use verfed_protocols::widths::Widths;
 
 use super::guard::Guard;
-use super::number_rules::Numbers;
+use super::label_rules::LabelUnknowns;
 use super::sum_rules::{self, Classes, MIN_CLASS_ROWS, Unknowns};
 
 /// A guard that counts the exact sums that the steps of one fit would give another party.
@@ -24,9 +26,13 @@ pub struct SumGuard {
     rows: usize,
     /// The size of each class, at the label party.
     classes: Option<Classes>,
-    /// What is guarded of labels that are numbers, at the label party.
-    numbers: Option<Numbers>,
+    /// What a fit guards of true labels, at the label party.
+    labels: Option<LabelUnknowns>,
+    /// The weights, exposures and times, at the label party. The sums are equations in them, as in its columns.
+    row_values: Vec<Vec<f64>>,
     units: Units,
+    /// Whether this party holds labels that no sum is taken of as they are.
+    is_withheld: bool,
     /// Whether this party holds labels that are flipped.
     has_flips: bool,
     /// The bins that the partners have had sums over, besides those of their columns.
@@ -46,6 +52,8 @@ pub struct PassGuard {
     passes: Cell<Option<usize>>,
     /// The sums that standard errors will add.
     more_sums: usize,
+    /// The labels and the partners' columns, if the weights follow the labels.
+    weighted_labels: Option<(LabelUnknowns, usize)>,
 }
 
 impl SumGuard {
@@ -61,7 +69,9 @@ impl SumGuard {
             classes: labels
                 .filter(|labels| !labels.are_withheld())
                 .and_then(|labels| Classes::of_target(labels.target())),
-            numbers: labels.and_then(|labels| Numbers::of(labels.target())),
+            labels: None,
+            row_values: Vec::new(),
+            is_withheld: labels.is_some_and(Labels::are_withheld),
             has_flips: labels.is_some_and(|labels| labels.epsilon().is_some()),
         }
     }
@@ -95,9 +105,18 @@ impl SumGuard {
         self.check_labels(context, Sizes { bins: partners_bins(context, statistics), ..Sizes::default() })
     }
 
-    /// Counts the sums of each class's model, and the rows as few as uneven weights leave them.
-    pub fn in_units(self, units: Units) -> Self {
-        Self { units, ..self }
+    /// Prepares for a fit in these units. The label party gives its `target`.
+    pub fn for_fit(self, units: Units, objective: Objective, target: Option<&Target>) -> Self {
+        let row_values = target
+            .into_iter()
+            .flat_map(|target| [&target.weights, &target.exposures, &target.times])
+            .flatten()
+            .cloned()
+            .collect();
+        let labels = target
+            .filter(|_| !self.is_withheld)
+            .map(|target| LabelUnknowns::of(target, objective, units.thinning()));
+        Self { units, labels, row_values, ..self }
     }
 
     /// Makes a fit's passes count together with so many earlier ones.
@@ -145,12 +164,17 @@ impl SumGuard {
         own: &Mat<f64>,
         more: usize,
     ) -> Result<PassGuard> {
-        let unknowns = Unknowns::of(own.as_ref());
+        let with_row_values = |row, column: usize| {
+            column
+                .checked_sub(own.ncols())
+                .map_or_else(|| own[(row, column)], |index| self.row_values[index][row])
+        };
+        let unknowns = Unknowns::of(own.nrows(), own.ncols() + self.row_values.len(), with_row_values);
         let roster = &context.link.roster().clone();
         if context.role() == Role::Features
             && self.disclosures.iter().any(|disclosure| disclosure.sums == Some(Sums::AllPairs))
         {
-            let others = widths.total() - own.ncols() + more;
+            let others = widths.total() - own.ncols() + more + 1;
             let exposure = sum_rules::correlations(
                 Learner::LabelParty.name(roster),
                 own,
@@ -175,8 +199,13 @@ impl SumGuard {
         more: usize,
     ) -> Result<PassGuard> {
         let (roster, me) = (&context.link.roster().clone(), context.link.me());
-        let columns = roster.feature_parties().into_iter().map(|party| widths.of(party)).sum();
-        self.check_labels(context, Sizes { columns, bins: self.earlier_bins, ..Sizes::default() })?;
+        let partners_widths = || roster.feature_parties().into_iter().map(|party| widths.of(party));
+        let pairs = |columns: usize| self.units.models() * columns * (columns + 1) / 2;
+        let (columns, partners_pairs) = (partners_widths().sum(), partners_widths().map(pairs).sum());
+        self.check_labels(
+            context,
+            Sizes { columns, bins: self.earlier_bins, pairs: [partners_pairs, 0], ..Sizes::default() },
+        )?;
 
         // The widest other party learns most.
         let others = roster.holders().into_iter().filter(|&other| other != me);
@@ -185,13 +214,16 @@ impl SumGuard {
         let learner =
             if widest == roster.label_party() { Learner::LabelParty } else { Learner::FeatureParties };
         let sizes = Sizes { columns: sums(widest), passes: 1, ..Sizes::default() };
-        let pairs = |columns: usize| self.units.models() * columns * (columns + 1) / 2;
         let of_pairs =
             Sizes { pairs: [pairs(sums(widest)), pairs(widths.total() + more + 1)], ..Sizes::default() };
         // Of all parties, the label party learns most from standard errors.
         let inverter = if me == roster.label_party() { Learner::FeatureParties } else { Learner::LabelParty };
         let guard = PassGuard {
             more_sums: count_sums(&self.disclosures, inverter, Subject::Columns, of_pairs),
+            weighted_labels: self
+                .labels
+                .filter(|labels| labels.weights_follow_labels)
+                .map(|labels| (labels, columns)),
             guard: self.guard.clone(),
             learner: roster.name(widest).into(),
             unknowns: unknowns.thinned(self.units.thinning()),
@@ -208,12 +240,22 @@ impl SumGuard {
         let count = |sizes| count_sums(&self.disclosures, Learner::FeatureParties, Subject::Labels, sizes);
         let [columns, bins] = [Sizes { bins: 0, ..sizes }, Sizes { columns: 0, ..sizes }].map(count);
         let learner = partners(context.link.roster());
-        let of_classes = self.classes.and_then(|classes| {
-            sum_rules::labels(learner, classes.thinned(self.units.thinning()), columns, bins)
-        });
+        let Some(labels) = self.labels else {
+            return self.guard.check(
+                &mut context.progress,
+                self.classes.and_then(|classes| sum_rules::labels(learner, classes, columns, bins)),
+            );
+        };
+        // The covariance of a partner's coefficients has an equation in the weights for each pair of its columns.
+        let of_weights = Sizes { pairs: sizes.pairs, ..Sizes::default() };
+        let pairs = if labels.weights_follow_labels {
+            count_sums(&self.disclosures, Learner::FeatureParties, Subject::Columns, of_weights)
+        } else {
+            0
+        };
         self.guard.check(
             &mut context.progress,
-            of_classes.or(self.numbers.and_then(|numbers| numbers.exposure(learner, columns))),
+            labels.of_sums(learner, columns + pairs, bins).or(labels.of_outlier(learner, columns)),
         )
     }
 }
@@ -234,6 +276,10 @@ impl PassGuard {
             self.sums_a_pass,
             passes * self.sums_a_pass + self.more_sums,
         );
+        let exposure = self
+            .weighted_labels
+            .and_then(|(labels, columns)| labels.of_sums(&self.learner, passes * columns, 0))
+            .or(exposure);
         self.passes.set(exposure.is_none().then_some(passes));
         self.guard.check(progress, exposure)
     }

@@ -3,7 +3,7 @@
 //! A sum is an equation. Linear programming solves for discrete unknowns with one equation for every few bits
 //! that they hold, and gets part of the way with fewer. So each rule compares sums with bits or with rows.
 
-use faer::{ColRef, Mat, MatRef};
+use faer::{ColRef, Mat};
 use verfed_core::format::{count, grouped};
 use verfed_data::target::{Outcomes, Target};
 
@@ -106,10 +106,9 @@ impl Unknowns {
         Self { rows, capacity: (width > 0).then_some(usize::MAX) }
     }
 
-    /// Measures the columns by their entropy and their dimension.
-    pub fn of(columns: MatRef<f64>) -> Self {
-        let (rows, width) = columns.shape();
-        let sample = columns.subrows(0, rows.min(SAMPLE_ROWS));
+    /// Measures so many columns by their entropy and their dimension, given the `value` at a row and a column.
+    pub fn of(rows: usize, width: usize, value: impl Fn(usize, usize) -> f64) -> Self {
+        let sample = Mat::from_fn(rows.min(SAMPLE_ROWS), width, value);
         let by_bits = rows as f64 * sample.col_iter().map(bits_a_row).sum::<f64>() / COLUMN_BITS_A_SUM;
         let by_dimension = rows.saturating_sub(MIN_ROWS) as f64 * dimension(sample).powf(DIMENSION_POWER)
             / ROWS_A_SUM_IN_ALL;
@@ -187,7 +186,7 @@ pub fn columns_in_bins(learner: &str) -> Exposure {
 /// Finds the exposure if `learner` gets `in_a_pass` sums over this party's columns at once, and has then had
 /// `in_all`.
 pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usize) -> Option<Exposure> {
-    let (rows, capacity) = (unknowns.rows, unknowns.capacity.filter(|_| in_a_pass > 0)?);
+    let (rows, capacity) = (unknowns.rows, unknowns.capacity.filter(|_| in_a_pass + in_all > 0)?);
     let too_few_rows = rows < MIN_ROWS.max(ROWS_A_SUM_IN_ONE_PASS * in_a_pass);
     let sums = if too_few_rows {
         format!("{} at a time", count(in_a_pass, "exact sum"))
@@ -208,7 +207,7 @@ pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usiz
 
 /// Finds the exposure if `learner` gets so many sums over each of this party's `own` columns, because of these `settings`.
 pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize, settings: &str) -> Option<Exposure> {
-    let column = |index| Unknowns::of(own.subcols(index, 1));
+    let column = |index| Unknowns::of(own.nrows(), 1, |row, _| own[(row, index)]);
     let weakest = (0..own.ncols()).map(column).min_by_key(|unknowns| unknowns.capacity)?;
     columns(learner, weakest, sums, sums).map(|exposure| Exposure {
         shown: format!(
@@ -230,8 +229,7 @@ fn bits_a_row(column: ColRef<f64>) -> f64 {
 
 /// Computes how many independent columns these amount to: the participation ratio of their correlations'
 /// eigenvalues.
-fn dimension(columns: MatRef<f64>) -> f64 {
-    let mut sample = columns.to_owned();
+fn dimension(mut sample: Mat<f64>) -> f64 {
     for index in 0..sample.ncols() {
         let values = sample.col_as_slice_mut(index);
         let mean = values.iter().sum::<f64>() / values.len() as f64;
@@ -257,8 +255,7 @@ mod tests {
     #[test]
     fn copies_and_constants_add_no_dimension() {
         let sign = |row: usize, bit: usize| if (row >> bit) & 1 == 0 { 1.0 } else { -3.0 };
-        let is_near =
-            |columns: Mat<f64>, expected: f64| (dimension(columns.as_ref()) - expected).abs() < 1e-9;
+        let is_near = |columns: Mat<f64>, expected: f64| (dimension(columns) - expected).abs() < 1e-9;
         assert!(is_near(Mat::from_fn(64, 3, sign), 3.0));
         assert!(is_near(Mat::from_fn(64, 3, |row, column| sign(row, 0) * column as f64), 1.0));
         // The eigenvalues are 2 and 1.

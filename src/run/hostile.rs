@@ -34,7 +34,7 @@ const SEALED_TREES: &str =
     "model = { kind = 'boost', trees = 1, depth = 1, bins = 2, early_stopping = 1, validation = 0.3 }";
 
 /// A command, the number of feature parties, and the settings. Together they send every message.
-const CASES: [(Command, usize, &str); 16] = [
+const CASES: [(Command, usize, &str); 19] = [
     (Command::Align, 1, "align = { protocol = 'ecdh', min_overlap = 1 }"),
     (Command::Align, 1, "align.protocol = 'rsa'"),
     (Command::Align, 2, "align.protocol = 'ot'"),
@@ -59,6 +59,13 @@ const CASES: [(Command, usize, &str); 16] = [
     (Command::Serve, 2, ""),
     (Command::Train, 2, "model = { max_passes = 2, l2 = 0 }"),
     (Command::Train, 1, SEALED_TREES),
+    (Command::Train, 2, "model = { cipher = 'plain', kind = 'tweedie', standard_errors = true }"),
+    (Command::Train, 1, "model = { cipher = 'plain', kind = 'one-vs-rest', max_passes = 2 }"),
+    (
+        Command::Train,
+        1,
+        "model = { cipher = 'plain', kind = 'boost', objective = 'poisson', trees = 1, depth = 1, bins = 2 }",
+    ),
 ];
 
 struct Recording {

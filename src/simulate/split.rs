@@ -9,6 +9,7 @@ use std::sync::Arc;
 use verfed_core::format::{quoted, quoted_list};
 use verfed_core::spreadsheet::escape_formula;
 use verfed_core::{Error, Event, Observer, Progress, Result, Role, Roster, refuse};
+use verfed_data::model::ModelKind;
 use verfed_data::table::{LabelValues, Layout, ParseOptions, Table};
 use verfed_readers::{Charset, Dialect, FormatOptions, Source};
 
@@ -23,6 +24,7 @@ const REST: &str = "*";
 #[must_use]
 pub struct Split {
     label: String,
+    kind: Option<String>,
     positive: Option<String>,
     id: Option<String>,
     encoding: Option<String>,
@@ -37,6 +39,7 @@ impl Split {
     pub fn new(label: &str) -> Self {
         Self {
             label: label.into(),
+            kind: None,
             positive: None,
             id: None,
             encoding: None,
@@ -50,6 +53,11 @@ impl Split {
     pub fn party(mut self, name: &str, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.parties.push((name.into(), columns.into_iter().map(Into::into).collect()));
         self
+    }
+
+    /// Sets the job's `model.kind`, which says what the label is.
+    pub fn kind(self, kind: &str) -> Self {
+        Self { kind: Some(kind.into()), ..self }
     }
 
     /// Sets the label's value to predict.
@@ -106,7 +114,14 @@ impl Split {
         )?;
         let is_a_label = |text: &str| (0..table.rows()).any(|row| table.cell(row, label).text() == text);
         let positive = self.positive.as_deref();
+        let kind = self.kind.as_ref().map(|kind| toml::Value::from(&**kind).try_into()).transpose();
+        let kind =
+            kind.map_err(|cause: toml::de::Error| Error::own(format!("--kind: {}", cause.message())))?;
         match table.labels(label, LabelValues { positive, negative: &[] }, ParseOptions::default()) {
+            _ if !matches!(
+                kind,
+                None | Some(ModelKind::Logistic | ModelKind::Survival | ModelKind::Boost)
+            ) => {}
             Err(unclear) if positive.is_none() => {
                 progress.warn(format!("{unclear}, in the job or with --positive"))
             }
@@ -189,6 +204,9 @@ impl Split {
         // Names and values are given as the parties' files have them.
         let cell = |value: &str| text(&escape_formula(value.into()));
         let mut job = String::from("# A rehearsal: run it with `verfed train job.toml --simulate`.\n");
+        if let Some(kind) = &self.kind {
+            writeln!(job, "\n[model]\nkind = {}", text(kind)).ok();
+        }
         for ((name, _), columns) in self.parties.iter().zip(shares) {
             let key = if name.is_ascii() { name.clone() } else { text(name) };
             let role = if columns.contains(&label) { "label" } else { "features" };

@@ -8,6 +8,7 @@ use verfed_net::Link;
 use verfed_protocols::context::Context;
 use verfed_protocols::holdout;
 use verfed_protocols::labels::{Holder, Labels, TrueLabels};
+use verfed_protocols::units::Units;
 
 use super::plan::Plan;
 use super::read::{TrainingData, Validation};
@@ -64,6 +65,12 @@ impl Split {
     pub fn sum_guard(&self, plan: &Plan) -> SumGuard {
         SumGuard::new(plan.guard.clone(), plan.disclosures.clone(), self.train.len(), self.labels())
             .after_passes(plan.earlier_passes)
+    }
+
+    /// Creates the guard on the sums of a fit in these units.
+    pub fn fit_guard(&self, plan: &Plan, units: Units) -> SumGuard {
+        let objective = plan.agreement.model.objective(&plan.agreement.privacy);
+        self.sum_guard(plan).for_fit(units, objective, self.labels().map(Labels::target))
     }
 
     pub fn sizes(&self, data: &TrainingData) -> Rows {

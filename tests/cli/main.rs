@@ -7,6 +7,7 @@ mod columns;
 mod consortium;
 mod deployment;
 mod engines;
+mod families;
 mod features;
 mod files;
 mod fitting;

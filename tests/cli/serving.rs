@@ -48,7 +48,7 @@ impl Client {
         self.send(&format!("GET {path} HTTP/1.1"), "")
     }
 
-    fn post(&self, path: &str, body: Value) -> (u16, Value) {
+    pub fn post(&self, path: &str, body: Value) -> (u16, Value) {
         let body = body.to_string();
         let (status, text) =
             self.send(&format!("POST {path} HTTP/1.1\r\nContent-Length: {}", body.len()), &body);

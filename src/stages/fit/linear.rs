@@ -47,7 +47,7 @@ pub(super) fn joint<'a>(
         linear::check_width_for_standard_errors(design.widths.total())?;
     }
     let pieces = if settings.family == Family::Survival { linear::PIECES } else { 0 };
-    let guard = split.sum_guard(plan).in_units(units).after_iv(context, shared);
+    let guard = split.fit_guard(plan, units).after_iv(context, shared);
     let guard = guard.check_fit(
         context,
         &design.widths,

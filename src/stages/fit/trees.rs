@@ -35,7 +35,7 @@ pub(super) fn joint<'a>(
     }
     let widths = Widths::exchange(&mut context.link, features.len().min(MAX_WIDTH))?;
     let growing = 1.0 - settings.early_stopping.map_or(0.0, |stopping| stopping.validation);
-    split.sum_guard(plan).in_units(units).check_trees(context, &widths, growing * settings.row_sample)?;
+    split.fit_guard(plan, units).check_trees(context, &widths, growing * settings.row_sample)?;
 
     let layouts: Vec<_> =
         features.iter().map(|feature| (feature.layout.ordered as u64).to_le_bytes()).collect();

@@ -152,7 +152,7 @@ impl Table {
             }
             (None, None) => refuse!(
                 "{place}: the labels are {values}, and a rare one is on {}; correct that, list it under \
-                 `missing`, or set `positive` and `negative`",
+                 `missing`, or set `positive` and `negative`. For numbers or several classes, set `model.kind`",
                 self.line(rarest.first_row)
             ),
         }

@@ -152,7 +152,7 @@ impl<'a> Block<'a> {
             &rows,
         );
         let mut gradient = self.full_gradient(&residuals);
-gradient.extend(cumulative.into_iter().flat_map(|cumulative| cumulative.sums(|row| residuals[row])));
+        gradient.extend(cumulative.into_iter().flat_map(|cumulative| cumulative.sums(|row| residuals[row])));
         self.add_slopes(&mut gradient, cumulative);
         gradient.resize(self.dimension(), 0.0);
         (Pass { gradient, loss: loss + cumulative.map_or(0.0, |cumulative| cumulative.loss) }, residuals)

@@ -82,14 +82,20 @@ pub(super) fn of_own_weights(
             return Err(undefined());
         }
         let numbers = link.receive_array(label, COVARIANCE, own * own + 1)?;
+        if (0..own).any(|index| numbers[index * (own + 1)] < 0.0)
+            || !(0.0..=1.0).contains(&numbers[own * own])
+        {
+            return Err(link.violation(label, "a variance or degrees of freedom that cannot be"));
+        }
         return Ok(Covariance {
             matrix: Mat::from_fn(own, own, |row, column| numbers[row * own + column]),
-            degrees: 1.0 / numbers[own * own] });
+            degrees: 1.0 / numbers[own * own],
+        });
     };
     let degrees = total_weight - matrix.nrows() as f64;
     let dispersion = match task.objective {
         Objective::Linear | Objective::Tweedie(_) => {
-            pearson.filter(|_| degrees > 0.0).map(|statistic| statistic.max(0.0) / degrees)
+            pearson.filter(|_| degrees >= 1.0).map(|statistic| statistic.max(0.0) / degrees)
         }
         _ => Some(block.rows() as f64 / total_weight / task.units.loss()),
     };

@@ -14,7 +14,7 @@ use verfed_data::target::Target;
 pub const PIECES: usize = 20;
 
 /// The fewest events in a piece. The sums of a piece with fewer would speak about single rows.
-const MIN_EVENTS: usize = 10;
+const MIN_EVENTS: usize = 20;
 /// The least part of a piece that a row is at risk in, so that one that leaves before any event has a hazard to divide by.
 const LEAST_FRACTION: f64 = 1e-12;
 
@@ -28,8 +28,8 @@ pub(super) struct Cumulative<'a> {
     /// The target with those as its exposures.
     pub target: Target,
     ends: &'a [(usize, f64)],
-hazards: Vec<f64>,
-shares: OnceCell<Vec<Vec<f64>>>,
+    hazards: Vec<f64>,
+    shares: OnceCell<Vec<Vec<f64>>>,
     /// What the loss and its slopes in the pieces have besides those of Poisson's objective.
     pub loss: f64,
     pub slopes: Vec<f64>,
@@ -42,29 +42,30 @@ impl Hazard {
     pub fn of(target: &Target) -> Option<Self> {
         let times = target.times.as_ref()?;
         let (mut order, mut clock) = (Vec::from_iter(0..times.len()), vec![0.0; times.len()]);
-order.sort_by(|&a, &b| times[a].total_cmp(&times[b]));
-let total = |rows: &[usize], value: &dyn Fn(usize) -> f64| rows.iter().map(|&row| target.weight(row) * value(row)).sum::<f64>();
-let ties: Vec<_> = order.chunk_by(|&a, &b| times[a] == times[b]).collect();
-let at_risk = ties.iter().rev().scan(0.0, |later, tied| { *later += total(tied, &|_| 1.0); Some(*later) });
-let (mut now, mut events) = (0.0, Vec::new());
-for (tied, at_risk) in ties.iter().zip(Vec::from_iter(at_risk).into_iter().rev()) {
-now += total(tied, &|row| target.value(row)) / at_risk;
-for &row in *tied {
-clock[row] = now;
-events.extend(target.classes()[row].then_some(now));
-}
-}
-let pieces = (events.len() / MIN_EVENTS).clamp(1, PIECES);
-// Late pieces have fewer events, since the rows at risk then change fastest. That cuts the gap to Cox's model by two fifths.
-let later = |piece: usize| ((events.len() as f64 * (1.0 - piece as f64 / pieces as f64).powf(1.5)) as usize).max(MIN_EVENTS * (pieces - piece));
-let mut cuts: Vec<_> = (1..=pieces).map(|piece| events[..events.len() - later(piece)].last().copied()).collect::<Option<_>>()?;
-cuts.dedup();
-let end = |time: f64| {
-let piece = cuts.partition_point(|&cut| cut < time);
-let start = piece.checked_sub(1).map_or(0.0, |before| cuts[before]);
-(piece, ((time - start) / (cuts[piece] - start)).max(LEAST_FRACTION))
-};
-Some(Self { ends: clock.into_iter().map(end).collect() })
+        order.sort_by(|&a, &b| times[a].total_cmp(&times[b]));
+        let total = |rows: &[usize], value: &dyn Fn(usize) -> f64| {
+            rows.iter().map(|&row| target.weight(row) * value(row)).sum::<f64>()
+        };
+        let ties: Vec<_> = order.chunk_by(|&a, &b| times[a] == times[b]).collect();
+        let at_risk = ties.iter().rev().scan(0.0, |later, tied| {
+            *later += total(tied, &|_| 1.0);
+            Some(*later)
+        });
+        let (mut now, mut events) = (0.0, Vec::new());
+        for (tied, at_risk) in ties.iter().zip(Vec::from_iter(at_risk).into_iter().rev()) {
+            now += total(tied, &|row| target.value(row)) / at_risk;
+            for &row in *tied {
+                clock[row] = now;
+                events.extend(target.classes()[row].then_some((now, target.weight(row))));
+            }
+        }
+        let cuts = cuts(&events)?;
+        let end = |time: f64| {
+            let piece = cuts.partition_point(|&cut| cut < time);
+            let start = piece.checked_sub(1).map_or(0.0, |before| cuts[before]);
+            (piece, ((time - start) / (cuts[piece] - start)).max(LEAST_FRACTION))
+        };
+        Some(Self { ends: clock.into_iter().map(end).collect() })
     }
 
     /// Returns the logarithms that fit best when every score is zero.
@@ -92,40 +93,95 @@ Some(Self { ends: clock.into_iter().map(end).collect() })
         let before: Vec<f64> = (0..PIECES).map(|piece| hazards[..piece].iter().sum()).collect();
         let totals: Vec<_> =
             self.ends.iter().map(|&(piece, fraction)| before[piece] + fraction * hazards[piece]).collect();
-        
-let (mut loss, mut events) = (0.0, vec![0.0; PIECES]);
-for (row, &(last, _)) in self.ends.iter().enumerate().filter(|(row, _)| target.classes()[*row]) {
-loss += target.weight(row) * (1.0 + (totals[row] / hazards[last]).ln());
-events[last] += target.weight(row);
+
+        let (mut loss, mut events) = (0.0, vec![0.0; PIECES]);
+        for (row, &(last, _)) in self.ends.iter().enumerate().filter(|(row, _)| target.classes()[*row]) {
+            loss += target.weight(row) * (1.0 + (totals[row] / hazards[last]).ln());
+            events[last] += target.weight(row);
+        }
+        let target = Target { exposures: Some(totals), ..target.clone() };
+        let mut cumulative = Cumulative {
+            target,
+            ends: &self.ends,
+            hazards,
+            shares: OnceCell::new(),
+            loss,
+            slopes: Vec::new(),
+            events,
+        };
+        let sums = cumulative.sums(|row| cumulative.target.weight(row) * cumulative.target.value(row));
+        cumulative.slopes =
+            sums.into_iter().zip(&cumulative.events).map(|(sum, events)| sum - events).collect();
+        cumulative
+    }
 }
-let target = Target { exposures: Some(totals), ..target.clone() };
-let mut cumulative = Cumulative { target, ends: &self.ends, hazards, shares: OnceCell::new(), loss, slopes: Vec::new(), events };
-let sums = cumulative.sums(|row| cumulative.target.weight(row) * cumulative.target.value(row));
-cumulative.slopes = sums.into_iter().zip(&cumulative.events).map(|(sum, events)| sum - events).collect();
-cumulative
-}
+
+/// Chooses the ends of the pieces, given each event's time and weight, in the order of time.
+fn cuts(events: &[(f64, f64)]) -> Option<Vec<f64>> {
+    let pieces = (events.len() / MIN_EVENTS).clamp(1, PIECES);
+    // Uneven weights leave fewer events, by Kish's effective sample size.
+    let are_enough = |events: &[(f64, f64)]| {
+        let [sum, squares] = [1, 2].map(|power| events.iter().map(|event| event.1.powi(power)).sum::<f64>());
+        sum * sum > (MIN_EVENTS as f64 - 0.5) * squares
+    };
+    let (mut cuts, mut end) = (vec![events.last()?.0], events.len());
+    for later_pieces in 1..pieces {
+        // Late pieces have fewer events, since the rows at risk then change fastest. That cuts the gap to Cox's model by two fifths.
+        let later = (events.len() as f64 * (later_pieces as f64 / pieces as f64).powf(1.5)) as usize;
+        let cut = events[events.len() - 1 - later.max(MIN_EVENTS * later_pieces)].0;
+        // A cut takes in all events that are tied with it, which can leave too few after it.
+        let start = events.partition_point(|event| event.0 <= cut);
+        if are_enough(&events[start..end]) && are_enough(&events[..start]) {
+            cuts.insert(0, cut);
+            end = start;
+        }
+    }
+    Some(cuts)
 }
 
 impl Cumulative<'_> {
-/// Returns each piece's share of each row's cumulative hazard.
-pub fn shares(&self) -> &[Vec<f64>] {
-let of_piece = |piece: usize| {
-let share = |(row, &(last, fraction)): (usize, &(usize, f64))| {
-if piece > last { 0.0 } else { self.hazards[piece] / self.target.exposure(row) * if piece == last { fraction } else { 1.0 } }
-};
-self.ends.iter().enumerate().map(share).collect()
-};
-self.shares.get_or_init(|| (0..PIECES).map(of_piece).collect())
+    /// Returns each piece's share of each row's cumulative hazard.
+    pub fn shares(&self) -> &[Vec<f64>] {
+        let of_piece = |piece: usize| {
+            let share = |(row, &(last, fraction)): (usize, &(usize, f64))| {
+                if piece > last {
+                    0.0
+                } else {
+                    self.hazards[piece] / self.target.exposure(row)
+                        * if piece == last { fraction } else { 1.0 }
+                }
+            };
+            self.ends.iter().enumerate().map(share).collect()
+        };
+        self.shares.get_or_init(|| (0..PIECES).map(of_piece).collect())
+    }
+
+    /// Adds up a value of each row times each piece's share, without making those.
+    pub fn sums(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        let (mut ending, mut within) = ([0.0; PIECES], [0.0; PIECES]);
+        for (row, &(last, fraction)) in self.ends.iter().enumerate() {
+            let term = value(row) / self.target.exposure(row);
+            ending[last] += term;
+            within[last] += term * fraction;
+        }
+        (0..PIECES)
+            .map(|piece| self.hazards[piece] * (within[piece] + ending[piece + 1..].iter().sum::<f64>()))
+            .collect()
+    }
 }
 
-/// Adds up a value of each row times each piece's share, without making those.
-pub fn sums(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
-let (mut ending, mut within) = ([0.0; PIECES], [0.0; PIECES]);
-for (row, &(last, fraction)) in self.ends.iter().enumerate() {
-let term = value(row) / self.target.exposure(row);
-ending[last] += term;
-within[last] += term * fraction;
-}
-(0..PIECES).map(|piece| self.hazards[piece] * (within[piece] + ending[piece + 1..].iter().sum::<f64>())).collect()
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_and_heavy_weights_leave_no_piece_with_few_events() {
+        let tied: Vec<_> = (0..1001).map(|event| (f64::from(event / 100), 1.0)).collect();
+        assert_eq!(cuts(&tied).unwrap(), [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 10.0]);
+        let heavy = |event| if event == 59 { 8.0 } else { 1.0 };
+        assert_eq!(
+            cuts(&Vec::from_iter((0..60).map(|event| (f64::from(event), heavy(event))))).unwrap(),
+            [26.0, 59.0]
+        );
+    }
 }

@@ -72,7 +72,9 @@ pub(super) fn minimise(
 ) -> Result<(State, Stop)> {
     let Criteria { tolerance, far, rough, finest, loss_error, first_scale, floor, max_passes } = criteria;
     let (mut problem, mut losses) = (Problem { oracle, whitening, first_scale }, start.losses);
-    let mut current = problem.evaluate(whitening.position(&start.weights), start.pairs, None, finest)?.ok_or_else(too_large)?;
+    let mut current = problem
+        .evaluate(whitening.position(&start.weights), start.pairs, None, finest)?
+        .ok_or_else(too_large)?;
     if let (None, Some(&loss)) = (loss_error, losses.last()) {
         current.loss = loss;
     }
@@ -107,7 +109,11 @@ pub(super) fn minimise(
         if decrease <= far || step < 1.0 {
             roughness = finest;
         }
-        let Some(mut candidate) = problem.step(&current, advanced(step), roughness)? else { step /= 4.0; losses.push(current.loss); continue; };
+        let Some(mut candidate) = problem.step(&current, advanced(step), roughness)? else {
+            step /= 4.0;
+            losses.push(current.loss);
+            continue;
+        };
         let end_slope = candidate.slope_along_last_step() / step;
         // A loss is only so exact, and below that the slopes decide (the approximate Wolfe conditions of Hager
         // and Zhang, SIAM Journal on Optimization 2005).
@@ -123,7 +129,8 @@ pub(super) fn minimise(
             (current, step) = (candidate, 1.0);
         } else if current.roughness > roughness && losses.len() + 1 < max_passes {
             // The rough gradient may be what misled the step, so it is replaced.
-            let mut again = problem.step(&current, current.position.clone(), roughness)?.ok_or_else(too_large)?;
+            let mut again =
+                problem.step(&current, current.position.clone(), roughness)?.ok_or_else(too_large)?;
             if loss_error.is_none() {
                 again.loss = current.loss;
             }
@@ -137,7 +144,9 @@ pub(super) fn minimise(
     }
 }
 
-fn too_large() -> Error { Error::cannot_fit("the predictions at the start of the fit are too large to compute") }
+fn too_large() -> Error {
+    Error::cannot_fit("the predictions at the start of the fit are too large to compute")
+}
 
 struct Problem<'a> {
     oracle: &'a mut dyn Oracle,
@@ -153,17 +162,20 @@ impl Problem<'_> {
     }
 
     /// Evaluates a position, whose basis begins with these pairs and that of the step `from` another. Returns `None` if its
-/// predictions are too large.
+    /// predictions are too large.
     fn evaluate(
         &mut self,
         position: Vec<f64>,
         mut basis: Vec<Vec<f64>>,
         from: Option<&Point>,
-        roughness: f64, ) -> Result<Option<Point>> {
+        roughness: f64,
+    ) -> Result<Option<Point>> {
         let weights = self.whitening.weights(&position);
         let pass = self.oracle.evaluate(&weights, roughness)?;
-        if !pass.loss.is_finite() { return Ok(None); }
-let gradient = self.whitening.gradient(pass.gradient);
+        if !pass.loss.is_finite() {
+            return Ok(None);
+        }
+        let gradient = self.whitening.gradient(pass.gradient);
 
         if let Some(from) = from {
             let old_gradient = from.basis.last().expect("a basis ends with the gradient");

@@ -37,20 +37,20 @@ impl Pair<'_> {
     }
 
     /// Converts shares of two bits or more with half the gates, and an exchange for each bit. That suits short numbers.
-pub fn to_binary_by_ripple(&mut self, shares: &Shares) -> Result<Binary> {
-let mut planes = Bits::planes(&shares.words, shares.bits as usize);
-let (mut carry, top) = (self.and_own(&planes[0])?, planes.len() - 1);
-for plane in &mut planes[1..top] {
-// The majority of two bits and a carry is (a ⊕ c)·(b ⊕ c) ⊕ c.
-*plane ^= &carry;
-let [first, second] = if self.is_first() { [&*plane, &carry] } else { [&carry, &*plane] };
-carry ^= &self.and(first, second)?;
-}
-planes[top] ^= &carry;
-Ok(Binary(planes))
-}
+    pub fn to_binary_by_ripple(&mut self, shares: &Shares) -> Result<Binary> {
+        let mut planes = Bits::planes(&shares.words, shares.bits as usize);
+        let (mut carry, top) = (self.and_own(&planes[0])?, planes.len() - 1);
+        for plane in &mut planes[1..top] {
+            // The majority of two bits and a carry is (a ⊕ c)·(b ⊕ c) ⊕ c.
+            *plane ^= &carry;
+            let [first, second] = if self.is_first() { [&*plane, &carry] } else { [&carry, &*plane] };
+            carry ^= &self.and(first, second)?;
+        }
+        planes[top] ^= &carry;
+        Ok(Binary(planes))
+    }
 
-/// Adds numbers of one width, modulo `2^width`.
+    /// Adds numbers of one width, modulo `2^width`.
     pub fn add(&mut self, a: &Binary, b: &Binary) -> Result<Binary> {
         let generates = self.and(&Bits::concat(&a.0), &Bits::concat(&b.0))?.split(a.width());
         let [sum] = self.sums([generates], [a.xor(b).0])?;
