@@ -15,6 +15,8 @@
 mod checkpoint;
 mod cli;
 mod commands;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod job;
 mod ledger;
 mod node;
@@ -50,8 +52,8 @@ pub mod internal {
 
     pub use crate::cli::command;
     pub use crate::commands::cluster::{Cluster, Counts, Keys, key_columns, keys};
+    #[cfg(fuzzing)]
+    pub use crate::fuzzing::{TARGETS, Target};
     pub use crate::job::{job_text, label_party, parse_job};
     pub use crate::run::align_on;
-    #[cfg(fuzzing)]
-    pub use crate::run::hostile::survive;
 }

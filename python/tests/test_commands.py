@@ -1,6 +1,7 @@
 import _thread
 import signal
 import threading
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -119,3 +120,28 @@ def test_other_threads_run_and_ctrl_c_stops_a_waiting_party(data, deployed):
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         verfed.train(deployed, data["bank"], party="bank")
+
+
+def test_split_cuts_a_table_or_a_file_into_a_job_that_check_passes(data):
+    table = data["bank"].merge(data["shop"])
+    table.to_csv("all.csv", index=False)
+    for source, out in [(table, "frame"), ("all.csv", "file")]:
+        with pytest.warns(verfed.VerfedWarning, match="no party gets `kind`") as caught:
+            job = verfed.split(source, "y", {"bank": "a", "shop": ["b"]}, out=out)
+        assert caught[0].filename == __file__
+        pd.testing.assert_frame_equal(pd.read_csv(f"{out}/shop.csv"), table[["id", "b"]])
+        checked = verfed.check(job)
+        assert "400" in repr(checked.of("shop")) and checked._repr_html_() is None
+    with pytest.raises(verfed.InputError, match="no column `y`"):
+        verfed.check(job, {"bank": table[["id", "a"]]}, offline=True)
+
+
+def test_an_arrow_stream_is_read_in_place(job, data):
+    shop = pa.Table.from_pandas(data["shop"].assign(notes="n" * 50_000), preserve_index=False)
+    job["parties"]["shop"]["private"]["drop"] = ["notes"]
+    pool, before = pa.default_memory_pool(), pa.default_memory_pool().total_bytes_allocated()
+    tracemalloc.start()
+    result = verfed.train(job, {"bank": data["bank"], "shop": shop.to_reader(max_chunksize=64)})
+    copied = tracemalloc.get_traced_memory()[1] + pool.total_bytes_allocated() - before
+    tracemalloc.stop()
+    assert result.record["rows"]["common"] == 400 and copied < shop.nbytes / 10

@@ -4,7 +4,20 @@ Each function runs the command of that name, as one party or as a simulation of 
 `verfed.sklearn` has simulated estimators, and `verfed.spark` aligns a Spark DataFrame.
 """
 
-from ._commands import align, audit, drift, evaluate, features, keygen, predict, restart_ledger, sweep, train
+from ._commands import (
+    align,
+    audit,
+    check,
+    drift,
+    evaluate,
+    features,
+    keygen,
+    predict,
+    restart_ledger,
+    split,
+    sweep,
+    train,
+)
 from ._errors import InputError, NetworkError, PeerError, VerfedError, VerfedWarning
 from ._result import Result
 
@@ -17,12 +30,14 @@ __all__ = [
     "VerfedWarning",
     "align",
     "audit",
+    "check",
     "drift",
     "evaluate",
     "features",
     "keygen",
     "predict",
     "restart_ledger",
+    "split",
     "sweep",
     "train",
 ]

@@ -3,16 +3,17 @@
 import datetime
 import json
 import os
-import sys
 import tempfile
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from . import _native, _tables
-from ._errors import InputError, VerfedWarning
+from ._errors import InputError
+from ._events import Events
 from ._result import Result
 from ._tables import Table
 
@@ -31,6 +32,7 @@ class _Call:
     seed: int = 0
     force: bool = False
     count_only: bool = False
+    offline: bool = False
     model: Path = Path()
     other_model: Path | None = None
     grid: tuple[list[float] | None, list[float], int] = (None, [], 1)
@@ -39,8 +41,45 @@ class _Call:
     known_rows: int = 0
     audit_epsilon: Sequence[float] = ()
     cluster: object = None
-    data: dict[str, bytes | Path] = field(default_factory=dict)
+    data: dict[str, pa.Table | Path] = field(default_factory=dict)
     out: Path = Path()
+
+
+@dataclass
+class _Split:
+    """The native half reads these attributes."""
+
+    label: str
+    parties: list[tuple[str, list[str]]]
+    kind: str | None
+    positive: str | None
+    id: str | None
+    encoding: str | None
+    force: bool
+
+
+def split(
+    table: Table | File,
+    label: str,
+    parties: Mapping[str, Sequence[str] | str],
+    *,
+    kind: str | None = None,
+    positive: str | int | None = None,
+    id: str | None = None,
+    encoding: str | None = None,
+    out: File = "out/split",
+    force: bool = False,
+    quiet: bool = False,
+) -> Path:
+    """Cuts one table into a file for each party, for a rehearsal, and returns the path of their job.
+
+    `parties` has each one's columns: names, ranges such as `"age..income"`, or `"*"` for the rest.
+    """
+    columns = [(name, [own] if isinstance(own, str) else list(own)) for name, own in parties.items()]
+    settings = _Split(label, columns, kind, None if positive is None else str(positive), id, encoding, force)
+    source = Path(table) if isinstance(table, str | os.PathLike) else _tables.to_arrow(table)
+    with Events(quiet, stacklevel=2) as tell:
+        return _native.split(source, settings, out, tell)
 
 
 def keygen(path: File) -> str:
@@ -54,6 +93,13 @@ def restart_ledger(key: File, ledger: File | None = None) -> Path | None:
     A file that was in its place is kept under another name, which is returned.
     """
     return _native.restart_ledger(key, ledger)
+
+
+def check(
+    job: Job, data: Data = None, *, party: str | None = None, offline: bool = False, quiet: bool = False
+) -> Result:
+    """Checks the job, the data and, unless `offline`, the connection. The result has a summary and no files."""
+    return _run(_Call("check", _source(job), party, offline=offline), data, None, quiet)
 
 
 def align(
@@ -224,18 +270,13 @@ def _run(call: _Call, data: Data, out: File | None, quiet: bool) -> Result:
     given = {name: table for name, table in (data or {}).items() if not isinstance(table, str | os.PathLike)}
     tables = {name: _tables.to_arrow(table) for name, table in given.items()}
     for name, source in (data or {}).items():
-        call.data[name] = _tables.stream(tables[name]) if name in tables else Path(source)
+        call.data[name] = tables[name] if name in tables else Path(source)
 
     scratch = tempfile.TemporaryDirectory(prefix="verfed-") if out is None and call.party is None else None
     call.out = Path(scratch.name if scratch else out or Path("out", call.command)).absolute()
 
-    def tell(party: str, warns: bool, text: str) -> None:
-        if warns:
-            warnings.warn(f"{party}: {text}", VerfedWarning, stacklevel=4)
-        elif not quiet:
-            print(f"note: {text}", file=sys.stderr)
-
-    summaries = dict(_native.run(call, tell))
+    with Events(quiet, stacklevel=3) as tell:
+        summaries = dict(_native.run(call, tell))
     schemas = {name: table.schema for name, table in tables.items()}
     library = _tables.library(next(iter(given.values()), None))
     return Result(call.party or next(iter(summaries)), call.out, summaries, schemas, library, scratch)

@@ -75,8 +75,11 @@ class Result:
     def __repr__(self) -> str:
         return self._summaries[self.party]
 
-    def _repr_html_(self) -> str:
-        page = html.escape((self.out / self.party / "report.html").read_text(encoding="utf-8"))
+    def _repr_html_(self) -> str | None:
+        report = self.out / self.party / "report.html"
+        if not report.exists():
+            return None
+        page = html.escape(report.read_text(encoding="utf-8"))
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:40em;border:0"></iframe>'
 
 

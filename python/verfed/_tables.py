@@ -9,7 +9,7 @@ import pyarrow as pa
 from ._errors import InputError
 
 Table = Any
-"""A pandas or Polars DataFrame, or anything that `pyarrow.table` takes."""
+"""A pandas or Polars DataFrame, or anything that `pyarrow.table` takes, such as an Arrow stream."""
 
 
 def library(table: Table) -> str:
@@ -27,13 +27,6 @@ def from_arrow(table: pa.Table, wanted: str) -> Table:
     if wanted == "polars":
         return importlib.import_module("polars").from_arrow(table)
     return table.to_pandas() if wanted == "pandas" else table
-
-
-def stream(table: pa.Table | pa.RecordBatch) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write(table)
-    return bytes(sink.getvalue())
 
 
 def _from_pandas(frame: Table) -> pa.Table:

@@ -199,9 +199,7 @@ def _keyed(frame: DataFrame, job: tuple[Path, str | None], party: str) -> DataFr
         for batch in (batch for batch in batches if batch.num_rows):
             rows, statistics, problem = batch.num_rows, None, None
             try:
-                ids, present, consent, statistics = _native.keys(
-                    text, party, _tables.stream(batch.rename_columns(names))
-                )
+                ids, present, consent, statistics = _native.keys(text, party, batch.rename_columns(names))
             except InputError as error:
                 # Spark would retry the task, and then bury the message in its own.
                 ids, present, consent, problem = bytes(rows * _ID_BYTES), bytes(rows), bytes(rows), str(error)

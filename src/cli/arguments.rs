@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
+use clap_complete::Shell;
 
 use crate::{Grid, Mechanism, Run};
 
@@ -37,6 +38,8 @@ pub enum Command {
         #[arg(long, value_name = "PATH", conflicts_with = "rotate")]
         new_ledger: Option<Option<PathBuf>>,
     },
+    /// Print the script that completes verfed's commands in a shell
+    Completions { shell: Shell },
     /// Run a node, a feature party that needs no operator, or manage one
     #[command(subcommand)]
     Node(NodeCommand),

@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicBool;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
@@ -55,6 +56,7 @@ fn execute(command: Command, terminal: &Terminal, status: &mut u8) -> Result<Str
         Command::Split(arguments) => split(arguments, terminal),
         Command::Keygen { name, new_ledger: Some(path), .. } => restart_ledger(&name, path.as_deref()),
         Command::Keygen { name, rotate, .. } => keygen(&name, rotate),
+        Command::Completions { shell } => Ok(completions(shell)),
         Command::Node(command) => run_node(command, terminal),
         Command::Check { job, offline: true } => run_job(job, terminal, |run| run.check_offline()),
         Command::Check { job, offline: false } => run_job(job, terminal, |run| run.check()),
@@ -183,6 +185,12 @@ fn restart_ledger(name: &str, ledger: Option<&Path>) -> Result<String, Error> {
     let kept =
         crate::restart_ledger(path, ledger)?.map(|old| format!(" The old one is now {}.", old.display()));
     Ok(format!("{path} has a new ledger, under which labels are flipped afresh.{}", kept.unwrap_or_default()))
+}
+
+fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "verfed", &mut script);
+    String::from_utf8_lossy(&script).into()
 }
 
 /// Returns a flag that the first signal sets. A second one ends the process.

@@ -15,7 +15,7 @@ use super::private_table::PrivateTable;
 use super::{Command, Private, Risk, values};
 
 /// The names that `accept` takes: those of a private table, and those of the disclosures beyond a sealed job's.
-const ACCEPTABLE: [&str; 11] = [
+const ACCEPTABLE: [&str; 12] = [
     "columns-from-sums",
     "columns-from-scores",
     "secureboost",
@@ -26,6 +26,7 @@ const ACCEPTABLE: [&str; 11] = [
     "score-train",
     "min-level",
     "partner-worth",
+    "standard-errors",
     "normalise",
 ];
 

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::*;
 
 const PARTIES: &str = r#"
@@ -94,5 +96,49 @@ fn weak_settings_are_for_simulation_only() {
         "protocol = 'noisy-residuals'\noptimizer = 'sgd'\nkey_bits = 1024",
     ] {
         assert!(!deployable(weak), "{weak}");
+    }
+}
+
+/// Lists the keys that the parser takes beside an unknown one, which its error names.
+fn known_keys<T: serde::de::DeserializeOwned>(table: &str) -> Vec<String> {
+    let Err(error) = toml::from_str::<T>(&format!("{table}unknown = 1")) else {
+        panic!("`{table}` takes any key")
+    };
+    error.message().split('`').skip(3).step_by(2).map(String::from).collect()
+}
+
+/// Lists the keys in the first column of the tables under a heading of the manual.
+fn documented_keys(page: &str, heading: &str) -> BTreeSet<String> {
+    let section = page.split_once(heading).unwrap().1.split("\n## ").next().unwrap();
+    let cells = section.lines().filter_map(|line| line.strip_prefix("| `")?.split(" |").next());
+    cells
+        .flat_map(|cell| cell.split('`').step_by(2))
+        .filter(|key| !key.is_empty())
+        .map(String::from)
+        .collect()
+}
+
+#[test]
+fn the_manual_lists_exactly_the_keys_that_the_parser_takes() {
+    let (job, node) = (include_str!("../../docs/job.md"), include_str!("../../docs/node.md"));
+    let tables = known_keys::<Agreement>("").into_iter().filter(|table| table != "parties");
+    let of_table = |table| {
+        known_keys::<Agreement>(&format!("{table}.")).into_iter().map(move |key| format!("{table}.{key}"))
+    };
+    let of_node = [known_keys::<node_file::NodeSettings>(""), known_keys::<Partner>("")].concat();
+    for (page, heading, keys) in [
+        (job, "## `[parties.NAME]`", known_keys::<Agreement>("parties.bank.")),
+        (job, "## `[parties.NAME.private]`", known_keys::<PrivateTable>("")),
+        (job, "## The agreement's settings", tables.flat_map(of_table).collect()),
+        (node, "## The node's file", of_node.into_iter().filter(|key| key != "partners").collect()),
+    ] {
+        let (keys, mut documented) = (BTreeSet::from_iter(keys), documented_keys(page, heading));
+        // A key's own inner keys may have rows too.
+        documented.retain(|key| key.split_once('.').is_none_or(|(outer, _)| !keys.contains(outer)));
+        assert_eq!(
+            Vec::from_iter(keys.symmetric_difference(&documented)),
+            Vec::<&String>::new(),
+            "{heading}"
+        );
     }
 }

@@ -95,6 +95,7 @@ fn each_disclosure_beyond_a_sealed_jobs_needs_its_name() {
         ("prepare.crosses = [['bank.a', 'shop.b']]", &["crosses"]),
         ("prepare.min_level = 0.001", &["min-level"]),
         ("split.score_train = true", &["score-train"]),
+        ("model.standard_errors = true", &["standard-errors"]),
         (
             &format!(
                 "score.partner_worth = true\nparties.post = {{ role = 'features', fingerprint = '{}' }}",

@@ -1,5 +1,5 @@
 //! Plays a recorded run back to one party, with one message or its model file altered. Whatever the
-//! change, the party must finish or stop with an error. The tests below and `fuzz/` both drive it.
+//! change, the party must finish or stop with an error. The tests below and the fuzz target `messages` both drive it.
 
 use std::fs;
 use std::path::Path;
@@ -81,14 +81,22 @@ struct Recording {
 /// The input is a case, a party, a kind of change, two bytes for the message or line, two for the
 /// place in it, and the new bytes.
 #[cfg(fuzzing)]
-pub fn survive(input: &[u8]) {
-    let [case, party, change, a, b, c, d, new @ ..] = input else { return };
+pub fn survive(input: &[u8]) -> Result<()> {
+    let [case, party, change, a, b, c, d, new @ ..] = input else { return Ok(()) };
     let recording = Recording::of(usize::from(*case));
     let party =
         recording.job.roster.ids().nth(usize::from(*party) % recording.received.len()).expect("a party");
     let (which, place) =
         (usize::from(u16::from_le_bytes([*a, *b])), usize::from(u16::from_le_bytes([*c, *d])));
-    recording.replay(party, *change % 5, which, place, new).ok();
+    recording.replay(party, *change % 5, which, place, new)
+}
+
+/// Lists an input for each case and party that changes nothing.
+#[cfg(fuzzing)]
+pub fn seeds() -> Vec<Vec<u8>> {
+    (0..CASES.len() as u8)
+        .flat_map(|case| (0..3).map(move |party| vec![case, party, 0, 0, 0, 0, 0]))
+        .collect()
 }
 
 impl Recording {

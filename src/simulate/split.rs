@@ -6,6 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 use verfed_core::format::{quoted, quoted_list};
 use verfed_core::spreadsheet::escape_formula;
 use verfed_core::{Error, Event, Observer, Progress, Result, Role, Roster, refuse};
@@ -87,13 +89,30 @@ impl Split {
 
     /// Writes `NAME.csv` for each party and `job.toml` into `folder`, and returns the job's path.
     pub fn write(&self, table: impl AsRef<Path>, folder: impl AsRef<Path>) -> Result<PathBuf> {
+        let out = Folder::lock(folder.as_ref().into(), [table.as_ref()])?;
+        self.write_source(&Source::File(table.as_ref().into()), out)
+    }
+
+    /// Does the same for a table in memory.
+    pub fn write_batches(
+        &self,
+        schema: SchemaRef,
+        batches: Vec<RecordBatch>,
+        folder: impl AsRef<Path>,
+    ) -> Result<PathBuf> {
+        self.write_source(
+            &Source::Batches { name: "the table".into(), schema, batches },
+            Folder::lock(folder.as_ref().into(), [])?,
+        )
+    }
+
+    fn write_source(&self, source: &Source, out: Folder) -> Result<PathBuf> {
         let mut progress = Progress::new("split", self.observer.clone());
         let encoding = self.encoding.clone().map(Charset::try_from).transpose().map_err(Error::own)?;
         let id = [self.id.clone().unwrap_or(DEFAULT_ID.into())];
         let layout = Layout { id: &id, ..Layout::around(&self.label) };
         let options = FormatOptions { dialect: Dialect { encoding, delimiter: None }, sheet: None };
-        let out = Folder::lock(folder.as_ref().into(), [table.as_ref()])?;
-        let table = Source::File(table.as_ref().into()).read(&layout, options, &mut progress)?;
+        let table = source.read(&layout, options, &mut progress)?;
         self.write_table(&table, out, &mut progress)
     }
 

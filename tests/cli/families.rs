@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::manual::follow;
+use crate::pages::follow;
 use crate::serving::Client;
 use crate::synthetic::{Draws, mean};
 use crate::workspace::{Row, Workspace, number};
@@ -66,7 +66,7 @@ fn assert_is_statsmodels(workspace: &Workspace, model: &str) {
         .into_iter()
         .map(|party| workspace.rows(&format!("out/train/{party}/coefficients.csv")));
     let ours: BTreeMap<String, Row> = tables.flatten().filter_map(term).collect();
-    let all = csv::Reader::from_reader(include_str!("../fixtures/families.csv").as_bytes())
+    let all = csv::Reader::from_reader(include_str!("../fixtures/effects.csv").as_bytes())
         .into_deserialize::<Row>();
     let expected: Vec<_> = all.map(Result::unwrap).filter(|row| row["model"] == model).collect();
     assert_eq!(ours.len(), expected.len());
@@ -88,13 +88,7 @@ fn column(workspace: &Workspace, file: &str, name: &str) -> Vec<f64> {
 #[test]
 fn the_manuals_examples_for_insurance_and_survival_run() {
     let workspace = Workspace::empty();
-    std::fs::create_dir(workspace.path("data")).unwrap();
-    for (name, table) in
-        ["insurer", "telematics", "hospital", "lab"].into_iter().zip([MOTOR, COHORT].concat())
-    {
-        workspace.write(&format!("data/{name}.csv"), table);
-    }
-    follow(&workspace, include_str!("../../docs/outcomes.md"));
+    follow(&workspace, "outcomes.md");
     for (party, chart, heading) in [
         ("claims/insurer", "lorenz-curve", "Rate ratio"),
         ("survival/hospital", "survival-by-thirds", "Hazard ratio"),

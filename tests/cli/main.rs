@@ -26,6 +26,7 @@ mod models;
 mod monitoring;
 mod node;
 mod noisy_sums;
+mod pages;
 mod postgres;
 mod preflight;
 mod privacy;

@@ -1,31 +1,113 @@
-//! The manual's recipes, run as they are written.
+//! The manual: its commands run as they are written, its links lead somewhere, and its keys are the parser's.
 
-use crate::workspace::{DATA, Workspace, number};
+use std::fs;
+use std::path::Path;
 
-/// Writes each block of a page that starts with a file's name in a comment, and runs each command.
-pub fn follow(workspace: &Workspace, page: &str) {
-    for block in page.split("```").skip(1).step_by(2) {
-        match block.split_once('\n').unwrap() {
-            ("toml", text) => workspace.write(&text.lines().next().unwrap()[2..], text),
-            ("sh", lines) => {
-                lines.lines().for_each(|line| drop(workspace.succeed(line.strip_prefix("verfed ").unwrap())))
-            }
-            _ => {}
+use crate::pages::{ROOT, blocks, follow, page};
+use crate::workspace::{Workspace, number};
+
+/// Makes a test of each page.
+macro_rules! pages {
+    ($($name:ident),*) => {
+        const FOLLOWED: &[&str] = &[$(stringify!($name)),*];
+        $(#[test]
+        fn $name() {
+            follow(&Workspace::empty(), &(stringify!($name).replace('_', "-") + ".md"));
+        })*
+    };
+}
+
+pages!(
+    first_model,
+    walkthrough,
+    node,
+    scorecard,
+    serving,
+    privacy,
+    alignment,
+    features,
+    validation,
+    trees,
+    protocols,
+    transactions,
+    deployment,
+    install
+);
+
+/// The pages whose results other tests look at, or whose blocks are another page's.
+const CHECKED: [&str; 4] = ["course", "course.zh_CN", "eligibility", "outcomes"];
+
+/// Lists the manual's pages and the other documents, from `docs`.
+fn documents() -> Vec<String> {
+    let names = fs::read_dir(Path::new(ROOT).join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let others = ["README.md", "README.zh-CN.md", "CHANGELOG.md", "CONTRIBUTING.md", "data/README.md"]
+        .map(|name| format!("../{name}"));
+    names.filter(|name| name.ends_with(".md")).chain(others).collect()
+}
+
+#[test]
+fn every_page_with_commands_is_followed() {
+    for name in documents().iter().filter(|name| !name.starts_with("..")) {
+        let (text, test) = (page(name), name.trim_end_matches(".md").replace('-', "_"));
+        let is_followed = FOLLOWED.iter().chain(&CHECKED).any(|followed| *followed == test);
+        for (language, block) in blocks(&text) {
+            // A `bash` block builds or installs, which `.ci/install` does.
+            let runs_verfed = block.lines().any(|line| line.starts_with("verfed ")) && language != "text";
+            assert!(if language == "sh" { is_followed } else { !runs_verfed }, "{name}: {block}");
         }
     }
 }
 
-fn blocks(page: &str) -> Vec<&str> {
-    page.split("```").skip(1).step_by(2).collect()
+#[test]
+fn the_readmes_have_the_same_commands_and_they_run() {
+    let commands = |name| {
+        let text = page(name);
+        let lines = blocks(&text).into_iter().flat_map(|(_, block)| block.lines());
+        Vec::from_iter(lines.map(|line| line.split('#').next().unwrap().trim().to_owned()))
+    };
+    assert_eq!(commands("../README.md"), commands("../README.zh-CN.md"));
+    follow(&Workspace::empty(), "../README.md");
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        let letters = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        String::from_iter(letters.chars().filter(|&letter| letter.is_alphanumeric() || "-_".contains(letter)))
+    };
+    let mut broken = Vec::new();
+    for name in documents() {
+        let (text, path) = (page(&name), Path::new(ROOT).join("docs").join(&name));
+        let prose = String::from_iter(text.split("```").step_by(2));
+        for link in prose
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split(')').next().unwrap())
+            .filter(|link| !link.contains("://"))
+        {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let has_heading = || {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            if !(target.exists() && (heading.is_empty() || has_heading())) {
+                broken.push(format!("{name}: {link}"));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
 
 #[test]
 fn the_course_leads_from_the_data_to_curves_and_costs() {
-    let (page, workspace) = (include_str!("../../docs/course.md"), Workspace::empty());
-    assert_eq!(blocks(page), blocks(include_str!("../../docs/course.zh-CN.md")));
-    std::fs::create_dir(workspace.path("data")).unwrap();
-    workspace.write("data/breast_cancer.csv", DATA);
-    follow(&workspace, page);
+    let (chinese, page, workspace) = (page("course.zh-CN.md"), page("course.md"), Workspace::empty());
+    assert_eq!(blocks(&page), blocks(&chinese));
+    follow(&workspace, "course.md");
 
     // A ciphertext is a number modulo the square of a 2048-bit key.
     assert_eq!(workspace.json("out/train/hospital/run.json")["ciphertexts"]["bytes_each"], 512);
@@ -59,7 +141,7 @@ fn a_loan_office_learns_who_meets_every_condition() {
         "turnover.csv",
         "id,turnover\nann,\"60,000.50\"\nbob,90000\ncy,90000\ndee,90000\neve,100\nfay,90000\ngus,50000\n",
     );
-    follow(&workspace, include_str!("../../docs/eligibility.md"));
+    follow(&workspace, "eligibility.md");
     let mut eligible: Vec<_> =
         workspace.rows("out/align/office/aligned.csv").into_iter().map(|row| row["id"].clone()).collect();
     eligible.sort();

@@ -1,12 +1,18 @@
 //! Tables with a row for each purchase, and the manual's way from them to a scorecard.
 
-use crate::manual::follow;
+use crate::pages::{blocks, page};
 use crate::synthetic::{Draws, sigmoid};
 use crate::workspace::{Workspace, number};
 
-const PAGE: &str = include_str!("../../docs/scorecard.md");
 const CUSTOMERS: usize = 4500;
 const ALIGN: &str = "align job.toml --simulate --force";
+
+/// Returns the job of the manual's scorecard, for the tables below.
+fn job() -> String {
+    let page = page("scorecard.md");
+    let (_, job) = blocks(&page).into_iter().find(|(language, _)| *language == "toml").unwrap();
+    job.replace("data/applications.csv", "loans.csv").replace("data/purchases.csv", "purchases.csv")
+}
 
 /// A year's applications, and the purchases of two thirds of the applicants from October of the year before.
 fn lender_and_shop() -> Workspace {
@@ -58,7 +64,9 @@ fn aggregates(workspace: &Workspace, column: &str) -> Vec<(String, f64)> {
 #[test]
 fn one_job_gives_a_scorecard_out_of_time_with_a_fallback_and_a_document() {
     let workspace = lender_and_shop();
-    follow(&workspace, PAGE);
+    workspace.write("job.toml", &job());
+    workspace.succeed("train job.toml --simulate");
+    workspace.succeed("predict job.toml --simulate --model out/train");
     let record = workspace.json("out/train/bank/run.json");
     assert_eq!(record["rows"]["test"], CUSTOMERS / 3 * 2 / 4);
     assert!(!record["warnings"].to_string().contains("would be refused"));
@@ -117,8 +125,7 @@ fn one_job_gives_a_scorecard_out_of_time_with_a_fallback_and_a_document() {
 #[test]
 fn a_window_must_end_before_the_applications_and_scoring_takes_the_latest_rows() {
     let workspace = lender_and_shop();
-    let job = PAGE.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-    let job = job.replace("[\"customer\", \"month\"]", "\"customer\"") + "[model]\ncipher = 'plain'";
+    let job = job().replace("[\"customer\", \"month\"]", "\"customer\"") + "[model]\ncipher = 'plain'";
     let with_window = |window: &str| {
         workspace.write("job.toml", &job.replace("window = { column = \"paid\", days = 90 }", window))
     };

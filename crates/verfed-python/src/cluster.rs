@@ -25,11 +25,11 @@ pub fn key_columns(job: JobSource, party: &str) -> PyResult<(Vec<String>, String
 
 /// Returns each row's hashed id, whether it has one, and its consent; and the statistics of all the ids.
 #[pyfunction]
-pub fn keys(job: String, party: &str, stream: &[u8]) -> PyResult<[Vec<u8>; 4]> {
+pub fn keys(job: String, party: &str, table: Bound<PyAny>) -> PyResult<[Vec<u8>; 4]> {
     let job = internal::parse_job("job".as_ref(), job).map_err(raised)?;
     let ([mut ids, mut present, mut consents], mut total) =
         (<[Vec<u8>; 3]>::default(), IdStatistics::default());
-    for batch in convert::batches(stream)?.1 {
+    for batch in convert::batches(&table)?.1 {
         let Keys { rows, id_statistics } = internal::keys(&job, party, batch).map_err(raised)?;
         total.add(&id_statistics);
         for (id, consent) in rows {

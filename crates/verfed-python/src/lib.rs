@@ -2,7 +2,9 @@
 
 mod cluster;
 mod convert;
+mod events;
 mod running;
+mod split;
 
 use pyo3::prelude::*;
 
@@ -20,6 +22,8 @@ mod _native {
     use super::cluster::{buckets_of, key_columns, keys, names, turn};
     #[pymodule_export]
     use super::running::run;
+    #[pymodule_export]
+    use super::split::split;
 
     use super::convert::raised;
 

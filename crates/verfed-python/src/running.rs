@@ -9,11 +9,12 @@ use std::thread;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
-use verfed::{Error, Event, Grid, Outcome, Run};
+
+use verfed::{Error, Grid, Outcome, Run};
 
 use crate::cluster::Spark;
-use crate::convert::{self, JobSource, raised};
+use crate::convert::{self, Data, JobSource, raised};
+use crate::events::Message;
 
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
 
@@ -28,6 +29,7 @@ pub struct Call {
     out: PathBuf,
     force: bool,
     count_only: bool,
+    offline: bool,
     model: PathBuf,
     other_model: Option<PathBuf>,
     grid: (Option<Vec<f64>>, Vec<f64>, usize),
@@ -38,8 +40,7 @@ pub struct Call {
     cluster: Option<Py<PyAny>>,
 }
 
-/// Runs a command, and returns each party's name and summary, the label party's first. `tell` gets a party,
-/// whether it warns, and what it says.
+/// Runs a command, and returns each party's name and summary, the label party's first. `tell` gets each event.
 #[pyfunction]
 pub fn run(py: Python, mut call: Call, tell: Bound<PyAny>) -> PyResult<Vec<(String, String)>> {
     let job = convert::job(call.job.clone())?;
@@ -48,17 +49,15 @@ pub fn run(py: Python, mut call: Call, tell: Bound<PyAny>) -> PyResult<Vec<(Stri
     for (party, data) in call.data.drain() {
         run = match data {
             Data::File(path) => run.data(&party, path),
-            Data::Stream(stream) => {
-                let (schema, batches) = convert::batches(&stream)?;
+            Data::Table(table) => {
+                let (schema, batches) = convert::batches(table.bind(py))?;
                 run.batches(&party, schema, batches)
             }
         };
     }
     let ((sender, events), stop) = (channel(), Arc::new(AtomicBool::new(false)));
     let run = run.out(&call.out).force(call.force).stop_when(stop.clone()).observe(move |party, event| {
-        if let Event::Note(text) | Event::Warning(text) = event {
-            sender.send((party.to_owned(), matches!(event, Event::Warning(_)), text.to_owned())).ok();
-        }
+        sender.send(Message::of(party, event)).ok();
     });
 
     let events = Mutex::new(events);
@@ -67,7 +66,7 @@ pub fn run(py: Python, mut call: Call, tell: Bound<PyAny>) -> PyResult<Vec<(Stri
         let worker = scope.spawn(move || call.perform(run));
         let listen = || loop {
             match py.detach(|| events.lock().expect("one thread listens").recv_timeout(SIGNAL_POLL)) {
-                Ok(event) => drop(tell.call1(event)?),
+                Ok(message) => drop(tell.call1((message,))?),
                 Err(RecvTimeoutError::Timeout) => py.check_signals()?,
                 Err(RecvTimeoutError::Disconnected) => return PyResult::Ok(()),
             }
@@ -82,16 +81,12 @@ pub fn run(py: Python, mut call: Call, tell: Bound<PyAny>) -> PyResult<Vec<(Stri
     })
 }
 
-#[derive(FromPyObject)]
-enum Data {
-    Stream(PyBackedBytes),
-    File(PathBuf),
-}
-
 impl Call {
     fn perform(self, run: Run) -> Result<Vec<Outcome>, Error> {
         match (self.command.as_str(), self.cluster) {
             (_, Some(cluster)) => verfed::internal::align_on(&run, Spark(cluster)),
+            ("check", _) if self.offline => run.check_offline(),
+            ("check", _) => run.check(),
             ("align", _) if self.count_only => run.count(),
             ("align", _) => run.align(),
             ("features", _) => run.features(),
