@@ -4,6 +4,7 @@ import argparse
 import json
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -208,9 +209,9 @@ def boundary(rows: int, columns: int, share: float, spread: float, seed: int) ->
 def boundaries() -> None:
     sizes = [(rows, columns) for rows in (200, 1000, 5000) for columns in (3, 8, 20, 50)]
     labels = [(share, spread) for share in (0.01, 0.05, 0.2, 1) for spread in (0.3, 1, 2)]
-    draws = pd.DataFrame(
-        boundary(*size, *label, seed) for size in sizes for label in labels for seed in range(3)
-    )
+    with ThreadPoolExecutor(2) as pool:
+        grid = [(*size, *label, seed) for size in sizes for label in labels for seed in range(2)]
+        draws = pd.DataFrame(pool.map(lambda draw: boundary(*draw), grid))
     for is_refused, found in draws.groupby("refused").found:
         print(
             f"{'refused' if is_refused else 'let through'}: {len(found)} draws; the share of the variance found is"

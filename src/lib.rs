@@ -30,6 +30,7 @@ mod session;
 mod simulate;
 mod stages;
 mod store;
+mod threads;
 
 pub use job::Job;
 pub use outcome::{Comparison, Outcome, Rows};

@@ -5,6 +5,7 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -78,7 +79,7 @@ def split(
     columns = [(name, [own] if isinstance(own, str) else list(own)) for name, own in parties.items()]
     settings = _Split(label, columns, kind, None if positive is None else str(positive), id, encoding, force)
     source = Path(table) if isinstance(table, str | os.PathLike) else _tables.to_arrow(table)
-    with Events(quiet, stacklevel=2) as tell:
+    with closing(Events(quiet, stacklevel=2)) as tell:
         return _native.split(source, settings, out, tell)
 
 
@@ -275,7 +276,7 @@ def _run(call: _Call, data: Data, out: File | None, quiet: bool) -> Result:
     scratch = tempfile.TemporaryDirectory(prefix="verfed-") if out is None and call.party is None else None
     call.out = Path(scratch.name if scratch else out or Path("out", call.command)).absolute()
 
-    with Events(quiet, stacklevel=3) as tell:
+    with closing(Events(quiet, stacklevel=3)) as tell:
         summaries = dict(_native.run(call, tell))
     schemas = {name: table.schema for name, table in tables.items()}
     library = _tables.library(next(iter(given.values()), None))

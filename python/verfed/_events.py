@@ -28,10 +28,8 @@ class Events:
         self._bar: Any = None
         self._leader, self._stage, self._drawn = "", "", 0.0
 
-    def __enter__(self) -> "Events":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
+        """Takes the bar away."""
         if self._bar:
             self._bar.update({"text/plain": ""}, raw=True)
 

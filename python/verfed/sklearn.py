@@ -115,7 +115,8 @@ class _VerticalEstimator(BaseEstimator):  # type: ignore[misc]
             key: name for key, name in [("label", _LABEL), ("weight", _WEIGHT)] if name in table.column_names
         }
         selects = "select" in self.job_ or self.job_["prepare"].get("encode") == "woe"
-        data, parties = {}, {}
+        data: dict[str, pa.Table] = {}
+        parties = {}
         for name, columns in self.columns_.items():
             role, keys = ("features", {}) if data else ("label", outcome)
             data[name] = table.select([_ID, *columns, *keys.values()])

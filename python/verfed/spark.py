@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import BinaryType, BooleanType, StringType, StructField, StructType
 
-from . import _commands, _native, _scratch, _tables
+from . import _commands, _native, _scratch
 from ._commands import File, Job
 from ._errors import InputError
 

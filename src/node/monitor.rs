@@ -18,6 +18,7 @@ use prometheus_client::registry::Registry;
 use verfed_core::{Error, Result};
 
 use super::state::Node;
+use crate::serve::http::OPEN_METRICS;
 
 /// Answers on a thread of its own for as long as the process lives, and returns the address that it has bound.
 pub fn start(node: &Arc<Node>, address: SocketAddr) -> Result<SocketAddr> {
@@ -78,5 +79,5 @@ async fn metrics(State(node): State<Arc<Node>>) -> impl IntoResponse {
     }
     let mut text = String::new();
     encode(&mut text, &registry).expect("a string takes any text");
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+    ([(CONTENT_TYPE, OPEN_METRICS)], text)
 }

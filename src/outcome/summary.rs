@@ -112,7 +112,7 @@ impl Display for Outcome {
                 line("", exception)?;
             }
         }
-        let title = if self.command == Command::Evaluate { "all rows" } else { "held out" };
+        let title = if self.command == Command::Evaluate { "measured" } else { "held out" };
         let lines = self.metrics.iter().flat_map(|metrics| metric_lines(title, metrics));
         for (title, text) in
             lines.chain(self.assessment.iter().flat_map(|assessment| assessment_lines(title, assessment)))

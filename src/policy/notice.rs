@@ -85,17 +85,23 @@ pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<S
         .into_iter()
         .filter(|(is_set, _)| *is_set)
         .map(|(_, predicate)| Disclosure::new(LabelParty, Subject::Columns, predicate).statement(roster));
-    let of_split = private.label().into_iter().flat_map(|settings| [
-   settings.test_from.as_ref().map(|_| "learns that the held-out rows are the later ones (`test_from`)"),
-   settings.group.as_ref().map(|_| "sees the rows of a group on one side of the split, and over many runs can tell which belong together (`group`)"),
- ]);
-    let of_split = of_split
-        .flatten()
-        .map(|predicate| Disclosure::new(FeatureParties, Subject::Ids, predicate).statement(roster));
     let guarantees = private.table.embeddings.iter().filter_map(|(column, protection)| {
         Some(format!("each vector of {name}.{column} is {}", protection.guarantee()?))
     });
-    chosen.chain(of_split).chain(guarantees).collect()
+    chosen.chain(guarantees).collect()
+}
+
+/// States what the label party's own way of splitting its rows discloses.
+pub fn of_split(roster: &Roster, private: &Private) -> Vec<String> {
+    let Some(settings) = private.label() else { return Vec::new() };
+    let by_date =
+        settings.test_from.as_ref().map(|_| "learns that the held-out rows are the later ones (`test_from`)");
+    let by_group = settings.group.as_ref().map(|_| {
+        "sees the rows of a group on one side of the split, and over many runs can tell which belong \
+         together (`group`)"
+    });
+    let statement = |predicate| Disclosure::new(FeatureParties, Subject::Ids, predicate).statement(roster);
+    by_date.into_iter().chain(by_group).map(statement).collect()
 }
 
 /// States what the label party has had of each partner's own accord in a training run.

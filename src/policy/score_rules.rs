@@ -68,9 +68,9 @@ pub fn exposure(learner: &str, column: &str, is_only: bool) -> Exposure {
             quoted(column)
         ),
         remedies: if is_only {
-            "Add columns, set `bands_only`"
+            "Add columns, set `bands_only` if the label is yes or no"
         } else {
-            "Add columns, set a coarser `score_step` or `bands_only`"
+            "Add columns, set a coarser `score_step`, set `bands_only` if the label is yes or no"
         }
         .into(),
     }

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use rayon::{ThreadPool, ThreadPoolBuilder};
-use verfed_core::{Error, Event, Observer, PartyId, Progress, Result, refuse};
+use rayon::ThreadPool;
+use verfed_core::{Event, Observer, PartyId, Progress, Result, refuse};
 use verfed_crypto::Prg;
 use verfed_net::{Key, Link};
 use verfed_readers::Source;
@@ -24,6 +24,7 @@ use crate::outcome::Outcome;
 use crate::simulate::audit::{AuditLog, Scope};
 use crate::simulate::sweep::Grid;
 use crate::store::checkpoint;
+use crate::threads;
 
 /// A job, and how to run it. Each command returns an [`Outcome`] for every party that ran here.
 ///
@@ -250,12 +251,7 @@ impl<'a> Run<'a> {
     /// Runs these parties to their end, each in a pool of its own so that it can measure its processor time.
     pub(super) fn run_parties(&self, parties: Vec<PartyStart>, run: &CommandFn) -> Result<Vec<Outcome>> {
         let given = self.pool.filter(|_| parties.len() == 1);
-        let new_pool = |_| {
-            ThreadPoolBuilder::new()
-                .num_threads(self.pool.map_or(0, ThreadPool::current_num_threads))
-                .build()
-                .map_err(|cause| Error::own(format!("cannot start threads: {cause}")))
-        };
+        let new_pool = |_| threads::pool(self.pool.map_or(0, ThreadPool::current_num_threads));
         let own: Vec<_> =
             (usize::from(given.is_some())..parties.len()).map(new_pool).collect::<Result<_>>()?;
         let pools = given.into_iter().chain(&own).collect();

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rayon::ThreadPoolBuilder;
-use verfed_core::{Error, Observer, Result};
+use verfed_core::{Observer, Result};
 use verfed_net::Link;
 
 use super::launch::{self, PartyStart};
@@ -12,6 +11,7 @@ use crate::job::Command;
 use crate::outcome::Outcome;
 use crate::output::Folder;
 use crate::session::Session;
+use crate::threads;
 
 /// Runs the setup's command, with the models in these folders and with its results in `out`.
 pub fn run_hosted(
@@ -36,9 +36,7 @@ pub fn run_hosted(
         }
         Command::Sweep | Command::Audit | Command::Demo => unreachable!("no proposal names a simulation"),
     };
-    let pool = ThreadPoolBuilder::new()
-        .build()
-        .map_err(|cause| Error::own(format!("cannot start threads: {cause}")))?;
+    let pool = threads::pool(0)?;
     let pins = setup.job.pins()?;
     Ok(launch::run_all(
         vec![PartyStart::new(setup, pins, link)],

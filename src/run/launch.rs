@@ -117,7 +117,14 @@ impl<'a> PartyStart<'a> {
         context.max_ids = setup.hosting.as_ref().map(|hosting| hosting.max_ids);
         let own = match setup.command.subcommand() {
             Command::Align => Vec::new(),
-            _ => notice::of_private_table(roster, setup.name(), &setup.private),
+            Command::Predict | Command::Evaluate | Command::Drift | Command::Serve => {
+                notice::of_private_table(roster, setup.name(), &setup.private)
+            }
+            _ => [
+                notice::of_private_table(roster, setup.name(), &setup.private),
+                notice::of_split(roster, &setup.private),
+            ]
+            .concat(),
         };
         let notice = Notice::new(roster, !setup.is_simulated() || setup.me == roster.label_party(), own);
         let handshake = Handshake {

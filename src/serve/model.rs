@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::thread::Scope;
 
-use rayon::ThreadPoolBuilder;
-use verfed_core::{Error, Result};
+use verfed_core::Result;
 use verfed_data::bands::{Bands, Lookup};
 use verfed_data::fallback::Fallback;
 use verfed_data::model::Predictor;
@@ -15,6 +14,7 @@ use verfed_protocols::scoring::{JointScorer, Terms, blind};
 use super::query::QueryReader;
 use super::reload::TableWatcher;
 use super::table::{ServedTable, SharedTable};
+use crate::threads;
 
 /// A party's part of a model, and the settings that it scores under.
 pub struct ServedModel {
@@ -62,8 +62,7 @@ impl<'a> Loaded<'a> {
         'a: 's,
     {
         let Self { model, mut watcher, mut read } = self;
-        let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build();
-        let pool = pool.map_err(|cause| Error::own(format!("cannot start threads: {cause}")))?;
+        let pool = threads::pool(rayon::current_num_threads())?;
         let model = Arc::new(model);
         let in_use = Arc::downgrade(&model);
         scope.spawn(move || {

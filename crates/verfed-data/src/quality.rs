@@ -164,8 +164,9 @@ impl Improvement {
 impl Display for Improvement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { measure, value, low, high } = self;
-        let how = if [DEVIANCE, LOG_LOSS].contains(measure) { "lower" } else { "higher" };
-        let [value, low, high] = [*value, *low, *high].map(figure);
+        let how = if [DEVIANCE, LOG_LOSS].contains(measure) == (*value >= 0.0) { "lower" } else { "higher" };
+        let figures = if *value >= 0.0 { [*value, *low, *high] } else { [-value, -high, -low] };
+        let [value, low, high] = figures.map(figure);
         write!(
             f,
             "{}: {} {how} by {value}, with a 95% interval from {low} to {high}",

@@ -19,5 +19,6 @@ pub use health::{Health, Outage};
 pub use queue::{RequestQueue, ScoreRequest};
 pub use request::{Query, cell};
 pub use response::{Answer, Refusal, Score, ScoredBy, TableHealth};
+pub use routes::OPEN_METRICS;
 pub use server::Service;
 pub use settings::{DEADLINE, Settings};

@@ -28,7 +28,7 @@ use super::response::{Answer, Healthy, ItemResult, Refusal, Results, Score};
 use super::settings::Limits;
 
 const MAX_BATCH: usize = 1000;
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+pub const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 #[derive(OpenApi)]
 #[openapi(info(title = "Verfed scoring service", version = "1"))]
