@@ -29,7 +29,7 @@ impl Bits {
         Self { words, len }
     }
 
-    /// Makes a vector of one bit over and over.
+    /// Makes a vector of `len` copies of one bit.
     pub fn filled(bit: bool, len: usize) -> Self {
         Self::from_words(vec![u64::from(bit).wrapping_neg(); len.div_ceil(64)], len)
     }

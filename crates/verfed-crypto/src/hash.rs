@@ -1,4 +1,4 @@
-//! The hash that alignment is built on.
+//! The hash functions of alignment and of the other protocols, separated by purpose.
 
 use aws_lc_rs::digest::{self, SHA256};
 use sm3::{Digest, Sm3};

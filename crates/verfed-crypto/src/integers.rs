@@ -1,4 +1,5 @@
-//! The innermost loops over the entries of a product. Here they are optimised in tests too.
+//! The innermost loops over the entries of a product. They are in this crate because it is optimised in tests
+//! too.
 
 use crate::bits::Bits;
 

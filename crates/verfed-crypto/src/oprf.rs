@@ -19,7 +19,7 @@ const CONTEXT: &[u8] = b"OPRFV1-\0-ristretto255-SHA512";
 /// The server's key.
 pub struct Key(Zeroizing<Scalar>);
 
-/// The client's secret exponents, one for each input.
+/// The inverses of the client's secret exponents, one for each input.
 pub struct Blinds(Zeroizing<Vec<Scalar>>);
 
 impl Key {
@@ -70,7 +70,8 @@ impl Blinds {
     }
 }
 
-/// Multiplies and encodes. Encoding in a batch is far cheaper, but doubles each point, so the scalars are halved.
+/// Multiplies and encodes. Encoding in a batch is far cheaper, but doubles each point, so the scalars are
+/// halved.
 fn multiply(pairs: impl Iterator<Item = (RistrettoPoint, Scalar)>) -> Vec<Point> {
     let halves: Vec<_> = pairs.map(|(point, scalar)| point * scalar.div_by_2()).collect();
     RistrettoPoint::double_and_compress_batch(&halves).into_iter().map(|point| point.0).collect()

@@ -5,8 +5,8 @@ pub const ENTRIES: usize = 64;
 /// The words in each transfer's pad: 32 bits for each of the entries that it covers.
 pub const PAD_WORDS: usize = ENTRIES / 4;
 
-/// Adds both pads of the transfers for one `bit` of the place to the low 32 bits of some rows' entries. Entries
-/// and pads both go place after place, each with all the rows.
+/// Adds both pads of the transfers for one `bit` of the place to the low 32 bits of some rows' entries.
+/// Entries and pads both go place after place, each with all the rows.
 pub fn add_pads(entries: &mut [u64], bit: usize, pads: &[Vec<u64>; 2]) {
     let rows = entries.len() / ENTRIES;
     for (place, entries) in entries.chunks_mut(rows).enumerate() {

@@ -35,7 +35,8 @@ pub fn odd_harmonics(angles: &[u64], amplitudes: &[f64], sines_first: bool) -> V
     out
 }
 
-/// Takes Taylor's series at an eighth of the angle, and doubles that three times. The error is below 10⁻¹².
+/// Computes a sine and a cosine by Taylor's series at an eighth of the angle, which is then doubled three
+/// times. The error is below 10⁻¹².
 #[inline(always)]
 fn sin_cos(angle: u64) -> (f64, f64) {
     let x = angle as i64 as f64 * (TAU / 8.0 / 2f64.powi(64));

@@ -152,8 +152,8 @@ impl Context {
         parties.into_iter().map(turn).collect()
     }
 
-    /// Runs a step as if the job did not have one of its feature parties, and without a checkpoint. That party
-    /// gets `None`.
+    /// Runs a step as if the job did not have one of its feature parties, and without a checkpoint. That
+    /// party gets `None`.
     pub fn without<T>(&mut self, absent: PartyId, step: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let masks = self.masks.without(self.link.me(), absent);
         (self.link.me() != absent).then(|| {

@@ -1,7 +1,8 @@
 //! From shares of each row's score to shares of its gradient and curvature, for numbers, counts and costs.
 //!
-//! With a weight `w`, the linear objective's gradient is `w·(z − y)`. Under a logarithmic link and a power `p` it is `A − B`, for
-//! the two [exponentials](crate::exponential) `A = w·μ^(2−p)` and `B = w·y·μ^(1−p)`. For counts, `B` needs no exchange.
+//! With a weight `w`, the linear objective's gradient is `w·(z − y)`. Under a logarithmic link and a power
+//! `p` it is `A − B`, for the two [exponentials](crate::exponential) `A = w·μ^(2−p)` and `B = w·y·μ^(1−p)`.
+//! For counts, `B` needs no exchange.
 
 use verfed_core::Result;
 use verfed_data::objective::Objective;
@@ -19,7 +20,7 @@ const WEIGHT_BITS: u32 = 14;
 const TERM_BITS: u32 = 22;
 /// The fractional bits of each factor in a loss.
 const LOSS_BITS: u32 = 14;
-/// The most that a term may be on average in a sum that is only measured.
+/// The limit on a term's mean in a sum that is only reported, such as a loss, and not trained on.
 const MEASURED_MEAN: f64 = 1024.0;
 
 /// One party's side of the derivatives of some rows. Scores have [`INPUT_BITS`] fractional bits.
@@ -33,8 +34,8 @@ pub(crate) struct Derivatives<'a> {
 }
 
 impl Derivatives<'_> {
-    /// Computes shares of each gradient, with so many fractional bits. Like the functions below, it returns `None` at both parties
-    /// if the means are past the limits.
+    /// Computes shares of each row's gradient, with `bits` fractional bits. Like the functions below, it
+    /// returns `None` at both parties if the predicted means are past the limits.
     pub fn gradients(
         self,
         pair: &mut Pair,
@@ -85,14 +86,16 @@ impl Derivatives<'_> {
         ]))
     }
 
-    /// Opens the summed loss to the label party. The partner gets `None`, and so does the label party past the limits.
+    /// Opens the summed loss to the label party. The partner gets `None`, and so does the label party if the
+    /// predicted means are past the limits.
     pub fn loss(self, pair: &mut Pair, product: &mut CrossProduct, scores: &Shares) -> Result<Option<f64>> {
         let Some(power) = self.objective.power() else {
             return Ok(self.pearson(pair, product, scores)?.map(|squares| squares / 2.0));
         };
         let measured = Self { limits: self.measured(scores), ..self };
         let Some([a, b]) = measured.terms(pair, product, scores, power, LOSS_BITS)? else { return Ok(None) };
-        // The loss is A/(2 − p) + B/(p − 1) and a constant. Where a divisor is zero, the term is linear in the score.
+        // The loss is A/(2 − p) + B/(p − 1) and a constant. Where a divisor is zero, the term is linear in
+        // the score.
         let factors =
             [2.0 - power, power - 1.0].map(|divisor| if divisor == 0.0 { 0.0 } else { 1.0 / divisor });
         let mut share =
@@ -118,7 +121,8 @@ impl Derivatives<'_> {
             .map(|(sum, target)| sum + constant(target)))
     }
 
-    /// Opens Pearson's statistic, `Σ w·(y − μ)²/μ^p`, to the label party, as [`loss`](Self::loss) does the loss.
+    /// Opens Pearson's statistic, `Σ w·(y − μ)²/μ^p`, to the label party, as [`loss`](Self::loss) does the
+    /// loss.
     pub fn pearson(
         self,
         pair: &mut Pair,
@@ -148,7 +152,8 @@ impl Derivatives<'_> {
         Ok(None)
     }
 
-    /// Multiplies shares by each row's weight, and takes them from one number of fractional bits to another that is no larger.
+    /// Multiplies shares by each row's weight, and takes them from one number of fractional bits to another
+    /// that is no larger.
     pub fn weighted(self, pair: &mut Pair, values: &Shares, [from, to]: [u32; 2]) -> Result<Shares> {
         let Some(bits) = self.units.weight_bits() else { return pair.truncate(values, from - to) };
         let weights = self.known(values.len(), WEIGHT_BITS, Target::weight);
@@ -194,7 +199,8 @@ impl Derivatives<'_> {
         scores - &self.known(scores.len(), INPUT_BITS, Target::value)
     }
 
-    /// Takes numbers that the label party knows as shares. Rows with equal numbers do not round alike.
+    /// Turns numbers that the label party knows into shares. They are dithered, so that rows with equal
+    /// numbers do not all round the same way.
     fn known(self, rows: usize, bits: u32, value: impl Fn(&Target, usize) -> f64) -> Shares {
         let Some(target) = self.target else { return Shares::zeros(rows, 64) };
         let (scale, dither) = (f64::from(bits).exp2(), |row: usize| {
@@ -224,7 +230,7 @@ fn factor(value: f64) -> u64 {
     (value * f64::from(1 << WEIGHT_BITS)).round() as u64
 }
 
-/// Shows the label party a number with so many fractional bits.
+/// Opens a shared number with `bits` fractional bits to the label party.
 fn open(pair: &mut Pair, share: u64, bits: u32) -> Result<Option<f64>> {
     let sum = pair.open_to(pair.context.link.roster().label_party(), &Shares::new(vec![share], 64))?;
     Ok(sum.map(|sum| sum[0] as f64 / f64::from(bits).exp2()))

@@ -14,7 +14,7 @@ pub struct Disclosure {
     pub sums: Option<Sums>,
     /// The name under which a node must accept it, if it goes beyond what a sealed job discloses.
     pub name: Option<&'static str>,
-    /// The rest of a sentence that starts with the learner.
+    /// The rest of the sentence that states it, whose subject is the learner.
     predicate: String,
 }
 
@@ -28,7 +28,7 @@ pub enum Learner {
     Arbiter,
 }
 
-/// Whose data a disclosure speaks about.
+/// Whose data a disclosure is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
     Ids,
@@ -37,7 +37,7 @@ pub enum Subject {
     PrivateLabels,
     /// The columns of the parties other than the learner.
     Columns,
-    /// Totals that speak about no row.
+    /// Totals that disclose nothing about any single row.
     Totals,
 }
 
@@ -79,6 +79,7 @@ impl Disclosure {
         Self { sums, ..self }
     }
 
+    /// Sets the name under which a node must accept it.
     pub fn named(self, name: Option<&'static str>) -> Self {
         Self { name, ..self }
     }

@@ -6,8 +6,9 @@
 //! label ⇄ partner   opened shares     one bit for all rows: whether the values are within the limits
 //! ```
 //!
-//! In base 16, an exponent's two shares are whole numbers plus fractions, so the power is a product of two factors from 1 to 16
-//! and a shift. No factor depends on how large a party's part is. So parts that cancel lose nothing, and any shares will do.
+//! In base 16, an exponent's two shares are whole numbers plus fractions, so the power is a product of two
+//! factors from 1 to 16 and a shift. No factor depends on how large a party's part is. So parts that cancel
+//! lose nothing, and any shares will do.
 
 use std::f64::consts::LN_2;
 use std::ops::Range;
@@ -29,9 +30,9 @@ const STEP: f64 = 4.0 * LN_2;
 const FACTOR_BITS: u32 = 11;
 /// The bits of a shift. A value below 2^−16 may count as zero, and one from 2^12 up may be past the limit.
 const SHIFT_BITS: usize = 3;
-/// The shift of a value from 1 to 16.
+/// The shift that a value from 1 to 16 has. It is added to every exponent.
 const UNIT_SHIFT: u32 = 5;
-/// The logarithms below which a value is always zero, and above which it is always past the limit.
+/// The natural logarithms below which a value is always zero, and above which it is always past the limit.
 const ENDS: [f64; 2] = [-14.0, 12.0];
 
 /// One exponential of the scores.
@@ -50,8 +51,8 @@ pub(crate) struct Limits {
     pub sum: f64,
 }
 
-/// Computes shares of each term for each row, with so many fractional bits. Returns `None` at both parties if the values are past
-/// the limits.
+/// Computes shares of each term for each row, with so many fractional bits. Returns `None` at both parties if
+/// the values are past the limits.
 pub(crate) fn exponentials<const N: usize>(
     pair: &mut Pair,
     product: &mut CrossProduct,
@@ -96,7 +97,8 @@ impl Term {
     }
 }
 
-/// Computes shares of 16 to each exponent, whose whole part fits so many bits, and a share modulo 2^32 of how many are too large.
+/// Computes shares of 16 to the power of each exponent, whose whole part fits `whole_bits`. Also returns a
+/// share, modulo 2^32, of the number of results that are too large.
 fn powers(
     pair: &mut Pair,
     product: &mut CrossProduct,

@@ -7,8 +7,8 @@
 //! Whoever could replay a stratified draw could read the labels off it. So the label party draws
 //! from its own secret, the same way in every run, and sends only the result.
 //!
-//! Other rows or other labels get a fresh draw. Under one ranking each class's cut-off would shift, and the
-//! rows that entered and those that left would be the two classes.
+//! Other rows or other labels get a fresh draw. If the rows kept one ranking, each class's cut-off in it
+//! would shift, and the rows that entered and left the held-out set would show the two classes.
 
 use std::collections::BTreeMap;
 
@@ -63,8 +63,8 @@ pub fn stratified(ids: &[&str], labels: &Labels, share: f64, secret: &Secret) ->
     held_out
 }
 
-/// Holds out whole groups, given each row's: about `share` of the rows of the groups of each kind, which is their highest
-/// class. One group of each kind always stays.
+/// Holds out whole groups, given each row's group. Groups are stratified by their highest class, and about
+/// `share` of each stratum's rows is held out. One group of each stratum always stays in training.
 pub fn by_group(groups: &[&str], labels: &Labels, share: f64, secret: &Secret) -> Vec<bool> {
     let labels = labels.target().strata();
     let secret = secret.derive("split by group").derive(share.to_le_bytes()).derive(&labels);

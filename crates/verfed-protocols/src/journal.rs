@@ -19,7 +19,7 @@ pub struct Journal {
 pub enum Step {
     SealedPass(SealedPass),
     Pass(Pass),
-    /// A pass of format 1, whose fits started from zero.
+    /// A pass from a checkpoint of format 1, whose fits started from zero.
     Format1Pass(Pass),
     Epoch(Epoch),
     /// A tree at the label party.
@@ -60,7 +60,7 @@ pub struct Epoch {
 pub struct Pass {
     /// `Xᵀ·residuals` for its own columns.
     pub gradient: Vec<f64>,
-    /// Its share of the summed log loss.
+    /// Its share of the summed loss.
     pub loss: f64,
 }
 

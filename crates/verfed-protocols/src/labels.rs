@@ -1,9 +1,9 @@
 //! Label differential privacy, by randomised response or by noise on sums.
 //!
-//! Two types keep true labels out of messages. Protocols take only [`Labels`], and [`TrueLabels`]
-//! give those only under the ε that they were read with, unless shown that the run is [`Simulated`].
-//! The true values come out only for a [`Closed`], which exists once the link can carry nothing more.
-//! Under noise on sums, [`Labels`] are all negative, and only `linear::noisy_sums` reads the true ones.
+//! Two types keep true labels out of messages. Protocols take only [`Labels`]. [`TrueLabels`] give those only
+//! under the ε that they were read with, unless the run is [`Simulated`]. Reading the true values takes a
+//! [`Closed`], which exists only once the link can carry nothing more. Under noise on sums, [`Labels`] are
+//! all negative, and only `linear::noisy_sums` reads the true ones.
 
 use std::collections::HashMap;
 
@@ -55,7 +55,7 @@ impl TrueLabels {
         }
     }
 
-    /// Switches to fresh coins, those of a ledger that was restarted on purpose.
+    /// Switches to fresh coins for flipping labels, after the ledger was restarted on purpose.
     pub fn restart_coins(&mut self, restart: &str) {
         self.version += &format!(" (ledger {restart})");
     }
@@ -100,8 +100,9 @@ impl TrueLabels {
         self.target.class_names()
     }
 
-    /// Returns whether a column of the same rows gives the labels away: it has the same numbers, each of its few values has one
-    /// class, or it is missing for exactly one class. It takes 20 rows of each of two classes to tell.
+    /// Returns whether a column of the same rows gives the labels away: it has the same numbers, each of its
+    /// few values has one class, or it is missing for exactly one class. It takes 20 rows of each of two
+    /// classes to tell.
     pub fn are_copied_by(&self, column: &Values) -> bool {
         if let Outcomes::Numbers(labels) = &self.target.outcomes {
             return matches!(column, Values::Numbers(numbers) if numbers == labels && labels.len() >= 20);
@@ -157,13 +158,14 @@ impl TrueLabels {
         &self.version
     }
 
-    /// Names the coin of this ε without disclosing it. The ledger knows a draw by this name.
+    /// Returns the name under which the ledger records the coin of this ε. The name does not disclose the
+    /// coin.
     pub fn coin_name(&self, epsilon: Epsilon, secret: &Secret) -> String {
         hex::encode(&self.coin(epsilon, secret).hash(b"name")[..16])
     }
 
-    /// Returns a function that gives a row's label under a one-time pad for its name. The ledger notices by
-    /// it that a label has changed.
+    /// Returns a function that encrypts a row's label under a one-time pad for its name. The ledger uses it
+    /// to notice that a label has changed.
     pub fn padded(&self, epsilon: Epsilon, secret: &Secret) -> impl Fn(usize, &str) -> bool + Sync {
         let pad = self.coin(epsilon, secret).derive("ledger pad");
         move |row, name| (pad.number(name.as_bytes()) & 1 == 1) ^ self.target.classes()[row]

@@ -6,8 +6,8 @@
 //! first → others           common seed  through the coordinator, under their streams: one stream for all
 //! ```
 //!
-//! With one feature party there is no pair, and nothing is sent. Where several label parties have one partner,
-//! they take the place of the feature parties here.
+//! With one feature party there is no pair, and nothing is sent. Where several label parties have one
+//! partner, they take the place of the feature parties here.
 
 use std::collections::BTreeMap;
 
@@ -92,7 +92,8 @@ impl PairwiseMasks {
         Ok(Self { streams, common: Some(Prg::from_seed(&seed)) })
     }
 
-    /// Draws the streams for steps that leave one party out. Every party must call it, so that all keep in step.
+    /// Draws the streams for steps that leave one party out. Every party must call it, so that all keep in
+    /// step.
     pub(crate) fn without(&mut self, me: PartyId, absent: PartyId) -> Self {
         let streams = self.streams.iter_mut().filter(|(other, _)| ![me, **other].contains(&absent));
         Self {

@@ -35,7 +35,7 @@ pub fn relay(link: &mut Link, terms: Vec<i64>) -> Result<()> {
     relay_some(link, terms, |_, _| true)
 }
 
-/// Does the same, and gives each label party only the totals at the places that `is_for` it.
+/// Runs the partner's side as [`relay`] does, but gives each label party only the totals that `is_for` picks.
 pub fn relay_some(
     link: &mut Link,
     mut terms: Vec<i64>,

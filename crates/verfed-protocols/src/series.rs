@@ -18,13 +18,14 @@ pub(crate) const FINEST: f64 = 1e-3;
 /// The fractional bits of a score's shares modulo 2^64.
 pub(crate) const SCORE_BITS: u32 = 44;
 
-/// The golden ratio's fraction of a turn. Its multiples are spread evenly, so that rows with equal values do not round alike.
+/// The golden ratio's fraction of a turn. Its multiples are spread evenly, so that rows with equal values do
+/// not round alike.
 pub(crate) const DITHER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The series for one bound and tolerance.
 #[derive(Clone)]
 pub(crate) struct Series {
-    /// `2^(64 − SCORE_BITS)/P`. It is whole, so that shares of a score give shares of its phase.
+    /// `2^(64 − SCORE_BITS)/P`. It is an integer, so that shares of a score give shares of its phase.
     frequency: u64,
     /// `√c` for each harmonic, since each party has a factor of it.
     amplitudes: Vec<f64>,

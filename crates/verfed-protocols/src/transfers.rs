@@ -27,7 +27,8 @@ pub struct Transfers {
 }
 
 impl Transfers {
-    /// Makes sure of so many transfers as sender and as receiver. The peer must ask for the opposite.
+    /// Makes sure that `counts` transfers are ready, as sender and as receiver. The peer must ask for the
+    /// opposite.
     pub(crate) fn reserve(
         &mut self,
         link: &mut Link,

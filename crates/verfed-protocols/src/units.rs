@@ -15,13 +15,15 @@ use crate::disclosure::{Disclosure, Learner, Subject};
 
 const UNITS: Message<Units> = Message::new("units");
 
-/// How many times the unit of the loss one row's terms may be at the start. Exponentials have room for sixteen times more.
+/// The most that one row's terms may be at the start, in units of the loss. Exponentials have room for
+/// sixteen times more.
 const LARGEST_TERM: f64 = 256.0;
 const MAX_EXPONENT: u16 = 400;
-/// The most bits of a weight that has a mean of 1, and so of a number of rows.
+/// The most bits of a weight, once the weights have a mean of 1. No weight then exceeds the number of rows.
 const MAX_WEIGHT_BITS: u8 = 26;
 
-/// What every party knows of the outcome and the weights. The default suits labels of two classes without weights.
+/// What every party knows of the outcome and the weights. The default suits labels of two classes without
+/// weights.
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 pub struct Units {
     /// The powers of two that a score of 1 and a loss of 1 stand for.
@@ -38,11 +40,11 @@ struct Weights {
     mean: f64,
     /// The largest is below `2^bits` times the mean.
     bits: u8,
-    /// The rows are worth at least `2^−(thinning + 1)` of as many equal ones, by Kish's effective sample size.
+    /// Kish's effective sample size is at least `2^−(thinning + 1)` of the number of rows.
     thinning: u8,
 }
 
-/// A target in the units of its fit. Its outcomes are around 0 or 1, and so is the mean of its weighted terms.
+/// A target in the units of its fit. Its outcomes, and the mean of its weighted terms, are then near 0 or 1.
 pub(crate) struct Normalised {
     pub target: Target,
     /// What has been taken off every score.
@@ -51,6 +53,7 @@ pub(crate) struct Normalised {
 }
 
 impl Units {
+    /// Works out the units for this target, at the label party.
     pub fn of(target: &Target, objective: Objective, has_intercept: bool) -> Self {
         Normalised::new(target, objective, has_intercept).units
     }
@@ -75,7 +78,7 @@ impl Units {
         f64::from(self.score).exp2()
     }
 
-    /// Returns the mean loss that one of 1 in these units stands for.
+    /// Returns the mean loss that a loss of 1 in these units stands for.
     pub fn loss(self) -> f64 {
         f64::from(self.loss).exp2()
     }
@@ -85,11 +88,12 @@ impl Units {
         usize::from(self.classes.max(1))
     }
 
+    /// Returns the mean of the row weights to three digits, or 1 if there are none.
     pub fn mean_weight(self) -> f64 {
         self.weights.map_or(1.0, |weights| weights.mean)
     }
 
-    /// Returns the power of two by which uneven weights thin the rows out.
+    /// Returns the power of two by which uneven weights reduce the effective number of rows.
     pub fn thinning(self) -> u32 {
         self.weights.map_or(0, |weights| weights.thinning.into())
     }

@@ -48,6 +48,7 @@ impl Widths {
         Ok(Self(widths))
     }
 
+    /// Returns the number of columns of all parties together.
     pub fn total(&self) -> usize {
         self.0.iter().sum()
     }

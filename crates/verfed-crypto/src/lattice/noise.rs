@@ -9,7 +9,8 @@ use super::prime::Prime;
 use crate::lanes::{Kernel, LOW_52, Lanes};
 use crate::{Engine, Prg};
 
-/// The coins in each of the two sums whose difference is an error. That gives a deviation of 3.24.
+/// The number of coin tosses in each of the two sums whose difference is an error. That gives a deviation of
+/// 3.24.
 pub(super) const ETA: u32 = 21;
 
 /// Draws coefficients uniformly from `{−1, 0, 1}`.

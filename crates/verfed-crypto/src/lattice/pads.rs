@@ -1,9 +1,9 @@
 //! Pads from ring-LWE, whose sums over any rows are known to whoever has their secret and a hint.
 //!
-//! A vector is sent plus `A·s + e`, for a public `A`, a fresh ternary `s` of degree 2048 and a centred binomial
-//! `e`. The sum of that over some rows is the vector's, plus `hint·s` and a small error, where the hint is the
-//! sum of those rows of `A`. This is SimplePIR (Henzinger, Hong, Corrigan-Gibbs, Meiklejohn and Vaikuntanathan,
-//! USENIX Security 2023) on a ring.
+//! A vector is sent plus `A·s + e`, for a public `A`, a fresh ternary `s` of degree 2048 and a centred
+//! binomial `e`. The sum of that over some rows is the vector's, plus `hint·s` and a small error, where the
+//! hint is the sum of those rows of `A`. This is SimplePIR (Henzinger, Hong, Corrigan-Gibbs, Meiklejohn and
+//! Vaikuntanathan, USENIX Security 2023) on a ring.
 //!
 //! `Z[X]/(X^8192 + 1)` is four copies of the ring in `X^4`, so one transform pads four runs of 2048 rows.
 

@@ -1,4 +1,4 @@
-//! The choices that one product needs: how many primes, how much flooding, how many columns a reply.
+//! The choices that one product needs: how many primes, how much flooding, and how many columns in a reply.
 
 use super::degree::DEGREE;
 use super::poly::LIMB_BYTES;

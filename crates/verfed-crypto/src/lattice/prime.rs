@@ -21,6 +21,7 @@ pub(super) const PRIME_BITS: u32 = 50;
 pub(super) static PRIMES: LazyLock<[Prime; MAX_PRIMES]> =
     LazyLock::new(|| PRIMES_AND_ROOTS.map(|(p, root)| Prime::new(p, root)));
 
+/// A prime of the modulus, with its precomputed constants.
 pub(super) struct Prime {
     pub p: u64,
     /// `1/p mod 2^52`.

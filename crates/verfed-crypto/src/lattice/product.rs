@@ -126,8 +126,8 @@ impl Sums {
         }
     }
 
-    /// Divides a finished reply by that prime, rounding down. Its `a` is points and its `b` coefficients.
-    /// Anyone could do this to the reply, so it takes nothing from the hiding.
+    /// Divides a finished reply by its last prime, rounding down. Its `a` is points and its `b` coefficients.
+    /// Anyone could do this to the reply, so it does not weaken the hiding.
     fn drop_last_prime(&mut self, parameters: &Parameters) {
         let [mut last_a, last_b] = self.limbs.pop().expect("a reply keeps some primes");
         let (engine, last) = (self.engine, &PRIMES[self.limbs.len()]);

@@ -157,7 +157,7 @@ fn accumulate_vartime(modulus: &Modulus, sums: &mut [Product], chains: &[Vec<Pro
     });
 }
 
-/// Computes `1/x mod n²`, or zero if there is none, as only a peer's false ciphertexts can bring about.
+/// Computes `1/x mod n²`, or zero if there is none. Only invalid ciphertexts from a peer can cause that.
 fn invert(modulus: &Modulus, x: &[u64]) -> Words {
     let mut ring = Ring::new(modulus);
     let x = ring.gather([x]);

@@ -2,7 +2,8 @@
 //!
 //! Base transfer `j` gives the receiver two streams, and the sender the one that bit `j` of `Δ` picks. The
 //! receiver sends their sum with its choice bits. Read by rows, the first streams are then the receiver's
-//! transfers, and the sender's corrected streams its keys. Column 0 is the choice bits themselves, and is not sent.
+//! transfers, and the sender's corrected streams its keys. Column 0 is the choice bits themselves, and is not
+//! sent.
 
 use bytemuck::cast_slice_mut;
 use rand::Rng;

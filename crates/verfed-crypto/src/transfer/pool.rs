@@ -25,6 +25,7 @@ const MIN_EXTENSION: usize = 8 * TILE;
 /// The transfers that are hashed under one key.
 const RUN: usize = 1024;
 
+/// One end's unused transfers, and the counters that decide how more are made.
 pub(super) struct Pool {
     /// A public value that no other pair of ends has.
     salt: u128,

@@ -1,5 +1,5 @@
-//! Silent transfers: Ferret (Yang, Weng, Lan, Zhang and Wang, CCS 2020), on the half trees of Guo, Yang, Wang,
-//! Zhang, Xie, Zhang and Liu (Eurocrypt 2023).
+//! Silent transfers: Ferret (Yang, Weng, Lan, Zhang and Wang, CCS 2020), on the half trees of Guo, Yang,
+//! Wang, Zhang, Xie, Zhang and Liu (Eurocrypt 2023).
 //!
 //! The sender grows trees whose every level adds up to `Δ`. A transfer for each level gives the receiver all
 //! of a tree's leaves but one, and that one plus `Δ`. So the leaves are transfers whose bits are regular

@@ -27,15 +27,15 @@ const HELD_LIST: Message<Option<[u8; 32]>> = Message::new("held list");
 const LIST_PIECE: Message<Piece> = Message::large("list piece");
 const COMMON_IDS: Array<Id> = Array::new("common ids");
 
-/// The fewest ids that are worth keeping.
+/// The fewest ids for which a cached list is worth keeping.
 const MIN_IDS: usize = 10_000;
 /// The memory to allow for each id of the long list.
 const MEMORY_PER_ID: usize = 200;
-/// The ids of one task.
+/// The ids in one parallel task.
 const TASK: usize = 256;
 
-/// Offers the feature party's list, if it is the longer one and is worth keeping. Returns the hash of the tags that the
-/// label party holds, if that accepts.
+/// Offers the feature party's list, if it is the longer one and is worth keeping. Returns the hash of the
+/// tags that the label party holds, if that accepts.
 pub fn offer(link: &mut Link, plan: &Plan, can_keep: bool, memory: usize) -> Result<Option<[u8; 32]>> {
     let is_offered = can_keep && plan.own_ids >= plan.their_ids[0].max(MIN_IDS) && fits(plan.own_ids, memory);
     link.send(link.coordinator(), LIST_OFFER, &is_offered)?;
@@ -58,8 +58,8 @@ pub fn accept(
     Ok(list)
 }
 
-/// Runs the feature party's side, and returns the common ids. `held` is what [`offer`] returned, and `earlier` is the list
-/// of the last run.
+/// Runs the feature party's side, and returns the common ids. `held` is what [`offer`] returned, and
+/// `earlier` is the list of the last run.
 pub fn keyholder(
     context: &mut Context,
     plan: &Plan,

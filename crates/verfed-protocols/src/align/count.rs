@@ -8,7 +8,7 @@
 //! finder → keyholder   count
 //! ```
 //!
-//! There are no buckets here: a bucket's own count would speak about the few ids in it.
+//! There are no buckets here: a bucket's own count would disclose something about the few ids in it.
 //!
 //! For a private count, each party has a public pool of dummy ids. It lists all of the other's pool, a
 //! secret number of its own, and random ids in place of the rest. So the count is the true one plus two

@@ -1,4 +1,5 @@
-//! The function from commutative blinding (Meadows, 1986; Huberman, Franklin and Hogg, 1999).
+//! The oblivious pseudorandom function from commutative blinding (Meadows, 1986; Huberman, Franklin and Hogg,
+//! 1999).
 //!
 //! ```text
 //! finder → keyholder   blinded ids   H(x)^α for each of its ids

@@ -1,4 +1,4 @@
-//! The function from oblivious transfer, which `verfed_crypto::ot` explains.
+//! The oblivious pseudorandom function from oblivious transfer, which `verfed_crypto::ot` explains.
 //!
 //! ```text
 //! finder → keyholder   transfer offer     a group element, and the seed of the store's hash functions

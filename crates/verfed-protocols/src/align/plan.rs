@@ -115,6 +115,7 @@ impl Plan {
         })
     }
 
+    /// Returns the permutations that order and name the common rows.
     pub fn naming(&self) -> Naming {
         Naming {
             order: Permutation::new(&self.keys.order),
@@ -138,6 +139,7 @@ impl SetSize {
         Self { ids, per_bucket: (memory / MEMORY_PER_ID).clamp(MIN_BUCKET, MAX_BUCKET), in_turns: false }
     }
 
+    /// Exchanges set sizes with a peer, and refuses one that is past the limits.
     pub(super) fn swap(self, Context { link, max_ids, .. }: &mut Context, peer: PartyId) -> Result<Self> {
         link.send(peer, SET_SIZE, &self)?;
         let theirs = link.receive(peer, SET_SIZE)?;

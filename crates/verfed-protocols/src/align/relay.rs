@@ -105,7 +105,7 @@ impl WorkerSetup {
     pub fn turn(&self, bucket: usize, ids: &[Id], received: Vec<u8>) -> Result<Turn> {
         // An executor has an environment of its own.
         Engine::from_environment().map_err(Error::own)?;
-        // Were the ids to differ after all, they must not meet the same one-time pads.
+        // The seed depends on the ids, so that different ids are never sent under the same one-time pads.
         let seed = Secret::new(&self.seed).derive((bucket as u64).to_le_bytes()).derive(ids.as_flattened());
         let link = Link::replaying(self.roster.clone(), self.me, received);
         let mut context = Context::new(link, seed.generator(), Progress::silent());

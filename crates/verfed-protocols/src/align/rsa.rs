@@ -1,4 +1,5 @@
-//! The function from blind signatures (De Cristofaro and Tsudik, Financial Cryptography 2010).
+//! The oblivious pseudorandom function from blind signatures (De Cristofaro and Tsudik, Financial
+//! Cryptography 2010).
 //!
 //! ```text
 //! keyholder → finder   modulus            of a key made for this bucket

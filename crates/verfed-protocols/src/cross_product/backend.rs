@@ -7,6 +7,7 @@ use verfed_crypto::Prg;
 use super::columns::Columns;
 use super::shape::Shape;
 
+/// A cipher, as the cross product uses it.
 pub(super) trait Backend: Send {
     /// Returns the sizes of a product's messages, or `None` if the shape is beyond this cipher. The other
     /// methods take only shapes that passed.

@@ -1,4 +1,4 @@
-//! The back end that encrypts nothing: the others' twin, for simulations and tests.
+//! The back end that encrypts nothing and gives the same sums as the others, for simulations and tests.
 
 use std::ops::Range;
 

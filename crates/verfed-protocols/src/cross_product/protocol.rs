@@ -40,6 +40,7 @@ pub struct PendingSums {
 }
 
 impl CrossProduct {
+    /// Prepares for products under this cipher. Keys are made when they are first needed.
     pub fn new(cipher: Cipher) -> Self {
         let backend: Box<dyn Backend> = match cipher {
             Cipher::Lattice => Box::new(Lattice),
@@ -64,7 +65,7 @@ impl CrossProduct {
         Ok(())
     }
 
-    /// Lets the arbiter go, if there is one.
+    /// Tells the arbiter, if there is one, that no more requests will come.
     pub fn finish(self, link: &mut Link) -> Result<()> {
         match self.key {
             Some(KeyHolder::Arbiter(arbiter)) => arbiter.finish(link),

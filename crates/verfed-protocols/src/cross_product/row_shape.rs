@@ -10,7 +10,7 @@ pub struct RowShape {
     pub terms: usize,
     /// Each row's sum lies within `0.99·2^sum_bits` of its centre. At most 30.
     pub sum_bits: u32,
-    /// The rows of all the products that are hidden together, which size the flood.
+    /// The rows of all the products that are hidden together, which set the size of the flooding noise.
     pub all_rows: usize,
 }
 

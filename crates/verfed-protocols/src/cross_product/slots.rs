@@ -1,7 +1,7 @@
 //! A row product on the lattice: how rows and terms are laid out in slots, and spread over the cores.
 //!
-//! A block of rows takes one ciphertext for each term. A short block puts several terms side by side, and each
-//! party adds up its shares of a row's slots.
+//! A block of rows takes one ciphertext for each term. A short block puts several terms side by side, and
+//! each party adds up its shares of a row's slots.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;

@@ -74,7 +74,8 @@ impl FeatureAnalysis {
         Ok(Self { own, statistics: Vec::new() })
     }
 
-    /// Tells each owner the IV of its columns if `is_shared`, which only a label party knows. It is `guarded` as WOE is.
+    /// Tells each owner the IV of its columns if `is_shared`, which only a label party knows. If `guarded`,
+    /// the IV is computed under the same guards as the WOE.
     pub fn share_iv(&mut self, link: &mut Link, is_shared: bool, guarded: bool) -> Result<()> {
         // Rounded, so that several label parties agree whatever their processors.
         let iv = |column: &ColumnStatistics| {

@@ -37,6 +37,7 @@ impl BinnedColumn {
         }
     }
 
+    /// Merges each ordinary bin into its target, or returns `None` if the targets do not fit the bins.
     pub(super) fn merge(&mut self, targets: &[u8]) -> Option<()> {
         let merged = self.bins.merged(targets)?;
         let removed = (self.bins.ordinary() - merged.ordinary()) as u8;

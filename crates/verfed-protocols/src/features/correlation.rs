@@ -32,7 +32,8 @@ const PADDED_COLUMNS: Array<i64> = Array::new("padded columns");
 const PAD_PRODUCTS: Array<i64> = Array::new("pad products");
 
 const SCALE: f64 = (1 << 16) as f64;
-/// The label party's columns in one product. More would force the lattice to pack tighter than pays.
+/// The label party's columns in one product. More would force the lattice into a packing that costs more than
+/// it saves.
 const COLUMNS_AT_ONCE: usize = 8;
 const MAX_COLUMNS: usize = 8192;
 

@@ -90,7 +90,8 @@ pub fn pool_as_label_party(
     by_column(&context.link, partner, entries, &totals, (all_rows, labels.epsilon()))
 }
 
-/// Runs the feature party's side of that. Its columns have each label party's `rows`, one party after another.
+/// Runs the feature party's side of [`pool_as_label_party`]. Its columns have each label party's `rows`, one
+/// party after another.
 pub fn pool_as_feature_party(
     context: &mut Context,
     product: &mut CrossProduct,

@@ -23,7 +23,8 @@ type Tag = [u8; 32];
 const COLUMN_TAGS: Message<Vec<Tag>> = Message::large("column tags");
 const COMMON_TAGS: Message<Vec<Tag>> = Message::large("common tags");
 
-/// The unit of a sum in fixed point. It is sent in three limbs, whose totals over the parties each fit a word.
+/// The unit of a sum in fixed point. It is sent in three limbs, whose totals over the parties each fit a
+/// word.
 const UNIT: f64 = (1u64 << 40) as f64;
 const LIMB_BITS: u32 = 42;
 const MAX_SUM: f64 = 1e24;
@@ -64,9 +65,10 @@ impl ColumnTotals {
         1.0 - self.present as f64 / self.rows.max(1) as f64
     }
 
-    /// Writes its terms. Random carries between the limbs hide the true ones, which would count the negative sums.
+    /// Encodes the totals as words to add up. Random carries between the limbs hide the true carries, which
+    /// would show how many of the sums are negative.
     fn words(self, carries: [u16; 2]) -> [i64; WORDS] {
-        // A sum of a few values would speak about those people.
+        // A sum of a few values would disclose something about those people.
         let is_shown = self.present >= MIN_LEVEL_ROWS as i64;
         let sum = (self.sum.filter(|_| is_shown).unwrap_or(0.0) * UNIT).round() as i128;
         let low = |limb: u32| (sum >> (limb * LIMB_BITS)) as i64 & ((1 << LIMB_BITS) - 1);
@@ -86,8 +88,8 @@ impl ColumnTotals {
     }
 }
 
-/// Replaces the totals of each named column that another label party has too with those over all that have it.
-/// Columns are the same if their names are, in any letter case, and both or neither are numbers.
+/// Replaces the totals of each named column that another label party has too with those over all that have
+/// it. Columns are the same if their names are, in any letter case, and both or neither are numbers.
 pub fn pool_totals(context: &mut Context, own: &mut [(&str, ColumnTotals)]) -> Result<()> {
     if let Some((name, _)) =
         own.iter().find(|(_, totals)| totals.sum.is_some_and(|sum| !(0.0..MAX_SUM).contains(&sum.abs())))
@@ -117,7 +119,7 @@ pub fn pool_totals(context: &mut Context, own: &mut [(&str, ColumnTotals)]) -> R
     Ok(())
 }
 
-/// Runs their partner's side.
+/// Runs the side of the label parties' partner in [`pool_totals`].
 pub fn relay_totals(link: &mut Link) -> Result<()> {
     let mut holders = BTreeMap::<_, Vec<_>>::new();
     for party in link.roster().label_parties() {

@@ -31,7 +31,8 @@ pub fn by_rank(columns: &mut [ColumnStatistics], top: usize) {
     }
 }
 
-/// Goes down by IV, and drops a column that is too like one that has stayed.
+/// Goes through the columns from the highest IV down, and drops each that correlates too strongly with one
+/// that has stayed.
 pub fn by_correlation(columns: &mut [ColumnStatistics], correlations: &Correlations, limit: f64) {
     let mut stayed = Vec::new();
     for index in ranking(columns) {

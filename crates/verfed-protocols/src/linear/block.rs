@@ -17,6 +17,7 @@ pub fn default_penalty(rows: usize, objective: Objective, units: Units) -> f64 {
     1.0 / (rows as f64 * units.mean_weight() * objective.information())
 }
 
+/// One party's columns and penalty, from which it computes its parts of the scores and its gradient.
 pub(super) struct Block<'a> {
     columns: &'a Mat<f64>,
     /// How many of the first rows it covers.
@@ -28,14 +29,15 @@ pub(super) struct Block<'a> {
     /// How many weights of interactions follow those of the columns and the intercept.
     interactions: usize,
     l2: f64,
-    /// The noisy `Xᵀy` that stands in for the labels. No labels may have it, so the intercept is penalised too.
+    /// The noisy `Xᵀy` that stands in for the labels. It may lie outside what any real labels could give, so
+    /// the intercept is penalised too.
     label_sums: Option<&'a [f64]>,
     pub objective: Objective,
 }
 
-/// The least ridge in the whitening. It keeps that finite for nearly collinear columns under a tiny penalty.
+/// The least ridge in the whitening, which keeps it finite for nearly collinear columns under a tiny penalty.
 const MIN_RIDGE: f64 = 1e-6;
-/// The rows that are weighted at a time, for a curvature.
+/// The number of rows that are weighted at a time when a curvature matrix is computed.
 const GRAM_ROWS: usize = 4096;
 
 impl<'a> Block<'a> {
@@ -93,7 +95,7 @@ impl<'a> Block<'a> {
         self.rows
     }
 
-    /// Returns the number of columns, with the intercept's or the pieces'.
+    /// Returns the number of columns, counting the intercept or the pieces of the baseline hazard.
     pub fn width(&self) -> usize {
         self.columns.ncols() + usize::from(self.ones.is_some()) + self.hazard.map_or(0, |_| PIECES)
     }
@@ -123,7 +125,8 @@ impl<'a> Block<'a> {
             .collect()
     }
 
-    /// Completes the sums of a survival model's residuals to its gradient.
+    /// Adds the baseline hazard's extra slopes, which turns a survival model's sums of residuals into its
+    /// gradient.
     pub fn add_slopes(&self, gradient: &mut [f64], cumulative: Option<&Cumulative>) {
         for (sum, slope) in gradient
             .iter_mut()
@@ -265,6 +268,7 @@ impl<'a> Block<'a> {
         }))
     }
 
+    /// Splits the optimiser's vector of weights into the fields of a [`Fit`].
     pub fn fit(&self, mut weights: Vec<f64>, losses: Vec<f64>, converged: Option<bool>) -> Fit {
         let interactions = weights.split_off(self.width());
         let intercept = self.ones.as_ref().and_then(|_| weights.pop()).unwrap_or(0.0);

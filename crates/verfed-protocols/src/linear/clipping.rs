@@ -1,4 +1,4 @@
-//! Whether a textbook protocol, which clips each feature party's parts, has bent the fit.
+//! Checks whether a textbook protocol, which clips each feature party's parts, has distorted the fit.
 //!
 //! ```text
 //! label ⇄ features   flag, any flag   whether a part was clipped

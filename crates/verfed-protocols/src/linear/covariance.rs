@@ -7,7 +7,8 @@
 //! label → features   covariance       the block of its inverse for that party's own columns, and one over the degrees of freedom
 //! ```
 //!
-//! It is `φ·(XᵀWX + n·l2·I)⁻¹`. The dispersion `φ` is Pearson's for the linear and Tweedie objectives, and otherwise 1.
+//! It is `φ·(XᵀWX + n·l2·I)⁻¹`. The dispersion `φ` is Pearson's for the linear and Tweedie objectives, and
+//! otherwise 1.
 
 use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, Side};
@@ -29,10 +30,10 @@ const COVARIANCE: Array<f64> = Array::new("covariance");
 
 /// The most columns of all parties together. The work grows as their square.
 const MAX_COLUMNS: usize = 500;
-/// The bits of the largest mean that an exponential is sure to give.
+/// The bits of the largest mean that an exponential can compute without passing its limit.
 const MEAN_BITS: u32 = 12;
 
-/// Refuses standard errors for so many columns in all.
+/// Refuses standard errors if the parties have too many columns in all.
 pub fn check_width(columns: usize) -> Result<()> {
     if columns > MAX_COLUMNS {
         refuse!(
@@ -43,7 +44,8 @@ pub fn check_width(columns: usize) -> Result<()> {
     Ok(())
 }
 
-/// Runs this party's side at a fit's weights. The label party gives the normalised `labels`, and the sum of their given weights.
+/// Computes the covariance of this party's weights, jointly. The label party gives the normalised `labels`,
+/// and the sum of the row weights before they were normalised.
 pub(super) fn of_own_weights(
     sealed: &mut Sealed,
     task: Task,
@@ -115,7 +117,8 @@ pub(super) fn of_own_weights(
     Ok(Covariance { matrix: inverse.submatrix(0, 0, own, own).to_owned(), degrees })
 }
 
-/// Adds the penalty and the pieces' own entries, and inverts. The label party's baseline follows its `own` columns.
+/// Adds the penalty and the hazard pieces' diagonal entries to the matrix, and inverts it. The label party's
+/// baseline comes after its `own` columns.
 fn inverse(
     mut matrix: Mat<f64>,
     block: &Block,
@@ -125,7 +128,7 @@ fn inverse(
     for index in (0..own).chain(block.width()..matrix.nrows()) {
         matrix[(index, index)] += block.rows() as f64 * block.penalty();
     }
-    // At the optimum, a piece's curvature is its events.
+    // At the optimum, a piece's curvature equals the weight of its events.
     for (index, &events) in (own..).zip(cumulative.into_iter().flat_map(|cumulative| &cumulative.events)) {
         matrix[(index, index)] = if events > 0.0 { events } else { 1.0 };
     }

@@ -14,17 +14,18 @@ use crate::cross_product::{Columns, CrossProduct, Factor, Operand, Shape, fixed}
 use crate::exponential::INPUT_BITS;
 use crate::shares::{Pair, Shares};
 
-/// The most fractional bits of a column. More would need a wider modulus for the flood.
+/// The most fractional bits of a column. More would need a wider modulus for the noise flooding.
 const MAX_COLUMN_BITS: u32 = 19;
 
-/// The bits by which a sum of residuals times a column may pass the number of rows. The limits on exponentials keep to it.
+/// The bits by which a sum of residuals times a column may exceed the number of rows. The limits on
+/// exponentials keep sums within that.
 const HEADROOM: u32 = 10;
 
 /// The fixed point of a fit's sums.
 #[derive(Clone, Copy)]
 pub(super) struct Gradients {
     residual_bits: u32,
-    /// The fractional bits that a sum has room for beside those.
+    /// The fractional bits that a sum has room for besides the residual's.
     room: u32,
     /// The number of training rows. A z-scored column has the root of that as its norm.
     all_rows: usize,
@@ -36,7 +37,7 @@ impl Gradients {
         Self { residual_bits, room, all_rows }
     }
 
-    /// Leaves room for residuals of any other size than a probability's.
+    /// Chooses a fixed point with room for residuals that may be larger than 1.
     pub fn with_headroom(all_rows: usize) -> Self {
         let bits = 62 - HEADROOM - all_rows.next_power_of_two().ilog2();
         let residual_bits = (bits / 2 + 2).min(INPUT_BITS);
@@ -47,7 +48,7 @@ impl Gradients {
         self.residual_bits
     }
 
-    /// Takes residuals that this party knows as its shares.
+    /// Turns residuals that this party knows into its shares of them.
     pub fn known(self, residuals: &[f64]) -> Shares {
         let scale = 2f64.powi(self.residual_bits as i32);
         Shares::new(residuals.iter().map(|residual| fixed(scale * residual) as u64).collect(), 64)
@@ -58,7 +59,8 @@ impl Gradients {
         self.shape_at(self.column_scale(), rows, columns)
     }
 
-    /// Computes `Xᵀ·residuals` for this party's `columns`, while the peer does for so many of its own.
+    /// Computes `Xᵀ·residuals` for this party's `columns`, while the peer does the same for its
+    /// `peer_columns`.
     pub fn of_columns(
         self,
         pair: &mut Pair,

@@ -1,23 +1,26 @@
 //! The baseline hazard of a survival model, which only the label party has.
 //!
-//! It is the Nelson–Aalen estimate for all rows together, times a factor that is constant on each of some pieces of time. So, as in
-//! Cox's model, only the order of the times counts.
+//! It is the Nelson–Aalen estimate for all rows together, times a factor that is constant on each of some
+//! pieces of time. So, as in Cox's model, only the order of the times counts.
 //!
-//! The factors' logarithms are weights of the fit. A row's cumulative hazard `Λ` is its exposure, so the slope in a piece's logarithm is a
-//! sum of residuals, each times that piece's share of the row's `Λ`.
+//! The factors' logarithms are weights of the fit. A row's cumulative hazard `Λ` is its exposure, so the
+//! slope in a piece's logarithm is a sum of residuals, each times that piece's share of the row's `Λ`.
 
 use std::cell::OnceCell;
 
 use verfed_data::target::Target;
 
-/// The number of pieces. It is the same for any table, so that it tells nothing. Those that are not needed stay empty.
+/// The number of pieces of time. It is the same for any table, so that it discloses nothing. Pieces that are
+/// not needed stay empty.
 pub const PIECES: usize = 20;
 
-/// The fewest events in a piece. The sums of a piece with fewer would speak about single rows.
+/// The fewest events in a piece. With fewer, the piece's sums would disclose something about single rows.
 const MIN_EVENTS: usize = 20;
-/// The least part of a piece that a row is at risk in, so that one that leaves before any event has a hazard to divide by.
+/// The least fraction of a piece for which a row counts as at risk. A row that leaves before any event then
+/// still has a nonzero hazard to divide by.
 const LEAST_FRACTION: f64 = 1e-12;
 
+/// The division of time into pieces, and where each row's time ends among them.
 pub(super) struct Hazard {
     /// The piece in which each row's time ends, and the fraction of it that has passed by then.
     ends: Vec<(usize, f64)>,
@@ -25,12 +28,12 @@ pub(super) struct Hazard {
 
 /// The rows' cumulative hazards at some weights.
 pub(super) struct Cumulative<'a> {
-    /// The target with those as its exposures.
+    /// The target, with the cumulative hazards as its exposures.
     pub target: Target,
     ends: &'a [(usize, f64)],
     hazards: Vec<f64>,
     shares: OnceCell<Vec<Vec<f64>>>,
-    /// What the loss and its slopes in the pieces have besides those of Poisson's objective.
+    /// The terms that the survival loss, and its slope in each piece, add to those of the Poisson objective.
     pub loss: f64,
     pub slopes: Vec<f64>,
     /// The weight of the events in each piece.
@@ -68,7 +71,7 @@ impl Hazard {
         Some(Self { ends: clock.into_iter().map(end).collect() })
     }
 
-    /// Returns the logarithms that fit best when every score is zero.
+    /// Returns the logarithm of each piece's hazard that fits best when every score is zero.
     pub fn start(&self, target: &Target) -> Vec<f64> {
         let (mut events, mut at_risk) = ([0.0; PIECES], [0.0; PIECES]);
         for (row, &(piece, fraction)) in self.ends.iter().enumerate() {
@@ -85,9 +88,9 @@ impl Hazard {
             .collect()
     }
 
-    /// Computes the cumulative hazards, given the logarithm of each whole piece's.
+    /// Computes each row's cumulative hazard, given the logarithm of the hazard over each whole piece.
     pub fn at(&self, logarithms: &[f64], target: &Target) -> Cumulative<'_> {
-        // A step of the line search can go anywhere, and the shares must stay numbers.
+        // The line search can try any weights, so they are clamped to keep the shares finite.
         let hazards: Vec<_> =
             logarithms.iter().map(|logarithm| logarithm.clamp(-200.0, 200.0).exp()).collect();
         let before: Vec<f64> = (0..PIECES).map(|piece| hazards[..piece].iter().sum()).collect();
@@ -119,14 +122,15 @@ impl Hazard {
 /// Chooses the ends of the pieces, given each event's time and weight, in the order of time.
 fn cuts(events: &[(f64, f64)]) -> Option<Vec<f64>> {
     let pieces = (events.len() / MIN_EVENTS).clamp(1, PIECES);
-    // Uneven weights leave fewer events, by Kish's effective sample size.
+    // Uneven weights make the events count for less, by Kish's effective sample size.
     let are_enough = |events: &[(f64, f64)]| {
         let [sum, squares] = [1, 2].map(|power| events.iter().map(|event| event.1.powi(power)).sum::<f64>());
         sum * sum > (MIN_EVENTS as f64 - 0.5) * squares
     };
     let (mut cuts, mut end) = (vec![events.last()?.0], events.len());
     for later_pieces in 1..pieces {
-        // Late pieces have fewer events, since the rows at risk then change fastest. That cuts the gap to Cox's model by two fifths.
+        // Late pieces have fewer events, since the rows at risk then change fastest. That cuts the gap to
+        // Cox's model by two fifths.
         let later = (events.len() as f64 * (later_pieces as f64 / pieces as f64).powf(1.5)) as usize;
         let cut = events[events.len() - 1 - later.max(MIN_EVENTS * later_pieces)].0;
         // A cut takes in all events that are tied with it, which can leave too few after it.
@@ -156,7 +160,7 @@ impl Cumulative<'_> {
         self.shares.get_or_init(|| (0..PIECES).map(of_piece).collect())
     }
 
-    /// Adds up a value of each row times each piece's share, without making those.
+    /// Adds up, for each piece, every row's value times the piece's share, without building the shares.
     pub fn sums(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
         let (mut ending, mut within) = ([0.0; PIECES], [0.0; PIECES]);
         for (row, &(last, fraction)) in self.ends.iter().enumerate() {

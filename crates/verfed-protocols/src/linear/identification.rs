@@ -1,4 +1,4 @@
-//! Whether the data fix the weights, which without a penalty they need not.
+//! Checks that the data determine the weights, which is not certain without a penalty.
 //!
 //! ```text
 //! label ⇄ features   flag, any flag   before the fit, whether columns are collinear
@@ -27,7 +27,8 @@ const SEPARATION_GROWTH: f64 = 2.0;
 /// An effect that shows separation without growing: an odds ratio above a million. A step can overshoot to
 /// where the loss is flat, and the effect then stays.
 const SEPARATION_EFFECT: f64 = 14.0;
-/// The same under a logarithmic link, where means soon count as zero: a ratio of about 8,000.
+/// The counterpart of [`SEPARATION_EFFECT`] under a logarithmic link, where small means soon count as zero: a
+/// ratio of about 8,000.
 const ZERO_EFFECT: f64 = 9.0;
 
 /// Stops every party if one has a column that is a combination of its others, or if the label party's
@@ -57,7 +58,8 @@ pub(super) fn check_separation(link: &mut Link, task: Task, fit: &Fit, finer: &F
     stop_if_any(link, found, "a value in another party's columns separates the labels")
 }
 
-/// Stops every party if, under a logarithmic link, all rows with one of a column's two values seem to have an outcome of zero.
+/// Stops every party if, under a logarithmic link, all rows with one of a column's two values seem to have an
+/// outcome of zero.
 pub(super) fn check_zeros(link: &mut Link, task: Task, fit: &Fit) -> Result<()> {
     let found = effects(task, fit).position(|effect| effect > ZERO_EFFECT);
     let found = found.map(|index| {
@@ -93,7 +95,8 @@ fn stop_if_any(link: &mut Link, own: Option<String>, elsewhere: &str) -> Result<
     Ok(())
 }
 
-/// Says which is the first column that those before it explain, by a Cholesky factorisation that stops there.
+/// Describes the first column that is a combination of earlier ones. A Cholesky factorisation finds it, and
+/// stops there.
 fn collinearity(correlations: MatRef<f64>, names: &[&str], least_residual: f64) -> Option<String> {
     let mut factor: Vec<Vec<f64>> = Vec::new();
     for index in 0..correlations.nrows() {

@@ -1,4 +1,5 @@
-//! The information matrix `XᵀWX` over all parties' columns, from shares of the curvatures `W`. Only the label party learns it.
+//! The information matrix `XᵀWX` over all parties' columns, from shares of the curvatures `W`. Only the label
+//! party learns it.
 //!
 //! ```text
 //! label ⇄ partner    cross products   each one's shares of `W` against the products of the other's pairs of columns, and those
@@ -32,7 +33,8 @@ pub(super) struct Precision {
 pub(super) struct Layout {
     /// Each party's number of columns, the label party's first.
     pub widths: Vec<(PartyId, usize)>,
-    /// How many of the label party's last columns are pieces of a hazard, between which no entry is needed.
+    /// How many of the label party's last columns are pieces of a baseline hazard. No entry between two
+    /// pieces is needed.
     pub pieces: usize,
     pub precision: Precision,
 }
@@ -50,7 +52,8 @@ struct Information<'a> {
 type Entry = [usize; 2];
 
 impl Precision {
-    /// Shares out the bits of a sum over so many rows, whose curvatures are below `2^headroom`.
+    /// Divides the bits of a sum over `rows` rows between the curvature and the columns. Curvatures are below
+    /// `2^headroom`.
     pub fn new(rows: usize, headroom: u32) -> Self {
         let row_bits = rows.next_power_of_two().ilog2();
         let bits = (63 - row_bits).saturating_sub(headroom).max(16);
@@ -60,7 +63,8 @@ impl Precision {
     }
 }
 
-/// Runs this party's side. `curvatures` has a partner's shares with the label party, or that party's with each partner.
+/// Computes the matrix jointly, and returns it at the label party. There, `curvatures` has one set of shares
+/// for each partner. At a partner it has only that partner's.
 pub(super) fn matrix(
     context: &mut Context,
     product: &mut CrossProduct,
@@ -123,8 +127,8 @@ impl Layout {
 }
 
 impl Information<'_> {
-    /// Computes a partner's own block and the one between it and the label party. With the first partner, it also computes the label
-    /// party's own. `parties` has this party's place, and then its peer's.
+    /// Computes a partner's own block and the one between it and the label party. With the first partner, it
+    /// also computes the label party's own. `parties` has this party's place, and then its peer's.
     fn with_label_party(&mut self, parties: [usize; 2], curvatures: &Shares) -> Result<Vec<(Entry, i64)>> {
         let Self { layout, columns, rows, .. } = self;
         let (peer, weights): (_, &[i64]) =
@@ -192,8 +196,8 @@ impl Information<'_> {
         self.open(peer, entries, sums.concat().into_iter().chain(between).collect())
     }
 
-    /// Computes the block between two partners, who have no link. The first splits its columns between the label party and the
-    /// second, and `curvatures` are shared with the first.
+    /// Computes the block between two partners, who have no link. The first splits its columns between the
+    /// label party and the second, and `curvatures` are shared with the first.
     fn between_partners(
         &mut self,
         own: usize,
@@ -203,7 +207,8 @@ impl Information<'_> {
         let ([(first, width), (second, others)], label, rows) =
             (parties.map(|party| self.layout.widths[party]), self.layout.widths[0].0, self.rows);
         let Context { link, masks, .. } = &mut *self.context;
-        // For each column of the first: a part of it, and a part of it times the first's shares.
+        // For each column of the first partner: an additive part of the column, and one of the column times
+        // that partner's shares.
         let mut parts: Vec<[Vec<u64>; 2]> = Vec::new();
         for index in 0..width {
             if own == 0 {

@@ -1,4 +1,4 @@
-//! Finding a feature party's columns that spell out the label.
+//! Finding a feature party's columns that are copies of the label.
 //!
 //! ```text
 //! label → features   label digests    a hash of the labels for each column, raised to a fresh secret
@@ -42,7 +42,8 @@ pub fn answer_for_copies(context: &mut Context, widths: &Widths, labels: &Labels
 pub fn copies_of_label(context: &mut Context, columns: &Mat<f64>) -> Result<Vec<usize>> {
     let Context { link, rng, .. } = context;
     let (label, blinder) = (link.roster().label_party(), Blinder::generate(rng));
-    // A column of more values keeps a random digest. The index in each keeps equal columns from looking alike.
+    // A column of more values keeps a random digest. The index in each keeps equal columns from looking
+    // alike.
     let mut digests: Vec<_> = (0..columns.ncols()).map(|_| rng.bytes()).collect();
     for (index, slot) in digests.iter_mut().enumerate() {
         if gap(columns.col_as_slice(index)).is_some() {

@@ -1,4 +1,4 @@
-//! L-BFGS over vectors that are cut into one block a party.
+//! L-BFGS over vectors that are cut into one block for each party.
 //!
 //! The two-loop recursion needs only inner products, so it runs on their totals and gives the
 //! direction as coefficients, which each party applies to its own block (the vector-free L-BFGS of
@@ -10,13 +10,15 @@ use verfed_data::algebra::dot;
 use super::whitening::Whitening;
 use crate::journal::Pass;
 
-/// How many pairs of a step and its change of gradient are remembered. Passes cost far more than these.
+/// How many pairs of a step and its change of gradient are remembered. A pass costs far more than a long
+/// memory does.
 const MEMORY: usize = 30;
 
 /// One party's side of the function that is minimised.
 pub(super) trait Oracle {
     /// Computes this party's block of the gradient at its weights, and its share of the loss. Each row's
-    /// prediction may be off by about `roughness`. The loss is infinite at every party where predictions are too large to compute.
+    /// prediction may be off by about `roughness`. The loss is infinite at every party where predictions are
+    /// too large to compute.
     fn evaluate(&mut self, weights: &[f64], roughness: f64) -> Result<Pass>;
 
     /// Adds these numbers up over the parties.
@@ -102,7 +104,7 @@ pub(super) fn minimise(
         if losses.len() >= max_passes {
             return Ok(stop_at(&current.position, &current, losses, Stop::MaxPasses));
         }
-        // The predicted decrease falls about geometrically, so its logarithm measures the way to go.
+        // The predicted decrease falls about geometrically, so its logarithm measures the progress.
         done = done.max((decrease / first_decrease).ln() / (tolerance / first_decrease).ln());
         problem.oracle.advance(done.max(losses.len() as f64 / max_passes as f64));
 
@@ -115,8 +117,8 @@ pub(super) fn minimise(
             continue;
         };
         let end_slope = candidate.slope_along_last_step() / step;
-        // A loss is only so exact, and below that the slopes decide (the approximate Wolfe conditions of Hager
-        // and Zhang, SIAM Journal on Optimization 2005).
+        // The loss has limited precision, and within its error the slopes decide (the approximate Wolfe
+        // conditions of Hager and Zhang, SIAM Journal on Optimization 2005).
         let (rise, has_flattened) = (candidate.loss - current.loss, end_slope <= 0.8 * decrease);
         let is_better = loss_error.map_or(has_flattened, |error| {
             rise <= -1e-4 * step * decrease
@@ -137,7 +139,7 @@ pub(super) fn minimise(
             losses.push(current.loss);
             (current, step) = (again, 1.0);
         } else {
-            // Where the slope would be zero if it rose in a straight line.
+            // Shortens the step to where the slope would be zero if it rose in a straight line.
             step *= if end_slope > 0.0 { (decrease / (decrease + end_slope)).clamp(0.1, 0.7) } else { 0.5 };
         }
         losses.push(current.loss);
@@ -161,8 +163,8 @@ impl Problem<'_> {
         self.evaluate(position, pairs, Some(from), roughness)
     }
 
-    /// Evaluates a position, whose basis begins with these pairs and that of the step `from` another. Returns `None` if its
-    /// predictions are too large.
+    /// Evaluates a position. The new basis has the given pairs, then the pair for the step from `from`, then
+    /// the gradient. Returns `None` if the predictions are too large.
     fn evaluate(
         &mut self,
         position: Vec<f64>,
@@ -197,7 +199,7 @@ impl Problem<'_> {
 struct Point {
     position: Vec<f64>,
     loss: f64,
-    /// How far off each row's probability may have been.
+    /// How far off each row's prediction may have been.
     roughness: f64,
     /// This party's block of `s₁, y₁, …, sₘ, yₘ, g`: the steps, their changes of gradient, and the gradient.
     basis: Vec<Vec<f64>>,

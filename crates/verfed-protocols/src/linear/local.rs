@@ -30,8 +30,9 @@ pub fn fit_alone(settings: &Settings, columns: &Mat<f64>, given: &Target) -> Res
     Ok(block.fit(state.weights, state.losses, Some(converged)).restored(centre, units))
 }
 
-/// Computes each row's score under the almost unpenalised model that has these sums of residuals at a score of zero, the last of
-/// them for a column of ones. Under a canonical link, a model depends on the labels only through those.
+/// Computes each row's score under the almost unpenalised model that `sums` determine. Those are
+/// `Xᵀ·residuals` at a score of zero, with the intercept's last. Under a canonical link, a model depends on
+/// the labels only through them.
 pub fn scores_from_sums(columns: &Mat<f64>, sums: Vec<f64>, objective: Objective) -> Result<Vec<f64>> {
     let block = Block::new(columns, true, Some(1e-9), objective, Units::default());
     let of_zeros = block.full_gradient(&vec![objective.gradient(0.0, 0.0); block.rows()]);

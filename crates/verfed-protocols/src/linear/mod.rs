@@ -76,7 +76,8 @@ pub fn start(link: &mut Link, settings: &Settings) -> Result<CrossProduct> {
     Ok(product)
 }
 
-/// Runs this party's side of the joint fit. The label party's block has the intercept and the interactions' weights.
+/// Runs this party's side of the joint fit. The label party's block has the intercept and the interactions'
+/// weights.
 pub fn fit(
     context: &mut Context,
     product: &mut CrossProduct,
@@ -120,7 +121,8 @@ pub fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
     }
 }
 
-/// Runs `work` on this party's block, with the labels in the units of the fit and what those take off the intercept.
+/// Builds this party's block and runs `work` on it. `work` also gets the labels in the units of the fit, and
+/// the centre that normalising took off the intercept.
 fn with_block<T>(
     task: Task,
     holder: Holder<&Labels>,

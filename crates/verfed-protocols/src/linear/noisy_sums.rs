@@ -5,8 +5,8 @@
 //! label → features   noisy shares    the label party's shares, plus noise
 //! ```
 //!
-//! Each party's rows are clipped to a public norm, so one label moves the whole vector by a known length at most.
-//! Each party ends with its own noisy block, and the fit that follows reads no label.
+//! Each party's rows are clipped to a public norm, so one label moves the whole vector by a known length at
+//! most. Each party ends with its own noisy block, and the fit that follows reads no label.
 
 use faer::Mat;
 use verfed_core::{Concentrated, Result, Roster};
@@ -34,8 +34,8 @@ pub struct Noise<'a> {
     pub deviation: f64,
 }
 
-/// Returns the norm that the rows of a party with so many standardised columns are clipped to. It is about 0.7 of
-/// a usual row's, which costs less accuracy than the noise that it saves.
+/// Returns the norm that a party's rows are clipped to, if it has `width` standardised columns. It is about
+/// 0.7 of a usual row's norm: clipping there loses less accuracy than the smaller noise gains.
 pub fn row_norm(width: usize) -> f64 {
     if width == 0 { 0.0 } else { (width as f64 / 2.0 + 1.0).sqrt() }
 }
@@ -50,13 +50,14 @@ impl<'a> Noise<'a> {
         }
     }
 
-    /// Returns the default `l2`, which keeps the noise from setting the weights that the data hardly does.
+    /// Returns the default `l2`, which keeps the noise from dominating weights that the data barely
+    /// determine.
     pub fn penalty(self, rows: usize) -> f64 {
         (1.0 + 2.0 * self.deviation) / rows as f64
     }
 
-    /// Draws the noise of every block from `source`, and returns the label party's noisy sums, the intercept's last.
-    /// `columns` are clipped, and have these `rows` of the labels.
+    /// Draws the noise of every block from `source`, and returns the label party's noisy sums, with the
+    /// intercept's last. `columns` must be clipped, and `rows` says which labels belong to them.
     pub fn at_label_party(
         self,
         context: &mut Context,
@@ -65,7 +66,8 @@ impl<'a> Noise<'a> {
         (labels, rows): (&TrueLabels, &[usize]),
         mut source: Prg,
     ) -> Result<Vec<f64>> {
-        // The sampler's time follows its output, so all is drawn before a partner could time its own block.
+        // The sampler's running time depends on its output, so all noise is drawn first. A partner then
+        // cannot time the draw for its own block.
         let count: usize =
             context.link.roster().holders().into_iter().map(|party| self.widths.of(party)).sum();
         let noise = gaussian::noise((SCALE * self.deviation).ceil() as u64, &mut source);

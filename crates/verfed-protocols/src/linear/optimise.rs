@@ -17,7 +17,8 @@ const TOLERANCE: f64 = 1e-7;
 /// The least tolerance on the summed loss, which is a step of 0.5% of a standard error. Rounding in a series
 /// would keep a very rare label from meeting a lower one.
 const LEAST_SUMMED_TOLERANCE: f64 = 2e-5;
-/// The tolerance on the summed loss of a penalised fit of numbers or times, which is a step of about 3% of a standard error.
+/// The tolerance on the summed loss of a penalised fit of numbers or times, which is a step of about 3% of a
+/// standard error.
 const SUMMED_TOLERANCE: f64 = 1e-3;
 /// The predicted decrease above which a pass may be `ROUGH`, and sends fewer terms.
 const FAR: f64 = 1e-3;
@@ -32,7 +33,8 @@ pub(super) enum Passes {
     Local,
     /// The parties compute it jointly and exactly.
     Exact,
-    /// The parties compute it on shares and without the loss, and a sigmoid by a series that is as exact as the optimiser asks.
+    /// The parties compute it on shares and without the loss, and a sigmoid by a series that is as exact as
+    /// the optimiser asks.
     Series,
 }
 

@@ -20,13 +20,14 @@ pub(super) struct Problem<'a> {
     pub task: Task<'a>,
     pub block: &'a Block<'a>,
     pub holder: Holder<&'a Labels>,
-    /// The rarity that sets the tolerances, and that of the labels, which may be lower.
+    /// The rarity that sets the tolerances. `label_rarity` is that of the labels, which may be lower.
     pub rarity: Rarity,
     pub label_rarity: Rarity,
     pub max_passes: usize,
 }
 
 impl Problem<'_> {
+    /// Fits under the sealed protocol, first on a sample of the rows if that saves passes.
     pub fn fit_sealed(self, context: &mut Context, product: &mut CrossProduct) -> Result<Fit> {
         let Self { task, block, holder, rarity, max_passes, .. } = self;
         let resumed = start::after_format_1(context, task, block, Passes::Series)?;
@@ -70,9 +71,10 @@ impl Problem<'_> {
     }
 
     fn criteria(self, passes: Passes, is_of_format_1: bool) -> Criteria {
-        // The pass that takes up a run of format 1 repeats its last one.
+        // The first pass after resuming from a checkpoint of format 1 repeats that checkpoint's last pass.
         let max_passes = self.max_passes.saturating_add(is_of_format_1.into());
-        // At the own model the curvature is about the rarer class's rate, not the quarter that whitening assumes.
+        // At the label party's own model the curvature is about the rarer class's rate, not the quarter that
+        // whitening assumes.
         let first_scale = 1.0 / self.label_rarity.factor();
         Criteria { first_scale, ..criteria(self.block, passes, self.rarity, max_passes) }
     }

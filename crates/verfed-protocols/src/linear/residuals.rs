@@ -7,8 +7,8 @@
 //! ```
 //!
 //! The series is periodic, so any two shares of a score serve as its parts, and only their sum need be in
-//! range. Under the flipped objective the residual is `σ(z) − σ(z + sε)`, which changes only the label party's
-//! factors.
+//! range. Under the flipped objective the residual is `σ(z) − σ(z + sε)`, which changes only the label
+//! party's factors.
 
 use std::ops::Range;
 
@@ -32,7 +32,7 @@ const MIN_THRESHOLD: f64 = 12.0;
 /// The factor on the tolerance when scores have long tails. Many probabilities are then close to 0 or 1,
 /// where a small error moves the weights most.
 const FINER_IN_TAILS: f64 = 0.1;
-/// The distance to each side of a score, over which the slope of a residual gives the curvature.
+/// Half the step of the central difference that estimates a residual's slope, which is the curvature.
 const HALF_STEP: f64 = 1.0 / 16.0;
 
 /// The public choices of one pass, which every party works out alike.

@@ -19,7 +19,7 @@ pub(super) const MAX_PASSES: usize = 30;
 
 /// The rows in a sample. They fill four ciphertexts.
 const ROWS: usize = 32_768;
-/// How many samples a table must hold, for one to pay.
+/// How many times larger than the sample a table must be, for sampling to save work.
 const MIN_RATIO: usize = 4;
 /// The rows of the sample that each column needs, and that must carry its variance.
 const ROWS_A_COLUMN: usize = 200;
@@ -34,8 +34,8 @@ pub(super) fn agree(link: &mut Link, block: &Block, columns: usize, rarity: Rari
     Ok((!flags::any(link, block.columns().iter().any(is_rare))?).then_some(ROWS))
 }
 
-/// Returns about how many rows carry a centred column's variance: those of a flag's rarer value, or a third of
-/// all for a normal column.
+/// Returns about how many rows carry a centred column's variance: those of a flag's rarer value, or a third
+/// of all for a normal column.
 fn effective_rows(column: &[f64]) -> f64 {
     let [squares, fourths] = column.iter().fold([0.0; 2], |[squares, fourths], value| {
         [squares + value * value, fourths + (value * value) * (value * value)]

@@ -33,7 +33,7 @@ impl ScoreBound {
             needed @ ..=TAME => (needed, STEP),
             large => [large.log2().ceil().exp2(); 2].into(),
         };
-        // A new series has other errors, so the bound does not follow every small swing down.
+        // A new bound means a new series with other errors, so a small fall does not lower the bound.
         let own = if (needed..=needed + slack).contains(&last) { last } else { needed };
         let total = add_up(link, own)?;
         if total > limit {
@@ -55,6 +55,7 @@ pub(super) fn add_up(link: &mut Link, own: f64) -> Result<f64> {
     }
 }
 
+/// Returns the largest magnitude among these parts.
 pub(super) fn largest(parts: &[f64]) -> f64 {
     parts.iter().fold(0.0, |largest, part| largest.max(part.abs()))
 }

@@ -49,10 +49,10 @@ const TEST_EVERY: usize = 4;
 /// The fractional bits of the scores in that test.
 const SIGN_BITS: u32 = 8;
 
-/// The most that the means may be on average, in the units of the fit, in which they are about 1 at the optimum.
+/// The limit on the average predicted mean, in the units of the fit. At the optimum that average is about 1.
 const LARGEST_MEAN: f64 = 16.0;
 
-/// About the bytes of one exponential on the lattice.
+/// The approximate bytes that one exponential sends on the lattice.
 const EXPONENTIAL_BYTES: u64 = 170;
 
 /// An interaction's index, and the slope of the summed loss in its weight.
@@ -168,7 +168,7 @@ impl<'a> Sealed<'a> {
         self.holder.labels().map(Labels::target)
     }
 
-    /// Returns the other of the label party and the first partner, at one of those two.
+    /// Returns the first partner at the label party, and the label party at that partner.
     fn first_peer(&self) -> PartyId {
         if self.holder.labels().is_some() { self.partners[0] } else { self.label }
     }
@@ -224,8 +224,8 @@ impl<'a> Sealed<'a> {
         Ok((Pass { gradient, loss: 0.0 }, plan.and_then(|plan| plan.series().cloned())))
     }
 
-    /// Computes shares of each row's curvature at a fit's weights, as [`spread`](Self::spread) leaves them. Where the objective has a
-    /// dispersion, the label party also gets Pearson's statistic.
+    /// Computes shares of each row's curvature at a fit's weights, laid out as by [`spread`](Self::spread).
+    /// If the objective has a dispersion, the label party also gets Pearson's statistic.
     pub fn curvatures(
         &mut self,
         weights: &[f64],
@@ -250,7 +250,8 @@ impl<'a> Sealed<'a> {
         Ok((self.spread(Some(curvatures))?, pearson))
     }
 
-    /// Computes shares of a number for each row, with the first partner: by the `plan` of a logistic objective, or else by `function`.
+    /// Computes shares of a number for each row, with the first partner: by the `plan` of a logistic
+    /// objective, or else by `function`.
     fn of_rows<'d>(
         &mut self,
         scores: &Shares,
@@ -279,8 +280,9 @@ impl<'a> Sealed<'a> {
         Derivatives { objective: self.block.objective, units: self.task.units, target, limits }
     }
 
-    /// Gives every partner shares, with the label party, of values that the first partner has shares of. Those two give theirs, which
-    /// are `None` if the values were past the limits. The label party gets its shares with each partner, in their order.
+    /// Reshares values that the label party shares with the first partner, so that it shares them with every
+    /// partner. Those two pass `Some`, with `None` inside if the values were past the limits. The label party
+    /// gets one set of shares for each partner, in their order.
     fn spread(&mut self, own: Option<Option<Shares>>) -> Result<Option<Vec<Shares>>> {
         let (Context { link, masks, .. }, first, others) =
             (&mut *self.context, self.partners[0], &self.partners[1..]);
@@ -328,8 +330,9 @@ impl<'a> Sealed<'a> {
         Ok(gradient)
     }
 
-    /// Runs the products over residuals that are shared with `peer`. Returns the gradient of this party's `columns`, and at the
-    /// label party the slopes of their interactions. That party's gradient is computed only `for_both`.
+    /// Runs the products over residuals that are shared with `peer`. Returns the gradient of this party's
+    /// `columns`, and at the label party the slopes of the pair's interactions. A partner sets `for_both` if
+    /// the label party's gradient is computed too.
     fn gradient_with(
         &mut self,
         peer: PartyId,
@@ -362,7 +365,7 @@ impl<'a> Sealed<'a> {
         let (parts, crossed) = (self.block.all_parts(weights), &weights[self.block.width()..]);
         let of_interactions: f64 = crossed.iter().map(|weight| weight.abs() * CLIP * CLIP).sum();
         let bound = match self.block.objective {
-            // Its residuals are linear in the parts, whatever their size.
+            // Linear regression needs no bound: its residuals are linear in the parts, whatever their size.
             Objective::Linear => ScoreBound::default(),
             _ => ScoreBound::agree(
                 &mut self.context.link,
@@ -399,7 +402,8 @@ impl Oracle for Sealed<'_> {
             Ok(SealedPass { pass, bound: sealed.bound })
         })?;
         self.bound = bound;
-        // The loss is known only at the own model, and a share of the penalty alone would tell a norm.
+        // The loss is known only at the label party's own model. Elsewhere, sending the penalty alone would
+        // disclose the norm of this party's weights.
         let pass = self.block.penalised_mean(pass, weights, rows);
         Ok(Pass { loss: if is_at_own_model || pass.loss.is_infinite() { pass.loss } else { 0.0 }, ..pass })
     }

@@ -87,8 +87,8 @@ fn run_epoch(
     Ok(Epoch { weights, loss: totals::total(&mut protocol.context.link, vec![loss])?[0] })
 }
 
-/// Cuts an order into batches. A short last batch joins the one before: alone, it would all but
-/// spell out its few residuals.
+/// Cuts an order into batches. A short last batch joins the one before, since its gradient alone would nearly
+/// disclose its few residuals.
 fn batches(order: &[usize], size: usize) -> impl Iterator<Item = &[usize]> {
     let (whole, last) = order.split_at((order.len() / size).saturating_sub(1) * size);
     whole.chunks(size).chain([last])

@@ -34,9 +34,10 @@ pub(super) fn at_own_model(block: &Block, holder: Holder<&Labels>, rarity: Rarit
     Ok((State { weights, ..State::default() }, whitening))
 }
 
-/// Returns the last weights of an unfinished fit of format 1, if the checkpoint has one.
+/// Returns the last weights of an unfinished fit, if the checkpoint is of format 1 and has one.
 ///
-/// That format saved each pass's sums and no weights. So its optimiser runs again on those, from zero.
+/// That format saved each pass's sums and no weights. So the optimiser replays those sums, starting from
+/// zero.
 pub(super) fn after_format_1(
     context: &mut Context,
     task: Task,

@@ -29,7 +29,8 @@ pub struct Task<'a> {
     pub label_sums: Option<&'a [f64]>,
     /// The source of the batches and of the noise on residuals.
     pub secret: &'a Secret,
-    /// A function that is called before each pass of L-BFGS with its number of rows, so that a guard can stop the fit.
+    /// A function that is called before each pass of L-BFGS with its number of rows, so that a guard can stop
+    /// the fit.
     pub before_pass: &'a dyn Fn(&mut Progress, usize) -> Result<()>,
 }
 

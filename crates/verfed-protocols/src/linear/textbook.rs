@@ -107,7 +107,7 @@ impl<'a> Textbook<'a> {
         }
     }
 
-    /// Counts a pass or an epoch, and now and then stops every party if clipping has bent the fit.
+    /// Counts a pass or an epoch. At intervals it stops every party if clipping has distorted the fit.
     pub fn count_pass(&mut self, weights: &[f64]) -> Result<()> {
         self.passes += 1;
         if self.passes.is_multiple_of(CHECK_EVERY) {

@@ -2,8 +2,8 @@
 
 use faer::{Mat, Side};
 
-/// A change of variables under which the block's own curvature at zero is the identity.
-/// It takes correlated and one-hot columns from dozens of passes to a handful.
+/// A change of variables under which a block's own curvature at its starting weights is the identity. It
+/// takes correlated and one-hot columns from dozens of passes to a handful.
 pub(super) struct Whitening {
     /// The Cholesky factor `L` of the curvature.
     factor: Mat<f64>,

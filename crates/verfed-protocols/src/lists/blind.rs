@@ -1,7 +1,7 @@
 //! A list in which each tag carries an entry, encrypted under the function's value at its id.
 //!
-//! Its keyholder cannot tell which entry is opened, and so cannot refuse an old one. So a list never changes: the next
-//! has a new key, and this one's goes with it.
+//! Its keyholder cannot tell which entry is opened, and so cannot refuse an old one. So a list never changes:
+//! each new list has a new key, and the old key is dropped with the old list.
 
 use rayon::prelude::*;
 use verfed_core::Result;
@@ -32,7 +32,7 @@ struct Row {
     tag: Tag,
     key: [u8; 16],
     id: Id,
-    /// The place of its entry. Padding has the first, under a key that nobody can find.
+    /// The index of its entry. A padding row uses the first entry, under a key that nobody can find.
     place: usize,
 }
 

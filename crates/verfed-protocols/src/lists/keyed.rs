@@ -1,4 +1,4 @@
-//! A list whose key lasts, so that a change costs only the ids that came and went.
+//! A list that keeps its key, so that an update costs work only for the ids that were added or removed.
 
 use rayon::prelude::*;
 use verfed_core::Result;
@@ -29,7 +29,8 @@ impl KeyedList {
         Self { key: Key::derive(&seed, b"verfed list"), seed: seed.into(), made, rows, tags }
     }
 
-    /// Makes the list of these distinct ids under the same key, or returns `None` if they are those that it has.
+    /// Makes the list of these distinct ids under the same key, or returns `None` if they are those that it
+    /// has.
     pub fn updated(&self, context: &mut Context, ids: &[Id]) -> Result<Option<Self>> {
         tags::check_length(ids.len())?;
         let mut ids: Vec<_> = ids.iter().map(|&id| u128::from_be_bytes(id)).collect();

@@ -13,7 +13,8 @@ pub type Tag = u128;
 
 /// The most ids in a list, whose tags take 1 GiB.
 pub const MAX_IDS: usize = 1 << 26;
-/// The ids that are keyed between two looks at whether the run has stopped, and those of one task.
+/// The ids that are keyed between two checks of whether the run has stopped. `TASK` is those of one parallel
+/// task.
 const BLOCK: usize = 8192;
 const TASK: usize = 256;
 

@@ -1,4 +1,5 @@
-//! Sending a list's tags, or what has changed in them. They go in pieces, so that a service can answer in between.
+//! Sending a list's tags, or what has changed in them. They go in pieces, so that a service can answer in
+//! between.
 
 use std::ops::Range;
 
@@ -49,7 +50,8 @@ impl Update {
         Self { removed: difference(old, new), added: difference(new, old), ..Self::default() }
     }
 
-    /// Makes the next piece, unless the last has gone. `entry` gives that of the added tag at an index.
+    /// Makes the next piece, unless the last one has been made. `entry` gives the entry of the added tag at
+    /// an index.
     pub fn next_piece(&mut self, nonce: [u8; 16], entry: impl Fn(usize) -> Vec<u8>) -> Option<Piece> {
         let (start, longest) = (self.pieces_sent * PIECE, self.removed.len().max(self.added.len()));
         if start >= longest.max(1) {
@@ -70,8 +72,8 @@ impl Update {
 }
 
 impl Arriving {
-    /// Takes a piece of a list whose entries have `width` bytes, or says what is wrong with it. `most` bounds the tags
-    /// that are removed and those that are added.
+    /// Takes a piece of a list whose entries have `width` bytes, or says what is wrong with it. `most` bounds
+    /// the tags that are removed and those that are added.
     pub fn add(&mut self, piece: Piece, width: usize, most: [usize; 2]) -> Result<(), &'static str> {
         let is_short = piece.removed.len().max(piece.added.len()) < PIECE && !piece.is_last;
         if self.is_complete

@@ -16,10 +16,10 @@ use crate::shares::{Pair, Shares, gather};
 /// The comparisons that run together, which bounds the memory.
 const COMPARISONS_AT_ONCE: usize = 1 << 16;
 
-/// One party's shares of some scores, in which all parties have some.
+/// One party's shares of some scores, which are shared among all the parties.
 pub(super) struct SharedScores {
     pub shares: Shares,
-    /// Computes the least value of the shares at which the log odds are at least this much.
+    /// Converts log odds to the least shared value that stands for at least that much.
     pub least: Box<dyn Fn(f64) -> i64>,
 }
 

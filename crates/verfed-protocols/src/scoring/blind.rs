@@ -1,6 +1,8 @@
-//! What a blind list holds for each row of a linear model without crosses: all that scoring would have sent for it.
+//! What a blind list holds for each row of a linear model without crosses: all that scoring would have sent
+//! for it.
 //!
-//! An entry is the rounded part, a byte for a doubt, and the reasons of a party that names them.
+//! An entry is the rounded part, a byte that says whether the row has a value unlike those in training, and
+//! the reasons if the party names them.
 
 use verfed_core::{PartyId, Result, Roster, refuse};
 use verfed_data::model::{Linear, Part, Predictor};

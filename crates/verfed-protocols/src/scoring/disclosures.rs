@@ -27,7 +27,8 @@ impl Scoring {
     }
 }
 
-/// Says what scoring discloses, unless a partner gives only bands. `rows` says which are scored, as in "each held-out row".
+/// Says what scoring discloses, unless a partner gives only bands. `rows` says which are scored, as in "each
+/// held-out row".
 pub fn disclosure(roster: &Roster, scoring: Scoring, rows: &str) -> Disclosure {
     let partners = summed_partners(roster);
     let predicate = match scoring {
@@ -45,7 +46,7 @@ pub fn disclosure(roster: &Roster, scoring: Scoring, rows: &str) -> Disclosure {
         .named(matches!(scoring, Scoring::OpenLeaves).then_some("secureboost"))
 }
 
-/// Says what a partner's doubts disclose.
+/// Says what a partner's warnings about unusual values disclose.
 pub fn doubts_disclosure() -> Disclosure {
     let predicate =
         "learns for which scored rows a partner has a value unlike those in training, and not which value";

@@ -1,4 +1,4 @@
-//! Which scored rows a partner has a doubt about.
+//! A partner's doubts: which scored rows have a value unlike those that it saw in training.
 //!
 //! ```text
 //! features → label   doubts   a bit for each scored row, with no column and no value

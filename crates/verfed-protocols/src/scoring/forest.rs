@@ -1,4 +1,4 @@
-//! Scoring rows jointly with `secureboost` trees, in one message however deep it is.
+//! Scoring rows jointly with `secureboost` trees, in one message however deep they are.
 //!
 //! ```text
 //! features → label   closed leaves   for each row, a bit for each leaf: whether its splits rule it out
@@ -23,6 +23,7 @@ use crate::context::Context;
 const CLOSED_LEAVES: Array<u8> = Array::new("closed leaves");
 const LEAF_MARKS: Array<u64> = Array::new("leaf marks");
 
+/// Runs the label party's side, and returns each row's score.
 pub(super) fn label_party(context: &mut Context, forest: &Forest, batch: Batch) -> Result<Vec<f64>> {
     let (partners, mut log_odds) = (context.link.roster().feature_parties(), Vec::new());
     for rows in batch.rows.chunks(forest.rows_at_once()) {

@@ -6,8 +6,8 @@
 //!                                  several feature parties, masked so that only their sum shows
 //! ```
 //!
-//! An exact part is an equation that gives a row's discrete values away; a rounded one seldom does.
-//! Under a scorecard a part is the party's whole points, which are about as coarse.
+//! From an exact part, the label party could solve for a row's discrete values; from a rounded one it seldom
+//! can. Under a scorecard a part is the party's whole points, which are about as coarse.
 
 use verfed_core::{Result, Roster};
 use verfed_crypto::Secret;
@@ -73,6 +73,7 @@ pub(super) fn label_party(
     Ok([own.iter().zip(&others).map(|(own, others)| own + others).collect(), others])
 }
 
+/// Sends a feature party's rounded parts, masked so that only the sum over those parties shows.
 pub(super) fn feature_party(
     context: &mut Context,
     product: &mut CrossProduct,
@@ -93,7 +94,7 @@ pub(super) fn label_partys_shares(
     batch: Batch,
 ) -> Result<SharedScores> {
     let mut integers = interaction_shares(context, product, linear, batch)?;
-    // Half the usual limit leaves room for the cuts.
+    // Half the usual limit leaves room to subtract the bands' cuts.
     let limit = largest_score(context.link.roster()) / 2.0;
     let parts = linear.parts(&batch.predictor.features, batch.columns, batch.rows);
     accumulate(&mut integers, parts.into_iter().map(|part| fixed_score(part.clamp(-limit, limit)) as i64));
@@ -174,6 +175,7 @@ fn interaction_shares(
     Ok(totals)
 }
 
+/// Adds up the parties' fixed-point parts of each row, and converts the sums to real numbers.
 pub(super) fn summed(format: FixedPoint, from_each: Vec<Vec<i64>>) -> Vec<f64> {
     let rows = from_each.first().map_or(0, Vec::len);
     (0..rows)

@@ -41,7 +41,7 @@ pub struct JointScorer {
 }
 
 impl JointScorer {
-    /// Agrees on what the label party gets. It has no terms of its own.
+    /// Starts scoring, and agrees on what the label party gets. Only the feature parties' terms count.
     pub fn start(
         context: &mut Context,
         cipher: Cipher,

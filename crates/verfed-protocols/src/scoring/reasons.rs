@@ -23,6 +23,7 @@ const ROW_REASONS: Array<u32> = Array::new("reasons");
 pub(super) struct NamedReasons(Vec<(PartyId, Vec<String>)>);
 
 impl NamedReasons {
+    /// Sends a feature party's names if `is_shared`, or receives the partners' at the label party.
     pub fn agree(link: &mut Link, predictor: &Predictor, is_shared: bool) -> Result<Self> {
         if link.roster().role(link.me()) != Role::Label {
             let names =
@@ -51,8 +52,8 @@ impl NamedReasons {
         self.0.iter().any(|named| named.0 == partner)
     }
 
-    /// Ranks the label party's reasons with those that partners name. Unless all do, their summed part, `others`, is
-    /// one more. The result has no probabilities yet.
+    /// Ranks the label party's reasons together with those that partners name. Unless every partner names its
+    /// own, their summed part, `others`, counts as one more reason. The result has no probabilities yet.
     pub fn explain(
         &self,
         link: &mut Link,

@@ -28,7 +28,8 @@ const TREES_AT_ONCE: usize = 1 << 16;
 /// The rows whose open leaves the audit keeps.
 const AUDITED_ROWS: usize = 300;
 
-/// Computes shares of each row's sum over the trees, plus half a step so that rounding down is to the nearest.
+/// Computes shares of each row's sum over the trees, plus half a step so that rounding down is to the
+/// nearest.
 pub(super) fn shares(
     context: &mut Context,
     forest: &Forest,

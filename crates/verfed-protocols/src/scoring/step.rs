@@ -70,7 +70,8 @@ fn exponent(parts: Vec<f64>) -> i8 {
     exponent.clamp(EXPONENTS[0], EXPONENTS[1])
 }
 
-/// Returns the median distance from the median, so that a long tail does not tie the other rows.
+/// Returns the median distance from the median. Unlike a deviation, a long tail cannot make it so large that
+/// the other rows round to one value.
 fn spread(mut parts: Vec<f64>) -> Option<f64> {
     let median = |values: &mut [f64]| {
         (!values.is_empty()).then(|| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1)

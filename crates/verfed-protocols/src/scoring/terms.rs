@@ -20,7 +20,7 @@ const MAX_STEP: f64 = 64.0;
 pub struct Terms {
     pub step: f64,
     pub bands_only: bool,
-    /// Whether this party names its reasons, which binds no other.
+    /// Whether this party names its reasons. Each party decides that for itself.
     #[serde(skip)]
     pub names_reasons: bool,
 }
@@ -36,6 +36,7 @@ impl Terms {
         Ok(())
     }
 
+    /// Agrees on the strictest of the feature parties' terms.
     pub(super) fn agree(self, link: &mut Link) -> Result<Self> {
         let (label, partners) = (link.roster().label_party(), link.roster().feature_parties());
         if link.me() != label {

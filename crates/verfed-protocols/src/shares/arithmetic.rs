@@ -1,7 +1,7 @@
 //! Products of bits with numbers: selection, and lifting to a wider modulus.
 //!
-//! A transfer gives its receiver a bit `a`, its sender `b = m₁ − m₀`, and them shares `mₐ` and `−m₀` of `a·b`.
-//! To multiply the receiver's `x` with the sender's `y`, they swap `d = x ⊕ a` and `e = y − b`. Then
+//! A transfer gives its receiver a bit `a`, its sender `b = m₁ − m₀`, and them shares `mₐ` and `−m₀` of
+//! `a·b`. To multiply the receiver's `x` with the sender's `y`, they swap `d = x ⊕ a` and `e = y − b`. Then
 //! `x·y = x·e + d·b + (1 − 2d)·a·b`.
 
 use verfed_core::Result;
@@ -68,8 +68,8 @@ impl Pair<'_> {
         Ok(self.plus(lifted, -quarter))
     }
 
-    /// Divides values by `2^shift`, and keeps the modulus. Random shares round at random, with no bias. The magnitudes must be
-    /// below a quarter of the modulus.
+    /// Divides values by `2^shift`, and keeps the modulus. Random shares round at random, with no bias. The
+    /// magnitudes must be below a quarter of the modulus.
     pub fn truncate(&mut self, shares: &Shares, shift: u32) -> Result<Shares> {
         if shift == 0 {
             return Ok(shares.clone());
@@ -77,7 +77,8 @@ impl Pair<'_> {
         self.widen(&self.plus(shares.high_bits(shift, shares.bits - shift), 1), shares.bits)
     }
 
-    /// Multiplies each value by a factor of so many bits that the first party knows. The second party's `factors` are not read.
+    /// Multiplies each value by a factor of so many bits that the first party knows. The second party's
+    /// `factors` are not read.
     pub fn times_first(&mut self, values: &Shares, factors: &[u64], bits: u32) -> Result<Shares> {
         let own = |(word, factor): (&u64, &u64)| if self.is_first() { word.wrapping_mul(*factor) } else { 0 };
         let mut products = Shares::new(values.words.iter().zip(factors).map(own).collect(), values.bits);

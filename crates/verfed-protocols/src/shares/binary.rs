@@ -36,7 +36,8 @@ impl Pair<'_> {
         self.sums(generates, own)
     }
 
-    /// Converts shares of two bits or more with half the gates, and an exchange for each bit. That suits short numbers.
+    /// Converts shares of two bits or more to shared bits by a ripple-carry adder. It takes half the gates
+    /// but an exchange for each bit, which suits short numbers.
     pub fn to_binary_by_ripple(&mut self, shares: &Shares) -> Result<Binary> {
         let mut planes = Bits::planes(&shares.words, shares.bits as usize);
         let (mut carry, top) = (self.and_own(&planes[0])?, planes.len() - 1);
@@ -164,8 +165,8 @@ impl Pair<'_> {
     }
 }
 
-/// Lists the blocks in one level of a prefix circuit over `width` places: the last place of each lower half of
-/// `span` places, and the upper half that it is combined into.
+/// Lists the blocks in one level of a prefix circuit over `width` places: the last place of each lower half
+/// of `span` places, and the upper half that it is combined into.
 pub(super) fn prefix_blocks(width: usize, span: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
     (span..width).step_by(2 * span).map(move |middle| (middle - 1, middle..width.min(middle + span)))
 }

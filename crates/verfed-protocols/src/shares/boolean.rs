@@ -28,8 +28,8 @@ impl Pair<'_> {
         Ok(self.and_each(&[(a, vec![b])])?.remove(0).remove(0))
     }
 
-    /// Computes shares of the product of bits that this party knows with bits that its peer knows. The two
-    /// directions take turns, so that they use up transfers alike.
+    /// Computes shares of the product of bits that this party knows with bits that its peer knows. Each party
+    /// is the receiver for half of the bits, so that both directions use as many transfers.
     pub fn and_own(&mut self, own: &Bits) -> Result<Bits> {
         let half = own.len() / 128 * 64;
         let (low, high) = (own.range(0..half), own.range(half..own.len()));

@@ -14,7 +14,8 @@ struct Run {
 }
 
 impl Pair<'_> {
-    /// Computes shares of whether each value is below zero, in two's complement. The modulus must be 4 or more.
+    /// Computes shares of whether each value is below zero, in two's complement. The modulus must be 4 or
+    /// more.
     pub fn is_negative(&mut self, shares: &Shares) -> Result<Bits> {
         let mut planes = Bits::planes(&shares.words, shares.bits as usize);
         let top = planes.pop().expect("a modulus has a bit");

@@ -13,8 +13,8 @@ use crate::context::Context;
 
 const SCORE_SHARES: Array<u64> = Array::new("score shares");
 
-/// Moves the shares of the `others` to the label party and `partner`, and returns the new shares at those two.
-/// Any other feature party must have none.
+/// Moves the shares of the `others` to the label party and `partner`, and returns the new shares at those
+/// two. Any other feature party must have none.
 pub fn gather(
     context: &mut Context,
     mut own: Shares,

@@ -5,8 +5,8 @@
 //! first → second   masked tables     every entry less the first party's share, under those transfers' pads
 //! ```
 //!
-//! It is the one-of-64 transfer of Naor and Pinkas (STOC 1999). An entry is padded by one pad of each transfer,
-//! as the bits of its place say, and each entry has its own part of every pad.
+//! It is the one-of-64 transfer of Naor and Pinkas (STOC 1999). An entry is padded by one pad of each
+//! transfer, as the bits of its place say, and each entry has its own part of every pad.
 
 use verfed_core::Result;
 use verfed_crypto::bits::{Bits, pack, packed_words, unpack};
@@ -26,8 +26,8 @@ pub const INDEX_BITS: usize = ENTRIES.ilog2() as usize;
 const ROWS_AT_ONCE: usize = 512;
 
 impl Pair<'_> {
-    /// Runs the first party's side. `table` gives a row's entries, each with two fields of these `widths`, which
-    /// add up to at most 32 bits. Returns its shares of both fields.
+    /// Runs the first party's side. `table` gives a row's entries, each with two fields of these `widths`,
+    /// which add up to at most 32 bits. Returns its shares of both fields.
     pub fn offer_tables(
         &mut self,
         indices: &Binary,

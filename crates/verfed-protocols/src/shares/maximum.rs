@@ -10,8 +10,8 @@ use super::pair::Pair;
 use super::planes::Binary;
 
 impl Pair<'_> {
-    /// Runs so many contests at once, and returns the `labels` of each one's largest number. Entry `i` of
-    /// contest `c` is at `i·contests + c`. Of equal numbers the first wins.
+    /// Finds the largest number in each of `contests` lists at once, and returns its entry of `labels`. Entry
+    /// `i` of list `c` is at `i·contests + c`. Of equal numbers the first wins.
     pub fn label_of_largest(&mut self, numbers: &Binary, labels: &Binary, contests: usize) -> Result<Binary> {
         let mut entries = Binary([&numbers.0[..], &labels.0].concat());
         while entries.count() > contests {

@@ -6,9 +6,9 @@
 //! ```
 //!
 //! Numbers are [`Shares`] that add up modulo a power of two. Bits are [`Bits`] that add up modulo 2, and a
-//! [`Binary`] number is a list of them. Sums
-//! are local. Every product is of one party's bit with the other's value, and takes one
-//! [transfer](crate::transfers). Both parties send at once, so a layer of products takes half a round trip.
+//! [`Binary`] number is a list of them. Sums are local. Every product is of one party's bit with the other's
+//! value, and takes one [transfer](crate::transfers). Both parties send at once, so a layer of products takes
+//! half a round trip.
 
 mod arithmetic;
 mod binary;

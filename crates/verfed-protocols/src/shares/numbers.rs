@@ -83,7 +83,8 @@ impl Shares {
         kept
     }
 
-    /// Adds a number to each value that only this party adds, or that the other adds its share of.
+    /// Adds a term to each of this party's shares. The peer adds either nothing or its own share of the same
+    /// term.
     pub fn plus(mut self, terms: impl IntoIterator<Item = u64>) -> Self {
         for (word, term) in self.words.iter_mut().zip(terms) {
             *word = word.wrapping_add(term);

@@ -43,7 +43,8 @@ impl Binary {
         Self(zeros.clone().take(shift).chain(self.0.iter().cloned()).chain(zeros).take(width).collect())
     }
 
-    /// Returns the magnitudes of signed numbers, without the sign's plane. That of a negative one is one less.
+    /// Returns the magnitudes of signed numbers, without the sign's plane. A negative number's magnitude
+    /// comes out one too small.
     pub fn magnitude(&self) -> Self {
         Self(self.0[..self.width() - 1].iter().map(|plane| plane ^ self.sign()).collect())
     }

@@ -12,6 +12,7 @@ pub(super) const SUM_BOUND: f64 = 1.5 * (1u64 << 62) as f64;
 /// The size of a typical scaled value, where there is room. More would not change a tree.
 const FULL_PRECISION: f64 = (1 << 15) as f64;
 
+/// Each sampled row's gradient and curvature, both exact and packed into one integer.
 pub(super) struct Gradients {
     pub exact: Vec<[f64; 2]>,
     pub packed: Vec<i64>,

@@ -1,8 +1,8 @@
 //! Gradient-boosted trees over columns that several parties hold.
 //!
-//! A split's owner keeps its threshold, and the label party the leaves' values. `sealed` grows them on shares.
-//! Under SecureBoost (Cheng et al., IEEE Intelligent Systems 2021) the label party grows every tree, from
-//! histograms of bins that it knows only by number; `protocol` has those messages.
+//! A split's owner keeps its threshold, and the label party the leaves' values. `sealed` grows them on
+//! shares. Under SecureBoost (Cheng et al., IEEE Intelligent Systems 2021) the label party grows every tree,
+//! from histograms of bins that it knows only by number; `protocol` has those messages.
 
 mod disclosures;
 mod feature;
@@ -38,7 +38,7 @@ use crate::context::Context;
 use crate::labels::Labels;
 use crate::units::Normalised;
 
-/// The most training rows. With more, a gradient would keep too few of the bits that its sums leave.
+/// The most training rows. With more, the sums would leave too few bits for each gradient.
 const MAX_ROWS: usize = 1 << 25;
 
 /// Runs the label party's side of the joint fit.

@@ -12,7 +12,7 @@
 //! at the end   label → features   step            how many trees stay, and its columns' shares of its gain
 //! ```
 //!
-//! Leaves are no level, so a partner does not see how others' splits in the last one divide the rows.
+//! The leaves are not sent as a level, so a partner does not see how the others' last splits divide the rows.
 
 use serde::{Deserialize, Serialize};
 use verfed_core::{PartyId, Result, refuse};

@@ -1,5 +1,5 @@
-//! Which rows and columns each tree is grown on. Every party draws them alike, from a seed that
-//! owes nothing to the labels.
+//! Which rows and columns each tree is grown on. Every party draws them alike, from a seed that does not
+//! depend on the labels.
 
 use rand::RngExt;
 use verfed_core::format::count;
@@ -13,6 +13,7 @@ use super::settings::Settings;
 
 pub(super) const SAMPLE_SEED: Message<[u8; 32]> = Message::new("sample seed");
 
+/// Sets the validation rows aside, and draws each tree's sample from the others.
 pub(super) struct Sampler<'a> {
     settings: &'a Settings,
     seed: Secret,
@@ -21,6 +22,7 @@ pub(super) struct Sampler<'a> {
     pub validating: Vec<u32>,
 }
 
+/// The rows that one tree is grown on, and the seed of its columns.
 pub(super) struct Sample {
     pub rows: Vec<u32>,
     column_share: f64,

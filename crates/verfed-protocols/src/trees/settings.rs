@@ -52,8 +52,8 @@ impl Settings {
         Self { l2, min_child_weight, min_gain: self.min_gain / (units.loss() * units.mean_weight()), ..*self }
     }
 
-    /// Returns how many trees stay once so many are grown, and whether to grow another. There is a validation
-    /// loss for each tree if training stops early.
+    /// Returns how many trees to keep after `grown` trees, and whether to grow another. Under early stopping,
+    /// `validation_losses` has a loss for each tree.
     pub(super) fn progress(&self, grown: usize, validation_losses: &[f64]) -> (usize, bool) {
         let Some(EarlyStopping { patience, .. }) = self.early_stopping else {
             return (grown, grown < self.trees);

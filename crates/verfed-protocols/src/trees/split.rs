@@ -7,6 +7,7 @@ use super::settings::Settings;
 /// The least gain of a split. A smaller one is rounding error.
 const LEAST_GAIN: f64 = 1e-6;
 
+/// Finds the best splits and the leaves' values for one tree's gradients.
 pub(super) struct SplitFinder<'a> {
     gradients: &'a Gradients,
     settings: &'a Settings,
@@ -25,7 +26,8 @@ impl<'a> SplitFinder<'a> {
         Self { gradients, settings, l2: settings.l2.max(1e-12) }
     }
 
-    /// Computes what a leaf with these sampled rows adds to the score. Before the learning rate, that is at most `largest`.
+    /// Computes the value of a leaf with these sampled rows. Before the learning rate, its magnitude is at
+    /// most `largest`.
     pub fn value(&self, places: impl Iterator<Item = u32>, largest: f64) -> f64 {
         let rows = places.map(|place| self.gradients.exact[place as usize]);
         let [gradient, curvature] = rows.fold([0.0; 2], |sum, row| [sum[0] + row[0], sum[1] + row[1]]);
@@ -68,7 +70,8 @@ impl<'a> SplitFinder<'a> {
         let side = |slot| {
             if slot < ordered { slot < cut } else { end.contains(&slot) || histogram[slot] == 0 && heavier }
         };
-        // Among levels the left side is the riskier one, which their owner must not be able to tell.
+        // Among levels the left side would always be the riskier one. Their owner must not learn which that
+        // is, so the first level always goes left.
         let mirrored = ordered == 0 && !side(0);
         Some(Choice { gain: to_beat, left: (0..slots).map(|slot| side(slot) != mirrored).collect() })
     }

@@ -25,11 +25,13 @@ pub struct Task<'a> {
 /// What a party knows of a fit, besides its part of the forest.
 #[derive(Default)]
 pub struct TreeStatistics {
-    /// Each own feature's share of the gain of this party's splits. In sealed trees, each split has a gain of 1.
+    /// Each own feature's share of the gain of this party's splits. In sealed trees, each split has a gain
+    /// of 1.
     pub importance: Vec<f64>,
     /// The gain of each party's splits, with `None` for the label party. Empty at a feature party.
     pub gains: Vec<(Option<PartyId>, f64)>,
-    /// The mean loss after each tree, on the rows that grew it. Empty at a feature party.
+    /// The mean loss after each tree, on the rows that grew it. Empty at a feature party, and for sealed
+    /// trees.
     pub losses: Vec<f64>,
     /// The mean loss after each tree, on the rows that decide when to stop. Empty at a feature party.
     pub validation_losses: Vec<f64>,

@@ -39,8 +39,8 @@ impl<'a> Sums<'a> {
         expand(engine, parameters, ciphertext, halves, |index, halves| self.add_limb(index, &plain, halves));
     }
 
-    /// Writes the masked sums as [`reply_bytes`](super::Parameters::reply_bytes) bytes for the key holder, and
-    /// returns this party's share of each slot, below `t`.
+    /// Writes the masked sums as [`reply_bytes`](super::Parameters::reply_bytes) bytes for the key holder,
+    /// and returns this party's share of each slot, below `t`.
     ///
     /// A fresh encryption of zero hides this party's values in `a`, the flood hides them in the noise, and
     /// the mask hides the sums. Rounding to one prime comes last, and anyone could do it.

@@ -103,11 +103,13 @@ impl Client {
         Ok(Found { entries: entries.into_iter().map(of_known).collect(), statuses })
     }
 
-    /// Fetches changes that fit one piece at once, so that an id which has just left a list is not named.
+    /// Fetches at once any changes that fit in one piece, so that an id that has just left a list is not
+    /// named.
     fn take_small_changes(&mut self, link: &mut Link) -> Result<()> {
         if self.kind == Lookup::Known && self.step == Step::Begin {
             self.exchange(link, Vec::new())?;
-            // A whole list may have another key than this round's tests had.
+            // A list that is sent whole may have a different key from the one that answered this round's
+            // tests.
             if self.step == Step::Switch && self.partners.iter().all(|partner| !partner.arriving.is_whole) {
                 self.exchange(link, Vec::new())?;
             }
@@ -146,7 +148,8 @@ impl Client {
         Ok(replies)
     }
 
-    /// Names the ids that are in every list. A partner may still refuse one, by its newest table or its limit on one id.
+    /// Names the ids that are in every list. A partner may still refuse one, by its newest table or its limit
+    /// on one id.
     fn name(&self, link: &mut Link, ids: &[Id], statuses: &mut [IdStatus]) -> Result<()> {
         let (named, mut worst): (Vec<Id>, Vec<_>) =
             ids.iter().zip(statuses).filter(|(_, status)| **status == IdStatus::Known).unzip();

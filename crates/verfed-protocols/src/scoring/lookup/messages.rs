@@ -15,6 +15,7 @@ pub(super) const EVALUATIONS: Message<Evaluations> = Message::large("evaluations
 pub(super) const STANDINGS: Message<Vec<IdStatus>> = Message::new("standings");
 pub(super) const CHOSEN: Message<Vec<bool>> = Message::new("chosen");
 
+/// A message from the label party: blinded ids to test, the ids to score, or a request to connect.
 #[derive(Deserialize, Serialize)]
 pub(super) enum Request {
     Tests(Step, Vec<Point>),
@@ -34,15 +35,16 @@ pub(super) enum Step {
     Switch,
 }
 
+/// A feature party's reply to a round's blinded ids.
 #[derive(Deserialize, Serialize)]
 pub(super) struct Evaluations {
     pub table: TableStatus,
     /// Whether the party has a newer list than the one in use.
     pub has_news: bool,
     pub piece: Option<Piece>,
-    /// The answers to the first of the tests.
+    /// The answers to as many of the blinded ids as the party's limits allow, from the first on.
     pub evaluated: Vec<Point>,
-    /// Why the others have none.
+    /// The status of the ids that got no answer.
     pub rest: IdStatus,
 }
 

@@ -1,4 +1,5 @@
-//! Finding the rows of one round of online scoring, in the partners' [lists](crate::lists). It takes the place of alignment.
+//! Finding the rows of one round of online scoring, in the partners' [lists](crate::lists). It takes the
+//! place of alignment.
 //!
 //! ```text
 //! label → features   lookup        the ids, blinded; and the next step in fetching the lists
@@ -8,8 +9,9 @@
 //! label → features   chosen        with several feature parties: the ids that all will score
 //! ```
 //!
-//! Scoring follows, unless the lookup is blind: the entries in the lists are then the partners' parts. A round without ids only
-//! asks for the state of the tables. All partners send their lists together and switch together, so that their masks cancel.
+//! Scoring follows, unless the lookup is blind: the entries in the lists are then the partners' parts. A
+//! round without ids only asks for the state of the tables. All partners send their lists together and switch
+//! together, so that their masks cancel.
 
 mod client;
 mod messages;

@@ -46,7 +46,7 @@ pub enum Event {
 #[derive(Default)]
 pub struct Server {
     current: Option<Arc<List>>,
-    /// Since when there has been a newer list than that.
+    /// When a list newer than `current` was first seen.
     superseded: Option<Instant>,
     sending: Option<Sending>,
     /// The most ids that may be named next.
@@ -55,7 +55,7 @@ pub struct Server {
 
 struct Sending {
     list: Option<Arc<List>>,
-    /// Whether the table has been out of service since, so that this list must not be used.
+    /// Whether the table has been out of service since sending began, so that this list must not be used.
     is_withdrawn: bool,
     update: Update,
     masks: IdMasks,
@@ -80,8 +80,8 @@ impl List {
 }
 
 impl Server {
-    /// Answers until there is something to act on. `newest` gives the table's status and its list. `admit` applies the
-    /// limits to so many tests, before any is answered.
+    /// Answers until there is something to act on. `newest` gives the table's status and its list. `admit`
+    /// applies the limits to so many tests, before any is answered.
     pub fn next(
         &mut self,
         context: &mut Context,

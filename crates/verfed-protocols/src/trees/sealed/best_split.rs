@@ -17,11 +17,11 @@ use crate::trees::settings::Settings;
 
 /// The bits of a sum of three logarithms, with one to spare.
 const MERIT_BITS: usize = LOG_BITS + 3;
-/// What the complement of a logarithm adds.
+/// The constant that is added when a logarithm is subtracted by taking its complement.
 const OFFSET: u64 = (1 << LOG_BITS) - 1;
 
-/// Shares of the gradients' and the curvatures' sums of some nodes. Entry `e` of node `n` is at `e·nodes + n`.
-/// Entry 0 is the whole node, and each other the left side of a candidate.
+/// Shares of the gradients' and the curvatures' sums of some nodes. Entry `e` of node `n` is at
+/// `e·nodes + n`. Entry 0 is the whole node, and each other the left side of a candidate.
 pub(super) struct NodeSums {
     pub nodes: usize,
     pub gradients: Shares,
@@ -62,7 +62,7 @@ impl NodeSums {
         let (all, left) = (self.curvatures.range(whole.clone()), self.curvatures.range(candidates.clone()));
         let sides = Shares::concat([&left, &(&all.pick(&node_of) - &left)]);
         let penalised = pair.plus(Shares::concat([&sides, &all, &pair.plus(all.clone(), penalty)]), penalty);
-        // No side weighs a quarter of the modulus, so a larger least weight rules out no more.
+        // No side's weight reaches a quarter of the modulus, so clamping the least weight changes no result.
         let least =
             fixed(settings.min_child_weight).clamp(1.0, 2f64.powi(precision.weight_bits as i32)) as i64;
         let [weights, margins, gradient] = pair.to_binary([

@@ -160,19 +160,19 @@ impl<'a> Booster<'a> {
         Ok(booster)
     }
 
-    /// Returns the place of the partner that a tree is grown with.
+    /// Returns the index in `partners` of the partner that a tree is grown with.
     fn turn(&self, number: usize) -> usize {
         number.saturating_sub(self.task.settings.local_trees) % self.partners.len()
     }
 
-    /// Returns the other of the label party and this partner, at one of those two.
+    /// Returns this partner at the label party, the label party at this partner, and `None` elsewhere.
     fn peer(&self, partner: PartyId) -> Option<PartyId> {
         let me = self.context.link.me();
         if me == self.label { Some(partner) } else { (me == partner).then_some(self.label) }
     }
 
-    /// Grows the label party's own first trees in the clear, and takes their scores as its shares. Returns their
-    /// validation losses.
+    /// Grows the label party's own first trees in the clear, and takes their scores as its shares. Returns
+    /// their validation losses.
     fn grow_local_trees(&mut self, &Tables { target, base }: &Tables) -> Result<Vec<f64>> {
         let objective = self.task.objective;
         let (task, mut scores, mut losses) = (self.task, vec![base; self.task.rows], Vec::new());

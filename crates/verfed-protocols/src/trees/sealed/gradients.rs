@@ -1,8 +1,8 @@
-//! From shares of each row's score to shares of its gradient and curvature. Under a logistic objective they come from a table
-//! that the label party fills for that row, and under any other from [`Derivatives`].
+//! From shares of each row's score to shares of its gradient and curvature. Under a logistic objective they
+//! come from a table that the label party fills for that row, and under any other from [`Derivatives`].
 //!
-//! The table has steps of 1/4, and a score beyond its ends counts as that end. Scores and entries are rounded at
-//! random, from the label party's secret, so the errors cancel in sums and a rerun repeats them.
+//! The table has steps of 1/4, and a score beyond its ends counts as that end. Scores and entries are rounded
+//! at random, from the label party's secret, so the errors cancel in sums and a rerun repeats them.
 
 use rand::RngExt;
 use verfed_core::{Error, Result};
@@ -26,7 +26,7 @@ const STEP: f64 = 1.0 / (1 << STEP_BITS) as f64;
 const DITHER_BITS: u32 = 16;
 /// A bound on a row's loss in the table.
 const MAX_LOSS: f64 = 32.0;
-/// The most that the means may be on average, in the units of the fit. Sums have room for that.
+/// The limit on the average predicted mean, in the units of the fit. Sums have room for that.
 const LARGEST_MEAN: f64 = 3.9;
 /// The rows that are worked on together, which bounds the memory.
 const ROWS_AT_ONCE: usize = 1 << 16;
@@ -45,7 +45,7 @@ pub(super) struct RowSteps<'a, 'p> {
     pub product: &'a mut CrossProduct,
     pub task: Task<'a>,
     pub precision: Precision,
-    /// It is `None` at the partner.
+    /// The contents of the tables, which only the label party has.
     pub tables: Option<&'a Tables<'a>>,
 }
 
@@ -76,8 +76,8 @@ impl RowSteps<'_, '_> {
         }))
     }
 
-    /// Opens the mean loss of these rows to the label party. A table rounds them alike for every tree, so that a
-    /// difference of two losses is not mostly rounding.
+    /// Opens the mean loss of these rows to the label party. A table rounds them alike for every tree, so
+    /// that a difference of two losses is not mostly rounding.
     pub fn mean_loss(mut self, scores: &Shares, rows: &[u32]) -> Result<Option<f64>> {
         let (objective, bits, target) = (self.task.objective, self.precision.fraction, self.target(rows));
         let derivatives = self.derivatives(target.as_ref());
@@ -115,7 +115,8 @@ impl RowSteps<'_, '_> {
         Ok(self.pair.widen(&scores.pick(&indices(rows)), 64 - shift)?.shifted_left(shift))
     }
 
-    /// Computes shares of both fields of a function of each row's score and outcome. Their modulus is that of sums, or has room for weights.
+    /// Computes shares of both fields of a function of each row's score and outcome. The modulus is that of
+    /// sums, or 2^64 if the rows have weights.
     fn look_up(
         &mut self,
         scores: &Shares,
@@ -149,7 +150,7 @@ impl Tables<'_> {
         rounding: Secret,
         entry: impl Fn(f64, f64) -> [f64; 2],
     ) -> Filled<'_> {
-        // Half way to the base rate, so that the table reaches both very low and high risks.
+        // The table is centred half way to the base score, so that it reaches both very low and high risks.
         let lowest = precision.rounded(self.base / 2.0 - STEP * (ENTRIES / 2) as f64);
         let (unit, finer) = (precision.unit(), f64::from(1 << DITHER_BITS));
         let fixed = |value: f64| ((value * unit).clamp(1.0 - unit, unit - 1.0) * finer) as i32;

@@ -1,9 +1,9 @@
 //! Growing one sealed tree, a level at a time, at the label party and one partner alike.
 //!
-//! A node is a pair of shared vectors over all rows: the gradients and curvatures of its own rows, and zero for
-//! the others. A split's owner knows every row's side, so the left child is one product with its bits, and the
-//! right one a subtraction. A node that no candidate gains on counts as the label party's, and sends every row
-//! right. So every tree is full, and its messages depend only on who owns each split.
+//! A node is a pair of shared vectors over all rows: the gradients and curvatures of its own rows, and zero
+//! for the others. A split's owner knows every row's side, so the left child is one product with its bits,
+//! and the right one a subtraction. A node that no candidate gains on counts as the label party's, and sends
+//! every row right. So every tree is full, and its messages depend only on who owns each split.
 
 use verfed_core::{Error, Result};
 use verfed_data::forest::{Span, Tree};
@@ -87,7 +87,8 @@ impl<'a> Grower<'a> {
         Ok(grown)
     }
 
-    /// Computes each node's entries: its whole sums, and then those of the sampled candidates of both parties.
+    /// Computes each node's entries: its whole sums, and then those of the sampled candidates of both
+    /// parties.
     fn sums_of(&mut self, pair: &mut Pair, sampled: &[Vec<usize>; 2], nodes: &[&Node]) -> Result<Vec<Node>> {
         let vectors: Vec<_> = nodes.iter().copied().flatten().collect();
         let after_first = sampled[1].iter().map(|candidate| self.counts[0].total() + candidate);

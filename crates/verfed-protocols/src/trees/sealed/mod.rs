@@ -10,10 +10,11 @@
 //! ```
 //!
 //! The partners take turns, a tree each. Between trees, each row's score is in shares. The label party learns
-//! the leaves' values and who owns each split, and each party its own splits. Every step is exact on integers,
-//! so the trees do not depend on the shares or on the cipher.
+//! the leaves' values and who owns each split, and each party its own splits. Every step is exact on
+//! integers, so the trees do not depend on the shares or on the cipher.
 //!
-//! The nearest papers are Squirrel (Lu et al., USENIX Security 2023) and SIRNN (Rathee et al., IEEE S&P 2021).
+//! The nearest papers are Squirrel (Lu et al., USENIX Security 2023) and SIRNN (Rathee et al., IEEE S&P
+//! 2021).
 
 mod best_split;
 mod booster;

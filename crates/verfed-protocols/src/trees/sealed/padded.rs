@@ -1,5 +1,5 @@
-//! Padded sums: a party sends its shares under a [pad](verfed_crypto::lattice::pads), and its peer adds them up
-//! in the clear.
+//! Padded sums: a party sends its shares under a [pad](verfed_crypto::lattice::pads), and its peer adds them
+//! up in the clear.
 //!
 //! ```text
 //! once          both ways   pad seed        the public matrix of the sender's pads
@@ -8,8 +8,8 @@
 //! ```
 //!
 //! Three rules keep it safe. The errors are rounded away before anything depends on a sum. A sum stays in
-//! shares, since its owner would otherwise have equations in the secret. And a hint is never sent, nor a secret
-//! stored or used twice.
+//! shares, since its owner would otherwise have equations in the secret. And a hint is never sent, nor a
+//! secret stored or used twice.
 
 use std::collections::VecDeque;
 
@@ -80,7 +80,8 @@ impl Padded {
         }))
     }
 
-    /// Makes sure of the secrets for one tree. If it must make some, it does so for up to `trees` trees.
+    /// Makes sure that there are enough secrets for one tree. If it must make some, it does so for up to
+    /// `trees` trees.
     pub fn prepare(
         &mut self,
         pair: &mut Pair,

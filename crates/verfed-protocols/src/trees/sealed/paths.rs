@@ -1,8 +1,8 @@
 //! Shares of the leaf values that rows reach in sealed trees, in one exchange.
 //!
-//! The label party follows its own splits, and takes the right side of each of the partner's. It also works out
-//! what taking the left side there would add. The partner knows whether its own splits lead the row to that
-//! split and then left. So each of the partner's splits takes one product of a bit with a number.
+//! The label party follows its own splits, and takes the right side of each of the partner's. It also works
+//! out what taking the left side there would add. The partner knows whether its own splits lead the row to
+//! that split and then left. So each of the partner's splits takes one product of a bit with a number.
 
 use verfed_core::Result;
 use verfed_data::forest::{Span, Tree};
@@ -69,8 +69,8 @@ impl Routed<'_> {
         }
     }
 
-    /// Computes the value among these leaves that each `open` row reaches if the partner always sends it right.
-    /// Writes what the left side of each of the partner's splits among them would add.
+    /// Computes the value among these leaves that each `open` row reaches if the partner always sends it
+    /// right. Writes what the left side of each of the partner's splits among them would add.
     fn follow(
         &self,
         [first, end]: [usize; 2],
@@ -99,7 +99,8 @@ impl Routed<'_> {
         }
     }
 
-    /// Finds the split of just these leaves, and its middle: one of this party's, or else one of the partner's.
+    /// Finds the split of just these leaves, and its middle: one of this party's, or else one of the
+    /// partner's.
     fn split_of(&self, [first, end]: [usize; 2]) -> Option<(Owner, usize)> {
         let covers = |span: &Span| [span[0], span[2]] == [first, end];
         let own = self.tree.splits.iter().position(|split| covers(&split.span));

@@ -15,7 +15,8 @@ pub(super) const KEPT_GUARD_BITS: u32 = 3;
 const MAX_NODE_ROWS: usize = 1 << 27;
 /// The most candidate splits of one party. Each has a hint of 16 kB.
 const MAX_CANDIDATES: usize = 1 << 15;
-/// The fractional bits of a gradient or a curvature, where there is room, and the fewest that will do.
+/// The fewest and the most fractional bits of a gradient or a curvature. An objective or weights that need
+/// headroom may take up to three bits off the fewest.
 const FRACTION_BITS: std::ops::RangeInclusive<u32> = 6..=12;
 
 /// The widths of the numbers in one fit.
@@ -77,12 +78,12 @@ impl Precision {
         self.sum_bits - 1 + self.weight_bits
     }
 
-    /// Returns a gradient or a curvature of 1.
+    /// Returns the fixed-point value of a gradient or a curvature of 1.
     pub fn unit(self) -> f64 {
         f64::from(1 << self.fraction)
     }
 
-    /// Returns a score of 1.
+    /// Returns the fixed-point value of a score of 1.
     pub fn score_unit(self) -> f64 {
         f64::from(1 << self.score_fraction)
     }
