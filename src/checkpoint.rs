@@ -87,7 +87,7 @@ pub struct PendingEvaluation {
 #[derive(Clone)]
 pub struct Without {
     pub partner: String,
-    /// They are `None` if the other partners give no joint model.
+    /// The scores, or `None` if the other partners give no joint model.
     pub scored: Option<Scored>,
 }
 

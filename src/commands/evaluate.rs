@@ -18,8 +18,8 @@ use crate::stages::Purpose;
 use crate::stages::evaluate::{LaterRows, OwnModel};
 use crate::stages::read::{Labelling, ScoringData};
 
-/// Scores the common rows with the model in each folder. It compares the first with the label party's own, and with the
-/// second if there is one.
+/// Scores the common rows with the model in each folder. It compares the first with the label party's own,
+/// and with the second if there is one.
 pub fn run(
     setup: &Setup,
     session: &mut Session,

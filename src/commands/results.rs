@@ -37,7 +37,8 @@ pub struct Results {
 }
 
 impl Results {
-    /// Collects the results of training a model. `saved_sections` are those on the model, from a checkpoint of format 1.
+    /// Collects the results of training a model. `saved_sections` are those on the model, from a checkpoint
+    /// of format 1.
     pub fn of_training(
         finished: &FinishedTraining,
         model: &Model,

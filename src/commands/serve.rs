@@ -129,7 +129,8 @@ fn run_sessions(
     })
 }
 
-/// Returns a deployment's count of lookups. It lies beside the key, where neither `--out` nor a new model resets it.
+/// Returns the file that counts a deployment's lookups. By default it lies beside the key, where neither
+/// `--out` nor a new model resets it.
 fn quota_file(setup: &Setup, settings: &FeatureSettings) -> Option<PathBuf> {
     let extension = format!("{}.quota", setup.job.roster.name(setup.job.roster.label_party()));
     let chosen = setup.hosting.as_ref().map(|hosting| hosting.quota_file()).or(settings.quota_file.clone());

@@ -29,7 +29,8 @@ impl ModelFiles<'_> {
         folder.join(setup.name()).join(store::model::FILE)
     }
 
-    /// Lists the files to load at the start. A folder without any model is listed too, so that it gives the usual error.
+    /// Lists the files to load at the start. A folder without any model is listed too, so that it gives the
+    /// usual error.
     pub fn first(&self) -> Vec<PathBuf> {
         let is_first =
             |folder: &&&Path| Self::main(self.setup, folder).exists() || self.within(folder).next().is_none();

@@ -1,6 +1,8 @@
-//! The fuzz targets: one for each parser that Verfed has of its own. `fuzz/run` drives them, and the test below alters their seeds.
+//! The fuzz targets: one for each parser that Verfed has of its own. `fuzz/run` drives them, and the test
+//! below alters their seeds.
 //!
-//! A target takes any bytes. It must not panic, an error must be a short text, and what it reads must hold to the rules that it asserts.
+//! A target takes any bytes. It must not panic, an error must be a short text, and what it reads must hold to
+//! the rules that it asserts.
 
 mod settings;
 mod stored;

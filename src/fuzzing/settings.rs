@@ -47,7 +47,7 @@ pub fn node(input: &[u8]) -> Result<()> {
     NodeFile::parse(&String::from_utf8_lossy(input)).map(drop)
 }
 
-/// What a node has accepted must be the same agreement when it is proposed again.
+/// Checks that a proposal which a node accepts gives the same agreement when it is proposed again.
 pub fn proposal(input: &[u8]) -> Result<()> {
     let proposal = Proposal::parse(input)?;
     let (command, job) = (proposal.command()?, proposal.job()?);

@@ -50,7 +50,7 @@ pub fn open(input: &[u8]) -> Result<()> {
     }
 }
 
-/// A model that opens must open again, unchanged, once it is saved in today's format.
+/// Checks that a model which opens is unchanged after being saved in the latest format and opened again.
 fn open_model(path: &Path) -> Result<()> {
     let saved = model::text(&model::load(path)?);
     fs::write(path, &saved).expect("a file");

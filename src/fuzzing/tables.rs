@@ -51,7 +51,7 @@ pub fn values(input: &[u8]) -> Result<()> {
     infer(&table, 0).or(days).or(labels)
 }
 
-/// A request's id must find the row that has the same text.
+/// Checks that a request's id finds the row that has the same text.
 pub fn ids(input: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(input);
     let rule = usize::from(input.first().map_or(0, |byte| byte % 4));
@@ -73,7 +73,8 @@ fn table_of<'a>(cells: impl Iterator<Item = &'a str>) -> Result<Table> {
     read_text("t.csv", format!("x,other\n{rows}").as_bytes(), &Layout::around("x"), Dialect::default())
 }
 
-/// A column must have sound values, and its schema must read the same rows in the same way, as `predict` does.
+/// Checks that a column has sound values, and that its schema reads the same rows in the same way, as
+/// `predict` needs.
 fn infer(table: &Table, column: usize) -> Result<()> {
     let (rows, options) = (Vec::from_iter(0..table.rows()), ParseOptions::default());
     for inferred in table.infer(&[(column, None)], &rows, options)? {

@@ -97,7 +97,7 @@ impl Agreement {
         self.model_table.unused_keys().into_iter().chain(others).collect()
     }
 
-    /// Refuses settings under which saved models score, but no right model can be trained.
+    /// Refuses settings that a saved model can score under, but that cannot train a correct model.
     pub fn check_training(&self) -> Result<()> {
         let is_scorecard = (self.model.kind(), self.prepare.encode) == (ModelKind::Logistic, Encode::Woe);
         if is_scorecard && self.privacy.corrected_by(Correction::Calibrate).is_some() {
@@ -109,7 +109,8 @@ impl Agreement {
         if self.privacy.mechanism == Mechanism::Sums { self.check_noisy_sums() } else { Ok(()) }
     }
 
-    /// Refuses settings under which labels would be read otherwise than through `Xᵀy`, or the noise unbounded.
+    /// Refuses settings under which labels would be read otherwise than through `Xᵀy`, or the noise
+    /// unbounded.
     pub fn check_noisy_sums(&self) -> Result<()> {
         let uncovered = [
             ("kind = \"boost\"", self.model.kind() == ModelKind::Boost),

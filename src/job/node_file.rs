@@ -14,7 +14,8 @@ use super::file::JobFile;
 use super::private_table::PrivateTable;
 use super::{Command, Private, Risk, values};
 
-/// The names that `accept` takes: those of a private table, and those of the disclosures beyond a sealed job's.
+/// The names that `accept` takes: those of a private table, and those of the disclosures beyond a sealed
+/// job's.
 const ACCEPTABLE: [&str; 12] = [
     "columns-from-sums",
     "columns-from-scores",
@@ -36,6 +37,7 @@ pub struct NodeFile {
     pub settings: NodeSettings,
 }
 
+/// The keys of a node's file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NodeSettings {
@@ -71,7 +73,8 @@ pub struct Partner {
     pub allow: Option<Vec<Command>>,
     #[serde(default, deserialize_with = "acceptable")]
     pub accept: Vec<String>,
-    /// The parties that may be in its jobs besides. Any other could be the partner itself, under a second key.
+    /// The other parties that its jobs may have. An unlisted one could be the partner itself, under a second
+    /// key.
     #[serde(default)]
     pub other_parties: Vec<Fingerprint>,
     #[serde(default)]

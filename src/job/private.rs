@@ -173,8 +173,8 @@ impl Private {
         of_labels.chain([&self.table.consent]).flatten()
     }
 
-    /// Lists the columns that `test_from`, `group`, `baseline`, `weight`, `exposure` and `time` name. They are no features, and
-    /// may have another purpose too.
+    /// Lists the columns that `test_from`, `group`, `baseline`, `weight`, `exposure` and `time` name. They
+    /// are no features, and may have another purpose too.
     pub fn auxiliary_columns(&self) -> impl Iterator<Item = &String> {
         self.label().into_iter().flat_map(|settings| {
             let dates = settings.test_from.as_ref().map(|from| &from.column);

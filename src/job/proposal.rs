@@ -10,12 +10,14 @@ use verfed_net::WIRE_FORMAT;
 use super::file::JobFile;
 use super::{Agreement, Command, Job};
 
-/// The random name of one command at the partner. It stays the same when a link is mended.
+/// The random id of one run of a command at the partner. It stays the same when a broken link is connected
+/// again.
 pub type Token = [u8; 16];
 
 /// What separates the ids of two models, where a handshake names both.
 pub const MODEL_SEPARATOR: &str = " and ";
 
+/// A command and an agreement that a partner asks a node to run.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Proposal {

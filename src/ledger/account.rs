@@ -74,8 +74,8 @@ pub struct Release<'a> {
     pub epsilon: Epsilon,
     pub secret: &'a Secret,
     pub limit: Option<f64>,
-    /// The name and the budget of its Gaussian noise, unless labels are flipped. Without a name it is taken for a rerun
-    /// of any draw with that budget.
+    /// The name and the budget of its Gaussian noise, unless labels are flipped. Without a name it is taken
+    /// for a rerun of any draw with that budget.
     pub noise: Option<(Option<&'a str>, Concentrated)>,
 }
 
@@ -245,8 +245,8 @@ impl Release<'_> {
     }
 }
 
-/// Adds up draws, each an ε or a Gaussian budget. The Gaussian ones compose by ρ, and the ε that they then give
-/// adds to that of the flips.
+/// Adds up draws, each an ε or a Gaussian budget. The Gaussian ones compose by ρ, and the ε that they then
+/// give adds to that of the flips.
 fn total(draws: impl Iterator<Item = (f64, Option<Concentrated>)>) -> (f64, Option<Concentrated>) {
     draws.fold((0.0, None), |(flips, noise), draw| match draw {
         (epsilon, None) => (flips + epsilon, noise),

@@ -19,16 +19,18 @@ const COMMANDS: [Command; 7] = [
     Command::Serve,
 ];
 
-/// What a run's agreement has come to.
+/// Whether the operator has approved a run's agreement.
 #[derive(PartialEq, Eq)]
 pub enum Approval {
     Given,
-    /// A request has just been made.
+    /// Not yet, and this run has just made the request.
     Requested,
+    /// Not yet, and the request was made earlier.
     Awaited,
 }
 
-/// Finds whether the run may start, and refuses an agreement that has been denied. `check` discloses nothing, and needs no approval.
+/// Finds whether the run may start, and refuses an agreement that has been denied. `check` discloses nothing,
+/// and needs no approval.
 pub fn of(store: &Store, rules: &Rules, run: &Allowed) -> Result<Approval> {
     match store.request_state(&run.request) {
         Some(RequestState::Denied) => Err(denied()),
@@ -44,11 +46,13 @@ pub fn of(store: &Store, rules: &Rules, run: &Allowed) -> Result<Approval> {
     }
 }
 
+/// Returns the refusal of an agreement that the operator has denied.
 pub fn denied() -> verfed_core::Error {
     refusal("approve", "the node's operator has denied this agreement")
 }
 
-/// Describes the agreement. An approval holds for every command that the rules allow, so it lists what each discloses.
+/// Makes the request that the operator is shown. An approval holds for every command that the rules allow, so
+/// the request lists what each discloses.
 fn request(rules: &Rules, run: &Allowed) -> Request {
     let (job, mut disclosures) = (&run.job, Vec::<(String, Vec<String>)>::new());
     let is_allowed = |&command: &Command| {

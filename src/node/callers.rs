@@ -1,4 +1,4 @@
-//! Meeting the partners: a node listens for them, or else keeps dialling each.
+//! Connecting to the partners: a node listens for them, or else keeps dialling each.
 
 use std::sync::Arc;
 use std::thread;
@@ -11,11 +11,11 @@ use super::hosting;
 use super::state::Node;
 use crate::store::node::Entry;
 
-/// The longest silence before a run has a link, with a timeout of its own.
+/// The longest silence on a connection, until its run starts and the job's own timeout applies.
 const TIMEOUT: Duration = Duration::from_secs(10);
 const REDIAL: Duration = Duration::from_millis(500);
 
-/// Starts the threads that meet the partners, and returns where the node listens, if it does.
+/// Starts the threads that connect to the partners, and returns where the node listens, if it does.
 pub fn start(node: &Arc<Node>) -> Result<Option<String>> {
     let settings = &node.file.settings;
     let Some(address) = settings.listen.clone() else {
@@ -43,7 +43,7 @@ pub fn start(node: &Arc<Node>) -> Result<Option<String>> {
     Ok(bound)
 }
 
-/// Dials one partner, whose port is open only while a run of its waits.
+/// Keeps dialling one partner. Its port is open only while it has a run to propose.
 fn dial(node: &Arc<Node>, name: &str) {
     let partner = &node.file.settings.partners[name];
     let address = partner.address.as_deref().expect("checked when the file was read");

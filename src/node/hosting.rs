@@ -43,7 +43,8 @@ pub fn host(node: &Arc<Node>, mut caller: Caller, proposal: &[u8]) {
         Ok(admitted) => run(node, &rules, caller, admitted, entry),
         Err(error) if error.is_interruption() => {}
         Err(error) => {
-            // Only a refusal is made of the proposal alone. Another error may name the node's files.
+            // Only a refusal's message is sent, since that comes from the proposal alone. Another error may
+            // name the node's files.
             let (rule, why) =
                 error.rule().map_or(("store", "the node has a fault, which its log names".into()), |rule| {
                     (rule, error.to_string())
@@ -57,7 +58,8 @@ pub fn host(node: &Arc<Node>, mut caller: Caller, proposal: &[u8]) {
     }
 }
 
-/// Applies the rules, waits for approval and for a place, and counts the run. `entry` gets what is known of it.
+/// Applies the rules, waits for approval and for a free slot, and counts the run. It fills in the log's
+/// `entry` as it goes.
 fn admit<'a>(
     node: &'a Node,
     rules: &Rules,
@@ -92,7 +94,8 @@ fn admit<'a>(
     Ok(Admitted { run, running, attempt, _slot: slot })
 }
 
-/// Describes a run. Its folder is that of its command and agreement, where it finds its checkpoint again.
+/// Makes the node's record of a run. The folder of a `train` is named after its agreement, so that a later
+/// run finds the checkpoint. Any other folder is named after the run's token.
 fn running(rules: &Rules, run: &Allowed) -> Running {
     let is_service = run.command == Command::Serve;
     let key = if run.command == Command::Train { run.request.clone() } else { hex::encode(run.token) };
@@ -238,8 +241,8 @@ fn start(
     run_hosted(setup, link, &models, &running.folder, observer)
 }
 
-/// Returns an observer that prints a run's stages and warnings. Its notes repeat what the log has. A service's
-/// warnings go into the log too, since they say why it has stopped scoring.
+/// Returns an observer that prints a run's stages and warnings, but not its notes, which repeat the log. A
+/// service's warnings go into the log too, since they say why it has stopped scoring.
 fn observer(node: Arc<Node>, entry: Entry, is_service: bool) -> Observer {
     let entry = Entry { partner: entry.partner, run: entry.run, ..Entry::default() };
     Arc::new(move |_, event| {

@@ -14,9 +14,11 @@ use crate::store::quota::{self, SECONDS_A_DAY};
 
 /// The events of a run that Prometheus counts.
 pub const COUNTED: [&str; 6] = ["accepted", "refused", "finished", "interrupted", "failed", "warning"];
-/// The most events of one partner or of all strangers in a day that no quota covers, such as refusals. More could fill the disk.
+/// The daily limit on logged events that no quota covers, such as refusals. It applies to each partner, and
+/// to all unknown callers together. More could fill the disk.
 const MAX_FREE_EVENTS: usize = 1000;
 
+/// The recorder of a node's events, which logs, prints and counts them.
 pub struct Journal {
     store: Store,
     pub events: Family<[(&'static str, String); 2], Counter>,
@@ -45,7 +47,7 @@ impl Journal {
         journal
     }
 
-    /// Records an event that a run's place in the quota covers.
+    /// Logs, prints and counts an event. The daily quota of runs must bound how often it can happen.
     pub fn record(&self, event: &str, entry: Entry) -> Result<()> {
         if let Some(partner) = entry.partner.as_ref().filter(|_| COUNTED.contains(&event)) {
             self.count(partner, event, 1, entry.scored_rows.unwrap_or_default());
@@ -57,7 +59,8 @@ impl Journal {
         })
     }
 
-    /// Records an event that costs its cause nothing, unless there have been too many today. It is counted either way.
+    /// Records an event that no quota covers, unless there have been too many today. Prometheus counts it
+    /// either way.
     pub fn record_free(&self, event: &str, entry: Entry) {
         let (day, counts) = &mut *self.free_events.lock().unwrap_or_else(PoisonError::into_inner);
         if std::mem::replace(day, quota::now() / SECONDS_A_DAY) != *day {

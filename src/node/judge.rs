@@ -1,4 +1,5 @@
-//! Judging a proposal by a partner's rules. All in it is untrusted, and a refusal says nothing of the node's data.
+//! Judging a proposal by the node's rules for that partner. A proposal is untrusted input, and a refusal says
+//! nothing of the node's data.
 
 use std::time::Duration;
 
@@ -18,9 +19,9 @@ use crate::store::node::{ModelState, PartnerStore};
 
 /// The most trees, passes or epochs.
 const MAX_STEPS: usize = 1000;
-/// The most of `bins` × 2^`depth`, which the memory for a level of a tree follows.
+/// The limit on `bins` × 2^`depth`, to which the memory for one level of a tree is proportional.
 const MAX_LEVEL_BINS: usize = 8192;
-/// Tighter clipping would turn each column into a flag, which a score could spell out.
+/// The least `clip_sigma`. Tighter clipping would turn each column into a flag, which a score could reveal.
 const MIN_CLIP_SIGMA: f64 = 2.0;
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -46,7 +47,8 @@ pub struct Allowed {
     pub models: Vec<String>,
     /// What the run discloses, in sentences.
     pub statements: Vec<String>,
-    /// The digest of the agreement and the partner, without the settings that only say how long to wait.
+    /// The id under which the operator approves it: a digest of the agreement, without the `[link]` settings
+    /// and the partner's fingerprint.
     pub request: String,
 }
 
@@ -84,8 +86,8 @@ impl Rules<'_> {
         Ok(Allowed { job, me, command, token, dataset, private, models, statements, request })
     }
 
-    /// Tells whether the node has the common ids counted before any is disclosed. A count costs far more than an
-    /// alignment, and hides nothing from a partner that may `align`.
+    /// Tells whether the node has the common ids counted before any is disclosed. A count costs far more than
+    /// an alignment, and hides nothing from a partner that may `align`.
     pub fn counts_first(&self, job: &Job, command: Command) -> bool {
         let may_align = limits::check_allowed("", self.partner.allow.as_deref(), Command::Align).is_ok();
         matches!(command, Command::Train | Command::Features)
@@ -94,21 +96,25 @@ impl Rules<'_> {
             && job.roster.ids().len() == 2
     }
 
+    /// Tells whether the partner's `accept` lists this name.
     pub fn accepts(&self, name: &str) -> bool {
         self.partner.accept.iter().any(|accepted| accepted == name)
     }
 
-    /// Finds a disclosure beyond a sealed job's that the partner's `accept` does not name.
+    /// Finds a disclosure that goes beyond those of a sealed job, and that the partner's `accept` does not
+    /// name.
     pub fn unaccepted<'d>(&self, disclosures: &'d [Disclosure]) -> Option<(&'static str, &'d Disclosure)> {
         let mut named = disclosures.iter().filter_map(|disclosure| Some((disclosure.name?, disclosure)));
         named.find(|(name, _)| !self.accepts(name))
     }
 
+    /// States what a data set's own settings disclose or protect.
     pub fn own_statements(&self, roster: &Roster, private: &Private) -> Vec<String> {
         notice::of_private_table(roster, &self.file.settings.name, private)
     }
 
-    /// Checks that the partner is the job's one label party, and the node one of its feature parties. Returns the node's place.
+    /// Checks that the partner is the job's one label party, and the node one of its feature parties. Returns
+    /// the node's place.
     fn check_parties(&self, job: &Job) -> Result<PartyId> {
         let has = |name: &str, role, fingerprint| {
             job.agreement
@@ -145,7 +151,8 @@ impl Rules<'_> {
         }
     }
 
-    /// Refuses the settings that would disclose something under any command, by whether it succeeds or by its noise.
+    /// Refuses settings that the disclosures of a command do not cover: those that could reveal something by
+    /// whether a run succeeds, or by drawing noise again.
     fn check_settings(&self, job: &Job, command: Command, private: &Private) -> Result<()> {
         let (agreement, has_noise) =
             (&job.agreement, private.table.embeddings.values().any(|privacy| privacy.epsilon.is_some()));
@@ -169,7 +176,7 @@ impl Rules<'_> {
         }
     }
 
-    /// Returns the data set that the job names. A partner hears only of its own.
+    /// Returns the data set that the job names. A refusal lists only those that are offered to this partner.
     fn dataset(&self, job: &Job) -> Result<String> {
         let (node, offered) = (&self.file.settings.name, &self.partner.datasets);
         let named = job.agreement.parties[node].dataset.clone().filter(|dataset| offered.contains(dataset));
@@ -184,7 +191,8 @@ impl Rules<'_> {
         })
     }
 
-    /// Finds how each of the partner's models is scored. Another partner's is not told from one that was never there.
+    /// Finds how each of the partner's models is scored. Another partner's model gets the same refusal as one
+    /// that does not exist.
     fn model_kinds(&self, command: Command, ids: &[String]) -> Result<Vec<Scoring>> {
         let counts = match command {
             Command::Evaluate => 1..=2,
@@ -244,6 +252,7 @@ pub fn disclosures(
     }
 }
 
+/// Makes the error by which the node refuses a run under the rule of this name.
 pub fn refusal(rule: &str, why: impl Into<String>) -> Error {
     Error::own(why).by_rule(rule)
 }

@@ -1,7 +1,7 @@
-//! A node: a feature party that needs no operator.
+//! A node: a feature party that runs its partners' jobs unattended.
 //!
-//! One thread takes the partners' connections, and each connection gets a thread that judges its proposal and runs it.
-//! The first thread of all watches the runs, and stops those that have no right to go on.
+//! Background threads accept or dial the partners, and each connection gets a thread that judges its proposal
+//! and runs it. The main thread watches the runs, and stops any that is revoked, denied or out of time.
 
 mod approval;
 mod callers;

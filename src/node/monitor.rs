@@ -19,7 +19,8 @@ use verfed_core::{Error, Result};
 
 use super::state::Node;
 
-/// Answers on a thread of its own for as long as the process lives, and returns the address that it has bound.
+/// Starts serving both routes on a thread of its own, for as long as the process lives. Returns the address
+/// that it has bound.
 pub fn start(node: &Arc<Node>, address: SocketAddr) -> Result<SocketAddr> {
     let routes =
         Router::new().route("/healthz", get(health)).route("/metrics", get(metrics)).with_state(node.clone());

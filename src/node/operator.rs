@@ -1,4 +1,5 @@
-//! The operator's commands. They work on the store, whether or not the node is running, and return what to print.
+//! The operator's commands. They work on the store, whether or not the node is running, and return what to
+//! print.
 
 use std::path::Path;
 
@@ -11,7 +12,7 @@ use crate::stages::read::{Labelling, TableSpec};
 use crate::store;
 use crate::store::node::{Entry, ModelState, Request, RequestState, Store, timestamp};
 
-/// The digits of an id that are shown. Any start of one that fits no other will do.
+/// The digits of an id that are shown. A command takes any prefix that fits only one id.
 const SHOWN: usize = 12;
 
 /// Checks the file, the key, the store and every data set, and says what each partner may do.
@@ -123,7 +124,7 @@ pub fn revoke(path: &Path, id: &str) -> Result<String> {
     Ok(format!("The model {id} is revoked."))
 }
 
-/// Tells the log in sentences.
+/// Formats the log for a person to read.
 pub fn log(path: &Path) -> Result<String> {
     let show = |entry: Entry| {
         let who = [

@@ -14,7 +14,8 @@ use super::{callers, monitor};
 use crate::store::node::Entry;
 
 const POLL: Duration = Duration::from_millis(100);
-/// How long the runs may take to stop. One that is still working then is cut off, and resumes like the others.
+/// How long the runs may take to stop. One that is still working then is cut off, and resumes like the
+/// others.
 const GRACE: Duration = Duration::from_secs(10);
 
 /// Runs the node of this file until `stop` is set.
@@ -45,7 +46,8 @@ pub fn run(path: &Path, stop: Arc<AtomicBool>) -> Result<()> {
     node.journal.record("stopped", Entry::default())
 }
 
-/// Gives freed memory back to the system. The allocator does that only as it allocates, which an idle node does not.
+/// Gives freed memory back to the system. The allocator does that only as it allocates, which an idle node
+/// does not.
 #[allow(unsafe_code)]
 fn release_memory() {
     // SAFETY: any thread may call it at any time, and it touches no memory that is in use.

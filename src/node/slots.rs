@@ -10,7 +10,8 @@ use verfed_core::Error;
 
 use crate::job::Token;
 
-/// The most connections of one partner, running or waiting. A further one is dropped, and the partner dials again.
+/// The most connections of one partner, running or waiting. A further one is dropped, and the partner dials
+/// again.
 const MAX_CONNECTIONS: usize = 32;
 
 /// One run, as the node watches it.
@@ -27,9 +28,10 @@ pub struct Running {
     pub stop_cause: Arc<OnceLock<Error>>,
 }
 
-/// The node's places for runs.
+/// The node's runs and connections, and the limits on their numbers.
 pub struct Slots {
-    /// The most runs in all, and of one partner. Services are counted apart from other runs, under the same limits.
+    /// The most runs in all, and of one partner. Services are counted apart from other runs, under the same
+    /// limits.
     limits: [usize; 2],
     state: Mutex<State>,
 }
@@ -40,13 +42,14 @@ struct State {
     connections: HashMap<String, usize>,
 }
 
-/// A run's place, until it is dropped.
+/// A run's slot, which is freed when this is dropped.
 pub struct Slot<'a>(&'a Slots, PathBuf);
 
 /// A partner's connection, which counts until it is dropped.
 pub struct Connection<'a>(&'a Slots, &'a str);
 
 impl Running {
+    /// Asks the run to stop, and keeps the first cause that is given.
     pub fn stop(&self, cause: Error) {
         self.stop_cause.get_or_init(|| cause);
         self.stop.store(true, Ordering::Relaxed);
@@ -54,7 +57,8 @@ impl Running {
 }
 
 impl Slots {
-    /// Where there are several partners, none may take the last place from the others.
+    /// Makes the slots for `max_jobs` runs. If there are several partners and several slots, one partner
+    /// cannot take them all.
     pub fn new(max_jobs: usize, partners: usize) -> Self {
         Self {
             limits: [max_jobs, if partners > 1 { max_jobs.max(2) - 1 } else { max_jobs }],
@@ -62,6 +66,7 @@ impl Slots {
         }
     }
 
+    /// Counts a new connection, or returns `None` if the partner has too many.
     pub fn connect<'a>(&'a self, partner: &'a str) -> Option<Connection<'a>> {
         let mut state = self.lock();
         let count = state.connections.entry(partner.into()).or_default();
@@ -71,8 +76,8 @@ impl Slots {
         })
     }
 
-    /// Gives the run a place, or says what it waits for. Its own earlier attempt, which has not yet seen that its link is
-    /// broken, is stopped.
+    /// Gives the run a slot, or says what it must wait for. It stops any earlier attempt of the same run that
+    /// has yet to notice its broken link.
     pub fn take(&self, run: &Running) -> Result<Slot<'_>, &'static str> {
         let runs = &mut self.lock().runs;
         if let Some(same) = runs.iter().find(|other| other.folder == run.folder) {

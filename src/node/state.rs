@@ -48,7 +48,8 @@ impl Node {
         })
     }
 
-    /// Finds why a run may not go on: the node's own stop, the operator's decision, or its time.
+    /// Finds why a run must stop: the node is stopping, the operator has revoked or denied it, or it is past
+    /// `max_hours`.
     pub fn cause_to_stop(&self, run: &Running) -> Option<Error> {
         let (store, hours) = (self.store.partner(&run.partner), self.file.settings.max_hours);
         if self.is_stopping() {

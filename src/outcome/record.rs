@@ -47,7 +47,8 @@ pub struct Outcome {
     pub(crate) ciphertexts: Option<CiphertextSize>,
     pub(crate) seconds: Seconds,
     pub(crate) stages: Vec<Stage>,
-    /// The metrics on held-out rows, at the label party, for labels of two classes. [`Outcome::metric`] has those of any other.
+    /// The metrics on held-out rows, at the label party, for labels of two classes. [`Outcome::metric`] has
+    /// those of any other.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metrics: Option<Comparison>,
     #[serde(rename = "metrics", skip_serializing_if = "Option::is_none")]
@@ -175,7 +176,8 @@ pub struct Selection {
 }
 
 impl Outcome {
-    /// Returns a held-out figure of a joint model for numbers, times or several classes, by its key in `run.json`, such as `"rmse"`.
+    /// Returns a held-out figure of a joint model for numbers, times or several classes, by its key in
+    /// `run.json`, such as `"rmse"`.
     pub fn metric(&self, key: &str) -> Option<f64> {
         self.assessment
             .as_ref()?

@@ -203,7 +203,8 @@ fn assessment_lines<'a>(title: &'a str, assessment: &Assessment) -> Vec<(&'a str
     lines
 }
 
-/// Lists the lines on the metrics, each with its title. For a rare label, average precision leads, and accuracy goes.
+/// Lists the lines on the metrics, each with its title. For a rare label, average precision comes first, and
+/// accuracy is left out.
 fn metric_lines<'a>(title: &'a str, metrics: &Comparison) -> Vec<(&'a str, String)> {
     let arrange = |precision: String, usual: String, accuracy: String| {
         if metrics.is_rare() { precision + "  " + &usual } else { usual + &accuracy }

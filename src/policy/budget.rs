@@ -46,8 +46,8 @@ impl<'a> Budget<'a> {
         Self { job, me, guard, secret: key.secret(), location, is_required }
     }
 
-    /// Refuses a run that the ledger does not allow, and spends nothing. It also gives each label the coin
-    /// that it had before.
+    /// Refuses a run that the ledger does not allow, and spends nothing. It also makes each label reuse the
+    /// random flip of earlier runs.
     pub fn check(
         &self,
         labels: Option<&mut TrueLabels>,
@@ -72,14 +72,15 @@ impl<'a> Budget<'a> {
             labels.restart_coins(&restart.name);
         }
         let people = &people.spellings();
-        // Whether noise must be drawn again shows only once the parties have met, so this takes it for a rerun.
+        // Whether noise must be drawn again is known only once the parties have connected, so this assumes a
+        // rerun.
 
         labels.keep_names(file.ledger.earlier_names(&self.release(labels, people, epsilon, None)));
         Ok(Some(self.cost(&self.release(labels, people, epsilon, None), &file.ledger, progress)?.0))
     }
 
-    /// Enters this run in the ledger, before anything that depends on a label is sent. Noise on sums is entered
-    /// only once it has its name.
+    /// Enters this run in the ledger, before anything that depends on a label is sent. Noise on sums is
+    /// entered only once it has its name.
     pub fn spend(
         &self,
         labels: Option<&TrueLabels>,
@@ -135,7 +136,7 @@ impl<'a> Budget<'a> {
         Ok(privacy)
     }
 
-    /// Reads the ledger, and shows before connecting that it can be kept.
+    /// Reads the ledger and, if the job requires one, checks before connecting that it can be written.
     fn open(&self) -> Result<LedgerFile> {
         let location = &self.location;
         if !self.is_required && !location.path.exists() {

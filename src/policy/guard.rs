@@ -1,4 +1,4 @@
-//! The guard that stops a party before a result would spell out its data.
+//! The guard that stops a party before a result would reveal its data.
 
 use verfed_core::format::keyword;
 use verfed_core::{Error, Progress, Result};
@@ -44,6 +44,7 @@ impl Guard {
         Self { mode: Mode::Ignore(proof), ..self.clone() }
     }
 
+    /// Tells whether this is a [`muted`](Self::muted) copy.
     pub fn is_muted(&self) -> bool {
         matches!(self.mode, Mode::Ignore(_))
     }

@@ -1,4 +1,5 @@
-//! What a node adds to a run: the rules that only the run itself can apply, and what it keeps for the partner.
+//! What a node adds to a run: the rules that only the run itself can apply, and what it keeps for the
+//! partner.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ use crate::store::quota::{self, QuotaFile};
 /// A day, and how often each id has been scored online in it.
 pub type IdScores = Arc<Mutex<(i64, HashMap<Id, usize>)>>;
 
-/// One run's part in a node.
+/// The limits and the state that a node gives to one of its runs.
 pub struct Hosting {
     pub store: PartnerStore,
     pub dataset: String,
@@ -44,7 +45,8 @@ impl Hosting {
         self.max_scored_rows_a_day.unwrap_or(table_rows)
     }
 
-    /// Refuses a split that holds most rows out. Those are scored outside the daily limit, and the few others would get round `min_overlap`.
+    /// Refuses a split that holds out most rows. Held-out rows are scored outside the daily limit, and
+    /// training on the few others would get round `min_overlap`.
     pub fn check_split(&self, training: usize, held_out: usize) -> Result<()> {
         if held_out > training + 2 && !self.scores_training_rows {
             return Err(Error::own("the partner holds out over half of the common rows").by_rule("held_out"));
@@ -52,7 +54,8 @@ impl Hosting {
         Ok(())
     }
 
-    /// Counts the rows that a file is about to have scored, unless an interrupted attempt has paid for this very `batch`.
+    /// Charges the rows that are about to be scored to the daily limit, unless an interrupted attempt was
+    /// charged for the same `batch`.
     pub fn charge(&self, rows: usize, table_rows: usize, batch: [u8; 32]) -> Result<()> {
         if !self.attempt.has_paid(batch) {
             let limit = self.daily_rows(table_rows);

@@ -1,7 +1,8 @@
 //! The rules that say when exact sums give away labels that are numbers, or that have weights.
 //!
-//! A few sums tell little about many rows that each vary. But they can be solved for labels that are nearly all one value, one row that
-//! is far from the rest shows in them, and weights that follow the labels make each pass a new set of equations.
+//! A few sums tell little about many rows that each vary. There are three exceptions: labels that are nearly
+//! all one value can be solved for, a row that is far from the rest shows in the sums, and weights that
+//! follow the labels make each pass a new set of equations.
 
 use verfed_core::format::{count, grouped};
 use verfed_data::objective::Objective;
@@ -11,7 +12,8 @@ use super::guard::Exposure;
 use super::sum_rules::{self, Classes, MIN_LABEL_BITS, entropy};
 use crate::job::Risk;
 
-/// The bits that it must take to say which rows differ from the commonest label, for each column's sum.
+/// The bits of entropy that the labels need for each column's sum, counting only which rows differ from the
+/// commonest label.
 const BITS_A_COLUMN: f64 = 20.0;
 /// The share of the weights' variance that the labels must explain for the weights to stand for them.
 const WEIGHTS_EXPLAINED: f64 = 0.5;
@@ -61,7 +63,8 @@ impl LabelUnknowns {
         }
     }
 
-    /// Finds the exposure if `learner` gets so many `sums` over the labels, and one for each of so many `bins`.
+    /// Finds the exposure if `learner` gets so many `sums` over the labels, and one for each of so many
+    /// `bins`.
     pub fn of_sums(self, learner: &str, sums: usize, bins: usize) -> Option<Exposure> {
         let (differing, effective_share) = match self.shape {
             Shape::Classes(classes) => return sum_rules::labels(learner, classes, sums, bins),
@@ -84,7 +87,8 @@ impl LabelUnknowns {
         })
     }
 
-    /// Finds the exposure of the row that stands out most, if that row's `columns` lie nearer to their sums than chance puts any other's.
+    /// Finds the exposure of the row that stands out most. It is exposed if the sums over `columns` columns
+    /// would match its values better than they match any other row's by chance.
     pub fn of_outlier(self, learner: &str, columns: usize) -> Option<Exposure> {
         (self.outlier * columns as f64 > 2.0 * (self.rows as f64).ln()).then(|| Exposure {
             risk: Risk::LabelsFromSums,

@@ -44,6 +44,7 @@ impl Notice {
         }
     }
 
+    /// Lists the command's statements, and then this party's own.
     pub fn statements(&self) -> Vec<String> {
         [&self.shared[..], &self.own].concat()
     }
@@ -98,7 +99,7 @@ pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<S
     chosen.chain(of_split).chain(guarantees).collect()
 }
 
-/// States what the label party has had of each partner's own accord in a training run.
+/// States what each partner has chosen to share with the label party in a training run.
 pub fn of_shared(model: &Model, PendingEvaluation { tables, joint, .. }: &PendingEvaluation) -> Vec<String> {
     let of_partner = |partner: &String| {
         let mut columns = tables.features.iter().filter(|row| row.party == *partner);

@@ -19,7 +19,8 @@ use crate::job::Sharing;
 pub struct ScoreGuard<'a> {
     pub guard: &'a Guard,
     pub sharing: Sharing,
-    /// Whether the party is a node. Its partner alone names the other parties, so it counts on none to hide its part.
+    /// Whether the party is a node. Its partner alone names the other parties, so it counts on none to hide
+    /// its part.
     pub is_node: bool,
 }
 

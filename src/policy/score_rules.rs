@@ -31,7 +31,8 @@ pub fn spelt_out(features: &[Feature], columns: &[&Column], rows: &[usize], part
     best.filter(|best| best.0 >= MAX_SHARE).map(|best| best.1)
 }
 
-/// Does the same for the parts of several classes, which are so many equations in a row's values.
+/// Names a feature that the parts of several classes spell out together. Each class's part is one equation in
+/// a row's values.
 pub fn spelt_out_together(
     features: &[Feature],
     columns: &[&Column],
@@ -76,8 +77,8 @@ pub fn exposure(learner: &str, column: &str, is_only: bool) -> Exposure {
     }
 }
 
-/// Finds the exposure of a sealed forest with so many joint trees. One tree's score names its leaf for most
-/// rows, five trees' score their leaves for 2%, and thirty trees' for none.
+/// Finds the exposure of a sealed forest with so many joint trees. With one tree, the score identifies the
+/// leaf for most rows; with five, the leaves for 2%; and with thirty, for none.
 pub fn short_forest(learner: &str, trees: usize) -> Option<Exposure> {
     const MIN_TREES: usize = 5;
     (trees < MIN_TREES).then(|| Exposure {

@@ -26,12 +26,13 @@ pub struct SumGuard {
     rows: usize,
     /// The size of each class, at the label party.
     classes: Option<Classes>,
-    /// What a fit guards of true labels, at the label party.
+    /// How much the sums would tell of the labels, at a label party that does not withhold them.
     labels: Option<LabelUnknowns>,
-    /// The weights, exposures and times, at the label party. The sums are equations in them, as in its columns.
+    /// The weights, exposures and times, at the label party. The sums are equations in them, as in its
+    /// columns.
     row_values: Vec<Vec<f64>>,
     units: Units,
-    /// Whether this party holds labels that no sum is taken of as they are.
+    /// Whether this party withholds its labels, so that no exact sum is taken over them.
     is_withheld: bool,
     /// Whether this party holds labels that are flipped.
     has_flips: bool,
@@ -246,7 +247,8 @@ impl SumGuard {
                 self.classes.and_then(|classes| sum_rules::labels(learner, classes, columns, bins)),
             );
         };
-        // The covariance of a partner's coefficients has an equation in the weights for each pair of its columns.
+        // The covariance of a partner's coefficients has an equation in the weights for each pair of its
+        // columns.
         let of_weights = Sizes { pairs: sizes.pairs, ..Sizes::default() };
         let pairs = if labels.weights_follow_labels {
             count_sums(&self.disclosures, Learner::FeatureParties, Subject::Columns, of_weights)

@@ -106,7 +106,8 @@ impl Unknowns {
         Self { rows, capacity: (width > 0).then_some(usize::MAX) }
     }
 
-    /// Measures so many columns by their entropy and their dimension, given the `value` at a row and a column.
+    /// Measures so many columns by their entropy and their dimension, given the `value` at a row and a
+    /// column.
     pub fn of(rows: usize, width: usize, value: impl Fn(usize, usize) -> f64) -> Self {
         let sample = Mat::from_fn(rows.min(SAMPLE_ROWS), width, value);
         let by_bits = rows as f64 * sample.col_iter().map(bits_a_row).sum::<f64>() / COLUMN_BITS_A_SUM;
@@ -205,7 +206,8 @@ pub fn columns(learner: &str, unknowns: Unknowns, in_a_pass: usize, in_all: usiz
     })
 }
 
-/// Finds the exposure if `learner` gets so many sums over each of this party's `own` columns, because of these `settings`.
+/// Finds the exposure if `learner` gets so many sums over each of this party's `own` columns, because of
+/// these `settings`.
 pub fn correlations(learner: &str, own: &Mat<f64>, sums: usize, settings: &str) -> Option<Exposure> {
     let column = |index| Unknowns::of(own.nrows(), 1, |row, _| own[(row, index)]);
     let weakest = (0..own.ncols()).map(column).min_by_key(|unknowns| unknowns.capacity)?;

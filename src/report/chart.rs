@@ -6,6 +6,7 @@ use verfed_core::format::printable;
 /// The start of the name of each chart's file.
 pub const CHART_PREFIX: &str = "chart-";
 
+/// A line chart with its title and axes.
 pub(super) struct Chart {
     pub title: String,
     pub x: Axis,

@@ -12,8 +12,8 @@ use super::training::TrainingTables;
 use super::widgets::{Section, percent, table};
 use crate::outcome::Comparison;
 
-/// Renders the matched rows beside the unmatched ones. `alone` has each side's predictions under the label party's own
-/// model, and `index` is their stability index.
+/// Renders the matched rows beside the unmatched ones. `alone` has each side's predictions under the label
+/// party's own model, and `index` is their stability index.
 pub fn coverage(
     [matched, unmatched]: [Population; 2],
     (alone, family): (&[Vec<f64>; 2], Family),

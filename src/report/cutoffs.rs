@@ -10,7 +10,7 @@ use super::chart::{Axis, Chart, Line};
 use super::widgets::{Section, charts, percent, table};
 use crate::outcome::Comparison;
 
-/// One score's order of some rows.
+/// Some rows ranked by one score, with the cut-offs and curves that follow.
 pub struct Ranking {
     /// Its name in `cutoffs.csv`.
     pub model: &'static str,
@@ -28,7 +28,7 @@ pub enum Unit {
     Probability,
     Points,
     Band,
-    /// A baseline's own, with which the risk rises or falls.
+    /// The scale of a baseline score. `rises` says whether a higher score means more risk.
     Score {
         rises: bool,
     },
@@ -73,8 +73,8 @@ impl Unit {
     }
 }
 
-/// Renders the cut-offs of the joint model, and charts of all models. With a fallback they are those of the whole book,
-/// since that is what will be decided on.
+/// Renders the cut-offs of the joint model, and charts of all models. With a fallback they are those of the
+/// whole book, since that is what will be decided on.
 pub fn cutoffs(metrics: &Comparison, rankings: &[Ranking]) -> Section {
     let book = metrics.whole_book;
     let rankings: Vec<_> =

@@ -36,7 +36,7 @@ pub enum SplitMethod {
     ByGroup,
     ByColumn,
     ByDate(NaiveDate),
-    /// The label party chose, and this is another.
+    /// Not known, since the label party chose it and this is another party.
     Unknown,
 }
 

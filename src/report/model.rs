@@ -97,7 +97,8 @@ pub(super) fn coefficient_tables(rows: &[CoefficientRow], family: Family) -> Mar
     }
 }
 
-/// Renders the effects in their columns' order, as statsmodels' summary does. Only a linear model has no ratio, and Student's t.
+/// Renders the effects in their columns' order, as statsmodels' summary does. Linear regression has no
+/// `ratio`, and is tested by Student's t in place of z.
 fn summary_table(rows: &[CoefficientRow], ratio: Option<&str>) -> Markup {
     let statistic = if ratio.is_some() { "z" } else { "t" };
     html! {

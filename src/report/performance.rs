@@ -37,8 +37,8 @@ pub fn summary(metrics: &Comparison) -> Section {
     }
 }
 
-/// Renders every model's metrics and curves. `rankings` start with the joint model's and the label party's own, and
-/// `joint` has the former's probabilities. If it has no log loss, those only stand for bands.
+/// Renders every model's metrics and curves. `rankings` start with the joint model's and the label party's
+/// own. `joint` has the joint model's probabilities, which only stand for bands if it has no log loss.
 pub fn performance(
     comparison: &Comparison,
     rankings: &[Ranking],
@@ -141,7 +141,8 @@ fn diagonal(name: &str, top: f64) -> Line {
     Line::reference(name, vec![(0.0, 0.0), (top, top)])
 }
 
-/// Renders a line of metrics for each model. Accuracy is left out for a rare label, where approving everyone scores well.
+/// Renders a line of metrics for each model. Accuracy is left out for a rare label, where approving everyone
+/// scores well.
 fn metric_table(comparison: &Comparison, rankings: &[Ranking]) -> Markup {
     let title = |model: &str| {
         rankings.iter().find(|ranking| ranking.model == model).map_or("", |ranking| &ranking.title)

@@ -12,8 +12,8 @@ use super::widgets::{Section, bar, figures, name, table, text};
 
 const GROUPS: usize = 10;
 
-/// Renders the rows in each class, in each of the job's bands, or else in each tenth. `alone` has the fallback's scores, if there
-/// is one, and `rows` counts the file's.
+/// Renders the rows in each class, in each of the job's bands, or else in each tenth. `alone` has the
+/// fallback's scores, if there is one, and `rows` counts the file's.
 pub fn predictions(
     response: &Response,
     (joint, alone): (&Scored, Option<&Scored>),

@@ -40,7 +40,8 @@ pub fn worth(
     }
 }
 
-/// Renders every model's metrics, and the charts of its family. `scores` has the joint model's, and the label party's own.
+/// Renders every model's metrics, and the charts of its family. `scores` has the joint model's, and the label
+/// party's own.
 pub fn quality(assessment: &Assessment, family: Family, scores: [&Scored; 2], target: &Target) -> Section {
     let (drawn, meaning) = match family {
         Family::Linear => (

@@ -55,8 +55,8 @@ fn steps(points: &[SweepPoint], (_, value): Dimension) -> Vec<f64> {
     values
 }
 
-/// Plots a metric against one setting, with a line for each choice of the others. A point that was not fitted is
-/// left out, and one without privacy is a level across the chart against ε.
+/// Plots a metric against one setting, with a line for each choice of the others. A point that was not fitted
+/// is left out, and one without privacy is a level across the chart against ε.
 fn chart(points: &[SweepPoint], dimension: Dimension, (metric, figure): Figure) -> Chart {
     let (values, mut lines) = (steps(points, dimension), Vec::<Line>::new());
     for point in points {

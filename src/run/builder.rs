@@ -91,7 +91,8 @@ impl<'a> Run<'a> {
         Self { force, ..self }
     }
 
-    /// Makes an [`audit`](Self::audit) also try the job's own settings at each of these values of `label_epsilon`.
+    /// Makes an [`audit`](Self::audit) also try the job's own settings at each of these values of
+    /// `label_epsilon`.
     pub fn audit_epsilon(self, values: &[f64]) -> Self {
         Self { audit_epsilon: values.into(), ..self }
     }
@@ -179,7 +180,8 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Measures a saved model as [`evaluate`](Self::evaluate) does, and its gain over an `other` on the same rows.
+    /// Measures a saved model as [`evaluate`](Self::evaluate) does, and its gain over an `other` on the same
+    /// rows.
     pub fn compare(&self, model: impl AsRef<Path>, other: impl AsRef<Path>) -> Result<Vec<Outcome>> {
         let models = [model.as_ref(), other.as_ref()];
         self.launch(Command::Evaluate, &|setup, session, folder| {
@@ -354,7 +356,7 @@ impl<'a> Run<'a> {
 /// Aligns as a party whose rows are on a cluster.
 pub fn align_on(run: &Run, cluster: impl Cluster) -> Result<Vec<Outcome>> {
     let cluster = Mutex::new(cluster);
-    // A cluster cannot take its turns again, so this link is not mended.
+    // A cluster cannot repeat its turns, so a broken link is not connected again.
     run.run_parties(run.parties(Command::Align)?, &|setup, session, folder| {
         cluster::run(setup, session, folder, &mut *cluster.lock().unwrap_or_else(PoisonError::into_inner))
     })

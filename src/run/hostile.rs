@@ -1,5 +1,5 @@
-//! Plays a recorded run back to one party, with one message or its model file altered. Whatever the
-//! change, the party must finish or stop with an error. The tests below and the fuzz target `messages` both drive it.
+//! Plays a recorded run back to one party, with one message or its model file altered. Whatever the change,
+//! the party must finish or stop with an error. The tests below and the fuzz target `messages` both drive it.
 
 use std::fs;
 use std::path::Path;
@@ -263,8 +263,8 @@ mod tests {
 
     use super::*;
 
-    /// Messages in which any bytes are valid, each with the error that an honest peer could also have caused by them.
-    /// Any message may spoil a share, and so the one bit that the test for separation opens.
+    /// Messages in which any bytes are valid, each with the error that an honest peer could also have caused
+    /// by them. Any message may spoil a share, and so the one bit that the test for separation opens.
     const PLAUSIBLE: [(&str, &str); 8] = [
         ("", "separate the labels"),
         ("blind signatures", "no id in common"),

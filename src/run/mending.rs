@@ -8,13 +8,15 @@ use verfed_net::LinkSettings;
 
 use crate::outcome::Outcome;
 
-/// The most attempts in a row that save no new step. A link that always breaks at one point would never end otherwise.
+/// The most attempts in a row that save no new step. A link that always breaks at one point would never end
+/// otherwise.
 const MAX_FRUITLESS: usize = 10;
-/// What a party that has finished waits, besides the link's timeout twice, for a coordinator that may not know that.
+/// How long a party that has finished waits for a coordinator that may not know that, on top of twice the
+/// link's timeout.
 const LINGER: Duration = Duration::from_secs(5);
 
-/// Runs `attempt` until the link holds. It is given how long to wait for the peers, and whether an earlier attempt may
-/// have left files that it must replace.
+/// Runs `attempt` again each time that the link breaks. It is given how long to wait for the peers, and
+/// whether an earlier attempt may have left files that it must replace.
 pub(super) fn run(
     link: LinkSettings,
     checkpoint: &Path,

@@ -17,14 +17,15 @@ use super::query_log::QueryLog;
 use super::session::lock;
 use super::table;
 
-/// What a feature party's sessions share, whatever their model.
+/// The limits, log and secret that a feature party's sessions share, whatever their model.
 pub struct Accounts {
     pub limits: Limits,
     pub log: QueryLog,
     pub secret: Secret,
 }
 
-/// Answers the label party's lookups until the link ends. Each test is counted before it is answered.
+/// Answers the label party's lookups until the link ends. Each test of whether an id is known is counted
+/// before it is answered.
 pub fn answer(
     context: &mut Context,
     model: &ServedModel,

@@ -1,5 +1,5 @@
-//! A feature party's service. It connects while it has no session, and when the label party asks for another for its next
-//! model. At other times its port is free for other commands.
+//! A feature party's service. It connects while it has no session, and when the label party asks for another
+//! for its next model. At other times its port is free for other commands.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -139,7 +139,7 @@ impl<'a> Service<'_, 'a> {
     }
 }
 
-/// One of a count, until it is dropped.
+/// A guard that adds one to a count, until it is dropped.
 struct Counted<'a>(&'a AtomicUsize);
 
 impl<'a> Counted<'a> {

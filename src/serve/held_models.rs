@@ -14,10 +14,10 @@ use super::session::{Sessions, lock};
 /// How long a model stays in memory unused while another is in use, so that going back to it is quick.
 const MAX_IDLE: Duration = Duration::from_secs(600);
 const MAX_IDLE_MODELS: usize = 2;
-/// How long a model that could not be loaded counts as lacking.
+/// How long a model that could not be loaded counts as absent, before it is tried again.
 const RETRY: Duration = Duration::from_secs(30);
 
-/// Loads the model of an id, if the party has it.
+/// A function that loads the model with an id, if the party has it.
 type Find<'a> = dyn Fn(&mut Context, &str) -> Option<Result<Loaded<'a>>> + Sync + 'a;
 
 /// A feature party's models.
@@ -74,7 +74,8 @@ impl<'a> HeldModels<'a> {
         })
     }
 
-    /// Returns the id of any model, which a party presents in the place of one that it lacks.
+    /// Returns the id of any model in memory. The handshake presents it if the label party's model is
+    /// missing, and so reports the mismatch.
     pub(super) fn any_id(&self) -> Option<String> {
         lock(&self.held).keys().min().cloned()
     }

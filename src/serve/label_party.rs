@@ -26,7 +26,7 @@ use super::table;
 
 /// How soon an idle party notices that a partner has gone.
 const IDLE_POLL: Duration = Duration::from_millis(50);
-/// How often an idle party asks for no id, to learn the state of its partners' tables.
+/// How often an idle party sends an empty lookup, to learn the state of its partners' tables.
 const PROBE: Duration = Duration::from_millis(500);
 
 /// The scorer that answers the HTTP service's requests with one model, and with the partners' help.
@@ -36,6 +36,7 @@ pub struct LabelScorer<'a> {
     pub number: usize,
     pub rollout: &'a Rollout,
     pub liveness: Arc<Liveness>,
+    /// Whether it may hold requests, which a disconnection would lose.
     pub has_queue: Arc<AtomicBool>,
     pub log: Option<&'a DecisionLog>,
     pub scored: &'a AtomicUsize,
@@ -80,7 +81,8 @@ impl LabelScorer<'_> {
         }
     }
 
-    /// Scores until the queue is closed and empty. All that has queued up during one round goes into the next.
+    /// Scores until the queue is closed and empty. All that has queued up during one round goes into the
+    /// next.
     fn rounds(&self, partners: &mut Partners, queue: &Receiver<ScoreRequest>) -> Result<()> {
         partners.context.progress.note(format!("ready to score with the model {}", self.model.id));
         let mut asked = Instant::now();
@@ -129,7 +131,8 @@ impl LabelScorer<'_> {
         Ok(())
     }
 
-    /// Returns an answer for each query of these requests, or one refusal for them all if a party has no table.
+    /// Returns an answer for each query of these requests, or one refusal for them all if a party has no
+    /// table.
     fn answer(
         &self,
         partners: &mut Partners,

@@ -1,5 +1,5 @@
-//! The label party's service. When `--model` comes to lead to another folder, that model gets ready on a connection of its
-//! own, and only then takes the requests over.
+//! The label party's service. When `--model` resolves to a new folder, that model gets ready on a connection
+//! of its own, and only then takes over the requests.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,10 +20,11 @@ use super::session::{PAUSE, Phase, Sessions};
 
 /// How long a model that could not be put in service is left alone.
 const RETRY: Duration = Duration::from_secs(30);
-/// The longest pause between attempts that a partner ends, and the same with a node, which counts them against its daily limit.
+/// The longest pause before connecting again after a partner's refusal: without a node, and with one. A node
+/// counts each attempt against its daily limit.
 const MAX_PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(300)];
 
-/// What the label party serves with.
+/// The connections, log and source of models of the label party's service.
 pub struct LabelService<'r, 'a> {
     pub sessions: &'r Sessions,
     pub log: Option<DecisionLog>,
@@ -63,7 +64,7 @@ pub fn run<'a>(service: &LabelService<'_, 'a>, http: Service, first: Loaded<'a>)
 }
 
 impl<'a> LabelService<'_, 'a> {
-    /// Follows `--model` until the service is to stop.
+    /// Watches `--model` and rolls out each new model, until the service is to stop.
     fn follow<'s>(
         &'s self,
         scope: &'s Scope<'s, '_>,
@@ -154,7 +155,8 @@ impl<'a> LabelService<'_, 'a> {
     /// Runs one model's sessions, until it is disconnected or another has taken over.
     fn keep_link(&self, scorer: &LabelScorer, disconnect: &Arc<AtomicBool>) -> Result<()> {
         let (sessions, id, mut last_failure) = (self.sessions, Some(&*scorer.model.id), None);
-        // A node takes a proposal with the token of a running one for that one's return.
+        // Each model needs its own token, or a node would take its proposal for a running service that is
+        // reconnecting.
         let mut proposal = sessions.handshake.proposal.clone();
         proposal.token = sessions.offline().rng.bytes();
         let mut pause = PAUSE;

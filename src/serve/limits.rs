@@ -17,11 +17,11 @@ use crate::job::FeatureSettings;
 use crate::policy::hosting::{Hosting, IdScores};
 use crate::store::quota::{QuotaFile, SECONDS_A_DAY};
 
-/// The table's rows for each row of the default daily quota, which is at least `MIN_DAILY_QUOTA`.
+/// The default daily quota is the table's rows divided by this, and at least `MIN_DAILY_QUOTA`.
 const ROWS_PER_DAILY_QUOTA: usize = 10;
 const MIN_DAILY_QUOTA: usize = 1000;
-/// The default for the scores of one id in a day. About 160, each with other `features`, found most of a
-/// partner's paths in 30 sealed trees.
+/// The default limit on the scores of one id in a day, for sealed trees. About 160 scores, each with other
+/// `features`, are enough to find most of a partner's paths in 30 trees.
 const TREE_SCORES_AN_ID: usize = 20;
 /// The same for bands of a logistic model, where each such score halves the range of the partner's part.
 const BANDS_AN_ID: usize = 2;
@@ -37,8 +37,8 @@ pub struct Limits {
     hosting: Option<Arc<Hosting>>,
 }
 
-/// Returns the default limit on one id's scores. There is one where scoring hides this party's part, since many scores would
-/// then show what one does not.
+/// Returns the default limit on one id's scores. There is one where scoring hides this party's part, since
+/// many scores would then show what one does not.
 pub fn default_scores_an_id(settings: &FeatureSettings, part: &Part) -> Option<usize> {
     match part.sealed_forest() {
         Some(_) => Some(TREE_SCORES_AN_ID),
@@ -70,8 +70,8 @@ impl Limits {
         self.daily.unwrap_or((table_rows / ROWS_PER_DAILY_QUOTA).max(MIN_DAILY_QUOTA))
     }
 
-    /// Decides how many of a round's tests get an answer, and counts them in the quota's file. Each tells the label party
-    /// whether an id is a customer's, and this party cannot see which are.
+    /// Decides how many of a round's tests get an answer, and counts them in the quota's file. A test tells
+    /// the label party whether an id is one of this party's, and this party cannot see the result.
     pub fn admit(&mut self, tests: usize, table_rows: usize, progress: &mut Progress) -> Result<Admitted> {
         let (daily, now) = (self.daily_quota(table_rows), Utc::now());
         let overall = self.hosting.as_ref().map_or(usize::MAX, |hosting| hosting.daily_rows(table_rows));
@@ -98,7 +98,8 @@ impl Limits {
         Ok(admitted)
     }
 
-    /// Decides the status of each named id, given those that the table has, under a limit on the scores of one.
+    /// Decides the status of each named id, given those that the table has, under a limit on the scores of
+    /// one.
     pub fn admit_ids(&self, known: impl Iterator<Item = Option<Id>>, limit: Option<usize>) -> Vec<IdStatus> {
         self.admit_ids_at(known, limit, Utc::now().timestamp())
     }

@@ -1,4 +1,4 @@
-//! Making a feature party's list for each version of its table.
+//! Making a feature party's list, in which the label party looks ids up, for each version of its table.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use super::table::{self, ServedTable};
 use crate::stages::list_cache::ListCache;
 use crate::store::quota;
 
-/// A maker of lists, which keeps what it can of the last.
+/// A maker of lists, which reuses what it can of the previous one.
 pub struct ListMaker {
     lookup: Lookup,
     terms: Terms,

@@ -11,7 +11,8 @@ use super::http::{DEADLINE, Health, Outage, TableHealth};
 use super::session::lock;
 use super::table::SharedTable;
 
-/// How long a refusal is taken to stand once the next attempt is due, which repeats it if it does.
+/// How long a partner's refusal is still reported once the next attempt is due. A refusal that stands is
+/// repeated by then.
 const REFUSAL_LASTS: Duration = Duration::from_secs(5);
 
 /// The state of one model's link, shared with the HTTP thread.
@@ -85,7 +86,8 @@ impl Liveness {
         }
     }
 
-    /// Names the partner that holds the service up. An error's own words are left out, since they may have addresses.
+    /// Names the partner that holds the service up. An error's own words are left out, since they may have
+    /// addresses.
     fn outage(&self, state: &State) -> Outage {
         let awaited =
             state.link.as_ref().and_then(Monitor::awaited).unwrap_or(self.roster.feature_parties()[0]);

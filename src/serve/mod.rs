@@ -1,5 +1,6 @@
-//! Online scoring. Each model in service has a thread that watches the table and one that keeps a link and scores, so
-//! that the next model can get ready beside the last. At the label party another thread answers HTTP.
+//! Online scoring. Each model in service has a thread that watches the table and one that keeps a link and
+//! scores, so that the next model can get ready beside the last. At the label party another thread answers
+//! HTTP.
 
 mod decision_log;
 mod feature_party;

@@ -33,7 +33,7 @@ pub struct ServedModel {
     pub scores_an_id: Option<usize>,
 }
 
-/// A model whose table has been read once.
+/// A model whose table has been read once, with the means of reading it again.
 pub struct Loaded<'a> {
     pub model: ServedModel,
     pub watcher: TableWatcher,
@@ -55,8 +55,8 @@ impl ServedModel {
 }
 
 impl<'a> Loaded<'a> {
-    /// Keeps the table in step with its file for as long as the result lives. That work has a pool of its own, so that
-    /// no request waits behind it.
+    /// Keeps the table in step with its file for as long as the result lives. That work has a pool of its
+    /// own, so that no request waits behind it.
     pub(super) fn watch<'s>(self, scope: &'s Scope<'s, '_>, mut context: Context) -> Result<Arc<ServedModel>>
     where
         'a: 's,
@@ -69,7 +69,7 @@ impl<'a> Loaded<'a> {
         scope.spawn(move || {
             while in_use.strong_count() > 0 {
                 let change = watcher.poll(|| pool.install(|| read(&mut context)));
-                // A service that is stopping gives a reading up, which is no fault of the table.
+                // A service that is stopping abandons the read, which is no fault of the table.
                 if let Some(change) = change.filter(|_| context.link.check().is_ok()) {
                     change.report(&context.name(), &mut context.progress);
                 }

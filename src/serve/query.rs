@@ -30,7 +30,8 @@ pub struct QueryReader {
     decimal: Option<Decimal>,
     align: AlignSettings,
     id_parts: usize,
-    /// Whether an id ends in a month. Another spelling of it would pass for a stranger's id.
+    /// Whether an id ends in a month. Its spelling is then checked, or the fallback would score it as an
+    /// unknown id.
     has_months: bool,
     /// The inputs that a request cannot replace, and why.
     fixed: HashMap<String, &'static str>,

@@ -41,8 +41,9 @@ impl QueryLog {
         log.record("", Vec::new(), ("", Admitted { tests: 0, limit: None })).map(|()| log)
     }
 
-    /// Writes a line for each test of a round: the named ids with their status, and the others with `standing`. One line stands
-    /// for all that were past a limit, or the asker could fill the disk.
+    /// Writes a line for each test of a round: the named ids with their status, and the others with
+    /// `standing`. All the tests that were past a limit share one line, or the label party could fill the
+    /// disk.
     pub fn record(
         &mut self,
         model: &str,

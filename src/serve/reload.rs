@@ -1,8 +1,7 @@
 //! Reading a party's table again when its file changes, and what is served if the new one cannot be used.
 //!
 //! A table with `consent` or `require` fails closed, since the file that cannot be used may be the one that
-//! withdraws a row.
-//! So does a table whose file is gone. Any other keeps its earlier rows in service.
+//! withdraws a row. So does a table whose file is gone. Any other keeps its earlier rows in service.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -97,7 +96,8 @@ impl TableWatcher {
         }
         let table = read().and_then(|table| self.check_size(table));
         self.read_at = Instant::now();
-        // A reader refuses a file that changes under it. One that changed afterwards is read at the next poll.
+        // A reader refuses a file that changes under it. One that changed afterwards is read at the next
+        // poll.
         if table.is_err() && self.has_changed() {
             return self.wait_for_writer();
         }
@@ -161,7 +161,7 @@ impl TableWatcher {
 }
 
 impl TableChange {
-    /// Tells the operator of `party`.
+    /// Reports the change to the operator of `party`.
     pub fn report(self, party: &str, progress: &mut Progress) {
         let warning = match self {
             Self::Loaded { rows } => {

@@ -45,7 +45,8 @@ impl Rollout {
         [state.in_service, state.wanted].contains(&model)
     }
 
-    /// Sends all later requests to a model that is ready, if it is needed. The last model still answers those that it has.
+    /// Sends all later requests to a model that is ready, if it is needed. The previous model still answers
+    /// those that it has.
     pub fn enter(&self, model: usize, liveness: &Arc<Liveness>) -> Option<Receiver<ScoreRequest>> {
         let mut state = lock(&self.state);
         [state.in_service, state.wanted].contains(&model).then(|| {

@@ -12,8 +12,8 @@ use verfed_protocols::context::Context;
 
 use crate::session::{self, Handshake, Session};
 
-/// How often a service looks at its threads, and the wait after a failure, so that a peer that fails at once is not
-/// dialled without rest.
+/// How often a service checks its threads. It is also the wait after a failure, so that a peer that fails at
+/// once is not dialled in a tight loop.
 pub(super) const PAUSE: Duration = Duration::from_millis(250);
 
 /// What all sessions of a service share.
@@ -89,7 +89,8 @@ impl Sessions {
         Context::new(link, Prg::from_entropy(), self.progress.fork())
     }
 
-    /// Waits for the peers without limit and says so, or else for `quiet_wait` and says nothing.
+    /// Waits for the peers to connect. With `quiet_wait` it waits that long and prints nothing; otherwise it
+    /// waits without limit, and says so.
     pub(super) fn connect(
         &self,
         context: &mut Context,
@@ -110,10 +111,11 @@ impl Sessions {
         }
     }
 
-    /// Ends a session. Returns the failure after which another should follow, or fails if the service cannot go on.
+    /// Ends a session. Returns the failure after which another should follow, or fails if the service cannot
+    /// go on.
     ///
-    /// Until the first session, any fault but the network's or a missing model means that the job is wrong. After
-    /// that, it is the peer that has changed.
+    /// Until a session has succeeded, any fault but the network's or a missing model means that the job is
+    /// wrong. After that it means that the peer has changed, so the service tries again.
     pub(super) fn end(
         &self,
         mut context: Context,

@@ -97,7 +97,7 @@ impl SharedTable {
     /// Puts a table in service, or takes the present one out.
     pub fn replace(&self, table: Option<ServedTable>) {
         let state = if table.is_some() { TableState::Current } else { TableState::Unavailable };
-        // The old rows are freed after the lock is.
+        // The old rows are freed after the lock is released.
         let _old = std::mem::replace(&mut *self.lock(), (state, table.map(Arc::new)));
     }
 
@@ -128,6 +128,7 @@ pub fn columns<'a>(
     schemas.into_iter().enumerate().map(column).collect()
 }
 
+/// Tells whether any of a row's values is unlike those of training.
 pub fn is_doubtful(schemas: &[Schema], row: &[Value]) -> bool {
     schemas.iter().zip(row).any(|(schema, value)| schema.doubt(value).is_some())
 }

@@ -25,7 +25,8 @@ pub struct Grid {
     pub l2: Vec<f64>,
     /// The mechanisms to try at each ε. If there are none, the job's own is used.
     pub mechanism: Vec<Mechanism>,
-    /// The scales of noise to try, for `protocol = "noisy-residuals"`. If there are none, the job's own is used.
+    /// The scales of noise to try, for `protocol = "noisy-residuals"`. If there are none, the job's own is
+    /// used.
     pub laplace_scale: Vec<f64>,
     /// The number of draws of the flips, and of the split, at each point.
     pub repeats: usize,

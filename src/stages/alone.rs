@@ -33,7 +33,8 @@ impl OwnRows<'_> {
         self.fit(&self.selected(), None)
     }
 
-    /// Fits the model for the rows that a partner lacks. It scores people, so as a scorecard it keeps the rule on signs.
+    /// Fits the model for the rows that a partner lacks. It scores people, so as a scorecard it keeps the
+    /// rule on signs.
     pub fn fallback(&self, is_matched: &[bool]) -> Result<Fallback> {
         let ((column, schema), rules) = (Fallback::matched_column(is_matched), ColumnRules::default());
         let (matched, mut inputs) =

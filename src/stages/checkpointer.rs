@@ -180,8 +180,8 @@ impl Checkpointer {
         stored::save_fit(&self.folder, &self.secret, (&self.identity, &self.common), columns, steps)
     }
 
-    /// Ends the checkpoint, which goes with the party's last files. Until then the label party's holds all
-    /// that its evaluation needs, so that it can finish alone if it is cut short.
+    /// Marks the checkpoint for removal when the party's last files are committed. Until then the label
+    /// party's holds all that its evaluation needs, so that it can finish alone if it is cut short.
     pub fn finish(
         &self,
         context: &mut Context,

@@ -15,7 +15,8 @@ use crate::store::quota::{self, SECONDS_A_DAY};
 pub struct ListCache {
     pub path: Option<PathBuf>,
     pub key_days: usize,
-    /// A digest of the partner, the table and the rules for ids. Two lists under one key could be compared, so each has its own.
+    /// A digest of the partner, the table and the rules for ids. Two lists under one key could be compared,
+    /// so each has its own.
     pub scope: [u8; 32],
 }
 

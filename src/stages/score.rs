@@ -19,7 +19,7 @@ const LONG_FILE: usize = 100;
 
 /// The scores of some rows, at the label party.
 pub struct Scores {
-    /// The joint model's. If `is_bands_only`, a row's probability is the midpoint of its band.
+    /// The joint model's scores. If `is_bands_only`, a row's probability is the midpoint of its band.
     pub joint: Scored,
     pub bands: Option<Bands>,
     pub is_bands_only: bool,

@@ -1,4 +1,5 @@
-//! The check that no party's aggregates hold what happened after an application, which would leak its outcome.
+//! The check that no party's aggregates hold what happened after an application, which would leak its
+//! outcome.
 //!
 //! ```text
 //! label → features   has dates    whether it sets `test_from`

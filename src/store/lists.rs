@@ -1,7 +1,7 @@
 //! Cached lists: a keyholder's key, ids and tags, and the tags that its partner keeps.
 //!
-//! A file is a line that names its format, its body, and the SHA-256 of both. It is only a cache, so one that is damaged or
-//! of another format counts as absent.
+//! A file is a line that names its format, its body, and the SHA-256 of both. It is only a cache, so one that
+//! is damaged or of another format counts as absent.
 
 use std::io;
 use std::path::Path;
@@ -15,6 +15,7 @@ use super::replace::Lock;
 const KEYED: &[u8] = b"verfed keyed list 1\n";
 const TAGS: &[u8] = b"verfed tags 1\n";
 
+/// Reads a keyholder's list, unless it is absent, damaged or made for another `scope`.
 pub fn load_keyed(path: &Path, scope: &[u8]) -> Option<KeyedList> {
     let body = read(path, &[KEYED, scope].concat())?;
     let (seed, rest) = body.split_first_chunk()?;
@@ -26,6 +27,7 @@ pub fn save_keyed(path: &Path, scope: &[u8], list: &KeyedList) -> io::Result<()>
     write(path, &[KEYED, scope, &*list.seed, &list.made.to_le_bytes(), &bytes(list.rows.as_flattened())])
 }
 
+/// Reads the tags that a keyholder's partner keeps, unless they are absent or damaged.
 pub fn load_tags(path: &Path) -> Option<TagList> {
     Some(TagList::new(numbers(&read(path, TAGS)?)))
 }

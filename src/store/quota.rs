@@ -46,8 +46,8 @@ pub fn now() -> i64 {
 impl Usage {
     /// Starts a new day's counts if this time is in one.
     ///
-    /// A clock that is set back over midnight starts no new day. A count from further ahead comes from a clock that was
-    /// wrong, and would hold the quota until that date.
+    /// A clock that is set back over midnight starts no new day. A count from further ahead comes from a
+    /// clock that was wrong, and would hold the quota until that date.
     pub fn move_to(&mut self, unix_time: i64) {
         let today = unix_time / SECONDS_A_DAY;
         if !(today..=today + 1).contains(&self.day) {

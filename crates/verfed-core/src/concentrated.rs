@@ -15,7 +15,8 @@ impl Concentrated {
         Self { rho: last(0.0, epsilon, |rho| Self { rho, delta }.epsilon() <= epsilon), delta }
     }
 
-    /// Returns the ε that it gives at its δ. Every order of Rényi divergence gives a bound, and this is the least.
+    /// Returns the ε that it gives at its δ. Every order of Rényi divergence gives a bound, and this is the
+    /// least.
     pub fn epsilon(self) -> f64 {
         let Self { rho, delta } = self;
         let order = last(1.0, 1e12, |order| rho * (order - 1.0).powi(2) + (order * delta).ln() <= 0.0);
@@ -33,7 +34,7 @@ impl Concentrated {
     }
 }
 
-/// Finds by bisection the last number at which `holds` does.
+/// Finds by bisection the largest number for which `holds` is true.
 fn last(mut low: f64, mut high: f64, holds: impl Fn(f64) -> bool) -> f64 {
     for _ in 0..90 {
         let middle = low.midpoint(high);

@@ -8,7 +8,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, described in words for the person who runs this party.
 ///
-/// The message may quote this party's own files. It is never sent to another party, unless a node makes it of a proposal alone.
+/// The message may quote this party's own files. It is never sent to another party, unless it is a node's
+/// refusal of a proposal, which says nothing of the node's data.
 #[derive(Clone, Debug)]
 pub struct Error {
     fault: Fault,
@@ -79,7 +80,8 @@ impl Error {
         self.detail == Detail::Interruption
     }
 
-    /// Names the rule that this error enforces. A node tells its partner that name, and nothing else of an error.
+    /// Names the rule that this error enforces. Once a run has started, a node tells its partner that name
+    /// and nothing else of an error.
     pub fn by_rule(self, rule: &str) -> Self {
         Self { detail: Detail::Rule(rule.into()), ..self }
     }

@@ -56,7 +56,8 @@ pub fn significant(number: f64) -> String {
     if rounded != 0.0 && rounded.abs() < 1e-4 { format!("{rounded:e}") } else { rounded.to_string() }
 }
 
-/// Writes a measurement of any size: to four decimals, or to four digits where those would show too few or too many. NaN is blank.
+/// Writes a measurement of any size: to four decimals, or to four digits where those would show too few or
+/// too many. NaN is blank.
 pub fn figure(number: f64) -> String {
     match number.abs() {
         size if size.is_nan() => String::new(),

@@ -20,7 +20,8 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct PartyId(usize);
 
-/// The parties, in the order of their names. One holds the label, or else several do, beside one feature party.
+/// The parties, in the order of their names. One holds the label, or else several do, beside one feature
+/// party.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Roster {
     parties: Vec<(String, Role)>,
@@ -171,7 +172,8 @@ impl Roster {
     }
 }
 
-/// Checks that the name of `what` can also be a folder's, and the part of a feature's name before the dot.
+/// Checks that a name is safe as a folder's name, and as the part of a feature's name before the dot. `what`
+/// says in the error what it would name.
 pub fn check_name(name: &str, what: &str) -> Result<()> {
     let allowed = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
     if !(1..=40).contains(&name.chars().count()) || !name.chars().all(allowed) || name.starts_with('-') {

@@ -9,7 +9,7 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 /// Adds up the first `rows` entries of these columns, each times its weight.
 pub fn combination(columns: &[&[f64]], weights: &[f64], rows: usize) -> Vec<f64> {
-    // A run of the sums at a time, so that it stays in cache.
+    // The sums are computed in chunks that stay in cache.
     const RUN: usize = 2048;
     let mut sums = vec![0.0; rows];
     for (run, sums) in sums.chunks_mut(RUN).enumerate() {

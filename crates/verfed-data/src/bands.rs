@@ -22,10 +22,10 @@ pub struct ScoreSettings {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Lookup {
-    /// It is told those that every partner has.
+    /// The partner is told the ids that every partner has.
     #[default]
     Known,
-    /// It is told none.
+    /// The partner is told no id.
     Blind,
 }
 

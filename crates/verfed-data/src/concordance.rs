@@ -3,8 +3,8 @@
 use crate::target::Target;
 
 /// Computes the share of comparable pairs in which the higher risk has the earlier event, and each row's
-/// influence on it. A row is comparable with one that outlasts its event, and tied risks count half. Returns `None` if no
-/// pair is.
+/// influence on it. A row is comparable with one that outlasts its event, and tied risks count half. Returns
+/// `None` if no pair is.
 pub fn concordance(risks: &[f64], target: &Target) -> Option<(f64, Vec<f64>)> {
     let (times, events) = (target.times.as_ref()?, target.classes());
     let mut order = Vec::from_iter(0..risks.len());

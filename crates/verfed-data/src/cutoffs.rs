@@ -22,8 +22,8 @@ pub struct Side {
     positives: f64,
 }
 
-/// Lists the cut-offs that decline each step's share of the rows, from the riskiest. Tied rows stay together, so one
-/// may decline more. None is given twice, and none declines everyone.
+/// Lists the cut-offs that decline each step's share of the rows, from the riskiest. Tied rows stay together,
+/// so one may decline more. None is given twice, and none declines everyone.
 pub fn cutoffs(risks: &[f64], labels: &Target) -> Vec<Cutoff> {
     let ranked = ranked(risks);
     let side = |rows: &[usize]| Side {

@@ -49,8 +49,9 @@ impl Uncertainty {
 }
 
 impl Linear {
-    /// Lists the terms of these features. `reference` gives a category's reference level; without one, or if that
-    /// level is too rare to have an indicator, it is the commonest. `unit` is what a score of 1 stands for.
+    /// Lists the terms of these features. `reference` gives a category's reference level; without one, or if
+    /// that level is too rare to have an indicator, it is the commonest. `unit` is what a score of 1 stands
+    /// for.
     pub fn terms<'a, 'r>(
         &self,
         features: &'a [Feature],

@@ -16,7 +16,7 @@ pub struct Fallback {
 }
 
 impl Fallback {
-    /// Makes that column, and its schema.
+    /// Makes the column that says whether a partner lacks each row, and its schema.
     pub fn matched_column(is_matched: &[bool]) -> (Column, Schema) {
         let levels = vec!["yes".to_owned(), "no".into()];
         let content = Content::Levels(Levels::new(levels.clone(), true, 0.0));

@@ -1,9 +1,9 @@
 //! One party's part of a boosted forest.
 //!
-//! A tree's leaves are numbered from left to right, so each side of a split is a run of them. A party
-//! holds only its own splits. Each closes, for a row, the leaves on the side that the row does not
-//! take; the one leaf that no party closes is the row's. In a sealed tree, a run of leaves that no party splits
-//! counts as its last.
+//! A tree's leaves are numbered from left to right, so each side of a split is a run of them. A party holds
+//! only its own splits. Each closes, for a row, the leaves on the side that the row does not take; the one
+//! leaf that no party closes is the row's. In a sealed tree, a run of leaves that no party splits counts as
+//! its last.
 
 use verfed_core::PartyId;
 use verfed_crypto::bits::Bits;
@@ -181,8 +181,8 @@ impl Forest {
     }
 }
 
-/// Checks that a tree is within the limits of sealed ones, and that of any two of its splits one is beside the
-/// other or on one side of it.
+/// Checks that a tree is within the limits of sealed ones, and that of any two of its splits one is beside
+/// the other or on one side of it.
 fn is_sealed(tree: &Tree, partner_splits: &[Span]) -> bool {
     let spans: Vec<_> =
         tree.splits.iter().map(|split| split.span).chain(partner_splits.iter().copied()).collect();

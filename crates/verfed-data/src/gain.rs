@@ -81,7 +81,7 @@ fn placements(scores: &[f64], labels: &Target, class: bool) -> Vec<f64> {
     of(class).map(placement).collect()
 }
 
-/// Takes each row as one draw, however much it weighs.
+/// Computes a weighted mean and its variance. Each row counts as one draw, however much it weighs.
 fn mean_and_its_variance(values: &[f64], weights: &[f64]) -> (f64, f64) {
     let (count, total) = (values.len() as f64, weights.iter().sum::<f64>());
     let mean = values.iter().zip(weights).map(|(value, weight)| value * weight).sum::<f64>() / total;

@@ -12,7 +12,8 @@ pub struct Metrics {
     pub auc: f64,
     /// The largest gap between the two classes' distributions of scores.
     pub ks: f64,
-    /// The mean precision at each positive row, which is the area under the curve of precision against recall.
+    /// The mean precision at each positive row, which is the area under the curve of precision against
+    /// recall.
     pub average_precision: f64,
     pub log_loss: f64,
     pub brier: f64,
@@ -26,7 +27,7 @@ impl Metrics {
     pub fn of(probabilities: &[f64], labels: &Target) -> Option<Self> {
         let curve = roc(probabilities, labels)?;
         let (steps, classes) = (precision_and_recall(&curve, labels), labels.classes());
-        // Of the probability that each row's own class was given.
+        // The mean of a function of the probability that was given to each row's own class.
         let mean = |term: fn(f64) -> f64| {
             labels.mean(|row| term(if classes[row] { probabilities[row] } else { 1.0 - probabilities[row] }))
         };
@@ -68,7 +69,8 @@ pub fn bands(probabilities: &[f64], labels: &Target, count: usize) -> Vec<Band> 
     quantile_groups(probabilities, count).into_iter().map(band).collect()
 }
 
-/// Lists the rows of at most `count` groups of about equal size, from the highest scores down. Ties share a group.
+/// Lists the rows of at most `count` groups of about equal size, from the highest scores down. Ties share a
+/// group.
 pub fn quantile_groups(scores: &[f64], count: usize) -> Vec<Vec<usize>> {
     let (ranked, mut start, mut groups) = (ranked(scores), 0, Vec::new());
     for group in 1..=count {
@@ -95,7 +97,8 @@ pub fn roc(scores: &[f64], labels: &Target) -> Option<Vec<(f64, f64)>> {
     })
 }
 
-/// Converts the points of an ROC curve to the recall and the precision at each. The first has the second's precision.
+/// Converts the points of an ROC curve to the recall and the precision at each. The first has the second's
+/// precision.
 pub fn precision_and_recall(roc: &[(f64, f64)], labels: &Target) -> Vec<(f64, f64)> {
     let rate = labels.mean(|row| labels.value(row));
     let precision =

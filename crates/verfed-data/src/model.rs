@@ -103,7 +103,8 @@ impl Predictor {
         self.schema.last().filter(|_| self.response.has_exposure)
     }
 
-    /// Turns a score into a prediction for an exposure of 1, corrected for flipped labels if the fit needs that.
+    /// Turns a score into a prediction for an exposure of 1, corrected for flipped labels if the fit needs
+    /// that.
     pub fn predict(&self, score: f64) -> f64 {
         let prediction = self.response.predict(score);
         self.calibration.map_or(prediction, |epsilon| calibrated(prediction, epsilon))

@@ -1,7 +1,7 @@
 //! Objectives: a row's loss as a function of its score, with the loss's gradient, curvature and link.
 //!
-//! Open trees and the textbook protocols use nothing else of an objective. The sealed protocols work on shares, so
-//! each objective needs its own treatment there.
+//! Open trees and the textbook protocols use nothing else of an objective. The sealed protocols work on
+//! shares, so each objective needs its own treatment there.
 
 use verfed_core::{Correction, Epsilon, PrivacySettings};
 
@@ -24,7 +24,8 @@ pub enum Objective {
     Poisson,
     /// Half the Tweedie deviance of this power, likewise. A power of 2 gives the gamma deviance.
     Tweedie(f64),
-    /// Proportional hazards. Given a baseline hazard it is Poisson's, with the cumulative hazard as the exposure.
+    /// Proportional hazards. Given a baseline hazard it is Poisson's, with the cumulative hazard as the
+    /// exposure.
     Survival,
 }
 
@@ -101,7 +102,8 @@ impl Objective {
             .map(|power| if power == 1.0 { [POISSON_STEP.exp(), 0.0] } else { [2.0 - power, power - 1.0] })
     }
 
-    /// Returns the limit on a leaf's value before the learning rate. Under a logarithmic link Newton's step can overshoot far.
+    /// Returns the limit on a leaf's value before the learning rate. Under a logarithmic link Newton's step
+    /// can overshoot far.
     pub fn largest_step(self) -> f64 {
         self.power().map_or(f64::INFINITY, |power| if power == 1.0 { POISSON_STEP } else { TWEEDIE_STEP })
     }
@@ -133,7 +135,8 @@ impl Objective {
             .ln();
         }
         let (mean, rows) = (target.mean(|row| target.value(row)), target.rows() as f64);
-        // A rate is unsure by this much, and a start further out would hardly move.
+        // The rate is kept this far from 0 and 1. It is uncertain by that much, and a fit that started
+        // further out would hardly move.
         let margin = match self {
             Self::Logistic => 0.5 / rows,
             Self::FlippedLogistic(epsilon) => 0.5 / (epsilon.signal() * rows.sqrt()),

@@ -122,7 +122,8 @@ impl Quality {
         Some(Self { figures, confusion, influence })
     }
 
-    /// Compares it with another model's on the same rows. Each row counts as one draw, however much it weighs.
+    /// Compares it with another model's on the same rows. Each row counts as one draw, however much it
+    /// weighs.
     pub fn over(&self, other: &Self) -> Improvement {
         let ((measure, own), (_, theirs)) = (self.figures[0], other.figures[0]);
         let value = if [DEVIANCE, LOG_LOSS].contains(&measure) { theirs - own } else { own - theirs };
@@ -133,7 +134,8 @@ impl Quality {
     }
 }
 
-/// Computes the share of the outcomes (up) in each share of the exposure (across), from the lowest predicted rate.
+/// Computes the share of the outcomes (up) in each share of the exposure (across), from the lowest predicted
+/// rate.
 pub fn lorenz(predictions: &[f64], target: &Target) -> Vec<(f64, f64)> {
     // Rounded, so that dividing by the exposure does not part rows that were given one rate.
     let rates: Vec<_> =

@@ -1,7 +1,7 @@
 //! The features that raise a row's risk most, under a linear model.
 //!
-//! A feature's cost is what it adds to the log odds beyond the average training row or, under a scorecard, the
-//! points that it takes away.
+//! A feature's cost is what it adds to the log odds beyond the average training row or, under a scorecard,
+//! the points that it takes away.
 
 use crate::encoding::{self, Feature};
 use crate::model::Linear;
@@ -10,7 +10,8 @@ use crate::table::Column;
 /// The most reasons that are given for one row.
 pub const REASONS: usize = 4;
 
-/// Each row's largest costs so far, worst first, with the number of the reason for each. A cost of zero is none.
+/// Each row's largest costs so far, worst first, with the number of the reason for each. A cost of zero is
+/// none.
 pub struct Reasons(pub Vec<[(f64, usize); REASONS]>);
 
 impl Reasons {

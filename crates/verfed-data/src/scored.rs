@@ -11,7 +11,8 @@ use crate::target::pick;
 /// Each row's prediction, and what else the model gives.
 #[derive(Clone, Default)]
 pub struct Scored {
-    /// Each row's probability, number or relative hazard. Of several classes, it is the likeliest one's probability.
+    /// Each row's probability, number or relative hazard. Of several classes, it is the likeliest one's
+    /// probability.
     pub predictions: Vec<f64>,
     /// Each class's probability for each row, under one-vs-rest.
     pub by_class: Vec<Vec<f64>>,
@@ -78,7 +79,8 @@ impl Predictor {
         Ok(self.predicted(&scores, (columns, rows), explained))
     }
 
-    /// Adds the predictions for these rows to what is `explained` of them. `scores` has a list for each class, or just one.
+    /// Computes these rows' predictions, and adds them to the points and reasons in `explained`. `scores` has
+    /// a list for each class, or just one.
     pub fn predicted(
         &self,
         scores: &[Vec<f64>],
@@ -109,7 +111,8 @@ impl Predictor {
         Scored { predictions, by_class, ..explained }
     }
 
-    /// Gives rows their points and `reasons`, and names this party's. `others` is the other parties' part of each score.
+    /// Gives rows their points and `reasons`, and names this party's. `others` is the other parties' part of
+    /// each score.
     pub fn explained(
         &self,
         party: &str,

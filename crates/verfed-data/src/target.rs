@@ -77,8 +77,8 @@ impl Target {
         sum / total
     }
 
-    /// Tells whether each row is positive. A job with another label is refused any step that asks this, such as
-    /// flipping or WOE.
+    /// Tells whether each row is positive. A job with another label is refused any step that asks this, such
+    /// as flipping or WOE.
     #[inline]
     pub fn classes(&self) -> &[bool] {
         let Outcomes::Binary(classes) = &self.outcomes else { unreachable!("the label has two classes") };
@@ -96,7 +96,8 @@ impl Target {
         Self { weights: self.weights.clone(), ..Self::binary(classes) }
     }
 
-    /// Numbers the groups that a split keeps in proportion: the classes, or for numbers the zeros and the rest.
+    /// Numbers the groups that a split keeps in proportion: the classes, or for numbers the zeros and the
+    /// rest.
     pub fn strata(&self) -> Vec<u8> {
         match &self.outcomes {
             Outcomes::Classes { codes, .. } => codes.clone(),

@@ -91,7 +91,7 @@ struct Attempts {
     results: Sender<Attempt>,
 }
 
-/// What an attempt has come to.
+/// The result of an attempt.
 enum Attempt {
     /// A connection, with the byte that the peer sent on it.
     Offered(TlsConnection, u8),
@@ -106,8 +106,8 @@ impl Connector {
         Self { identity: Identity::new(key), peers, inbound }
     }
 
-    /// Attaches every peer to the link, or gives up after `wait`. A node is sent the `proposal`; without one it is
-    /// left out.
+    /// Attaches every peer to the link, or gives up after `wait`. A node is sent the `proposal`; without one
+    /// it is left out.
     pub fn connect(
         &self,
         link: &mut Link,
@@ -189,7 +189,7 @@ struct PendingPeer {
     /// The time of the next dial, or `None` while a dial is under way.
     dial_at: Option<Instant>,
     cause: Option<io::Error>,
-    /// What a node that has the proposal has said that the run waits for.
+    /// What the run waits for, as a node has reported after getting the proposal.
     decision: Option<String>,
 }
 
@@ -207,7 +207,7 @@ impl Attempt {
 }
 
 impl PendingPeer {
-    /// Acts on what an attempt has come to, and returns whether the peer needs no more waiting for.
+    /// Acts on an attempt's result, and returns whether the wait for this peer is over.
     fn advance(
         &mut self,
         attempt: Attempt,

@@ -240,8 +240,8 @@ impl Link {
         self.shared.fail(from, self.shared.violation(from, what))
     }
 
-    /// Tells the peers that the job has failed or was interrupted, and at which party. They learn nothing of why, but for
-    /// the name of a node's rule.
+    /// Tells the peers that the job has failed or was interrupted, and at which party. They learn nothing of
+    /// why, but for the name of a node's rule.
     pub fn abort(&mut self, error: &Error) {
         let failed = self.shared.lock().failure.as_ref().map(|failure| failure.party);
         let party = failed.filter(|_| error.fault() != Fault::Own).unwrap_or(self.me).index() as u8;

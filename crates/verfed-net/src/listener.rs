@@ -95,7 +95,8 @@ impl Listener {
         self.identity.fingerprint() == key && peers.iter().all(|peer| self.allowed.contains(peer))
     }
 
-    /// Hands a node each partner that connects, or else the address and the reason of a refusal, for as long as it `goes_on`.
+    /// Accepts a node's connections for as long as `goes_on` is true. It passes on each partner that
+    /// connects, or else the address and the reason of a refusal.
     pub fn take_callers(
         &self,
         goes_on: impl Fn() -> bool,
@@ -120,7 +121,7 @@ impl Listener {
     ) -> Result<Self> {
         let mut bound = TcpListener::bind(&addresses[0]);
         for address in &addresses[1..] {
-            // A port in use is an answer; an address that is not this machine's is not.
+            // The next address is tried only if this one is not this machine's. A port in use is an error.
             if bound.as_ref().is_err_and(|cause| cause.kind() != ErrorKind::AddrInUse) {
                 bound = TcpListener::bind(address);
             }
@@ -140,8 +141,8 @@ impl Listener {
         Subscription { listener: self, _subscriber: subscriber, incoming }
     }
 
-    /// Starts the TLS handshake of the next incoming connection, if there is one, on a thread of its own. Returns whether
-    /// there was one.
+    /// Starts the TLS handshake of the next incoming connection, if there is one, on a thread of its own.
+    /// Returns whether there was one.
     fn accept(&self) -> bool {
         let Ok((socket, from)) = self.socket.accept() else { return false };
         let socket = Arc::new(socket);

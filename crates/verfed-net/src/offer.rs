@@ -7,8 +7,9 @@ use std::time::Duration;
 use crate::fingerprint::Fingerprint;
 use crate::tls::{Identity, TlsConnection};
 
-/// The bytes that offer a connection: that of a party, which also keeps one, and that of a node.
+/// The byte by which a party offers a connection, and by which the coordinator says that it keeps one.
 pub(crate) const OFFER: u8 = 1;
+/// The byte by which a node offers a connection.
 pub(crate) const NODE_OFFER: u8 = 2;
 
 pub(crate) fn dial(

@@ -20,7 +20,7 @@ use crate::tls::{Identity, TlsConnection};
 
 /// The most bytes of a proposal or a verdict.
 const MAX_BYTES: usize = 1 << 16;
-/// The least silence after which a node is given up while it judges, whatever the link's timeout.
+/// The shortest timeout for a node's verdict, however short the link's own is.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// A node's answer to a proposal.

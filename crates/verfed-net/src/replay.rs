@@ -1,6 +1,6 @@
 //! A link with no connection: it plays back what the peers have sent so far, and keeps what is sent.
 //!
-//! With a repeatable generator, a protocol can so be run in turns, and again after a crash.
+//! With a repeatable generator, this lets a protocol be run in turns, and again after a crash.
 
 use std::collections::VecDeque;
 

@@ -32,8 +32,8 @@ impl Database {
         ["postgres://", "postgresql://"].iter().any(|scheme| data.starts_with(scheme))
     }
 
-    /// Checks an address. `folder` is what `sslrootcert` is relative to. An error continues a sentence that starts with the
-    /// party, and never quotes the address.
+    /// Checks an address. `folder` is what `sslrootcert` is relative to. An error continues a sentence that
+    /// starts with the party, and never quotes the address.
     pub fn new(url: &str, query: &str, folder: &Path) -> Result<Self, &'static str> {
         let (base, parameters) = url.split_once('?').unwrap_or((url, ""));
         let value =

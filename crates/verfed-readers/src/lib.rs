@@ -1,4 +1,5 @@
-//! Reading a party's table from CSV, Parquet, xlsx, Arrow or PostgreSQL, and sorting rows that do not fit in memory.
+//! Reading a party's table from CSV, Parquet, xlsx, Arrow or PostgreSQL, and sorting rows that do not fit in
+//! memory.
 //!
 //! A reader is one file with a `read` function, which pushes typed cells into a
 //! [`Builder`](verfed_data::table::Builder). [`Source`] picks the reader.

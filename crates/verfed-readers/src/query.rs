@@ -9,7 +9,8 @@ use verfed_data::table::{Builder, Cell, Date, Format, Stored};
 
 use crate::database::{Database, explain};
 
-/// The query can change nothing and cannot hang, and its values are written in one way whatever the server's defaults.
+/// The session's settings. With them the query can change nothing and cannot hang, and its values are written
+/// in one way whatever the server's defaults.
 const SESSION: &str = "set default_transaction_read_only = on; set datestyle = iso; set extra_float_digits = 3; set client_encoding = utf8; \
     set lock_timeout = '1min'; set statement_timeout = '6h'";
 

@@ -54,8 +54,8 @@ impl Source {
         self.fill(Builder::new(self.name(), layout, Some(&mut take)), options, progress)
     }
 
-    /// Returns the present version of its files. It is empty for a database, a table in memory, a pipe or a path that
-    /// cannot be read.
+    /// Returns the present version of its files. It is empty for a database, a table in memory, a pipe or a
+    /// path that cannot be read.
     pub fn version(&self) -> FileVersion {
         FileVersion::of(match self {
             Self::File(path) if path.is_dir() => parquet::files_in(path).unwrap_or_default(),
@@ -102,7 +102,7 @@ impl Source {
                 arrow::read_batches(schema, batches, &mut builder, progress)
             }
         };
-        // A change comes first, since it is the cause of any other fault.
+        // A change to the file is reported first, since it is the cause of any other fault.
         if self.version() != before {
             refuse!("{} changed while it was read; run again when nothing is writing to it", self.name());
         }

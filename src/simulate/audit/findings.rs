@@ -222,8 +222,8 @@ pub fn of_histograms(
     }
 }
 
-/// Scores how often the total of sealed trees names the leaves that a partner's splits chose. Open leaves give
-/// those away as they are.
+/// Scores how often the total of sealed trees names the leaves that a partner's splits chose. Open leaves
+/// give those away as they are.
 pub fn of_totals(scenario: Scenario, name: &str, view: &View, held_out: usize) -> Finding {
     let has_choice = |score: &&ForestScore| score.open.iter().any(|values| values.len() > 1);
     let named: Vec<_> = view.forest_scores.iter().filter(has_choice).map(trees::names_its_leaves).collect();

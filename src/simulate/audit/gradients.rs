@@ -1,11 +1,11 @@
-//! Any party's way to infer the others' columns, and a partner's to infer the labels, from all its gradients in a
-//! sealed fit.
+//! Any party's way to infer the others' columns, and a partner's to infer the labels, from all its gradients
+//! in a sealed fit.
 //!
 //! Each pass gives the observer an equation for each of its columns. It is also given the others' weights,
 //! which the inner products show up to a rotation, and a list of their rows without ids. It spreads each
 //! person over the listed rows as evenly as the equations allow, by Newton's method on the dual. Where the
-//! equations have one solution, that tends to it. A partner lists each row with both labels, and starts from the
-//! chances that the final model gives them.
+//! equations have one solution, that tends to it. A partner lists each row with both labels, and starts from
+//! the chances that the final model gives them.
 
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, MatRef, Side};

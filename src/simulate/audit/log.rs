@@ -246,7 +246,8 @@ impl Views<'_> {
         Ok(all)
     }
 
-    /// Draws the findings on a model for numbers, times or several classes. Of several, the first class stands for all.
+    /// Draws the findings on a model for numbers, times or several classes. Of several, the first class
+    /// stands for all.
     fn of_other_outcomes(&self, labels: &Target) -> Result<Vec<Finding>> {
         let (&Self { scenario, roster, .. }, own) = (self, self.label_party());
         let label_party = roster.name(roster.label_party());

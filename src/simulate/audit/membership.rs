@@ -1,7 +1,7 @@
 //! Whether a person was a training row, as judged from their score and their label.
 //!
-//! The loss threshold is that of Yeom et al. (CSF 2018). The shadow models give the likelihood ratio of Carlini et al.
-//! (IEEE S&P 2022), with one variance for all rows.
+//! The loss threshold is that of Yeom et al. (CSF 2018). The shadow models give the likelihood ratio of
+//! Carlini et al. (IEEE S&P 2022), with one variance for all rows.
 
 use faer::Mat;
 use rand::RngExt;
@@ -19,7 +19,8 @@ use verfed_protocols::{linear, trees};
 use crate::job::{Agreement, ModelSettings};
 use crate::outcome::{Finding, Inference, Scenario, Status};
 
-/// The pairs of shadow models. Each pair divides the rows between them, so every row is in half of the models.
+/// The pairs of shadow models. Each pair divides the rows between them, so every row is in half of the
+/// models.
 const PAIRS: u8 = 8;
 const FALSE_POSITIVES: f64 = 0.01;
 
@@ -36,8 +37,9 @@ impl Scored<'_> {
         self.confidences(self.probabilities)
     }
 
-    /// Compares each row's confidence with that of models that had the row, and of models that did not. They are trained
-    /// as the job's is, on `columns`, which are all parties' for the same rows. Returns `None` if one cannot be fitted.
+    /// Compares each row's confidence with that of models that had the row, and of models that did not. They
+    /// are trained as the job's is, on `columns`, which are all parties' for the same rows. Returns `None` if
+    /// one cannot be fitted.
     pub fn by_shadow_models(&self, columns: &[[&Mat<f64>; 2]], agreement: &Agreement) -> Option<Vec<f64>> {
         let stacked = columns.iter().flat_map(|[train, test]| {
             (0..train.ncols())

@@ -1,7 +1,8 @@
 //! A feature party's way to infer labels that are numbers, from the sums in its first gradient.
 //!
-//! It is told their mean and their scale. It projects the sums on its columns, and for labels that cannot be negative also finds the
-//! most even ones that have those sums. Where only one set of labels has them, as when nearly all are zero, that tends to it.
+//! It is told their mean and their scale. It projects the sums on its columns, and for labels that cannot be
+//! negative also finds the most even ones that have those sums. Where only one set of labels has them, as
+//! when nearly all are zero, that tends to it.
 
 use faer::ColRef;
 use verfed_core::Result;
@@ -13,7 +14,8 @@ use verfed_protocols::units::Units;
 use super::findings::FeatureSide;
 use crate::outcome::{Finding, Inference, Scenario, Status};
 
-/// Scores the better guess by the share of the labels' variance that it explains, beside the party's own part of the final model.
+/// Scores the better guess by the share of the labels' variance that it explains, beside the party's own part
+/// of the final model.
 pub(super) fn finding(
     scenario: Scenario,
     side: &FeatureSide,

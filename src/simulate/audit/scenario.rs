@@ -14,8 +14,8 @@ pub enum Scope {
     AllProtocols,
 }
 
-/// Lists the job's own settings, also at `epsilons`; both protocols of trees, if it has trees; the logistic protocols; and, if the
-/// job has no ε, the worst of each kind with one.
+/// Lists the job's own settings, also at `epsilons`; both protocols of trees, if it has trees; the logistic
+/// protocols; and, if the job has no ε, the worst of each kind with one.
 pub(super) fn scenarios(
     agreement: &Agreement,
     scope: Scope,

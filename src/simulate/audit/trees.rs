@@ -128,8 +128,8 @@ fn project_to_simplex(shares: &mut [f64], allowed: &[bool]) {
     }
 }
 
-/// Tells whether just one choice of an open leaf in each tree gives a row's rounded total. A search that has not
-/// ended after many steps has met so many near misses that it counts as finding several.
+/// Tells whether just one choice of an open leaf in each tree gives a row's rounded total. A search that has
+/// not ended after many steps has met so many near misses that it counts as finding several.
 pub(super) fn names_its_leaves(ForestScore { total, step, open }: &ForestScore) -> bool {
     const MAX_STEPS: usize = 20_000;
     // The least and the most that the trees from each one on can add.

@@ -11,7 +11,7 @@ use crate::outcome::{Alternative, Assessment, Contrast};
 use crate::stages::read::Baseline;
 
 impl Samples<'_> {
-    /// Measures them. Returns `None` unless the matched rows' outcomes differ.
+    /// Computes the samples' metrics. Returns `None` unless the matched rows' outcomes differ.
     pub(super) fn assess(&self) -> Option<Assessment> {
         let Sample { alone, labels, .. } = self.matched;
         let all = Vec::from_iter(0..labels.rows());

@@ -85,8 +85,8 @@ impl<'a> OwnModel<'a> {
         Ok(Some(Self { alone, columns, baseline }))
     }
 
-    /// Compares it with the first of the `scored` models, and that with the second if there is one, on the rows that none
-    /// was trained on.
+    /// Compares the first of the `scored` models with the label party's own, and with the second if there is
+    /// one. It uses only the rows that no model was trained on.
     pub fn evaluate(
         &self,
         context: &mut Context,

@@ -40,7 +40,8 @@ impl Evaluation {
 }
 
 impl Samples<'_> {
-    /// Measures them, and stages `cutoffs.csv`. There are no metrics unless the matched rows have both classes.
+    /// Computes the samples' metrics, and stages `cutoffs.csv`. There are no metrics unless the matched rows
+    /// have both classes.
     pub fn measure(&self, folder: &mut Folder) -> Result<Evaluation> {
         let Sample { scored, alone, labels } = self.matched;
         if self.response.family != Family::Logistic {
@@ -106,7 +107,8 @@ impl Samples<'_> {
         Some(if self.is_bands_only { Pair { joint: pair.joint.of_ranks(), ..pair } } else { pair })
     }
 
-    /// Ranks rows by what a decision would be taken on: their bands, their points, or else their probabilities.
+    /// Ranks rows by what a decision would be taken on: their bands, their points, or else their
+    /// probabilities.
     fn ranking(
         &self,
         names: (&'static str, String),
@@ -139,8 +141,8 @@ impl Samples<'_> {
 }
 
 impl Baseline {
-    /// Keeps these rows, and finds from those that are `known` whether its risk rises with it, as a probability's does and a
-    /// credit score's does not.
+    /// Selects these rows of the baseline. It also finds, from the `known` rows, whether a higher score means
+    /// more risk, as for a probability, or less, as for a credit score.
     pub(super) fn of_rows(&self, rows: &[usize], known: &[usize], labels: &Target) -> (Self, bool) {
         let known: Vec<_> = known.iter().copied().filter(|&row| !self.values[row].is_nan()).collect();
         let (values, labels) = (pick(&self.values, &known), labels.pick(&known));

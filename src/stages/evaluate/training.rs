@@ -1,4 +1,4 @@
-//! The evaluation of a model that has just been trained, and the rest of its document.
+//! The evaluation of a model that has just been trained, and the report's sections on its data.
 
 use std::collections::HashMap;
 
@@ -50,8 +50,8 @@ struct OwnModels {
 }
 
 impl FinishedTraining<'_> {
-    /// Describes the data and the split. The label party also fits its own models, adds them to the model's file, and
-    /// compares them with the joint one on the held-out rows.
+    /// Describes the data and the split. The label party also fits its own models, adds them to the model's
+    /// file, and compares them with the joint one on the held-out rows.
     pub fn evaluate(
         &self,
         context: &mut Context,
@@ -182,8 +182,8 @@ impl FinishedTraining<'_> {
         Ok(OwnModels { alone: rows.alone()?, fallback, trained, unmatched, unmatched_test })
     }
 
-    /// Lists the unmatched rows that are held out. They follow their marks or their groups, and a fallback needs the job's
-    /// share of the others to be measured on.
+    /// Lists the unmatched rows that are held out. A row follows its mark or its group. Of the others, the
+    /// job's share is drawn at random if there is a fallback to measure.
     fn held_out_of(&self, unmatched: &[usize]) -> Vec<usize> {
         let Self { data, plan, pending: PendingEvaluation { train, test, .. }, .. } = *self;
         let units = data.validation.units(data.input.id_list());
@@ -256,7 +256,8 @@ impl FinishedTraining<'_> {
         }
     }
 
-    /// Compares the held-out rows with the training rows, in this party's features and in the score if both have one.
+    /// Compares the held-out rows with the training rows, in this party's features and in the score if both
+    /// have one.
     fn stability(&self, model: &Model) -> Option<Section> {
         let PendingEvaluation { test, joint, .. } = self.pending;
         let features = &model.predictor.features;

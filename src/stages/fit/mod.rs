@@ -23,7 +23,8 @@ use super::read::Candidate;
 use super::select::Selected;
 use crate::job::{Agreement, ModelSettings};
 
-/// Fits the joint model on the selected features, and returns the units that it is in. A linear fit may drop some of them.
+/// Fits the joint model on the selected features, and returns the units that it is in. A linear fit may drop
+/// some of them.
 pub fn joint<'a>(
     context: &mut Context,
     problem: Problem,

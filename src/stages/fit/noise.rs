@@ -1,4 +1,5 @@
-//! Getting this party's noisy sums, under `mechanism = "sums"`: from an earlier draw, or from one that is charged.
+//! Getting this party's noisy sums, under `mechanism = "sums"`: from an earlier draw, or from one that is
+//! charged.
 //!
 //! ```text
 //! features → label   inputs tag       a keyed digest of its rows and columns
@@ -7,9 +8,9 @@
 //! label → features   new draw         if so, the name of a new one, which `noisy_sums` then makes
 //! ```
 //!
-//! A deployment's noise is fresh for each checkpoint and its inputs, since noise that repeated over other columns or labels
-//! would cancel. A run that is resumed draws the same again, and spends nothing. A simulation
-//! stores nothing, and takes its noise from its seed.
+//! A deployment's noise is fresh for each checkpoint and its inputs, since noise that repeated over other
+//! columns or labels would cancel. A run that is resumed draws the same again, and spends nothing. A
+//! simulation stores nothing, and takes its noise from its seed.
 
 use faer::Mat;
 use verfed_core::{Concentrated, Result};
@@ -81,8 +82,8 @@ pub(super) fn label_sums(
     Ok(sums)
 }
 
-/// Hashes all that a draw is made for but the labels, whose changes the ledger notices. The label party's digest
-/// covers its partners'.
+/// Hashes all that a draw is made for but the labels, whose changes the ledger notices. The label party's
+/// digest covers its partners'.
 fn inputs_digest(
     context: &mut Context,
     problem: &Problem,

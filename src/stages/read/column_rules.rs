@@ -168,8 +168,8 @@ pub(super) fn drop_listed(
     Ok(())
 }
 
-/// Keys the settings by the file's own spelling of each name. A pattern gives its value to the columns that it fits and
-/// that value `suits`. A name goes before a pattern, and a longer pattern before a shorter one.
+/// Keys the settings by the file's own spelling of each name. A pattern gives its value to the columns that
+/// it fits and that value `suits`. A name goes before a pattern, and a longer pattern before a shorter one.
 fn by_column<'a, T>(
     table: &'a Table,
     settings: &'a BTreeMap<String, T>,

@@ -1,4 +1,5 @@
-//! Tables whose rows or ids are not their files' own: aggregated transactions, and ids with a month that Verfed makes.
+//! Tables whose rows or ids are not their files' own: aggregated transactions, and ids with a month that
+//! Verfed makes.
 
 use verfed_core::{Progress, Result};
 use verfed_data::table::aggregate::{Aggregation, Settings, Survey, Window};
@@ -6,7 +7,7 @@ use verfed_data::table::{Duplicates, MONTH, Table};
 
 use super::rows::{self, TableSpec};
 
-/// Reads the whole table, if it is one of those.
+/// Reads the whole table, if it is aggregated or its ids need a month added.
 pub(super) fn read(
     spec: &TableSpec,
     progress: &mut Progress,
@@ -47,8 +48,8 @@ fn aggregate(spec: &TableSpec, progress: &mut Progress) -> Result<(Table, Aggreg
     aggregator.finish(&header, progress)
 }
 
-/// Returns the job's window, or else the model's. That takes the latest rows, unless outcomes are known and `until`
-/// says which came before them.
+/// Returns the saved model's window, or the job's if there is no model. A model's window takes the latest
+/// rows, unless the command needs labels and `until` says which rows came before them.
 fn window(spec: &TableSpec) -> Option<Window> {
     let own = spec.private.table.window.as_ref();
     let Some(recipe) = spec.recipe else { return own.cloned() };

@@ -83,8 +83,9 @@ impl Input {
         (0..is_listed.len()).filter(|&row| !is_listed[row]).collect()
     }
 
-    /// Refuses ids that carry a date of which none is common, where the other dates would have 15 or more of them be. A
-    /// partner's windows then do not reach that date, and its people would pass for strangers.
+    /// Refuses a date in the ids that has 50 or more rows and no common one, where the other dates' rate
+    /// would give 15 or more. A partner's windows then do not reach that date, and its people would be taken
+    /// as unknown to it.
     pub fn check_dates_are_matched(&self, common: &[usize]) -> Result<()> {
         let (ids, mut dates) = (self.id_list(), BTreeMap::<_, [usize; 2]>::new());
         for (rows, side) in [(&Vec::from_iter(0..ids.len())[..], 0), (common, 1)] {

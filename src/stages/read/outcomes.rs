@@ -8,7 +8,8 @@ use verfed_data::target::{Outcomes, Target, pick};
 use super::rows::{Labelling, TableSpec};
 use crate::job::LabelSettings;
 
-/// The largest size of a label, a weight, an exposure or a time. Squares of larger ones would leave the range of a number.
+/// The largest size of a label, a weight, an exposure or a time. Squares of larger ones would leave the range
+/// of a number.
 const LARGEST: f64 = 1e30;
 
 /// Says what is wrong with a number, if anything is.
@@ -20,8 +21,8 @@ pub(super) struct FileTarget {
     pub is_labelled: Vec<bool>,
 }
 
-/// Reads the target, if this party has labels and the command wants them. Where labels are required, it leaves out the rows
-/// without one, and those that weigh nothing.
+/// Reads the target, if this party has labels and the command wants them. Where labels are required, it
+/// leaves out the rows without one, and those that weigh nothing.
 pub(super) fn read(
     table: &Table,
     spec: &TableSpec,
@@ -85,7 +86,8 @@ pub(super) fn taking_part(skipped: &[Option<SkipReason>]) -> Vec<usize> {
     (0..skipped.len()).filter(|&row| skipped[row].is_none()).collect()
 }
 
-/// Reads every row's label, and whether it has one. Unless there are two classes, only these `rows` are looked at.
+/// Reads every row's label, and whether it has one. Unless there are two classes, only these `rows` are
+/// looked at.
 fn labels(
     table: &Table,
     column: usize,

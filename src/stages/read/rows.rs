@@ -18,7 +18,8 @@ pub struct TableSpec<'a> {
     /// The source of the noise on embeddings.
     pub secret: Secret,
     pub labelling: Labelling,
-    /// Whether `select.drop` takes only aliases. A node's partner could otherwise guess at names unseen.
+    /// Whether `select.drop` takes only aliases. A node's partner could otherwise use it to test guesses at
+    /// the columns' names.
     pub hides_names: bool,
     /// The saved model that the rows are for, if there is one.
     pub model: Option<&'a Predictor>,
@@ -120,8 +121,8 @@ pub(super) fn skipped(
     Ok(skipped)
 }
 
-/// Says how many rows of a table that is not in memory are left out for an empty id, for a repeated one, and by
-/// `consent` or `require`.
+/// Says how many rows of a table that is not in memory are left out for an empty id, for a repeated one, and
+/// by `consent` or `require`.
 pub fn warn_of_skipped(file: &str, settings: &TableSettings, rows: [usize; 3], progress: &mut Progress) {
     let not_admitted = match (&settings.consent, settings.require.is_empty()) {
         (_, true) => SkipReason::NoConsent,

@@ -60,8 +60,8 @@ impl ScoringData {
         }
     }
 
-    /// Returns the first doubt about each of these rows in some `columns`, or an empty text, and warns of each
-    /// column's first.
+    /// Returns the first doubt about each of these rows in some `columns`, or an empty text, and warns of
+    /// each column's first.
     pub fn warnings<'a>(
         &self,
         schemas: impl IntoIterator<Item = &'a Schema>,

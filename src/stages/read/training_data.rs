@@ -77,7 +77,7 @@ impl TrainingData {
         let validation = Validation::read(&input.table, &input.rows, private)?;
         let (table, options) = (&mut input.table, private.table.parse_options());
         let exposure = exposure(table, &input.rows, private)?;
-        // A checkpoint of format 1 knows its data by the cells.
+        // A checkpoint of format 1 has a digest of the cells, so under `spelt_ids` they are not erased.
         let wanted = candidate_columns(table, private)?;
         let inferred = match spec.spelt_ids {
             true => table.infer(&wanted, &input.rows, options)?,
@@ -151,8 +151,8 @@ impl TrainingData {
             .collect()
     }
 
-    /// Makes a predictor of a fitted part, with the schemas of its inputs as the `train` rows had them. `extra` is an input that
-    /// is not in the table.
+    /// Makes a predictor of a fitted part, with the schemas of its inputs as the `train` rows had them.
+    /// `extra` is an input that is not in the table.
     pub fn predictor(
         &self,
         features: Vec<Feature>,

@@ -1,4 +1,5 @@
-//! The label party's columns that say how a model is validated: `test_column`, `test_from`, `group` and `baseline`.
+//! The label party's columns that say how a model is validated: `test_column`, `test_from`, `group` and
+//! `baseline`.
 
 use std::collections::HashMap;
 
@@ -97,8 +98,8 @@ impl Baseline {
     }
 }
 
-/// Leaves out each row from the date of `test_from` on whose group has an earlier one. It can neither train the
-/// model nor test it.
+/// Leaves out each row from the date of `test_from` on whose group has an earlier one. It can neither train
+/// the model nor test it.
 pub(super) fn skip_trained_groups(
     table: &Table,
     private: &Private,

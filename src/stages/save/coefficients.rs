@@ -16,8 +16,8 @@ use crate::stages::fitted_model::FittedModel;
 use crate::stages::plan::Plan;
 use crate::stages::read::TrainingData;
 
-/// A feature party's terms in one model, if it sets `share_coefficients`: each one's column, level, coefficient and effect, and
-/// the effect's standard error, p-value and interval.
+/// A feature party's terms in one model, if it sets `share_coefficients`: each one's column, level,
+/// coefficient and effect, and the effect's standard error, p-value and interval.
 const COEFFICIENTS: Message<Vec<SharedTerm>> = Message::large("coefficients");
 
 type SharedTerm = (String, String, f64, f64, Option<(f64, f64, [f64; 2])>);
@@ -27,13 +27,14 @@ type SharedTerm = (String, String, f64, f64, Option<(f64, f64, [f64; 2])>);
 pub(super) struct Coefficients<'a> {
     pub party: &'a str,
     pub predictor: &'a Predictor,
-    /// That of each model, if there are standard errors.
+    /// The covariance of each model's weights, if there are standard errors.
     pub covariances: &'a [Covariance],
     pub data: &'a TrainingData,
     pub agreement: &'a Agreement,
 }
 
-/// Stages `coefficients.csv`, and returns its rows. The label party's has those of each partner that shares them.
+/// Stages `coefficients.csv`, and returns its rows. The label party's has those of each partner that shares
+/// them.
 pub(super) fn save(
     context: &mut Context,
     folder: &mut Folder,
@@ -70,7 +71,8 @@ pub(super) fn save(
 }
 
 impl<'a> Coefficients<'a> {
-    /// Lists the party's own terms and crosses in one model, and at the label party the intercept if there is one.
+    /// Lists the party's own terms and crosses in one model, and at the label party the intercept if there is
+    /// one.
     pub fn rows(self, model: usize, role: Role) -> Vec<CoefficientRow> {
         let (party, linear, unit) =
             (self.party, &self.predictor.part.linear_models()[model], self.predictor.response.unit);

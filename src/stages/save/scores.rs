@@ -158,8 +158,8 @@ impl ScoreFormat<'_> {
             .collect()
     }
 
-    /// Puts a line's cells in order, without those that the file does not have. Reasons follow the points, and come last
-    /// where there are none.
+    /// Puts a line's cells in order, without those that the file does not have. Reasons follow the points,
+    /// and come last where there are none.
     fn arrange(
         self,
         [id, band, points, model]: [String; 4],

@@ -75,6 +75,7 @@ struct Version {
     checksum: Option<String>,
 }
 
+/// Returns the text of `model.json` in the latest format, with its checksum.
 pub fn text(model: &Model) -> String {
     let file = v2::File { format: 2, checksum: String::new(), model: Stored::of(model) };
     checksum::renewed(&serde_json::to_string_pretty(&file).expect("a model is plain data"))

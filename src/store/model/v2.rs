@@ -47,7 +47,7 @@ pub(in crate::store) struct Predictor {
     schema: Vec<Schema>,
     features: Vec<Feature>,
     calibration: Option<Epsilon>,
-    /// It is absent for the probability of a label of two classes.
+    /// What the model predicts. It is absent for the probability of a label of two classes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     response: Option<Response>,
     #[serde(flatten)]
@@ -100,7 +100,7 @@ pub(in crate::store) enum Unit {
     Currency(char),
 }
 
-/// A window without its end, which each later file has anew.
+/// A window without its end, which is found again for each later file.
 #[derive(Deserialize, Serialize)]
 pub(in crate::store) struct Window {
     column: String,

@@ -1,4 +1,4 @@
-//! The record of an unfinished run, by which the node knows it again when its link is mended.
+//! The record of an unfinished run, by which the node recognises it when the partner connects again.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use verfed_core::Result;
 use super::files::{read, write};
 use crate::job::Token;
 
-/// The times that a run may come back without being counted again. Without a limit, a partner that always broke off at
-/// the end would have no quota.
+/// The times that a run may reconnect without being counted again. Without a limit, a partner that always
+/// broke off at the end would have no quota.
 const FREE_RETURNS: usize = 10;
 
 /// The file of one run's record.
@@ -26,7 +26,8 @@ struct Record {
 }
 
 impl Attempt {
-    /// Starts an attempt in a run's folder. Unless it is the return of an interrupted one, `admit` must count it first.
+    /// Starts an attempt in a run's folder. Unless it continues an interrupted one, `admit` is called first,
+    /// to count it against the quota.
     pub fn start(folder: &Path, token: Token, admit: impl FnOnce() -> Result<()>) -> Result<Self> {
         let (attempt, token) = (Self(folder.join("attempt.json")), hex::encode(token));
         let record = match attempt.record() {
@@ -38,18 +39,20 @@ impl Attempt {
         write(&attempt.0, &record).map(|()| attempt)
     }
 
+    /// Tells whether this run has reconnected, and was charged for this batch of rows before.
     pub fn has_paid(&self, batch: [u8; 32]) -> bool {
         let record = self.record();
         record.returns > 0 && record.paid.contains(&hex::encode(batch))
     }
 
+    /// Records that the run has been charged for this batch of rows.
     pub fn pay(&self, batch: [u8; 32]) -> Result<()> {
         let mut record = self.record();
         record.paid.push(hex::encode(batch));
         write(&self.0, &record)
     }
 
-    /// Forgets the run, so that any other is counted.
+    /// Removes the record, so that the next attempt counts as a new run.
     pub fn end(&self) {
         fs::remove_file(&self.0).ok();
     }

@@ -10,7 +10,8 @@ use super::Store;
 
 const FILE: &str = "log.jsonl";
 
-/// One event. It holds no id of a person and no value.
+/// One event of the log. Only `message` can hold an id or a value, since an error or a warning may quote the
+/// node's data.
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Entry {
@@ -18,7 +19,7 @@ pub struct Entry {
     pub event: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partner: Option<String>,
-    /// The start of the name that the partner gave its command, which all events of one run share.
+    /// The start of the run's token in hex, which all events of one run share.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -30,6 +31,7 @@ pub struct Entry {
     pub request: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub models: Vec<String>,
+    /// The name of the rule that refused the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,7 +55,8 @@ impl Entry {
 }
 
 impl Store {
-    /// Adds an entry, and returns once it is on disk. It starts a new line even after one that a power cut left unfinished.
+    /// Adds an entry, and returns once it is on disk. It starts a new line even after one that a power cut
+    /// left unfinished.
     pub fn append(&self, entry: &Entry) -> Result<()> {
         let path = self.0.join(FILE);
         let append = || -> io::Result<()> {
@@ -71,7 +74,7 @@ impl Store {
         append().map_err(|cause| Error::unwritable(&path, cause))
     }
 
-    /// Reads the whole entries, the oldest first.
+    /// Reads the entries, the oldest first, and skips any line that is damaged or unfinished.
     pub fn entries(&self) -> Result<impl Iterator<Item = Entry> + use<>> {
         let path = self.0.join(FILE);
         let file = path

@@ -1,4 +1,5 @@
-//! A node's store. It is plain files, each replaced whole or only appended to, so a kill at any moment spoils none.
+//! A node's store. It is plain files, each replaced whole or only appended to, so a kill at any moment spoils
+//! none.
 //!
 //! ```text
 //! format                      the number of this layout
@@ -55,7 +56,7 @@ impl Store {
         Ok(Self(path.into()))
     }
 
-    /// Holds the store for one running node, until the result is dropped.
+    /// Locks the store for one running node, until the result is dropped.
     pub fn hold(&self) -> Result<File> {
         let path = self.0.join(".lock");
         let file = File::create(&path).map_err(|cause| Error::unwritable(&path, cause))?;

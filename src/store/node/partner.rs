@@ -11,14 +11,14 @@ use super::files::{entries, is_id, make_folder, name_of, read, timestamp, write,
 use crate::store::model;
 use crate::store::quota::QuotaFile;
 
-/// The folders of runs that stay, besides those in use. An alignment's is as large as the table.
+/// The number of runs whose folders are kept, besides those in use. An alignment's is as large as the table.
 const KEPT_RUNS: usize = 20;
 
 /// One partner's folder. No other partner's proposal can reach into it.
 #[derive(Clone)]
 pub struct PartnerStore(pub(super) PathBuf);
 
-/// What the list of models says of one.
+/// The facts about a model that `verfed node models` lists, as `about.json` has them.
 #[derive(Deserialize, Serialize)]
 pub struct About {
     pub trained: String,
@@ -76,7 +76,7 @@ impl PartnerStore {
         self.0.join("models").join(id)
     }
 
-    /// Looks a model up. The id may be any text.
+    /// Returns whether a model is unknown, in use or revoked. The id may be untrusted text.
     pub fn model_state(&self, id: &str) -> ModelState {
         match ["revoked", "about.json"].map(|file| is_id(id) && self.model_folder(id).join(file).exists()) {
             [true, _] => ModelState::Revoked,
@@ -96,7 +96,8 @@ impl PartnerStore {
         write(&folder.join("about.json"), &About { trained: timestamp(), dataset: dataset.into(), kind })
     }
 
-    /// Moves the node's tables and report of a finished training to its model, where they outlast the run's folder.
+    /// Moves the node's tables and report of a finished training to its model, where they outlast the run's
+    /// folder.
     pub fn keep_results(&self, id: &str, results: &Path) {
         fs::remove_file(results.join(model::FILE)).ok();
         fs::rename(results, self.model_folder(id).join("results")).ok();

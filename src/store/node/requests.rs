@@ -1,4 +1,5 @@
-//! The agreements that wait for the operator, and those that it has decided. A file's ending is its state.
+//! The agreements that wait for the operator, and those that have been decided. A file's extension is its
+//! state.
 
 use std::fs;
 use std::path::PathBuf;
@@ -32,10 +33,11 @@ pub enum RequestState {
 }
 
 impl Store {
-    /// Looks a request up. The id may be any text.
+    /// Returns a request's state, if there is such a request. The id may be untrusted text.
     pub fn request_state(&self, id: &str) -> Option<RequestState> {
         use RequestState::{Approved, Denied, Waiting};
-        // A decision is a rename, so `waiting` is looked for first, and a decision then goes before it.
+        // A decision renames the file, so `waiting` is looked for first, and a decision that is found
+        // afterwards overrides it.
         [Waiting, Approved, Denied]
             .into_iter()
             .filter(|&state| is_id(id) && self.request_file(id, state).exists())

@@ -75,9 +75,9 @@ impl BinCounts {
         self.guarded_pools(ranges).iter().map(|(_, (_, value))| value).sum()
     }
 
-    /// Pools every bin that is not [`disclosed`] with another, and gives each pool's WOE and IV. Blanking a bin's
-    /// value would not do: its owner could subtract the other bins from the total. The first `ranges` bins
-    /// are in order, and pool with a neighbour.
+    /// Pools every bin that is not [`disclosed`] with another, and gives each pool's WOE and IV. Blanking a
+    /// bin's value would not do: its owner could subtract the other bins from the total. The first `ranges`
+    /// bins are in order, and pool with a neighbour.
     fn guarded_pools(&self, ranges: usize) -> Vec<(Vec<usize>, (f64, f64))> {
         let mut pools: Vec<_> =
             (0..self.rows.len()).filter(|&bin| self.rows[bin] > 0.0).map(|bin| vec![bin]).collect();

@@ -4,8 +4,8 @@ use super::gap;
 
 /// The most pre-bins of a numeric column. They are the small bins that merging starts from.
 pub const MAX_PRE_BINS: usize = 100;
-/// The fewest rows of a pre-bin. A count of labels among fewer is mostly noise, and whether it merges speaks
-/// about those rows.
+/// The fewest rows of a pre-bin. A count of labels among fewer is mostly noise, and whether it merges would
+/// reveal something of those rows.
 pub(super) const MIN_PRE_BIN_ROWS: usize = 20;
 /// The rows that make a column's lowest or highest value common enough for a bin of its own in a tree.
 const MIN_END_ROWS_IN_TREES: usize = 10;
@@ -26,7 +26,7 @@ pub(super) struct Distinct {
 impl Distinct {
     pub fn new(mut values: Vec<f64>) -> Self {
         values.sort_unstable_by(f64::total_cmp);
-        // 0.1 + 0.2 is 0.3.
+        // Values that differ only by rounding, such as 0.1 + 0.2 and 0.3, count as equal.
         let are_equal =
             |a: &f64, b: &f64| a == b || b - a <= 1e-14 * b.abs() && (a.fract(), b.fract()) != (0.0, 0.0);
         let distinct = values.chunk_by(are_equal).map(|run| (run[0], run.len())).collect();

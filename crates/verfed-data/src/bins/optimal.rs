@@ -69,7 +69,7 @@ fn with_any_trend(pre_bins: &PreBins) -> Partition {
 /// there is none, it gives a single bin.
 fn best(pre_bins: &PreBins, legs: &[Direction]) -> Vec<Partition> {
     let (size, most) = (pre_bins.size(), pre_bins.max_bins.min(pre_bins.size()));
-    // At `[end][start]`.
+    // The candidate bins, indexed as `[end][start]`.
     let bins: Vec<Vec<_>> =
         (0..=size).map(|end| (0..end).map(|start| candidate(pre_bins, start, end)).collect()).collect();
     // The path that ends with the bin `start..end` on this leg, after `earlier` other bins.

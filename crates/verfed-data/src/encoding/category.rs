@@ -1,6 +1,6 @@
 //! A categorical column: one z-scored indicator for each level, with the rare levels pooled.
 //!
-//! A sum over an indicator speaks about its few rows, so none may be rare.
+//! A sum over a rare level's indicator would reveal something of its few rows, so no indicator may be rare.
 
 use super::{Scaling, Unusable};
 use crate::bins::{LevelLimit, ranked_levels};

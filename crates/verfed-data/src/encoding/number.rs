@@ -58,8 +58,8 @@ impl Standardised {
     }
 }
 
-/// Tells whether under `least` training rows, and a minority, are off the commonest value. The column's
-/// coefficient would then speak about those few, as a rare level's would.
+/// Tells whether fewer than `least` training rows, and a minority, differ from the commonest value. The
+/// column's coefficient would then reveal something of those few, as a rare level's would.
 pub(super) fn is_nearly_constant(numbers: &[f64], train: &[usize], special: &[f64], least: usize) -> bool {
     let least = least.min(MIN_LEVEL_ROWS).min(train.len().div_ceil(2));
     let present =

@@ -79,7 +79,8 @@ impl Table {
         (0..self.rows()).map(test).collect()
     }
 
-    /// Finds the decimal mark of a column in which some numbers can have only that one, and none only the other.
+    /// Finds the decimal mark of a column in which some numbers can have only that one, and none only the
+    /// other.
     fn sole_mark(&self, column: usize) -> Option<Decimal> {
         let mut shown = (0..self.rows()).filter_map(|row| {
             let Cell::Text(text) = self.cell(row, column) else { return None };

@@ -33,15 +33,15 @@ pub fn is_date(text: &str) -> bool {
     readings(text) != [None; 2]
 }
 
-/// Returns the day that such a text means if its day stands before its month, and the one if it stands after. Most
-/// forms leave no doubt, and give the same day twice.
+/// Returns the day that such a text means if its day stands before its month, and the one if it stands after.
+/// Most forms leave no doubt, and give the same day twice.
 pub(super) fn readings(text: &str) -> [Option<NaiveDate>; 2] {
     let Some(([first, second, third], [mark, other_mark], rest)) = fields(text) else { return [None; 2] };
     let number = |field: &str, digits| field.parse::<u32>().ok().filter(|_| field.len() <= digits);
     let day = |year: &str, month: Option<u32>, day: &str| {
         let year = match (year.len(), year.parse::<i32>()) {
             (4, Ok(year)) if matches!(year, 1 | 1700..=2999 | 9999) => year,
-            // The pivot of POSIX.
+            // A year of two digits gets its century as in POSIX.
             (2, Ok(year)) => year + if year < 69 { 2000 } else { 1900 },
             _ => return None,
         };

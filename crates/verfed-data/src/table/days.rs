@@ -91,7 +91,8 @@ pub fn parse_day(text: &str) -> Option<NaiveDate> {
     one.or(other).filter(|_| one.zip(other).is_none_or(|(one, other)| one == other))
 }
 
-/// Reads a date, or one of the forms that are dates only where a date is due: `20250731`, `2025-07` and `202507`.
+/// Reads a date, or one of the forms that are dates only where a date is due: `20250731`, `2025-07` and
+/// `202507`.
 fn either_order(text: &str) -> [Option<NaiveDate>; 2] {
     match text.len() {
         8 if is_digits(text) => readings(&format!("{}-{}-{}", &text[..4], &text[4..6], &text[6..])),

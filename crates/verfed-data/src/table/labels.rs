@@ -57,7 +57,7 @@ impl Table {
         let texts = || spellings.iter().map(|(text, _)| &**text);
         let named = || classes.positive.into_iter().chain(classes.negative.iter().map(String::as_str));
 
-        // `None` and `-` can be a class among words, and are none among zeros and ones.
+        // `None` and `-` can be a class among words, but mean missing among zeros and ones.
         let markers = Markers::new(options.missing);
         let words = || texts().filter(|text| !is_usual_marker(text) && !markers.lists(text));
         let is_flag = words().all(|text| truth(&folded(text)).is_some());
@@ -121,7 +121,8 @@ impl Table {
         (0..self.rows()).map(mark).collect()
     }
 
-    /// Reads the group of each of these rows. All spellings of one get the same text, and a missing one gets none.
+    /// Reads the group of each of these rows. All spellings of one get the same text, and a missing one gets
+    /// none.
     pub fn group_names(&self, column: usize, rows: &[usize], options: ParseOptions) -> Vec<String> {
         let markers = Markers::new(options.missing);
         let name = |cell: Cell| if cell.is_missing(&markers) { String::new() } else { folded(&cell.text()) };

@@ -40,8 +40,8 @@ impl Table {
         Err(self.error_at(row, column, format!("{cell}, and {why}")))
     }
 
-    /// Reads these rows' classes, which are `None` where a label is missing. They are numbered by the names that are `known` or,
-    /// without any, by the names that are returned.
+    /// Reads these rows' classes, which are `None` where a label is missing. They are numbered by the names
+    /// that are `known` or, without any, by the names that are returned.
     pub fn classes(
         &self,
         column: usize,

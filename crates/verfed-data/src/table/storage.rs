@@ -68,7 +68,8 @@ impl Table {
         self.is_aggregated
     }
 
-    /// Tells whether the column is empty only because `drop` names it, or because its aggregates stand in its place.
+    /// Tells whether the column is empty only because `drop` names it, or because its aggregates stand in its
+    /// place.
     pub fn is_unread(&self, column: usize) -> bool {
         self.unread.binary_search(&column).is_ok()
     }

@@ -189,7 +189,8 @@ impl<'a> Aggregator<'a> {
         Ids::read(block, &id[..parts], None, IdRules { normalise, ..id_rules })
     }
 
-    /// Adds an entry to `months` for each window that holds the row: its month, if Verfed adds that to the id.
+    /// Adds an entry to `months` for each window that holds the row: its month, if Verfed adds that to the
+    /// id.
     fn find_windows(
         &mut self,
         block: &Table,

@@ -1,7 +1,7 @@
 //! One row for each id of a table of transactions, under `duplicates = "aggregate"`.
 //!
-//! The file is read twice, a block at a time. A [`Survey`] finds the kinds of its columns and its latest date, and
-//! an [`Aggregator`] then adds up the rows in the window.
+//! The file is read twice, a block at a time. A [`Survey`] finds the kinds of its columns and its latest
+//! date, and an [`Aggregator`] then adds up the rows in the window.
 
 mod aggregator;
 mod period;

@@ -1,4 +1,5 @@
-//! The days that a file of transactions covers. A window that reaches beyond them would give totals that are too small.
+//! The days that a file of transactions covers. A window that reaches beyond them would give totals that are
+//! too small.
 
 use std::collections::BTreeMap;
 
@@ -21,8 +22,8 @@ pub(super) struct Period {
 }
 
 impl Period {
-    /// Finds the period from each day's number of rows. A day does not count if it is over a month beyond all but a
-    /// thousandth of the rows.
+    /// Finds the period from each day's number of rows. A day does not count if it is over a month beyond all
+    /// but a thousandth of the rows.
     pub fn of(days: &BTreeMap<NaiveDate, usize>) -> Self {
         let rows: usize = days.values().sum();
         let quantile = |mut days: &mut dyn Iterator<Item = (&NaiveDate, &usize)>| {
@@ -45,8 +46,8 @@ impl Period {
         Self { first, last, strays, gap: (rows >= MIN_ROWS).then_some(gap) }
     }
 
-    /// Tells whether it covers the window of so many days that ends on `last`. Each end may lack the file's usual gap and a
-    /// twentieth of the window.
+    /// Tells whether it covers the window of so many days that ends on `last`. Each end may lack the file's
+    /// usual gap and a twentieth of the window.
     pub fn covers(&self, days: Option<u64>, last: NaiveDate) -> bool {
         let Some(gap) = self.gap else { return true };
         let length = days.map_or(0, |days| days.min(u32::MAX.into()) as i64);

@@ -13,7 +13,8 @@ use super::{Aggregator, Recipe, Settings, Source, WindowEnd};
 use crate::table::days::DayReader;
 use crate::table::{Cells, ColumnKind, Content, Excluded, Inferred, Levels, MONTH, Table, Values};
 
-/// The rows that are all sampled. Later ones are taken ever more seldom, which gives 40,000 of ten million.
+/// The number of first rows that are all sampled. Later ones are sampled more and more sparsely, which gives
+/// 40,000 of ten million.
 const SAMPLED_ROWS: usize = 5000;
 /// The spellings of a column that each bring their first row into the sample, so that no level is missed.
 const MAX_SPELLINGS: usize = 256;

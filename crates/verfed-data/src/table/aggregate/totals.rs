@@ -27,7 +27,8 @@ impl Totals {
         }
     }
 
-    /// Adds a block's values. Each of `entries` is a place in `values`, and the one of the `ids` that it counts for.
+    /// Adds a block's values. Each of `entries` is a place in `values`, and the one of the `ids` that it
+    /// counts for.
     pub fn add(&mut self, source: &Source, values: &Values, entries: &[(usize, usize)], ids: usize) {
         match (self, values) {
             (Self::Numbers(summaries), Values::Numbers(numbers)) => {

@@ -24,7 +24,8 @@ pub struct Ids {
 
 impl Ids {
     /// Reads the ids of a table, or of one block of it. `names` are the columns that make up an id, and
-    /// `consent` says whether each row may take part. The caller checks the statistics, once it has those of every block.
+    /// `consent` says whether each row may take part. The caller checks the statistics, once it has those of
+    /// every block.
     pub fn read(table: &Table, names: &[String], consent: Option<Vec<bool>>, rules: IdRules) -> Result<Self> {
         rules.check(names.len())?;
         let columns: Vec<_> = names.iter().map(|name| table.find(name, "`id`")).collect::<Result<_>>()?;

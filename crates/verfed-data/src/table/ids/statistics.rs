@@ -18,7 +18,7 @@ const SPREADSHEET_DIGITS: usize = 15;
 /// go up in hundreds or thousands would look like a FLOAT's.
 const FLOATS: [(&str, u32, u32); 2] =
     [("FLOAT", f32::MANTISSA_DIGITS, 29), ("DOUBLE", f64::MANTISSA_DIGITS, 53)];
-/// The ids of one form that make it a habit of the file, and not a few stray cells.
+/// The fewest ids of one form that count as the file's convention, and not as a few stray cells.
 const MIN_IDS: usize = 10;
 
 impl IdStatistics {

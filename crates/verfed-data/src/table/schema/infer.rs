@@ -21,7 +21,8 @@ pub struct Inferred {
     pub excluded: Option<Excluded>,
 }
 
-/// A kind of column that is kept out of a model. What dates and row numbers say would not hold for later rows.
+/// A kind of column that is kept out of a model. What dates and row numbers say would not hold for later
+/// rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Excluded {
     Dates,

@@ -61,7 +61,8 @@ impl Levels {
             let commonest = forms.values().max().map_or("", |form| form.1.1);
             for &(rows, (_, name)) in forms.values() {
                 let level = if word.is_empty() {
-                    // `NA` beside blanks is a continent, and by itself a missing value.
+                    // In a column that also has blanks, `NA` is a level, such as North America. Otherwise it
+                    // means missing.
                     let is_missing =
                         forms.len() > 1 && rows < MIN_LEVEL_ROWS || forms.len() == 1 && is_null(name);
                     if is_missing { "" } else { name }
