@@ -44,6 +44,7 @@ impl Notice {
         }
     }
 
+    /// Lists the command's statements, and then this party's own.
     pub fn statements(&self) -> Vec<String> {
         [&self.shared[..], &self.own].concat()
     }
@@ -104,7 +105,7 @@ pub fn of_split(roster: &Roster, private: &Private) -> Vec<String> {
     by_date.into_iter().chain(by_group).map(statement).collect()
 }
 
-/// States what the label party has had of each partner's own accord in a training run.
+/// States what each partner has chosen to share with the label party in a training run.
 pub fn of_shared(model: &Model, PendingEvaluation { tables, joint, .. }: &PendingEvaluation) -> Vec<String> {
     let of_partner = |partner: &String| {
         let mut columns = tables.features.iter().filter(|row| row.party == *partner);
