@@ -37,7 +37,8 @@ pub fn run(setup: &Setup, session: &mut Session, folder: &Folder, options: Optio
         }
         (RoleSettings::Label(_), Some(_), _) => {
             refuse!(
-                "the label party takes one --model; to change models, make it a symbolic link and point that at another folder"
+                "the label party takes one --model; to change models, make it a symbolic link and point \
+                 that at another folder"
             )
         }
         (RoleSettings::Label(_), None, _) => {
@@ -148,8 +149,8 @@ fn bind(setup: &Setup, label: &LabelSettings, address: &str, progress: &mut Prog
         shown: format!(
             "on {address} without TLS, the token, the ids and the scores cross the network in the clear"
         ),
-        remedies: "Set `tls_certificate` and `tls_key`, or listen on 127.0.0.1. \
-                   If a proxy adds TLS, run it on this machine"
+        remedies: "Set `tls_certificate` and `tls_key`, or listen on 127.0.0.1. If a proxy adds TLS, run it \
+                   on this machine"
             .into(),
     });
     setup.guard().check(progress, exposure)?;

@@ -80,7 +80,8 @@ pub(super) fn load<'a>(
         && blind::check(&predictor, terms.bands_only).map(|_| scores_an_id.is_some())?
     {
         refuse!(
-            "under lookup = \"blind\" a partner cannot tell ids apart, and so cannot keep `max_scores_an_id_a_day`"
+            "under lookup = \"blind\" a partner cannot tell ids apart, and so cannot keep \
+             `max_scores_an_id_a_day`"
         );
     }
 
@@ -124,7 +125,8 @@ fn read_table(setup: &Setup, context: &mut Context, model: &Model) -> Result<Sco
     let (rows, table) = (data.input.rows.len(), &data.input.table);
     if rows == 0 && (setup.role() != Role::Label || table.rows() > 0) {
         refuse!(
-            "{} has no row to score: none has an id and, where those are set, consent and what `require` asks",
+            "{} has no row to score: none has an id and, where those are set, consent and what `require` \
+             asks",
             table.file()
         );
     }

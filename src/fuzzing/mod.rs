@@ -96,11 +96,12 @@ mod tests {
 
     #[test]
     fn every_seed_is_accepted() {
-        for target in TARGETS {
-            for seed in (target.seeds)() {
-                (target.run)(&seed).unwrap_or_else(|error| panic!("{}: {error}", target.name));
-            }
-        }
+        let errors = |target: &Target| {
+            Vec::from_iter(
+                (target.seeds)().iter().filter_map(|seed| Some((target.run)(seed).err()?.to_string())),
+            )
+        };
+        assert_eq!(Vec::from_iter(TARGETS.iter().flat_map(errors)), [""; 0]);
     }
 
     proptest! {

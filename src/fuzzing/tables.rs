@@ -9,7 +9,7 @@ use verfed_readers::{Dialect, read_text};
 
 pub const FILES: &[&str] = &[
     "id,x,kind\n1,0.5,a\n2,,\"b, \"\"c\"\"\"\n",
-    "\u{feff}Loans, March\r\n\r\nid;x;x\r\n1;1,5;2\r\n2;3;4\r\nTotal;4,5;6\r\n",
+    "\u{feff}Loans, March\r\n\r\nid;x;y\r\n1;1,5;2\r\n2;3;4\r\nTotal;4,5;6\r\n",
     "sep=|\nid|x\n1|2\n",
     "\tid\tv\n0\ta\t[1, 2]\n1\tb\t[3, 4]\n",
 ];

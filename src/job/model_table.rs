@@ -160,7 +160,8 @@ impl ModelTable {
     pub(super) fn check(&self, has_arbiter: bool) -> Result<()> {
         if self.is_set("power") && !matches!(self.family(), Family::Tweedie(_)) {
             refuse!(
-                "`power` is a setting of Tweedie's loss, so it needs \"tweedie\" as the `kind` or the `objective`"
+                "`power` is a setting of Tweedie's loss, so it needs \"tweedie\" as the `kind` or the \
+                 `objective`"
             );
         }
         if (1.99..2.0).contains(&self.power) && self.power != 1.99 {
@@ -195,8 +196,8 @@ impl ModelTable {
         }
         if self.protocol == ProtocolName::NoisyResiduals && !sgd {
             refuse!(
-                "protocol = \"noisy-residuals\" needs optimizer = \"sgd\": \
-                 L-BFGS cannot converge on noisy gradients"
+                "protocol = \"noisy-residuals\" needs optimizer = \"sgd\": L-BFGS cannot converge on noisy \
+                 gradients"
             );
         }
         if self.staleness > 0 && !sgd {
@@ -204,17 +205,16 @@ impl ModelTable {
         }
         if sealed && self.precision_bits.is_some() {
             refuse!(
-                "`precision_bits` cannot go with protocol = \"sealed\", \
-                 which sends no scores or residuals to quantise"
+                "`precision_bits` cannot go with protocol = \"sealed\", which sends no scores or residuals \
+                 to quantise"
             );
         }
         if has_arbiter
             && (self.protocol, self.cipher) != (ProtocolName::EncryptedResiduals, CipherName::Paillier)
         {
             refuse!(
-                "an arbiter holds the Paillier key for the residuals, so it needs \
-                 protocol = \"encrypted-residuals\" and cipher = \"paillier\"; \
-                 the other protocols need no third party"
+                "an arbiter holds the Paillier key for the residuals, so it needs protocol = \
+                 \"encrypted-residuals\" and cipher = \"paillier\"; the other protocols need no third party"
             );
         }
         Ok(())

@@ -257,9 +257,9 @@ impl PrivateTable {
             .chain(&self.time)
             .any(|label| self.require.keys().any(|name| same_name(name, label)))
         {
-            return Err(
-                "has its label in `require`, or its `time`, and alignment would show a partner who meets that".into()
-            );
+            return Err("has its label in `require`, or its `time`, and alignment would show a partner who \
+                        meets that"
+                .into());
         }
         for (name, protection) in &self.embeddings {
             if self

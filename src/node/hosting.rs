@@ -49,7 +49,7 @@ pub fn host(node: &Arc<Node>, mut caller: Caller, proposal: &[u8]) {
                 error.rule().map_or(("store", "the node has a fault, which its log names".into()), |rule| {
                     (rule, error.to_string())
                 });
-            node.journal.record_free(
+            node.journal.record_limited(
                 "refused",
                 Entry { rule: Some(rule.into()), message: Some(error.to_string()), ..entry },
             );
@@ -79,7 +79,7 @@ fn admit<'a>(
         Approval::Given => Ok(node.slots.take(&running).map_err(String::from)),
         approval => {
             if approval == Approval::Requested {
-                node.journal.record_free("waiting", entry.clone());
+                node.journal.record_limited("waiting", entry.clone());
             }
             Ok(Err(format!("its operator to approve the request {}", &run.request[..12])))
         }
@@ -253,7 +253,7 @@ fn observer(node: Arc<Node>, entry: Entry, is_service: bool) -> Observer {
         };
         let entry = Entry { message: Some(text.into()), ..entry.clone() };
         if is_service && event == "warning" {
-            node.journal.record_free(event, entry);
+            node.journal.record_limited(event, entry);
         } else {
             journal::print(event, entry);
         }

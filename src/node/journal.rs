@@ -61,7 +61,7 @@ impl Journal {
 
     /// Records an event that no quota covers, unless there have been too many today. Prometheus counts it
     /// either way.
-    pub fn record_free(&self, event: &str, entry: Entry) {
+    pub fn record_limited(&self, event: &str, entry: Entry) {
         let (day, counts) = &mut *self.free_events.lock().unwrap_or_else(PoisonError::into_inner);
         if std::mem::replace(day, quota::now() / SECONDS_A_DAY) != *day {
             counts.clear();

@@ -143,7 +143,8 @@ impl Rules<'_> {
             Err(refusal(
                 "other_parties",
                 format!(
-                    "the node's operator would have to list the fingerprint of {other}, since two parties that are one learn far more"
+                    "the node's operator would have to list the fingerprint of {other}, since two parties \
+                     that are one learn far more"
                 ),
             ))
         } else {

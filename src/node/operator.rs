@@ -58,7 +58,8 @@ pub fn requests(path: &Path) -> Result<String> {
             .map(|(statement, commands)| format!("    {statement} [{}]\n", commands.join(", ")));
         let (settings, disclosures): (String, String) = (settings.collect(), disclosures.collect());
         format!(
-            "{}  {partner} has asked for the data set {dataset} since {time}\n  Its settings are:\n{settings}  In the commands named, the following is disclosed:\n{disclosures}",
+            "{}  {partner} has asked for the data set {dataset} since {time}\n  Its settings \
+             are:\n{settings}  In the commands named, the following is disclosed:\n{disclosures}",
             &id[..SHOWN]
         )
     };
@@ -180,7 +181,8 @@ fn describe(name: &str, partner: &Partner) -> String {
         .as_ref()
         .map(|commands| Vec::from_iter(commands.iter().map(ToString::to_string)).join(", "));
     format!(
-        "  {name} may run {} on {}{}\n    with at least {} to train on, {} a day, and {} scored a day\n    and may learn {}",
+        "  {name} may run {} on {}{}\n    with at least {} to train on, {} a day, and {} scored a day\n    \
+         and may learn {}",
         allowed.unwrap_or("every command".into()),
         partner.datasets.join(", "),
         if partner.approve == Approve::Manual { ", once you approve each agreement" } else { "" },

@@ -57,7 +57,7 @@ impl Hosting {
     /// Charges the rows that are about to be scored to the daily limit, unless an interrupted attempt was
     /// charged for the same `batch`.
     pub fn charge(&self, rows: usize, table_rows: usize, batch: [u8; 32]) -> Result<()> {
-        if !self.attempt.has_paid(batch) {
+        if !self.attempt.was_charged(batch) {
             let limit = self.daily_rows(table_rows);
             let left = QuotaFile::open(&self.quota_file())?.update(|usage| {
                 usage.move_to(quota::now());
@@ -74,7 +74,7 @@ impl Hosting {
                 );
                 return Err(Error::own(why).by_rule("max_scored_rows_a_day"));
             }
-            self.attempt.pay(batch)?;
+            self.attempt.charge(batch)?;
         }
         self.scored.fetch_add(rows, Ordering::Relaxed);
         Ok(())

@@ -40,11 +40,13 @@ enum Shape {
 }
 
 impl LabelUnknowns {
-    /// Measures a target. Of its classes, one in `2^thinning` rows counts.
-    pub fn of(target: &Target, objective: Objective, thinning: u32) -> Self {
+    /// Measures a target. Of its classes, one in `2^design_effect_bits` rows counts.
+    pub fn of(target: &Target, objective: Objective, design_effect_bits: u32) -> Self {
         let rows = target.rows();
-        let shape = Classes::of_target(target)
-            .map_or_else(|| Shape::of_numbers(target), |classes| Shape::Classes(classes.thinned(thinning)));
+        let shape = Classes::of_target(target).map_or_else(
+            || Shape::of_numbers(target),
+            |classes| Shape::Classes(classes.thinned(design_effect_bits)),
+        );
         let squares: Vec<_> = if matches!(target.outcomes, Outcomes::Classes { .. }) {
             (0..rows).map(|row| target.weight(row).powi(2)).collect()
         } else {

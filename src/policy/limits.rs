@@ -30,7 +30,12 @@ pub fn check_protocol(job: &Job, sharing: Sharing) -> Result<()> {
 /// Refuses `bands_only` in a job without bands.
 pub fn check_bands(job: &Job, sharing: Sharing) -> Result<()> {
     if sharing.bands_only && job.agreement.score.bands.is_none() {
-        return Err(job.error("`bands_only` needs bands; add a line such as bands = [0.05, 0.2] under [score], in every copy of the job").by_rule("bands_only"));
+        return Err(job
+            .error(
+                "`bands_only` needs bands; add a line such as bands = [0.05, 0.2] under [score], in every \
+                 copy of the job",
+            )
+            .by_rule("bands_only"));
     }
     Ok(())
 }

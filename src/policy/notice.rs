@@ -66,7 +66,8 @@ pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<S
         (
             reasons,
             format!(
-                "learns, under a linear model, up to four columns of {name} that raise each scored row's risk and by how much, and so that row's bins or rough values there (`share_reasons`)"
+                "learns, under a linear model, up to four columns of {name} that raise each scored row's \
+                 risk and by how much, and so that row's bins or rough values there (`share_reasons`)"
             ),
         ),
         (
@@ -152,7 +153,8 @@ pub fn of_training(roster: &Roster, agreement: &Agreement) -> Vec<Disclosure> {
     let scoring = scoring::disclosure(roster, model.scoring(), scored);
     all.push(if agreement.split.score_train { scoring.named(Some("score-train")) } else { scoring });
     if agreement.score.partner_worth && roster.feature_parties().len() > 1 {
-        let predicate = "learns the same again of a model without each partner, whose held-out scores may show single partners' parts (`partner_worth`)";
+        let predicate = "learns the same again of a model without each partner, whose held-out scores may \
+                         show single partners' parts (`partner_worth`)";
         all.push(Disclosure::new(Holders, Subject::Columns, predicate).named(Some("partner-worth")));
     }
     all
@@ -195,7 +197,8 @@ pub fn of_serving(roster: &Roster, agreement: &Agreement, kind: Scoring) -> Vec<
 
 fn of_rare_levels(agreement: &Agreement) -> Option<Disclosure> {
     let predicate = format!(
-        "learns about single rows from a column or level of under {MIN_LEVEL_ROWS} rows, where `min_level` keeps one"
+        "learns about single rows from a column or level of under {MIN_LEVEL_ROWS} rows, where `min_level` \
+         keeps one"
     );
     agreement
         .prepare
@@ -207,7 +210,8 @@ fn of_privacy(agreement: &Agreement) -> Option<Disclosure> {
     let epsilon = agreement.privacy.label_epsilon?.get();
     let means = match agreement.privacy.gaussian() {
         Some(budget) => format!(
-            "sums with Gaussian noise, at ε = {epsilon} and δ = {:e}, provided that it clips its rows as the protocol says",
+            "sums with Gaussian noise, at ε = {epsilon} and δ = {:e}, provided that it clips its rows as \
+             the protocol says",
             budget.delta
         ),
         None => format!("ones that are flipped at ε = {epsilon}"),

@@ -83,7 +83,11 @@ pub fn short_forest(learner: &str, trees: usize) -> Option<Exposure> {
     const MIN_TREES: usize = 5;
     (trees < MIN_TREES).then(|| Exposure {
         risk: Risk::ColumnsFromScores,
-        shown: format!("with {}, a score often names its leaves, so {learner} would learn the sides that people take at this party's splits", count(trees, "joint tree")),
+        shown: format!(
+            "with {}, a score often names its leaves, so {learner} would learn the sides that people take \
+             at this party's splits",
+            count(trees, "joint tree")
+        ),
         remedies: format!("Train {MIN_TREES} joint trees or more, set `bands_only`"),
     })
 }
@@ -100,7 +104,10 @@ pub fn few_splits(learner: &str, trees: &[Tree], is_sole_partner: bool) -> Optio
     };
     (trees.iter().map(bits).sum::<f64>() < MIN_BITS).then(|| Exposure {
         risk: Risk::ColumnsFromScores,
-        shown: format!("with so few splits of this party's, a score often names its leaves, so {learner} would learn the sides that people take at them"),
+        shown: format!(
+            "with so few splits of this party's, a score often names its leaves, so {learner} would learn \
+             the sides that people take at them"
+        ),
         remedies: "Train more or deeper trees, set `bands_only`".into(),
     })
 }

@@ -49,8 +49,9 @@ pub struct PassGuard {
     unknowns: Unknowns,
     rows: usize,
     sums_a_pass: usize,
-    /// The number of passes so far, or `None` once an exposure has been reported.
-    passes: Cell<Option<usize>>,
+    passes: Cell<usize>,
+    /// Whether an exposure of the labels, and one of the columns, has been reported.
+    reported: [Cell<bool>; 2],
     /// The sums that standard errors will add.
     more_sums: usize,
     /// The labels and the partners' columns, if the weights follow the labels.
@@ -116,7 +117,7 @@ impl SumGuard {
             .collect();
         let labels = target
             .filter(|_| !self.is_withheld)
-            .map(|target| LabelUnknowns::of(target, objective, units.thinning()));
+            .map(|target| LabelUnknowns::of(target, objective, units.design_effect_bits()));
         Self { units, labels, row_values, ..self }
     }
 
@@ -227,10 +228,11 @@ impl SumGuard {
                 .map(|labels| (labels, columns)),
             guard: self.guard.clone(),
             learner: roster.name(widest).into(),
-            unknowns: unknowns.thinned(self.units.thinning()),
+            unknowns: unknowns.thinned(self.units.design_effect_bits()),
             rows: self.rows,
             sums_a_pass: count_sums(&self.disclosures, learner, Subject::Columns, sizes),
-            passes: Cell::new(Some(0)),
+            passes: Cell::default(),
+            reported: Default::default(),
         };
         guard.check_passes(&mut context.progress, self.earlier_passes).map(|()| guard)
     }
@@ -266,24 +268,24 @@ impl PassGuard {
     /// Counts the next pass, over so many of the rows, and checks that it may run. A sample holds fewer
     /// unknowns, so a pass over one counts for more.
     pub fn check(&self, progress: &mut Progress, rows: usize) -> Result<()> {
-        self.passes
-            .get()
-            .map_or(Ok(()), |passes| self.check_passes(progress, passes + self.rows.div_ceil(rows.max(1))))
+        self.check_passes(progress, self.passes.get() + self.rows.div_ceil(rows.max(1)))
     }
 
     fn check_passes(&self, progress: &mut Progress, passes: usize) -> Result<()> {
-        let exposure = sum_rules::columns(
+        let of_columns = sum_rules::columns(
             &self.learner,
             self.unknowns,
             self.sums_a_pass,
             passes * self.sums_a_pass + self.more_sums,
         );
-        let exposure = self
+        let of_labels = self
             .weighted_labels
-            .and_then(|(labels, columns)| labels.of_sums(&self.learner, passes * columns, 0))
-            .or(exposure);
-        self.passes.set(exposure.is_none().then_some(passes));
-        self.guard.check(progress, exposure)
+            .and_then(|(labels, columns)| labels.of_sums(&self.learner, passes * columns, 0));
+        self.passes.set(passes);
+        for (exposure, reported) in [of_labels, of_columns].into_iter().zip(&self.reported) {
+            self.guard.check(progress, exposure.filter(|_| !reported.replace(true)))?;
+        }
+        Ok(())
     }
 }
 

@@ -75,9 +75,9 @@ impl Classes {
         Some(Self([target.rows() - rarest, rarest]))
     }
 
-    /// Counts only one in `2^thinning` rows.
-    pub fn thinned(self, thinning: u32) -> Self {
-        Self(self.0.map(|rows| rows >> thinning))
+    /// Counts only one in `2^design_effect_bits` rows.
+    pub fn thinned(self, design_effect_bits: u32) -> Self {
+        Self(self.0.map(|rows| rows >> design_effect_bits))
     }
 
     /// Returns the size of the rarer class.
@@ -116,9 +116,12 @@ impl Unknowns {
         Self { rows, capacity: (width > 0).then_some(by_dimension.min(by_bits) as usize) }
     }
 
-    /// Counts only one in `2^thinning` rows.
-    pub fn thinned(self, thinning: u32) -> Self {
-        Self { rows: self.rows >> thinning, capacity: self.capacity.map(|capacity| capacity >> thinning) }
+    /// Counts only one in `2^design_effect_bits` rows.
+    pub fn thinned(self, design_effect_bits: u32) -> Self {
+        Self {
+            rows: self.rows >> design_effect_bits,
+            capacity: self.capacity.map(|capacity| capacity >> design_effect_bits),
+        }
     }
 
     /// Raises the capacity, for the label party's columns under label privacy.

@@ -50,12 +50,14 @@ pub fn quality(assessment: &Assessment, family: Family, scores: [&Scored; 2], ta
         ),
         Family::Poisson | Family::Tweedie(_) => (
             vec![by_tenths(scores, target), lorenz_curves(scores, target)],
-            "Deviance is a mean, and lower is better; the share that is explained compares it with that of one rate for all. Gini is twice \
-             the area between the Lorenz curve and the diagonal. Balance is the predicted total over the observed one.",
+            "Deviance is a mean, and lower is better; the share that is explained compares it with that of \
+             one rate for all. Gini is twice the area between the Lorenz curve and the diagonal. Balance is \
+             the predicted total over the observed one.",
         ),
         Family::Survival => (
             vec![survival_curves(scores[0], target)],
-            "Concordance is the share of pairs in which the higher hazard has the earlier event. Chance is 0.5.",
+            "Concordance is the share of pairs in which the higher hazard has the earlier event. Chance is \
+             0.5.",
         ),
         Family::Logistic | Family::OneVsRest => (
             vec![roc_by_class(scores[0], target)],

@@ -67,9 +67,9 @@ pub fn check(link: &mut Link, data: &TrainingData, table: &TableSettings) -> Res
             _ => continue,
         };
         refuse!(
-            "{name} aggregates its rows {reach}, and the dates of {file} start on {earliest}, so what happened after an \
-             application would leak its outcome; {name} needs a `window` whose `until` is before that day, or every \
-             party a date in its ids, such as id = [\"customer\", \"month\"]"
+            "{name} aggregates its rows {reach}, and the dates of {file} start on {earliest}, so what \
+             happened after an application would leak its outcome; {name} needs a `window` whose `until` is \
+             before that day, or every party a date in its ids, such as id = [\"customer\", \"month\"]"
         );
     }
     Ok(())

@@ -3,7 +3,8 @@
 //! A file is a line that names its format, its body, and the SHA-256 of both. It is only a cache, so one that
 //! is damaged or of another format counts as absent.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
@@ -45,10 +46,9 @@ fn read(path: &Path, header: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
 
 /// Replaces the file, unless it is one that Verfed has not written.
 fn write(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
-    let mut start = [0; 7];
-    if std::fs::File::open(path)
-        .is_ok_and(|mut file| io::Read::read_exact(&mut file, &mut start).is_ok() && start != *b"verfed ")
-    {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(7).read_to_end(&mut start));
+    if read.is_ok() && !b"verfed ".starts_with(&start) {
         return Err(io::Error::other("another file has that name"));
     }
     let checksum = parts.iter().fold(Sha256::new(), Digest::chain_update).finalize();

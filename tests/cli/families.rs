@@ -384,6 +384,10 @@ fn weights_that_follow_the_labels_or_single_out_a_row_are_guarded() {
     let heavy = y.iter().position(|&label| label > 0.0).unwrap();
     let by_class = draws.column(|row| 2.0 - y[row]);
     assert!(warnings(&by_class, "").contains("labels-from-sums"));
+    assert!(
+        warnings(&by_class, "bank.drop = ['a']\nbank.accept = ['labels-from-sums']")
+            .contains("columns-from-sums")
+    );
     assert!(warnings(&by_class, "model.standard_errors = true").contains("230 exact sums"));
     assert!(
         warnings(&draws.column(|row| if row == heavy { 25.0 } else { 1.0 }), "")

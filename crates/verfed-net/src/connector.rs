@@ -258,7 +258,8 @@ impl PendingPeer {
                 "the key at {address} does not have the fingerprint that this job gives for {name}"
             ))),
             Some(Mismatch::OurKey) => Err(Error::peer(format!(
-                "{name} refused this party's key; check the fingerprint of {me} in its copy of the job, or in its node's file"
+                "{name} refused this party's key; check the fingerprint of {me} in its copy of the job, or \
+                 in its node's file"
             ))),
             None => {
                 (self.dial_at, self.cause) = (Some(Instant::now() + REDIAL), Some(cause));

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! partner → node   proposal   the run, in bytes that mean nothing here
-//! node → partner   verdict    that the run must wait, again every second; then that it is accepted or refused
+//! node → partner   verdict    that the run must wait, again twice a second; then that it is accepted or refused
 //! ```
 
 use std::io::{self, Read, Write};
@@ -21,7 +21,7 @@ use crate::tls::{Identity, TlsConnection};
 /// The most bytes of a proposal or a verdict.
 const MAX_BYTES: usize = 1 << 16;
 /// The shortest timeout for a node's verdict, however short the link's own is.
-const PATIENCE: Duration = Duration::from_secs(3);
+const MIN_VERDICT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A node's answer to a proposal.
 #[derive(Deserialize, Serialize)]
@@ -79,7 +79,7 @@ pub(crate) fn propose(
     on_wait: impl Fn(String) -> bool,
 ) -> io::Result<Verdict> {
     write(connection, proposal)?;
-    connection.set_timeout(timeout.max(PATIENCE))?;
+    connection.set_timeout(timeout.max(MIN_VERDICT_TIMEOUT))?;
     loop {
         match postcard::from_bytes(&read(connection)?).map_err(io::Error::other)? {
             Verdict::Waiting(what) if on_wait(printable(&what)) => {}

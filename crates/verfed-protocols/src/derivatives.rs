@@ -116,6 +116,8 @@ impl Derivatives<'_> {
                 .map(|row| self.objective.at_row(Objective::loss, 0.0, target, row) - at_zero(row))
                 .sum::<f64>()
         };
+        // The slopes times the scores have twice `LOSS_BITS`.
+        const { assert!(LOSS_BITS == WEIGHT_BITS) };
         Ok(open(pair, share, LOSS_BITS + WEIGHT_BITS)?
             .zip(self.target)
             .map(|(sum, target)| sum + constant(target)))

@@ -40,8 +40,8 @@ struct Weights {
     mean: f64,
     /// The largest is below `2^bits` times the mean.
     bits: u8,
-    /// Kish's effective sample size is at least `2^−(thinning + 1)` of the number of rows.
-    thinning: u8,
+    /// Kish's effective sample size is at least `2^−(design_effect_bits + 1)` of the number of rows.
+    design_effect_bits: u8,
 }
 
 /// A target in the units of its fit. Its outcomes, and the mean of its weighted terms, are then near 0 or 1.
@@ -67,8 +67,8 @@ impl Units {
         let units @ Self { score, loss, classes, weights } = link.receive(label, UNITS)?;
         let is_sound = score.unsigned_abs().max(loss.unsigned_abs()) <= MAX_EXPONENT
             && if has_classes { (2..=MAX_CLASSES).contains(&classes.into()) } else { classes == 0 }
-            && weights.is_none_or(|Weights { mean, bits, thinning }| {
-                (1e-40..1e40).contains(&mean) && bits.max(thinning) <= MAX_WEIGHT_BITS
+            && weights.is_none_or(|Weights { mean, bits, design_effect_bits }| {
+                (1e-40..1e40).contains(&mean) && bits.max(design_effect_bits) <= MAX_WEIGHT_BITS
             });
         if is_sound { Ok(units) } else { Err(link.violation(label, "units past the limits")) }
     }
@@ -94,8 +94,8 @@ impl Units {
     }
 
     /// Returns the power of two by which uneven weights reduce the effective number of rows.
-    pub fn thinning(self) -> u32 {
-        self.weights.map_or(0, |weights| weights.thinning.into())
+    pub fn design_effect_bits(self) -> u32 {
+        self.weights.map_or(0, |weights| weights.design_effect_bits.into())
     }
 
     /// Returns the bits of the largest weight, if there are weights.
@@ -124,7 +124,7 @@ impl Normalised {
             units.weights = Some(Weights {
                 mean: format!("{mean:.2e}").parse().unwrap_or(mean),
                 bits: largest.log2() as u8 + 1,
-                thinning: (squares / weights.len() as f64).log2() as u8,
+                design_effect_bits: (squares / weights.len() as f64).log2() as u8,
             });
         }
         let has_centre = has_intercept && matches!(target.outcomes, Outcomes::Numbers(_));

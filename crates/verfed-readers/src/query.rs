@@ -11,8 +11,9 @@ use crate::database::{Database, explain};
 
 /// The session's settings. With them the query can change nothing and cannot hang, and its values are written
 /// in one way whatever the server's defaults.
-const SESSION: &str = "set default_transaction_read_only = on; set datestyle = iso; set extra_float_digits = 3; set client_encoding = utf8; \
-    set lock_timeout = '1min'; set statement_timeout = '6h'";
+const SESSION: &str = "set default_transaction_read_only = on; set datestyle = iso; set extra_float_digits \
+                       = 3; set client_encoding = utf8; set lock_timeout = '1min'; set statement_timeout = \
+                       '6h'";
 
 pub(super) fn read(database: &Database, builder: &mut Builder) -> Result<()> {
     let failed = |cause: &dyn Display| Error::own(format!("cannot run {}: {cause}", database.name()));

@@ -41,7 +41,8 @@ impl AuditLog {
     pub fn new(agreement: &Agreement, scope: Scope, epsilons: &[f64], known_rows: usize) -> Result<Self> {
         if agreement.privacy.mechanism == Mechanism::Sums {
             refuse!(
-                "the audit has no inference for mechanism = \"sums\"; audit the job with \"flip\", or without privacy"
+                "the audit has no inference for mechanism = \"sums\"; audit the job with \"flip\", or \
+                 without privacy"
             );
         }
         if !epsilons.is_empty() && agreement.model.family() != Family::Logistic {

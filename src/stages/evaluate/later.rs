@@ -60,8 +60,8 @@ impl<'a> OwnModel<'a> {
         let absent = quoted_list(alone.schema.iter().map(|schema| &schema.name).filter(is_absent));
         if !absent.is_empty() {
             refuse!(
-                "{} lacks {absent}; `evaluate` needs all the columns that this party trained with, \
-                 to measure `alone`",
+                "{} lacks {absent}; `evaluate` needs all the columns that this party trained with, to \
+                 measure `alone`",
                 input.table.file()
             );
         }
@@ -96,8 +96,7 @@ impl<'a> OwnModel<'a> {
     ) -> Result<Evaluation> {
         context.stage("evaluate", |context| {
             let (first @ LaterRows { model, data, common, scores }, second) = (&scored[0], scored.get(1));
-            let labels =
-                data.input.labels.as_ref().expect("`evaluate` requires labels").open(closed);
+            let labels = data.input.labels.as_ref().expect("`evaluate` requires labels").open(closed);
             let (ids, theirs) = (data.input.id_hashes(), second.map(LaterRows::new_places));
             let mut places = first.new_among(common);
             places.retain(|&place| {
@@ -125,7 +124,8 @@ impl<'a> OwnModel<'a> {
                 (scores.joint.pick(&places), scores.is_bands_only)
             };
             let samples = Samples {
-                party: &model.party, response: &model.predictor.response,
+                party: &model.party,
+                response: &model.predictor.response,
                 bands: scores.bands.as_ref(),
                 is_bands_only: scores.is_bands_only,
                 matched: &sample(joint, &rows)?,
@@ -139,7 +139,12 @@ impl<'a> OwnModel<'a> {
                 without: &[],
             };
             match samples.measure(folder)? {
-                evaluation if !evaluation.has_metrics() => { refuse!("metrics need common rows of both labels, or of different outcomes, and there are none") }
+                evaluation if !evaluation.has_metrics() => {
+                    refuse!(
+                        "metrics need common rows of both labels, or of different outcomes, and there are \
+                         none"
+                    )
+                }
                 evaluation => Ok(Evaluation { rows: sizes, ..evaluation }),
             }
         })

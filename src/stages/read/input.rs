@@ -101,8 +101,9 @@ impl Input {
             .find(|&(date, counts)| is_suspect(counts) && counts[0] >= 50 && parse_day(date).is_some())
         {
             Some((date, [rows, _])) => refuse!(
-                "no partner's id matches any of the {rows} of {} that are dated {date}; a partner has a month, written as 2025-07, only \
-                 if its transactions cover the whole window before it, so ask for more of them, or leave those rows out",
+                "no partner's id matches any of the {rows} of {} that are dated {date}; a partner has a \
+                 month, written as 2025-07, only if its transactions cover the whole window before it, so \
+                 ask for more of them, or leave those rows out",
                 self.table.file()
             ),
             None => Ok(()),

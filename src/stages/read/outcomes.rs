@@ -72,7 +72,8 @@ pub(super) fn read(
     if spec.family() == Family::Survival {
         let Some(time) = &settings.time else {
             refuse!(
-                "a survival model needs `time` in the label party's private table: the column with the time to the event, or to the end of follow-up"
+                "a survival model needs `time` in the label party's private table: the column with the time \
+                 to the event, or to the end of follow-up"
             )
         };
         target.times = read(Some(time), "`time`", skipped, |time| {
@@ -177,7 +178,8 @@ fn check_settings(spec: &TableSpec, settings: &LabelSettings) -> Result<()> {
     }
     if settings.weight.is_some() && spec.agreement.privacy.label_epsilon.is_some() {
         refuse!(
-            "`weight` cannot go with `label_epsilon`: weights often follow the label, and nothing would protect them"
+            "`weight` cannot go with `label_epsilon`: weights often follow the label, and nothing would \
+             protect them"
         );
     } else if settings.weight.is_some() && model.is_linear() && !model.is_sealed() {
         refuse!("`weight` needs protocol = \"sealed\": the textbook protocols take none");

@@ -40,13 +40,13 @@ impl Attempt {
     }
 
     /// Tells whether this run has reconnected, and was charged for this batch of rows before.
-    pub fn has_paid(&self, batch: [u8; 32]) -> bool {
+    pub fn was_charged(&self, batch: [u8; 32]) -> bool {
         let record = self.record();
         record.returns > 0 && record.paid.contains(&hex::encode(batch))
     }
 
     /// Records that the run has been charged for this batch of rows.
-    pub fn pay(&self, batch: [u8; 32]) -> Result<()> {
+    pub fn charge(&self, batch: [u8; 32]) -> Result<()> {
         let mut record = self.record();
         record.paid.push(hex::encode(batch));
         write(&self.0, &record)

@@ -72,7 +72,8 @@ impl Table {
         }
         if names.len() > MAX_CLASSES {
             refuse!(
-                "{}, column {}: it has {}, and the limit is {MAX_CLASSES} classes; for a number, use kind = \"linear\"",
+                "{}, column {}: it has {}, and the limit is {MAX_CLASSES} classes; for a number, use kind = \
+                 \"linear\"",
                 self.file,
                 quoted(&self.names[column]),
                 count(names.len(), "value")

@@ -20,7 +20,7 @@ use verfed_net::{Array, Link, Message};
 use super::ecdh::{BLINDED_IDS, CHUNK, KEYED_IDS};
 use super::plan::Plan;
 use crate::context::Context;
-use crate::lists::{self, Arriving, KeyedList, Piece, Tag, TagList, Update};
+use crate::lists::{self, KeyedList, PartialUpdate, Piece, Tag, TagList, Update};
 
 const LIST_OFFER: Message<bool> = Message::new("list offer");
 const HELD_LIST: Message<Option<[u8; 32]>> = Message::new("held list");
@@ -90,7 +90,7 @@ pub fn keyholder(
 
 /// Brings the label party's tags up to date, and tells whether they have changed.
 pub fn receive_update(link: &mut Link, plan: &Plan, list: &mut TagList) -> Result<bool> {
-    let (peer, mut arriving) = (link.peers()[0], Arriving::default());
+    let (peer, mut arriving) = (link.peers()[0], PartialUpdate::default());
     while !arriving.is_complete {
         arriving
             .add(link.receive(peer, LIST_PIECE)?, 0, [list.tags.len(), plan.their_ids[0]])

@@ -37,7 +37,8 @@ const MEAN_BITS: u32 = 12;
 pub fn check_width(columns: usize) -> Result<()> {
     if columns > MAX_COLUMNS {
         refuse!(
-            "`standard_errors` takes at most {MAX_COLUMNS} encoded columns over all parties, and there are {}; drop some",
+            "`standard_errors` takes at most {MAX_COLUMNS} encoded columns over all parties, and there are \
+             {}; drop some",
             grouped(columns)
         );
     }
@@ -137,7 +138,8 @@ fn inverse(
 
 fn undefined() -> Error {
     Error::cannot_fit(
-        "the standard errors are not defined, so no model is saved. The cause is usually columns that are collinear across parties, \
-or weights that add up to fewer rows than there are columns; drop such a column, set `l2` above 0, or drop `standard_errors`",
+        "the standard errors are not defined, so no model is saved. The cause is usually columns that are \
+         collinear across parties, or weights that add up to fewer rows than there are columns; drop such a \
+         column, set `l2` above 0, or drop `standard_errors`",
     )
 }

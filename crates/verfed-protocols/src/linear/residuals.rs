@@ -17,7 +17,7 @@ use verfed_crypto::integers::scale_into;
 use verfed_data::objective::{Objective, shift};
 
 use super::rarity::Rarity;
-use super::score_bound::TAME;
+use super::score_bound::MAX_SERIES_BOUND;
 use crate::cross_product::{CrossProduct, RowFactors, RowShape};
 use crate::series::{DITHER, SCORE_BITS, Series, fixed_score};
 use crate::shares::{Bits, Pair, Shares};
@@ -62,10 +62,10 @@ impl ResidualPlan {
     /// Plans for scores within `±bound`, and residuals that are exact to about `tolerance`.
     pub fn new(objective: Objective, rarity: Rarity, bound: f64, tolerance: f64) -> Self {
         let (shift, bits) = (objective.largest_shift(), residual_bits(rarity));
-        let tolerance = if bound > TAME { tolerance * FINER_IN_TAILS } else { tolerance };
+        let tolerance = if bound > MAX_SERIES_BOUND { tolerance * FINER_IN_TAILS } else { tolerance };
         let threshold = ((shift - tolerance.ln()).max(MIN_THRESHOLD) / COARSE_STEP).ceil();
         let reach = (threshold + 1.0) * COARSE_STEP;
-        let tails = (bound > reach.max(TAME)).then(|| Tails {
+        let tails = (bound > reach.max(MAX_SERIES_BOUND)).then(|| Tails {
             threshold: threshold as i64,
             bits: (bound / COARSE_STEP + threshold + 3.0).log2().ceil() as u32 + 1,
         });

@@ -12,9 +12,9 @@ use super::totals;
 use crate::series::largest_score;
 
 /// The largest bound under which the series alone covers every score.
-pub(super) const TAME: f64 = 24.0;
+pub(super) const MAX_SERIES_BOUND: f64 = 24.0;
 /// The step in which a small bound is announced, so that it says little about the row that sets it. A bound
-/// past [`TAME`] is announced as a power of two.
+/// past [`MAX_SERIES_BOUND`] is announced as a power of two.
 const STEP: f64 = 4.0;
 
 /// The bound that this party announced in one pass, and the bound on every score.
@@ -30,7 +30,7 @@ impl ScoreBound {
     pub fn agree(link: &mut Link, largest: f64, last: f64) -> Result<Self> {
         let limit = largest_score(link.roster());
         let (needed, slack) = match rounded_up(largest.min(2.0 * limit)) {
-            needed @ ..=TAME => (needed, STEP),
+            needed @ ..=MAX_SERIES_BOUND => (needed, STEP),
             large => [large.log2().ceil().exp2(); 2].into(),
         };
         // A new bound means a new series with other errors, so a small fall does not lower the bound.
@@ -39,7 +39,8 @@ impl ScoreBound {
         if total > limit {
             return Err(Error::cannot_fit(format!(
                 "the parties' parts of some scores reach past ±{}. The cause is usually a small `l2`, with \
-                 columns that are nearly collinear or that separate the labels; drop such a column, or raise `l2`",
+                 columns that are nearly collinear or that separate the labels; drop such a column, or \
+                 raise `l2`",
                 grouped(limit as usize)
             )));
         }

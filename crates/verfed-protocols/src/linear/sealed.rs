@@ -80,7 +80,7 @@ pub(super) struct Sealed<'a> {
 /// Estimates the bytes of one pass, for parts of the usual size.
 pub(super) fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
     let (product, rarity) = (CrossProduct::new(settings.cipher), Rarity::ORDINARY);
-    let plan = ResidualPlan::new(Objective::Logistic, rarity, score_bound::TAME, FINEST);
+    let plan = ResidualPlan::new(Objective::Logistic, rarity, score_bound::MAX_SERIES_BOUND, FINEST);
     let gradient = product.traffic(&Gradients::new(residual_bits(rarity), rows).shape(rows, width))?;
     let objective = settings.family.objective(&Default::default());
     let residuals = match objective.power() {

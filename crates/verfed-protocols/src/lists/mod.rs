@@ -12,4 +12,4 @@ pub use blind::BlindList;
 pub use keyed::KeyedList;
 pub(crate) use tags::tag;
 pub use tags::{MAX_IDS, Tag, TagList};
-pub(crate) use update::{Arriving, Piece, Update};
+pub(crate) use update::{PartialUpdate, Piece, Update};

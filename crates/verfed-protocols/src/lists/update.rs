@@ -33,7 +33,7 @@ pub struct Update {
 
 /// An update, as far as its receiver has it.
 #[derive(Default)]
-pub struct Arriving {
+pub struct PartialUpdate {
     pub is_whole: bool,
     pub is_complete: bool,
     removed: Vec<Tag>,
@@ -71,7 +71,7 @@ impl Update {
     }
 }
 
-impl Arriving {
+impl PartialUpdate {
     /// Takes a piece of a list whose entries have `width` bytes, or says what is wrong with it. `most` bounds
     /// the tags that are removed and those that are added.
     pub fn add(&mut self, piece: Piece, width: usize, most: [usize; 2]) -> Result<(), &'static str> {
@@ -138,7 +138,7 @@ mod tests {
         fn an_update_turns_the_old_tags_into_the_new(ends in [0..3 * PIECE, 0..3 * PIECE], steps in [1..4usize, 1..4usize], is_whole: bool) {
             let [old, new] = [0, 1].map(|side| Vec::from_iter((0..ends[side].next_multiple_of(1024) as Tag).step_by(steps[side])));
             let mut update = if is_whole { Update::whole(new.clone()) } else { Update::between(&old, &new) };
-            let (mut arriving, mut list) = (Arriving::default(), TagList::new(old));
+            let (mut arriving, mut list) = (PartialUpdate::default(), TagList::new(old));
             while let Some(piece) = update.next_piece([0; 16], |_| Vec::new()) {
                 arriving.add(piece, 0, [list.tags.len(), new.len()]).unwrap();
             }

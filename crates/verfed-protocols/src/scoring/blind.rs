@@ -28,7 +28,8 @@ pub fn check(predictor: &Predictor, bands_only: bool) -> Result<&Linear> {
             refuse!("lookup = \"blind\" holds one part for each row, and one-vs-rest has one for each class")
         }
         _ => refuse!(
-            "lookup = \"blind\" needs a linear model without `crosses`, since a partner's part of any other depends on the request"
+            "lookup = \"blind\" needs a linear model without `crosses`, since a partner's part of any other \
+             depends on the request"
         ),
     }
 }

@@ -58,12 +58,13 @@ pub fn lookup_disclosures(roster: &Roster, lookup: Lookup) -> Vec<Disclosure> {
     let (asked, list) = match lookup {
         Lookup::Known => (
             "sees when an id is asked for, and which only if every partner has it",
-            "learns how many rows a partner serves and how many come and go, and until the key is renewed, which of those \
-             that it has asked for",
+            "learns how many rows a partner serves and how many come and go, and until the key is renewed, \
+             which of those that it has asked for",
         ),
         Lookup::Blind => (
             "sees when an id is asked for, and never which",
-            "holds a partner's part for every row under encryption, and learns roughly how many there are and when they change",
+            "holds a partner's part for every row under encryption, and learns roughly how many there are \
+             and when they change",
         ),
     };
     let known = format!(

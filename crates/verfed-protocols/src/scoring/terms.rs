@@ -30,7 +30,8 @@ impl Terms {
     pub fn check(self, predictor: &Predictor) -> Result<()> {
         if self.bands_only && matches!(&predictor.part, Part::Boost(forest) if forest.sealed.is_none()) {
             refuse!(
-                "this model's trees are not sealed, so scoring them shows their leaves and cannot keep to `bands_only`"
+                "this model's trees are not sealed, so scoring them shows their leaves and cannot keep to \
+                 `bands_only`"
             );
         }
         Ok(())

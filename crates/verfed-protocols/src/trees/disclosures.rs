@@ -29,11 +29,11 @@ pub fn disclosures(
         ),
         Protocol::Secureboost => (
             format!(
-                "sees which training rows share a node, since these trees are not sealed, and that speaks about \
-                 {labels} and about the others' columns"
+                "sees which training rows share a node, since these trees are not sealed, and that speaks \
+                 about {labels} and about the others' columns"
             ),
-            "sees the side of each split that each training row takes, and histograms from which it can work out \
-             many rows' bins at the others",
+            "sees the side of each split that each training row takes, and histograms from which it can \
+             work out many rows' bins at the others",
         ),
     };
     let mut all = vec![

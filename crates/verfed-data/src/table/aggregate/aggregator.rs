@@ -124,7 +124,8 @@ impl<'a> Aggregator<'a> {
         let width: usize = sources.iter().map(|source| source.levels.len().max(4)).sum();
         if ids * (width + self.origins.len()) > MAX_CELLS {
             refuse!(
-                "the aggregates of {} are past the limit of {} cells; `drop` some columns, or shorten the window",
+                "the aggregates of {} are past the limit of {} cells; `drop` some columns, or shorten the \
+                 window",
                 block.file,
                 grouped(MAX_CELLS)
             );
@@ -265,7 +266,8 @@ impl<'a> Aggregator<'a> {
         if let Some(window) = window.as_ref().filter(|_| rows_used == 0 && rows_read > 0) {
             let Period { first, last, .. } = self.period;
             refuse!(
-                "no row of {file} lies in a window that it covers; its rows are from {first} to {last}, and a window is {window}"
+                "no row of {file} lies in a window that it covers; its rows are from {first} to {last}, and \
+                 a window is {window}"
             );
         }
         let months = || self.rows.keys().filter_map(|key| key.1);

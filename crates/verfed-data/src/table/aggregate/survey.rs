@@ -111,7 +111,8 @@ impl<'a> Survey<'a> {
             && !period.covers(window.days, last)
         {
             refuse!(
-                "{} has rows from {} to {}, and its window is {}, so its totals would be too small; export more rows, or change the window",
+                "{} has rows from {} to {}, and its window is {}, so its totals would be too small; export \
+                 more rows, or change the window",
                 self.sample.file,
                 period.first,
                 period.last,

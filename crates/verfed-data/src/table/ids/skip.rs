@@ -100,8 +100,9 @@ impl Table {
     pub fn repeated(&self, [first, second]: [u32; 2]) -> Error {
         let (file, unit) = (&self.file, self.format.unit());
         Error::own(format!(
-            "{file}: {unit} {first} and {unit} {second} have the same id; if it has a row for each purchase or \
-             claim, set `duplicates = \"aggregate\"`; otherwise remove one, or set `duplicates` to \"first\" or \"last\""
+            "{file}: {unit} {first} and {unit} {second} have the same id; if it has a row for each purchase \
+             or claim, set `duplicates = \"aggregate\"`; otherwise remove one, or set `duplicates` to \
+             \"first\" or \"last\""
         ))
     }
 }

@@ -8,10 +8,10 @@ use verfed_data::bands::Lookup;
 use verfed_net::Link;
 
 use super::messages::{
-    CHOSEN, EVALUATIONS, Evaluations, IdStatus, LOOKUP, Request, STANDINGS, Step, TableStatus, known,
+    CHOSEN, EVALUATIONS, Evaluations, ID_STATUSES, IdStatus, LOOKUP, Request, Step, TableStatus, known,
 };
 use crate::context::Context;
-use crate::lists::{self, Arriving, TagList};
+use crate::lists::{self, PartialUpdate, TagList};
 
 /// The partners' lists, for as long as a connection lasts.
 pub struct Client {
@@ -25,7 +25,7 @@ struct Partner {
     /// The bytes of each of its entries.
     width: usize,
     list: TagList,
-    arriving: Arriving,
+    arriving: PartialUpdate,
     table: TableStatus,
 }
 
@@ -44,7 +44,7 @@ impl Client {
             id,
             width: if kind == Lookup::Blind { width(id) } else { 0 },
             list: TagList::default(),
-            arriving: Arriving::default(),
+            arriving: PartialUpdate::default(),
             table: TableStatus::default(),
         };
         Self {
@@ -158,7 +158,7 @@ impl Client {
             return Ok(());
         }
         for partner in &self.partners {
-            let standings = link.receive(partner.id, STANDINGS)?;
+            let standings = link.receive(partner.id, ID_STATUSES)?;
             if standings.len() != worst.len() {
                 return Err(link.violation(partner.id, "standings of other ids than were named"));
             }

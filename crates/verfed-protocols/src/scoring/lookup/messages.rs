@@ -12,7 +12,7 @@ pub const MAX_IDS: usize = 4000;
 
 pub(super) const LOOKUP: Message<Request> = Message::large("lookup");
 pub(super) const EVALUATIONS: Message<Evaluations> = Message::large("evaluations");
-pub(super) const STANDINGS: Message<Vec<IdStatus>> = Message::new("standings");
+pub(super) const ID_STATUSES: Message<Vec<IdStatus>> = Message::new("standings");
 pub(super) const CHOSEN: Message<Vec<bool>> = Message::new("chosen");
 
 /// A message from the label party: blinded ids to test, the ids to score, or a request to connect.

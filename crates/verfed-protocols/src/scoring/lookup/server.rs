@@ -9,7 +9,7 @@ use verfed_crypto::oprf::Key;
 use verfed_net::Link;
 
 use super::messages::{
-    CHOSEN, EVALUATIONS, Evaluations, IdStatus, LOOKUP, MAX_IDS, Request, STANDINGS, Step, TableState,
+    CHOSEN, EVALUATIONS, Evaluations, ID_STATUSES, IdStatus, LOOKUP, MAX_IDS, Request, Step, TableState,
     TableStatus, known,
 };
 use crate::context::Context;
@@ -140,7 +140,7 @@ impl Server {
     /// Says which of the named ids this party will score, and returns whether each is to be scored.
     pub fn reply(link: &mut Link, statuses: Vec<IdStatus>) -> Result<Vec<bool>> {
         let (label, own) = (link.roster().label_party(), known(&statuses));
-        link.send(label, STANDINGS, &statuses)?;
+        link.send(label, ID_STATUSES, &statuses)?;
         if link.roster().feature_parties().len() == 1 {
             return Ok(own);
         }

@@ -133,8 +133,8 @@ impl<'a> Booster<'a> {
         let sampler = Sampler::new(task.settings, task.rows, seed)?;
         if (1..MIN_VALIDATION_ROWS).contains(&sampler.validating.len()) {
             refuse!(
-                "sealed trees need at least {MIN_VALIDATION_ROWS} validation rows, since the loss of fewer would show their \
-                 scores; raise `validation`, or drop `early_stopping`"
+                "sealed trees need at least {MIN_VALIDATION_ROWS} validation rows, since the loss of fewer \
+                 would show their scores; raise `validation`, or drop `early_stopping`"
             );
         }
         let mut booster = Self {

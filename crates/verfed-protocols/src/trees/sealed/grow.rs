@@ -36,7 +36,7 @@ pub(super) struct Grower<'a> {
 
 /// What a party learns of the best entry of one node.
 #[derive(Clone, Copy)]
-struct Verdict {
+struct ChosenSplit {
     is_own: bool,
     /// The entry and its candidate, if this party owns the node and it is split.
     split: Option<(usize, usize)>,
@@ -102,7 +102,12 @@ impl<'a> Grower<'a> {
     }
 
     /// Finds each node's best entry. Both parties learn who owns it, and the owner which it is.
-    fn choose(&self, pair: &mut Pair, sampled: &[Vec<usize>; 2], sums: &NodeSums) -> Result<Vec<Verdict>> {
+    fn choose(
+        &self,
+        pair: &mut Pair,
+        sampled: &[Vec<usize>; 2],
+        sums: &NodeSums,
+    ) -> Result<Vec<ChosenSplit>> {
         let (first_of_partner, entries) = (1 + sampled[0].len(), 1 + sampled[0].len() + sampled[1].len());
         let label = |index: usize| {
             ((index / sums.nodes) << 1 | usize::from(index / sums.nodes >= first_of_partner)) as u64
@@ -116,10 +121,10 @@ impl<'a> Grower<'a> {
 
         let (own, first) = if pair.is_first() { (&sampled[0], 1) } else { (&sampled[1], first_of_partner) };
         let verdict = |(node, entry): (usize, u64)| match (is_peers.get(node), entry as usize) {
-            (true, _) => Ok(Verdict { is_own: false, split: None }),
-            (false, 0) if pair.is_first() => Ok(Verdict { is_own: true, split: None }),
+            (true, _) => Ok(ChosenSplit { is_own: false, split: None }),
+            (false, 0) if pair.is_first() => Ok(ChosenSplit { is_own: true, split: None }),
             (false, entry) => match entry.checked_sub(first).and_then(|place| own.get(place)) {
-                Some(&candidate) => Ok(Verdict { is_own: true, split: Some((entry, candidate)) }),
+                Some(&candidate) => Ok(ChosenSplit { is_own: true, split: Some((entry, candidate)) }),
                 None => {
                     Err(Error::peer("another party's shares chose a split that this party does not have"))
                 }
@@ -129,7 +134,7 @@ impl<'a> Grower<'a> {
     }
 
     /// Adds one level's splits to this party's part of the tree.
-    fn record(&self, grown: &mut SealedTree, verdicts: &[Verdict], is_label_party: bool) {
+    fn record(&self, grown: &mut SealedTree, verdicts: &[ChosenSplit], is_label_party: bool) {
         let width = grown.tree.leaves / verdicts.len();
         for (node, verdict) in verdicts.iter().enumerate() {
             let span: Span = [node * width, node * width + width / 2, (node + 1) * width];
@@ -143,8 +148,8 @@ impl<'a> Grower<'a> {
     }
 
     /// Multiplies each node's vectors by the sides that its owner knows.
-    fn left_children(&self, pair: &mut Pair, nodes: &[Node], verdicts: &[Verdict]) -> Result<Vec<Node>> {
-        let side = |verdict: &Verdict| match verdict.split {
+    fn left_children(&self, pair: &mut Pair, nodes: &[Node], verdicts: &[ChosenSplit]) -> Result<Vec<Node>> {
+        let side = |verdict: &ChosenSplit| match verdict.split {
             Some((_, candidate)) => Bits::looked_up(
                 &self.task.features[self.own[candidate].column].codes,
                 &self.own[candidate].left,
@@ -161,7 +166,7 @@ impl<'a> Grower<'a> {
             }
         }
         let [mut received, mut sent] = pair.multiply_by_bits(&choices, &offers)?.map(Vec::into_iter);
-        let left = |((node, verdict), side): ((&Node, &Verdict), &Bits)| {
+        let left = |((node, verdict), side): ((&Node, &ChosenSplit), &Bits)| {
             node.each_ref().map(|vector| {
                 let products = if verdict.is_own { &mut received } else { &mut sent };
                 &products.next().expect("each vector has its product") + &vector.times_own(side)
@@ -181,7 +186,7 @@ fn children(parents: Vec<Node>, lefts: Vec<Node>) -> Vec<Node> {
 }
 
 /// Selects the sums of each node's two leaves, by the entry that its owner knows.
-fn sums_of_leaves(pair: &mut Pair, sums: &NodeSums, verdicts: &[Verdict]) -> Result<Node> {
+fn sums_of_leaves(pair: &mut Pair, sums: &NodeSums, verdicts: &[ChosenSplit]) -> Result<Node> {
     let is_chosen = |index: usize| {
         verdicts[index % sums.nodes].split.is_some_and(|(entry, _)| entry == index / sums.nodes)
     };

@@ -98,13 +98,15 @@ impl Precision {
 pub(super) fn check_size(settings: &Settings, rows: usize, candidates: usize) -> Result<()> {
     if settings.depth > MAX_SEALED_DEPTH || rows << (settings.depth - 1) > MAX_NODE_ROWS {
         refuse!(
-            "sealed trees have a `depth` of at most {MAX_SEALED_DEPTH}, and training rows × 2^`depth` of at most {}; lower `depth`",
+            "sealed trees have a `depth` of at most {MAX_SEALED_DEPTH}, and training rows × 2^`depth` of at \
+             most {}; lower `depth`",
             grouped(2 * MAX_NODE_ROWS)
         );
     }
     if candidates > MAX_CANDIDATES {
         refuse!(
-            "sealed trees take at most {} candidate splits a party, and this one has {}; drop columns, or lower `model.bins`",
+            "sealed trees take at most {} candidate splits a party, and this one has {}; drop columns, or \
+             lower `model.bins`",
             grouped(MAX_CANDIDATES),
             grouped(candidates)
         );
