@@ -299,7 +299,7 @@ fn the_service_outlives_its_partner_follows_its_table_and_stops_cleanly() {
         party.finish().with_status(0).saying("serve done");
     }
     assert_eq!(workspace.json("out/serve/bank/run.json")["rows"]["common"], 4);
-    assert_eq!(workspace.rows("out/serve/shop/queries.csv").len(), 4);
+    assert_eq!(workspace.logged("out/serve/shop/queries.csv", 4).len(), 4);
 }
 
 #[test]
@@ -388,7 +388,7 @@ fn a_blind_partner_logs_no_id_and_a_withdrawal_still_takes_effect() {
     let workspace = trained(Workspace::new(&format!("{QUICK}{BLIND}")));
     let (client, all) = simulate(&workspace);
     assert_eq!(client.statuses(["p000", "only-bank", "p001"]), [200, 404, 200]);
-    let log = workspace.rows("out/serve/shop/queries.csv");
+    let log = workspace.logged("out/serve/shop/queries.csv", 3);
     assert!(log.len() == 3 && log.iter().all(|row| row["id"].is_empty() && row["standing"] == "blind"));
     workspace.edit("shop.csv", "p001,", "gone,");
     let _all = all.until("now serves from");
@@ -436,7 +436,7 @@ fn a_score_can_be_traced_in_both_logs() {
         assert!(reply.as_object().unwrap().iter().all(|(key, value)| line[key] == *value), "{line}");
     }
     assert_eq!((lines.len(), &lines[0]["features"]["mean_radius"]), (2, &json!(9)));
-    let log = workspace.rows("queries.csv");
+    let log = workspace.logged("queries.csv", 3);
     let model = model.as_str().unwrap();
     assert_eq!(
         Vec::from_iter(log.iter().map(|row| [&*row["id"], &row["model"]])),

@@ -105,6 +105,12 @@ impl Workspace {
         csv::Reader::from_path(self.path(name)).unwrap().deserialize().map(Result::unwrap).collect()
     }
 
+    /// Reads a query log once it has so many rows. A partner logs an unknown id after the label party has answered.
+    pub fn logged(&self, name: &str, rows: usize) -> Vec<Row> {
+        eventually(|| self.read(name).matches('\n').count() > rows);
+        self.rows(name)
+    }
+
     /// What the label party calls a partner's `party.column`, by that partner's files from `command`.
     pub fn alias(&self, command: &str, column: &str) -> String {
         let party = column.split('.').next().unwrap();
@@ -201,6 +207,14 @@ impl Finished {
         );
         self
     }
+}
+
+/// Tells whether something comes true within half a minute.
+pub fn eventually(is_so: impl Fn() -> bool) -> bool {
+    (0..1500).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        is_so()
+    })
 }
 
 pub fn number(row: &Row, column: &str) -> f64 {

@@ -96,7 +96,7 @@ fn a_partner_keeps_to_its_limits_and_logs_only_its_own_ids() {
     };
     let ids = ["p000", "only-bank", "p001", "p002"];
     assert_eq!(statuses(ids), [200, 404, 200, 429]);
-    let log = workspace.rows("out/serve/shop/queries.csv");
+    let log = workspace.logged("out/serve/shop/queries.csv", 4);
     let lines: Vec<_> = log.iter().map(|row| format!("{} {}", row["id"], row["standing"])).collect();
     assert_eq!(lines, ["p000 known", "p001 known", " unknown", " limited"]);
 

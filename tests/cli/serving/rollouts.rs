@@ -2,11 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
-use std::time::Duration;
 
 use super::{BLIND, Client, set};
 use crate::deployment::{both, deployed};
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, eventually};
 
 /// Points the link `current` at a folder, in one step.
 pub fn point(workspace: &Workspace, folder: &str) {
@@ -35,13 +34,6 @@ pub fn roll_out_under_load(workspace: &Workspace, client: &Client, id: &str, fol
         is_done.store(true, Relaxed);
         assert!(has_rolled);
     });
-}
-
-fn eventually(is_so: impl Fn() -> bool) -> bool {
-    (0..1500).any(|_| {
-        thread::sleep(Duration::from_millis(20));
-        is_so()
-    })
 }
 
 #[test]
