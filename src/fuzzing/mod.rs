@@ -37,7 +37,7 @@ impl Target {
     pub fn accepts(&self, input: &[u8]) -> bool {
         let Err(error) = (self.run)(input) else { return true };
         let text = error.to_string();
-        assert!(!text.is_empty() && text.len() < ERROR_BYTES + 20 * input.len(), "{text}");
+        assert!(!text.is_empty() && text.len() < ERROR_BYTES + 20 * input.len(), "{}: {text}", self.name);
         assert!(!text.contains('\u{1b}'), "a terminal would obey {text:?}");
         false
     }
