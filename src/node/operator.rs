@@ -181,7 +181,7 @@ fn describe(name: &str, partner: &Partner) -> String {
         .as_ref()
         .map(|commands| Vec::from_iter(commands.iter().map(ToString::to_string)).join(", "));
     format!(
-        "  {name} may run {} on {}{}\n    with at least {} to train on, {} a day, and {} scored a day\n    \
+        "  {name} may run {} on {}{}\n    with at least {} to train on, {} a day, and scores for {}\n    \
          and may learn {}",
         allowed.unwrap_or("every command".into()),
         partner.datasets.join(", "),
@@ -190,7 +190,7 @@ fn describe(name: &str, partner: &Partner) -> String {
         count(partner.max_runs_a_day, "run"),
         partner
             .max_scored_rows_a_day
-            .map_or("as many rows as a data set has".into(), |rows| count(rows, "row")),
+            .map_or("as many rows a day as a data set has".into(), |rows| count(rows, "row") + " a day"),
         if partner.accept.is_empty() {
             "no more than a sealed job discloses".into()
         } else {
