@@ -23,7 +23,7 @@ SECTIONS = {
     "serving": ["serving.py"],
     "node": ["node.py"],
     "features": ["features.py {tables}", "transactions.py"],
-    "ciphers": ["paillier.py {paillier}"],
+    "ciphers": ["paillier.py {paillier}", "cargo bench --quiet -p verfed-crypto --bench lattice"],
     "privacy": ["privacy.py {tables}"],
     "spark": ["cluster.py"],
     "guards": ["guards.py --draws 3", "families.py guard"],
@@ -44,7 +44,8 @@ def main() -> None:
     environment, has_failed = {"VERFED_ENGINE": "avx2", **os.environ}, False
     for line in (line for section in options["only"] for line in SECTIONS[section]):
         print(f"\n## {line}", flush=True)
-        start, command = time.monotonic(), [sys.executable, *shlex.split(line.format_map(values))]
+        start, words = time.monotonic(), shlex.split(line.format_map(values))
+        command = [sys.executable, *words] if words[0].endswith(".py") else words
         status = subprocess.run(command, cwd=Path(__file__).parent, env=environment, check=False).returncode
         print(f"(status {status} after {time.monotonic() - start:.0f} s)", flush=True)
         has_failed |= status != 0
