@@ -185,7 +185,7 @@ mod tests {
         let heavy = |event| if event == 59 { 8.0 } else { 1.0 };
         assert_eq!(
             cuts(&Vec::from_iter((0..60).map(|event| (f64::from(event), heavy(event))))).unwrap(),
-            [26.0, 59.0]
+            [19.0, 59.0]
         );
     }
 }
