@@ -210,7 +210,7 @@ def boundaries() -> None:
     sizes = [(rows, columns) for rows in (200, 1000, 5000) for columns in (3, 8, 20, 50)]
     labels = [(share, spread) for share in (0.01, 0.05, 0.2, 1) for spread in (0.3, 1, 2)]
     with ThreadPoolExecutor(2) as pool:
-        grid = [(*size, *label, seed) for size in sizes for label in labels for seed in range(2)]
+        grid = [(*size, *label, seed) for size in sizes for label in labels for seed in range(3)]
         draws = pd.DataFrame(pool.map(lambda draw: boundary(*draw), grid))
     for is_refused, found in draws.groupby("refused").found:
         print(
