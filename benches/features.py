@@ -20,9 +20,10 @@ def deploy(folder: Path, table: pd.DataFrame, labels: pd.Series, shop_columns: i
     table.iloc[:, :shop_columns].to_parquet(folder / "shop.parquet", index=True)
     bank = table.iloc[:, shop_columns:].assign(y=labels, is_test=table.index % 10 >= 7)
     bank.to_parquet(folder / "bank.parquet", index=True)
+    shared = 'share_names = true\nshare_bins = true\naccept = ["columns-from-scores"]'
     parties = {
         "bank": ("label", 'data = "bank.parquet"\nid = "id"\nlabel = "y"\ntest_column = "is_test"'),
-        "shop": ("features", 'data = "shop.parquet"\nid = "id"\nshare_names = true\nshare_bins = true'),
+        "shop": ("features", f'data = "shop.parquet"\nid = "id"\n{shared}'),
     }
     return Deployment(folder, parties, job, simulate="cipher" in job)
 
