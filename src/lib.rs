@@ -14,6 +14,7 @@
 
 mod checkpoint;
 mod cli;
+mod clock;
 mod commands;
 #[cfg(any(test, fuzzing))]
 mod fuzzing;

@@ -1,10 +1,11 @@
 //! Progress on standard error: a bar on a terminal, and a line now and then in a log.
 
 use std::io::{IsTerminal, Write, stderr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
 use crate::Event;
 
@@ -19,12 +20,12 @@ impl Terminal {
     /// Returns an observer that shows each event here.
     pub fn observer(&self) -> impl Fn(&str, Event<'_>) + Send + Sync + 'static {
         let state = self.0.clone();
-        move |party, event| state.lock().unwrap_or_else(PoisonError::into_inner).show(party, event)
+        move |party, event| state.lock().show(party, event)
     }
 
     /// Takes the bar off the screen.
     pub fn clear(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = State::default();
+        *self.0.lock() = State::default();
     }
 }
 

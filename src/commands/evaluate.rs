@@ -35,6 +35,13 @@ pub fn run(
     }
     let own = OwnModel::read(model, &data.input, &setup.private, &mut session.context.progress)?;
 
+    if let ([first, second], Some(_)) = (model_folders, &own) {
+        let [first, second] = [first, second].map(|folder| folder.display());
+        session.context.progress.note(format!(
+            "the joint model is the one in {first}, and the second model is the one in {second}"
+        ));
+    }
+
     let kinds: Vec<_> = models.iter().map(|(model, _)| Scoring::of(&model.predictor.part)).collect();
     let names: Vec<_> = models.iter().map(|(model, _)| &*model.run).collect();
     let run = session

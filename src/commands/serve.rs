@@ -1,7 +1,6 @@
 //! `verfed serve`: load a model, read the table, and score requests until stopped.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 
 use verfed_core::{Progress, Result, refuse};
 use verfed_protocols::context::Context;
@@ -17,7 +16,7 @@ use crate::policy::guard::Exposure;
 use crate::policy::notice;
 use crate::serve::http::{Service, Settings};
 use crate::serve::{
-    self, Accounts, DecisionLog, HeldModels, LabelService, Limits, Loaded, QueryLog, Sessions,
+    self, DecisionLog, HeldModels, LabelService, Limits, Loaded, QueryLog, ServiceState, Sessions,
 };
 use crate::session::Session;
 use crate::store::quota::QuotaFile;
@@ -95,14 +94,12 @@ fn feature_party(
     let own_rows = announce(setup, session, &loaded);
     let held =
         HeldModels::new(|context, id| files.find(id, &context.progress).map(|file| load(context, &file)));
-    let accounts = Accounts {
+    let state = ServiceState {
         limits: Limits::new(settings, setup.private.max_scored_rows, usage, setup.hosting.clone()),
         log: QueryLog::open(QueryLog::path(settings, folder.path()))?,
         secret: setup.key.secret(),
     };
-    run_sessions(setup, session, own_rows, |sessions| {
-        serve::run_feature_party(sessions, held, loaded, accounts)
-    })
+    run_sessions(setup, session, own_rows, |sessions| serve::run_feature_party(sessions, held, loaded, state))
 }
 
 /// Prints what serving these models discloses, and returns the rows of the table.
@@ -119,13 +116,13 @@ fn run_sessions(
     own_rows: usize,
     run: impl FnOnce(&Sessions) -> Result<()>,
 ) -> Result<Results> {
-    let stop_cause = setup.hosting.as_ref().map(|hosting| hosting.stop_cause.clone());
-    let sessions = Sessions::new(session, setup.stop.clone(), stop_cause);
+    let status = setup.hosting.as_ref().map(|hosting| hosting.status.clone()).unwrap_or_default();
+    let sessions = Sessions::new(session, setup.stop.clone(), status, own_rows);
     session
         .context
         .stage("serve", |context| run(&sessions).map(|()| sessions.add_traffic_to(&mut context.link)))?;
     Ok(Results {
-        rows: Rows::unsplit(own_rows, sessions.scored.load(Ordering::Relaxed)),
+        rows: Rows::unsplit(sessions.own_rows.into_inner(), sessions.scored.into_inner()),
         ..Results::default()
     })
 }

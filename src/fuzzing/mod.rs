@@ -105,18 +105,20 @@ mod tests {
     }
 
     proptest! {
-    #![proptest_config(seeded(4000))]
+        #![proptest_config(seeded(4000))]
 
-    #[test]
-    fn an_altered_seed_is_read_soundly_or_refused_plainly(
-    target in 0..TARGETS.len(), seed: Index, changes in prop::collection::vec((any::<Index>(), 0..4usize, select(PIECES)), 1..4),
-    ) {
-    let mut input = seed.get(&(TARGETS[target].seeds)()).clone();
-    for (place, length, piece) in changes {
-    let start = place.index(input.len() + 1);
-    input.splice(start..input.len().min(start + length), piece.bytes());
-    }
-    TARGETS[target].accepts(&input);
-    }
+        #[test]
+        fn an_altered_seed_is_read_soundly_or_refused_plainly(
+            target in 0..TARGETS.len(),
+            seed: Index,
+            changes in prop::collection::vec((any::<Index>(), 0..4usize, select(PIECES)), 1..4),
+        ) {
+            let mut input = seed.get(&(TARGETS[target].seeds)()).clone();
+            for (place, length, piece) in changes {
+                let start = place.index(input.len() + 1);
+                input.splice(start..input.len().min(start + length), piece.bytes());
+            }
+            TARGETS[target].accepts(&input);
+        }
     }
 }

@@ -2,10 +2,13 @@
 
 use verfed_core::Result;
 
-use super::judge::{self, Allowed, Rules, refusal};
+use super::disclosures::of_command;
+use super::judge::{Allowed, Rules};
+use super::refusal::{denied, refusal};
+use crate::clock::timestamp;
 use crate::job::{Approve, Command};
 use crate::policy::limits;
-use crate::store::node::{Request, RequestState, Store, timestamp};
+use crate::store::node::{Request, RequestState, Store};
 
 /// The most requests of one partner that may wait.
 const MAX_WAITING: usize = 100;
@@ -46,11 +49,6 @@ pub fn of(store: &Store, rules: &Rules, run: &Allowed) -> Result<Approval> {
     }
 }
 
-/// Returns the refusal of an agreement that the operator has denied.
-pub fn denied() -> verfed_core::Error {
-    refusal("approve", "the node's operator has denied this agreement")
-}
-
 /// Makes the request that the operator is shown. An approval holds for every command that the rules allow, so
 /// the request lists what each discloses.
 fn request(rules: &Rules, run: &Allowed) -> Request {
@@ -61,16 +59,11 @@ fn request(rules: &Rules, run: &Allowed) -> Request {
             .all(|allowed| limits::check_allowed("", allowed.as_deref(), command).is_ok())
     };
     for command in COMMANDS.into_iter().filter(is_allowed) {
-        let all = judge::disclosures(job, command, &[job.agreement.model.scoring()]);
+        let all = of_command(job, command, &[job.agreement.model.scoring()]);
         if rules.unaccepted(&all).is_some() {
             continue;
         }
-        let own = if command == Command::Align {
-            Vec::new()
-        } else {
-            rules.own_statements(&job.roster, &run.private)
-        };
-        for statement in all.iter().map(|disclosure| disclosure.statement(&job.roster)).chain(own) {
+        for statement in rules.statements(job, command, &all, &run.private) {
             match disclosures.iter_mut().find(|known| known.0 == statement) {
                 Some((_, commands)) => commands.push(command.to_string()),
                 None => disclosures.push((statement, vec![command.to_string()])),

@@ -36,7 +36,7 @@ pub fn start(node: &Arc<Node>) -> Result<Option<String>> {
         Err((from, reason)) => {
             let (rule, message) =
                 (Some("fingerprint".into()), Some(format!("a connection from {from}: {reason}")));
-            node.journal.record_limited("refused", Entry { rule, message, ..Entry::default() });
+            node.log.record_limited("refused", Entry { rule, message, ..Entry::default() });
         }
     };
     thread::spawn(move || listener.take_callers(|| !node.is_stopping(), |caller| take(&node, caller)));

@@ -1,37 +1,22 @@
 //! One connection of a partner, from its proposal to the end of its run.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering;
 
 use verfed_core::{Error, Event, Fault, Observer, Result};
 use verfed_net::{Caller, Link, Verdict};
 
-use super::approval::{self, Approval};
-use super::journal;
-use super::judge::{Allowed, Rules, refusal};
-use super::slots::{Running, Slot};
+use super::admission::{Admitted, admit};
+use super::events;
+use super::judge::{Allowed, Rules};
+use super::slots::Running;
 use super::state::Node;
 use crate::commands::Setup;
-use crate::job::{Command, Proposal, RoleSettings};
+use crate::job::{Command, RoleSettings};
 use crate::outcome::Outcome;
 use crate::policy::hosting::Hosting;
 use crate::run::run_hosted;
 use crate::store::node::{Attempt, Entry};
-use crate::store::quota;
-
-const POLL: Duration = Duration::from_millis(50);
-/// How often a waiting partner hears from the node.
-const HEARTBEAT: Duration = Duration::from_millis(500);
-
-/// A run that may start now.
-struct Admitted<'a> {
-    run: Allowed,
-    running: Running,
-    attempt: Attempt,
-    _slot: Slot<'a>,
-}
 
 /// Judges what a partner proposes, and runs it. Every failure ends here, in the log.
 pub fn host(node: &Arc<Node>, mut caller: Caller, proposal: &[u8]) {
@@ -49,7 +34,7 @@ pub fn host(node: &Arc<Node>, mut caller: Caller, proposal: &[u8]) {
                 error.rule().map_or(("store", "the node has a fault, which its log names".into()), |rule| {
                     (rule, error.to_string())
                 });
-            node.journal.record_limited(
+            node.log.record_limited(
                 "refused",
                 Entry { rule: Some(rule.into()), message: Some(error.to_string()), ..entry },
             );
@@ -58,118 +43,22 @@ pub fn host(node: &Arc<Node>, mut caller: Caller, proposal: &[u8]) {
     }
 }
 
-/// Applies the rules, waits for approval and for a free slot, and counts the run. It fills in the log's
-/// `entry` as it goes.
-fn admit<'a>(
-    node: &'a Node,
-    rules: &Rules,
-    caller: &mut Caller,
-    proposal: &[u8],
-    entry: &mut Entry,
-) -> Result<Admitted<'a>> {
-    let proposal = Proposal::parse(proposal)?;
-    (entry.run, entry.command) =
-        (Some(hex::encode(&proposal.token[..4])), Some(proposal.command()?.to_string()));
-    let run = rules.judge(&proposal)?;
-    (entry.dataset, entry.request, entry.models) =
-        (Some(run.dataset.clone()), Some(run.request.clone()), run.models.clone());
-
-    let running = running(rules, &run);
-    let slot = wait(node, caller, || match approval::of(&node.store, rules, &run)? {
-        Approval::Given => Ok(node.slots.take(&running).map_err(String::from)),
-        approval => {
-            if approval == Approval::Requested {
-                node.journal.record_limited("waiting", entry.clone());
-            }
-            Ok(Err(format!("its operator to approve the request {}", &run.request[..12])))
-        }
-    })?;
-    // A model may have been revoked meanwhile.
-    let run = rules.judge(&proposal)?;
-    let attempt = Attempt::start(&running.folder, run.token, || count_run(rules))?;
-    node.journal.record(
-        "accepted",
-        Entry { settings: run.settings(), disclosures: run.statements.clone(), ..entry.clone() },
-    )?;
-    Ok(Admitted { run, running, attempt, _slot: slot })
-}
-
-/// Makes the node's record of a run. The folder of a `train` is named after its agreement, so that a later
-/// run finds the checkpoint. Any other folder is named after the run's token.
-fn running(rules: &Rules, run: &Allowed) -> Running {
-    let is_service = run.command == Command::Serve;
-    let key = if run.command == Command::Train { run.request.clone() } else { hex::encode(run.token) };
-    Running {
-        partner: rules.name.into(),
-        token: run.token,
-        request: run.request.clone(),
-        models: run.models.clone(),
-        folder: rules.store.run_folder(&format!(
-            "{}-{}-{}",
-            run.command.subcommand(),
-            &run.request[..8],
-            &key[8..]
-        )),
-        is_service,
-        started: Instant::now(),
-        stop: Arc::default(),
-        stop_cause: Arc::default(),
-    }
-}
-
-/// Tries `ready` until it gives a value, and meanwhile tells the partner what the run waits for.
-fn wait<T>(
-    node: &Node,
-    caller: &mut Caller,
-    mut ready: impl FnMut() -> Result<Result<T, String>>,
-) -> Result<T> {
-    let mut told = Instant::now();
-    while !node.is_stopping() {
-        match ready()? {
-            Ok(value) => return Ok(value),
-            Err(what) if told.elapsed() >= HEARTBEAT => {
-                caller
-                    .answer(&Verdict::Waiting(what))
-                    .map_err(|_| Error::interruption("the partner has gone"))?;
-                told = Instant::now();
-            }
-            Err(_) => thread::sleep(POLL),
-        }
-    }
-    Err(Error::interruption("the node is stopping"))
-}
-
-fn count_run(Rules { store, partner, .. }: &Rules) -> Result<()> {
-    let is_within = store.runs_quota()?.update(|usage| {
-        usage.move_to(quota::now());
-        let is_within = usage.runs_that_day < partner.max_runs_a_day;
-        usage.runs_that_day += usize::from(is_within);
-        is_within
-    })?;
-    let why = format!(
-        "you have had today's {} runs; the count starts again at midnight in UTC",
-        partner.max_runs_a_day
-    );
-    if is_within { Ok(()) } else { Err(refusal("max_runs_a_day", why)) }
-}
-
 /// Runs the node's side, and records how it ended.
 fn run(node: &Arc<Node>, rules: &Rules, caller: Caller, admitted: Admitted, entry: Entry) {
-    let (command, scored) = (admitted.run.command, Arc::<AtomicUsize>::default());
+    let command = admitted.run.command;
     let Admitted { run, running, attempt, .. } = admitted;
     let result = start(
         node,
         rules,
         caller,
         (run, &running, &attempt),
-        &scored,
         observer(node.clone(), entry.clone(), running.is_service),
     );
     let result = result.and_then(|outcome| {
-        running.stop_cause.get().filter(|_| running.is_service).cloned().map_or(Ok(outcome), Err)
+        running.status.stop_cause.get().filter(|_| running.is_service).cloned().map_or(Ok(outcome), Err)
     });
-    let mut entry =
-        Entry { scored_rows: Some(scored.load(Ordering::Relaxed)).filter(|&rows| rows > 0), ..entry };
+    let scored = running.status.scored.load(Ordering::Relaxed);
+    let mut entry = Entry { scored_rows: Some(scored).filter(|&rows| rows > 0), ..entry };
     let may_return = result.as_ref().map_or_else(Error::is_interruption, |outcome| outcome.is_unconfirmed);
     let event = match result {
         Ok(outcome) => {
@@ -197,7 +86,7 @@ fn run(node: &Arc<Node>, rules: &Rules, caller: Caller, admitted: Admitted, entr
     if !(may_return || running.is_service && event == "failed") {
         attempt.end();
     }
-    node.journal.record(event, entry).ok();
+    node.log.record(event, entry).ok();
     node.slots.with_folders(|in_use| rules.store.prune_runs(in_use));
 }
 
@@ -206,7 +95,7 @@ fn start(
     rules: &Rules,
     caller: Caller,
     (run, running, attempt): (Allowed, &Running, &Attempt),
-    scored: &Arc<AtomicUsize>,
+
     observer: Observer,
 ) -> Result<Outcome> {
     let Allowed { job, me, command, dataset, mut private, models, .. } = run;
@@ -232,8 +121,7 @@ fn start(
         max_ids: node.file.settings.max_ids,
         max_scored_rows_a_day: daily,
         id_scores: node.id_scores[rules.name].clone(),
-        scored: scored.clone(),
-        stop_cause: running.stop_cause.clone(),
+        status: running.status.clone(),
     };
     let (key, stop, hosting) = (node.key.clone(), running.stop.clone(), Some(hosting.into()));
     let setup = Setup { job: &job, me, command, private, key, force: true, stop, hosting };
@@ -253,9 +141,9 @@ fn observer(node: Arc<Node>, entry: Entry, is_service: bool) -> Observer {
         };
         let entry = Entry { message: Some(text.into()), ..entry.clone() };
         if is_service && event == "warning" {
-            node.journal.record_limited(event, entry);
+            node.log.record_limited(event, entry);
         } else {
-            journal::print(event, entry);
+            events::print(event, entry);
         }
     })
 }

@@ -4,16 +4,16 @@
 use std::time::Duration;
 
 use verfed_core::format::{printable, quoted, quoted_list};
-use verfed_core::{Error, PartyId, Result, Role, Roster};
+use verfed_core::{PartyId, Result, Role};
 use verfed_net::{Fingerprint, MODELS_RULE};
-use verfed_protocols::align;
 use verfed_protocols::disclosure::Disclosure;
 use verfed_protocols::scoring::Scoring;
 
+use super::disclosures;
+use super::refusal::{refusal, revoked};
 use crate::checkpoint;
 use crate::job::{Command, Job, NodeFile, Partner, Private, Proposal, Token};
 use crate::policy::{limits, notice};
-use crate::stages::drift;
 use crate::store;
 use crate::store::node::{ModelState, PartnerStore};
 
@@ -65,7 +65,7 @@ impl Rules<'_> {
         check_limits(&job)?;
         self.check_settings(&job, command, &private)?;
         let kinds = self.model_kinds(command, &proposal.models)?;
-        let disclosures = disclosures(&job, command, &kinds);
+        let disclosures = disclosures::of_command(&job, command, &kinds);
         if let Some((name, disclosure)) = self.unaccepted(&disclosures) {
             let statement = disclosure.statement(&job.roster);
             return Err(refusal(
@@ -75,13 +75,7 @@ impl Rules<'_> {
         }
         private.accept.extend(self.partner.risks());
 
-        let shared = disclosures.iter().map(|disclosure| disclosure.statement(&job.roster));
-        let own = if command.subcommand() == Command::Align {
-            Vec::new()
-        } else {
-            self.own_statements(&job.roster, &private)
-        };
-        let statements = shared.chain(own).collect();
+        let statements = self.statements(&job, command, &disclosures, &private);
         let (token, models, request) = (proposal.token, proposal.models.clone(), self.request_id(&job));
         Ok(Allowed { job, me, command, token, dataset, private, models, statements, request })
     }
@@ -108,9 +102,16 @@ impl Rules<'_> {
         named.find(|(name, _)| !self.accepts(name))
     }
 
-    /// States what a data set's own settings disclose or protect.
-    pub fn own_statements(&self, roster: &Roster, private: &Private) -> Vec<String> {
-        notice::of_private_table(roster, &self.file.settings.name, private)
+    /// States a command's disclosures, and what the data set's own settings disclose or protect in it.
+    pub fn statements(
+        &self,
+        Job { roster, .. }: &Job,
+        command: Command,
+        disclosures: &[Disclosure],
+        private: &Private,
+    ) -> Vec<String> {
+        let own = notice::of_private_table(roster, &self.file.settings.name, private, command);
+        disclosures.iter().map(|disclosure| disclosure.statement(roster)).chain(own).collect()
     }
 
     /// Checks that the partner is the job's one label party, and the node one of its feature parties. Returns
@@ -208,7 +209,7 @@ impl Rules<'_> {
                 Err(refusal(MODELS_RULE, format!("the node has no model {} of {}", quoted(id), self.name)))
             }
             ModelState::Revoked => Err(revoked(id)),
-            ModelState::InUse => {
+            ModelState::Available => {
                 let file =
                     self.store.model_folder(id).join(&self.file.settings.name).join(store::model::FILE);
                 Ok(Scoring::of(&store::model::load(&file)?.predictor.part))
@@ -233,33 +234,6 @@ impl Allowed {
         let set = self.job.agreement.settings().into_iter().filter(|setting| !setting.is_default);
         set.map(|setting| format!("{} = {}", setting.key, printable(&setting.value))).collect()
     }
-}
-
-/// Lists what a command discloses, with models of these kinds.
-pub fn disclosures(
-    Job { roster, agreement, .. }: &Job,
-    command: Command,
-    kinds: &[Scoring],
-) -> Vec<Disclosure> {
-    match command {
-        Command::Align => notice::of_alignment(roster, agreement),
-        Command::Count => vec![align::count_disclosure(&agreement.align)],
-        Command::Features => notice::of_features(roster, agreement),
-        Command::Train => notice::of_training(roster, agreement),
-        Command::Predict | Command::Evaluate => notice::of_evaluation(roster, kinds),
-        Command::Drift => [notice::of_prediction(roster, kinds[0]), drift::disclosures().into()].concat(),
-        Command::Serve => notice::of_serving(roster, agreement, kinds[0]),
-        Command::Check | Command::Sweep | Command::Audit | Command::Demo => Vec::new(),
-    }
-}
-
-/// Makes the error by which the node refuses a run under the rule of this name.
-pub fn refusal(rule: &str, why: impl Into<String>) -> Error {
-    Error::own(why).by_rule(rule)
-}
-
-pub fn revoked(model: &str) -> Error {
-    refusal("revoke", format!("the node's operator has revoked the model {model}"))
 }
 
 /// Refuses settings that would take a node's memory or time beyond what any ordinary job needs.

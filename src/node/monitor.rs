@@ -45,10 +45,14 @@ async fn health(State(node): State<Arc<Node>>) -> (StatusCode, String) {
     };
     let fault = if node.is_stopping() {
         "the node is stopping".into()
-    } else if node.journal.is_failing.load(Ordering::Relaxed) {
+    } else if node.log.is_failing.load(Ordering::Relaxed) {
         "the log cannot be written".into()
     } else if let Some(name) = node.file.settings.datasets.keys().find(is_gone) {
         format!("the file of the data set {name} is gone")
+    } else if let Some(run) =
+        node.slots.runs().iter().find(|run| run.status.is_table_unavailable.load(Ordering::Relaxed))
+    {
+        format!("the data set {} has a fault, so a service cannot score", run.dataset)
     } else {
         return (StatusCode::OK, "ok\n".into());
     };
@@ -60,12 +64,8 @@ async fn metrics(State(node): State<Arc<Node>>) -> impl IntoResponse {
         (node.slots.runs(), node.store.waiting_requests().map_or(0, |requests| requests.len()));
     let services = runs.iter().filter(|run| run.is_service).count();
     let mut registry = Registry::with_prefix("verfed_node");
-    registry.register("runs", "Runs, by partner and by what became of them", node.journal.events.clone());
-    registry.register(
-        "scored_rows",
-        "Rows that runs which have ended scored",
-        node.journal.scored_rows.clone(),
-    );
+    registry.register("runs", "Runs, by partner and by what became of them", node.log.events.clone());
+    registry.register("scored_rows", "Rows that runs which have ended scored", node.log.scored_rows.clone());
     for (name, help, value) in [
         ("running", "Runs under way, services aside", runs.len() - services),
         ("services", "Online services under way", services),

@@ -6,11 +6,12 @@ use std::path::Path;
 use verfed_core::format::{bytes, count, keyword, quoted};
 use verfed_core::{Observer, Progress, Result, refuse};
 
+use crate::clock::timestamp;
 use crate::job::{Agreement, Approve, NodeFile, Partner};
 use crate::stages::read::sorted_ids::SortedIds;
 use crate::stages::read::{Labelling, TableSpec};
 use crate::store;
-use crate::store::node::{Entry, ModelState, Request, RequestState, Store, timestamp};
+use crate::store::node::{Entry, ModelState, Request, RequestState, Store};
 
 /// The digits of an id that are shown. A command takes any prefix that fits only one id.
 const SHOWN: usize = 12;
@@ -74,7 +75,10 @@ pub fn decide(path: &Path, id: &str, decision: RequestState) -> Result<String> {
     let Some(Request { partner, dataset, .. }) = store.decide(&id, decision)? else {
         refuse!("the request {id} is gone")
     };
-    let done = format!("The agreement {} of {partner} is {}.", &id[..SHOWN], keyword(&decision));
+    let mut done = format!("The agreement {} of {partner} is {}.", &id[..SHOWN], keyword(&decision));
+    if decision == RequestState::Denied {
+        done += " Any model that it has trained stays available until you revoke it.";
+    }
     record(
         &store,
         &keyword(&decision),
@@ -91,7 +95,7 @@ pub fn models(path: &Path) -> Result<String> {
             let state = if store.partner(&partner).model_state(&id) == ModelState::Revoked {
                 "revoked"
             } else {
-                "in use"
+                "available"
             };
             lines.push((
                 about.trained.clone(),

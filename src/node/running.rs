@@ -28,7 +28,7 @@ pub fn run(path: &Path, stop: Arc<AtomicBool>) -> Result<()> {
         .map_or("dialling the partners".into(), |address| format!("listening on {address}"));
     let monitored = monitored.map(|address| format!(", monitored on http://{address}")).unwrap_or_default();
     let message = Some(format!("Verfed {}, {meets}{monitored}", env!("CARGO_PKG_VERSION")));
-    node.journal.record("started", Entry { message, ..Entry::default() })?;
+    node.log.record("started", Entry { message, ..Entry::default() })?;
 
     let mut stopped_at = None;
     while stopped_at.is_none_or(|at: Instant| node.slots.connections() > 0 && at.elapsed() < GRACE) {
@@ -43,7 +43,7 @@ pub fn run(path: &Path, stop: Arc<AtomicBool>) -> Result<()> {
         }
         thread::sleep(POLL);
     }
-    node.journal.record("stopped", Entry::default())
+    node.log.record("stopped", Entry::default())
 }
 
 /// Gives freed memory back to the system. The allocator does that only as it allocates, which an idle node

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use verfed_core::Error;
 
 use crate::job::Token;
+use crate::policy::hosting::RunStatus;
 
 /// The most connections of one partner, running or waiting. A further one is dropped, and the partner dials
 /// again.
@@ -20,12 +22,13 @@ pub struct Running {
     pub partner: String,
     pub token: Token,
     pub request: String,
+    pub dataset: String,
     pub models: Vec<String>,
     pub folder: PathBuf,
     pub is_service: bool,
     pub started: Instant,
     pub stop: Arc<AtomicBool>,
-    pub stop_cause: Arc<OnceLock<Error>>,
+    pub status: Arc<RunStatus>,
 }
 
 /// The node's runs and connections, and the limits on their numbers.
@@ -51,7 +54,7 @@ pub struct Connection<'a>(&'a Slots, &'a str);
 impl Running {
     /// Asks the run to stop, and keeps the first cause that is given.
     pub fn stop(&self, cause: Error) {
-        self.stop_cause.get_or_init(|| cause);
+        self.status.stop_cause.get_or_init(|| cause);
         self.stop.store(true, Ordering::Relaxed);
     }
 }
@@ -68,7 +71,7 @@ impl Slots {
 
     /// Counts a new connection, or returns `None` if the partner has too many.
     pub fn connect<'a>(&'a self, partner: &'a str) -> Option<Connection<'a>> {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         let count = state.connections.entry(partner.into()).or_default();
         (*count < MAX_CONNECTIONS).then(|| {
             *count += 1;
@@ -79,7 +82,7 @@ impl Slots {
     /// Gives the run a slot, or says what it must wait for. It stops any earlier attempt of the same run that
     /// has yet to notice its broken link.
     pub fn take(&self, run: &Running) -> Result<Slot<'_>, &'static str> {
-        let runs = &mut self.lock().runs;
+        let runs = &mut self.state.lock().runs;
         if let Some(same) = runs.iter().find(|other| other.folder == run.folder) {
             if same.token == run.token {
                 same.stop(Error::interruption("the partner has connected again"));
@@ -98,32 +101,28 @@ impl Slots {
     }
 
     pub fn runs(&self) -> Vec<Running> {
-        self.lock().runs.clone()
+        self.state.lock().runs.clone()
     }
 
     /// Counts the partners' connections, whether they run or wait.
     pub fn connections(&self) -> usize {
-        self.lock().connections.values().sum()
+        self.state.lock().connections.values().sum()
     }
 
     /// Calls `work` with the folders in use, while no run can start.
     pub fn with_folders(&self, work: impl FnOnce(&[&Path])) {
-        work(&Vec::from_iter(self.lock().runs.iter().map(|run| run.folder.as_path())));
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        work(&Vec::from_iter(self.state.lock().runs.iter().map(|run| run.folder.as_path())));
     }
 }
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        self.0.lock().runs.retain(|run| run.folder != self.1);
+        self.0.state.lock().runs.retain(|run| run.folder != self.1);
     }
 }
 
 impl Drop for Connection<'_> {
     fn drop(&mut self) {
-        self.0.lock().connections.entry(self.1.into()).and_modify(|count| *count -= 1);
+        self.0.state.lock().connections.entry(self.1.into()).and_modify(|count| *count -= 1);
     }
 }

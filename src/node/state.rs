@@ -8,9 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use verfed_core::{Error, Result};
 use verfed_net::Key;
 
-use super::approval;
-use super::journal::Journal;
-use super::judge::{refusal, revoked};
+use super::events::EventLog;
+use super::refusal::{denied, refusal, revoked};
 use super::slots::{Running, Slots};
 use crate::job::NodeFile;
 use crate::policy::hosting::IdScores;
@@ -22,7 +21,7 @@ pub struct Node {
     pub file: NodeFile,
     pub key: Arc<Key>,
     pub store: Store,
-    pub journal: Journal,
+    pub log: EventLog,
     pub slots: Slots,
     pub id_scores: BTreeMap<String, IdScores>,
     stop: Arc<AtomicBool>,
@@ -39,7 +38,7 @@ impl Node {
         let (key, store) = (store::key::load(&settings.key)?.into(), Store::open(&settings.store)?);
         Ok(Self {
             key,
-            journal: Journal::new(store.clone(), partners.clone()),
+            log: EventLog::new(store.clone(), partners.clone()),
             slots: Slots::new(settings.max_jobs, partners.len()),
             id_scores: partners.map(|name| (name.clone(), IdScores::default())).collect(),
             store,
@@ -58,7 +57,7 @@ impl Node {
         {
             Some(revoked(model))
         } else if self.store.request_state(&run.request) == Some(RequestState::Denied) {
-            Some(approval::denied())
+            Some(denied())
         } else {
             let is_late = !run.is_service && run.started.elapsed().as_secs_f64() > 3600.0 * hours;
             is_late.then(|| refusal("max_hours", format!("the run has taken over {hours} hours")))

@@ -32,10 +32,10 @@ pub struct Comparison {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) whole_book: Option<Pair>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) baseline: Option<Rival>,
+    pub(crate) baseline: Option<OtherScore>,
     /// The second model of `evaluate`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) other: Option<Rival>,
+    pub(crate) other: Option<OtherScore>,
 }
 
 /// The joint model beside the label party's own, on some rows.
@@ -52,7 +52,7 @@ pub struct Pair {
 
 /// Another score, on the measured rows that have one.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Rival {
+pub struct OtherScore {
     #[serde(flatten)]
     pub metrics: Metrics,
     /// The joint model's AUC on the same rows, and its gain there.
@@ -84,7 +84,7 @@ impl Pair {
     }
 }
 
-impl Rival {
+impl OtherScore {
     /// Words the gain, with the rows that it was measured on unless those are `all`.
     pub fn result(&self, all: usize) -> String {
         let Self { gain, joint_auc, rows, .. } = self;

@@ -8,7 +8,7 @@ mod summary;
 mod sweep;
 
 pub use assessment::{Alternative, Assessment, Contrast};
-pub use comparison::{Comparison, Pair, PartnerWorth, Rival};
+pub use comparison::{Comparison, OtherScore, Pair, PartnerWorth};
 pub use finding::{Finding, Inference, Scenario, Status};
 pub use record::{
     Bytes, CiphertextSize, FORMAT, Forecast, Outcome, Privacy, Rows, Seconds, Selection, Training,

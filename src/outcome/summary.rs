@@ -62,7 +62,10 @@ impl Display for Outcome {
                 ModelKind::Boost => "a tree",
                 _ => "a training pass (6 to 30 are usual)",
             };
-            line("expect", format!("{align} to align and {pass} {unit}, with partners of this size"))?;
+            line(
+                "expect",
+                format!("about {align} to align and up to {pass} {unit}, with partners of this size"),
+            )?;
         } else {
             let (sent, received) = (bytes(self.bytes.sent), bytes(self.bytes.received));
             line(
@@ -228,9 +231,9 @@ fn metric_lines<'a>(title: &'a str, metrics: &Comparison) -> Vec<(&'a str, Strin
         ("  alone", figures(&metrics.alone)),
         ("  result", result(&metrics.gain, metrics.positives)),
     ];
-    for (title, rival) in [("  baseline", metrics.baseline), ("  other", metrics.other)] {
-        if let Some(rival) = rival {
-            lines.extend([(title, figures(&rival.metrics)), ("  over it", rival.result(metrics.rows))]);
+    for (title, score) in [("  baseline", metrics.baseline), ("  other", metrics.other)] {
+        if let Some(score) = score {
+            lines.extend([(title, figures(&score.metrics)), ("  over it", score.result(metrics.rows))]);
         }
     }
     if let Some(book) = metrics.whole_book {

@@ -1,20 +1,21 @@
 //! What a node adds to a run: the rules that only the run itself can apply, and what it keeps for the
 //! partner.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use verfed_core::format::{count, grouped};
 use verfed_core::{Error, Result};
 use verfed_crypto::Id;
 
+use crate::clock::{self, DailyCounts};
 use crate::store::node::{Attempt, PartnerStore};
-use crate::store::quota::{self, QuotaFile};
+use crate::store::quota::QuotaFile;
 
-/// A day, and how often each id has been scored online in it.
-pub type IdScores = Arc<Mutex<(i64, HashMap<Id, usize>)>>;
+/// How often each id has been scored online today.
+pub type IdScores = Arc<Mutex<DailyCounts<Id>>>;
 
 /// The limits and the state that a node gives to one of its runs.
 pub struct Hosting {
@@ -28,10 +29,18 @@ pub struct Hosting {
     pub max_scored_rows_a_day: Option<usize>,
     /// The partner's counts, which outlast a connection.
     pub id_scores: IdScores,
-    /// The rows that this run has scored so far.
-    pub scored: Arc<AtomicUsize>,
+    pub status: Arc<RunStatus>,
+}
+
+/// What a run and its node tell each other while it lasts.
+#[derive(Default)]
+pub struct RunStatus {
+    /// The rows that the run has scored so far.
+    pub scored: AtomicUsize,
+    /// Whether it is a service whose table has a fault, so that it cannot score.
+    pub is_table_unavailable: AtomicBool,
     /// Why the node has stopped the run, if it has.
-    pub stop_cause: Arc<OnceLock<Error>>,
+    pub stop_cause: OnceLock<Error>,
 }
 
 impl Hosting {
@@ -60,7 +69,7 @@ impl Hosting {
         if !self.attempt.was_charged(batch) {
             let limit = self.daily_rows(table_rows);
             let left = QuotaFile::open(&self.quota_file())?.update(|usage| {
-                usage.move_to(quota::now());
+                usage.move_to(clock::now());
                 let left = limit.saturating_sub(usage.rows_that_day + usage.file_rows_that_day);
                 usage.file_rows_that_day += if rows <= left { rows } else { 0 };
                 left
@@ -76,7 +85,7 @@ impl Hosting {
             }
             self.attempt.charge(batch)?;
         }
-        self.scored.fetch_add(rows, Ordering::Relaxed);
+        self.status.scored.fetch_add(rows, Ordering::Relaxed);
         Ok(())
     }
 }

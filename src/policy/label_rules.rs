@@ -6,7 +6,7 @@
 
 use verfed_core::format::{count, grouped};
 use verfed_data::objective::Objective;
-use verfed_data::target::{Outcomes, Target};
+use verfed_data::target::{Outcomes, Target, effective_rows};
 
 use super::guard::Exposure;
 use super::sum_rules::{self, Classes, MIN_LABEL_BITS, entropy};
@@ -117,11 +117,8 @@ impl Shape {
         let mut sorted: Vec<_> = (0..rows).map(|row| target.value(row)).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let commonest = sorted.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap_or(0);
-        let mean_weight = (0..rows).map(|row| target.weight(row)).sum::<f64>() / rows as f64;
-        Self::Numbers {
-            differing: rows - commonest,
-            effective_share: mean_weight / target.mean(|row| target.weight(row)),
-        }
+        let effective = effective_rows((0..rows).map(|row| target.weight(row)));
+        Self::Numbers { differing: rows - commonest, effective_share: effective / rows as f64 }
     }
 }
 

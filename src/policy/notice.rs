@@ -10,7 +10,7 @@ use verfed_protocols::scoring::{self, Scoring};
 use verfed_protocols::{align, features};
 
 use crate::checkpoint::PendingEvaluation;
-use crate::job::{Agreement, Private, Sharing};
+use crate::job::{Agreement, Command, Private, Sharing};
 
 /// The step below which a rounded part is all but exact.
 const FINE_SCORE_STEP: f64 = 1.0 / 1024.0;
@@ -50,8 +50,19 @@ impl Notice {
     }
 }
 
-/// States what a party's private table discloses or protects, where its columns are used.
-pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<String> {
+/// States what a party's private table discloses or protects in a command.
+pub fn of_private_table(roster: &Roster, name: &str, private: &Private, command: Command) -> Vec<String> {
+    match command.subcommand() {
+        Command::Align => Vec::new(),
+        Command::Predict | Command::Evaluate | Command::Drift | Command::Serve => {
+            of_columns(roster, name, private)
+        }
+        _ => [of_columns(roster, name, private), of_split(roster, private)].concat(),
+    }
+}
+
+/// States what its settings for columns disclose or protect.
+fn of_columns(roster: &Roster, name: &str, private: &Private) -> Vec<String> {
     let Sharing { names, bins, coefficients, reasons, score_step, bands_only } = private.sharing();
     let chosen = [
         (
@@ -94,7 +105,7 @@ pub fn of_private_table(roster: &Roster, name: &str, private: &Private) -> Vec<S
 }
 
 /// States what the label party's own way of splitting its rows discloses.
-pub fn of_split(roster: &Roster, private: &Private) -> Vec<String> {
+fn of_split(roster: &Roster, private: &Private) -> Vec<String> {
     let Some(settings) = private.label() else { return Vec::new() };
     let by_date =
         settings.test_from.as_ref().map(|_| "learns that the held-out rows are the later ones (`test_from`)");

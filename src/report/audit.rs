@@ -43,8 +43,9 @@ pub fn audit(findings: &[Finding], known_rows: usize) -> Section {
              An inference that fails here does not show that none would work."
         }
         p {
-            "Membership is whether a person was a training row, as judged by whoever gets their score and knows their label. \
-             Its figure is the share of the training rows that is found at 1% false positives. Chance is 1%, and an AUC of 0.5."
+            "Membership is whether a person was a training row, as judged by whoever gets their score and \
+             knows their label. Its figure is the share of the training rows that is found at 1% false \
+             positives. Chance is 1%, and an AUC of 0.5."
         }
         (charts(against_epsilon(findings)))
         @for scenario in findings.chunk_by(|a, b| a.scenario == b.scenario) {

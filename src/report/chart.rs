@@ -104,7 +104,8 @@ impl Line {
     fn draw(&self, points: &str) -> Markup {
         html! {
             polyline points=(points) fill="none" stroke=(self.stroke()) stroke-linejoin="round"
-                stroke-width=(if self.dashed { 1.3 } else { 2.0 }) stroke-dasharray=[self.dashed.then_some("5 4")] {}
+                stroke-width=(if self.dashed { 1.3 } else { 2.0 })
+                stroke-dasharray=[self.dashed.then_some("5 4")] {}
         }
     }
 
@@ -136,7 +137,9 @@ impl Chart {
                     font-family="system-ui, sans-serif" font-size="12" fill=(GREY)
                 {
                     rect width=(SIZE.0) height=(height) fill="#fff" {}
-                    text x="2" y="17" font-size="13" font-weight="600" fill="#1c2430" { (fitted(&self.title).0) }
+                    text x="2" y="17" font-size="13" font-weight="600" fill="#1c2430" {
+                        (fitted(&self.title).0)
+                    }
                     @for (value, name) in &self.y.ticks {
                         line x1=(left) x2=(right) y1=(y(*value)) y2=(y(*value)) stroke="#dde2ea" {}
                         text x=(left - 6.0) y=(y(*value) + 4.0) text-anchor="end" { (name) }

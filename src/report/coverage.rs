@@ -2,6 +2,8 @@
 
 use maud::html;
 use verfed_core::format::figure;
+use verfed_data::gain::Gain;
+use verfed_data::metrics::Metrics;
 use verfed_data::response::Family;
 use verfed_data::stability::band;
 
@@ -34,23 +36,28 @@ pub fn coverage(
             ("Whole book", book.joint, book.alone, book.gain),
         ])
     });
+    let gain_row = |(rows, joint, alone, gain): (&str, Metrics, Metrics, Gain)| {
+        [
+            rows.to_owned(),
+            format!("{:.4}", joint.auc),
+            format!("{:.4}", alone.auc),
+            format!("{:+.4}", gain.auc),
+            format!("{:+.4} to {:+.4}", gain.low, gain.high),
+        ]
+    };
     html! {
         h2 { "People whom a partner lacks" }
         p {
-            (percent(unmatched.rows as f64 / (matched.rows + unmatched.rows) as f64)) " of the rows are not matched. "
-            "The label party's own model expects " (what) " of " (mean(0)) " among the matched rows and " (mean(1))
-            " among the others. The stability index of its score between the two is " (format!("{index:.3}")) ", which is " (band(index)) "."
+            (percent(unmatched.rows as f64 / (matched.rows + unmatched.rows) as f64))
+            " of the rows are not matched. "
+            "The label party's own model expects " (what) " of " (mean(0)) " among the matched rows and "
+            (mean(1)) " among the others. The stability index of its score between the two is "
+            (format!("{index:.3}")) ", which is " (band(index)) "."
         }
         (populations([("Matched", matched), ("Unmatched", unmatched)]))
         @if let Some(gains) = gains {
             p { "On the whole book, the fallback scores the held-out rows that are not matched." }
-            (table(["Held-out rows", "AUC", "AUC alone", "Gain", "95% interval"], gains.map(|(rows, joint, alone, gain)| [
-                rows.to_owned(),
-                format!("{:.4}", joint.auc),
-                format!("{:.4}", alone.auc),
-                format!("{:+.4}", gain.auc),
-                format!("{:+.4} to {:+.4}", gain.low, gain.high),
-            ])))
+            (table(["Held-out rows", "AUC", "AUC alone", "Gain", "95% interval"], gains.map(gain_row)))
         } @else if metrics.is_some() {
             p { "They get no score unless the job sets " code { "score.fallback" } "." }
         }
@@ -62,9 +69,11 @@ pub fn fallback(tables: &TrainingTables, family: Family) -> Section {
     html! {
         h2 { "The fallback" }
         p {
-            "This model scores a row that a partner lacks. It is trained on all the label party's rows that are not held out, \
-             and knows which of them were matched."
-            @if let Some(base) = tables.points.first() { " Its points are on the same scale, and start from " strong { (base.points) } "." }
+            "This model scores a row that a partner lacks. It is trained on all the label party's rows that \
+             are not held out, and knows which of them were matched."
+            @if let Some(base) = tables.points.first() {
+                " Its points are on the same scale, and start from " strong { (base.points) } "."
+            }
         }
         @if !tables.points.is_empty() { (points_tables(&tables.points)) }
         @else if !tables.coefficients.is_empty() { (coefficient_tables(&tables.coefficients, family)) }

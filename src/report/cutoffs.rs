@@ -116,12 +116,18 @@ pub fn cutoffs(metrics: &Comparison, rankings: &[Ranking]) -> Section {
     html! {
         h2 { "Choosing a cut-off" }
         p {
-            "A row is declined if its " (unit.name()) " " (if unit == Unit::Points { "are" } else { "is" }) " at the cut-off or "
-            (if unit.falls() { "below" } else { "above" }) ". The bad rate is the share of positives, " (percent(base_rate))
+            "A row is declined if its " (unit.name()) " " (if unit == Unit::Points { "are" } else { "is" })
+            " at the cut-off or "
+            (if unit.falls() { "below" } else { "above" }) ". The bad rate is the share of positives, "
+            (percent(base_rate))
             " overall. The table is for the joint model"
-            @if book.is_some() { " with the fallback, on all held-out rows whether matched or not" } ". cutoffs.csv has every model's."
+            @if book.is_some() { " with the fallback, on all held-out rows whether matched or not" }
+            ". cutoffs.csv has every model's."
         }
         (charts(both))
-        (table(["Cut-off", "Approved", "Their bad rate", "Declined", "Precision", "Lift", "Recall"], rankings[0].cutoffs.iter().map(row)))
+        (table(
+            ["Cut-off", "Approved", "Their bad rate", "Declined", "Precision", "Lift", "Recall"],
+            rankings[0].cutoffs.iter().map(row),
+        ))
     }
 }

@@ -56,7 +56,9 @@ pub fn data(&DataFacts { file, label, aggregation, skipped, unmatched, columns }
             "The table is " code { (file) } ". "
             @if let Some(Aggregation { recipe, end, rows_read, rows_used }) = aggregation {
                 "Of its " (count(*rows_read, "row")) ", " (grouped(*rows_used)) " are aggregated"
-                @if let Some(window) = &recipe.window { " over " (window.describe(*end)) ", by " code { (window.column) } "," }
+                @if let Some(window) = &recipe.window {
+                    " over " (window.describe(*end)) ", by " code { (window.column) } ","
+                }
                 " into " (count(skipped.len(), "id")) ". Scoring repeats that on the latest rows."
             } @else { "It has " (count(skipped.len(), "row")) "." }
             @if let Some(label) = label { " The model predicts " code { (label) } "." }
@@ -65,7 +67,12 @@ pub fn data(&DataFacts { file, label, aggregation, skipped, unmatched, columns }
         @if rows.is_empty() { p { "No row is left out of the joint model." } }
         @else { (table(["Rows left out for", "Rows", "Share"], rows.iter().map(line))) }
         @if dropped.is_empty() { p { "No candidate column is left out." } }
-        @else { (table(["Column left out", "Reason"], dropped.iter().map(|column| [name(&column.name), words(&column.reason)]))) }
+        @else {
+            (table(
+                ["Column left out", "Reason"],
+                dropped.iter().map(|column| [name(&column.name), words(&column.reason)]),
+            ))
+        }
     }
 }
 
@@ -77,7 +84,9 @@ pub fn split(method: SplitMethod, [train, test]: [Population; 2]) -> Section {
             SplitMethod::AtRandom => "The held-out rows are a random share of the common rows.",
             SplitMethod::ByGroup => "Whole groups are held out at random, so that no group is on both sides.",
             SplitMethod::ByColumn => "A column of the table marks the held-out rows.",
-            SplitMethod::ByDate(from) => { "The test is out of time: the rows from " (from) " on are held out." },
+            SplitMethod::ByDate(from) => {
+                "The test is out of time: the rows from " (from) " on are held out."
+            },
             SplitMethod::Unknown => "The label party chose the held-out rows.",
         } }
         (populations([("Training", train), ("Held out", test)]))
@@ -89,10 +98,17 @@ pub(super) fn populations(sides: [(&str, Population); 2]) -> Markup {
     let (has_labels, has_dates) = (sides[0].1.positives.is_some(), sides[0].1.period.is_some());
     html! {
         div.scroll { table {
-            thead { tr { th {} th { "Rows" } @if has_labels { th { "Positives" } th { "Bad rate" } } @if has_dates { th { "From" } th { "To" } } } }
+            thead {
+                tr {
+                    th {} th { "Rows" } @if has_labels { th { "Positives" } th { "Bad rate" } }
+                    @if has_dates { th { "From" } th { "To" } }
+                }
+            }
             tbody { @for (title, Population { rows, positives, period }) in sides { tr {
                 td { (title) } td { (grouped(rows)) }
-                @if let Some(positives) = positives { td { (grouped(positives)) } td { (percent(positives as f64 / rows.max(1) as f64)) } }
+                @if let Some(positives) = positives {
+                    td { (grouped(positives)) } td { (percent(positives as f64 / rows.max(1) as f64)) }
+                }
                 @for day in period.into_iter().flatten() { td { (day) } }
             } } }
         } }

@@ -57,7 +57,8 @@ pub fn stability(stabilities: &[Stability]) -> Section {
     html! {
         h2 { "Stability" }
         p {
-            "The held-out rows against the training rows, in this party's columns. Below " (BANDS[0]) " is stable, and from "
+            "The held-out rows against the training rows, in this party's columns. Below " (BANDS[0])
+            " is stable, and from "
             (BANDS[1]) " a model usually needs another look."
         }
         (index_table(stabilities.iter().map(|stability| (stability.index(), stability.name.clone())).collect()))

@@ -97,8 +97,15 @@ pub fn variables(rows: &[FeatureRow]) -> Section {
         h2 { "Variables" }
         p { "These are the model's columns that this party knows of. The figures are of the training rows." }
         @if has_iv && has_fill { (table(["Column", "IV", "Strength", "Missing", "Imputed"], rows)) }
-        @else if has_iv { (table(["Column", "IV", "Strength", "Missing"], rows.map(|[cells @ .., _]| cells))) }
-        @else { (table(["Column", "Missing", "Imputed"], rows.map(|[name, _, _, missing, fill]| [name, missing, fill]))) }
+        @else if has_iv {
+            (table(["Column", "IV", "Strength", "Missing"], rows.map(|[cells @ .., _]| cells)))
+        }
+        @else {
+            (table(
+                ["Column", "Missing", "Imputed"],
+                rows.map(|[name, _, _, missing, fill]| [name, missing, fill]),
+            ))
+        }
     }
 }
 

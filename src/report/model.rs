@@ -66,13 +66,16 @@ pub fn coefficients(party: &str, family: Family, rows: &[CoefficientRow], traini
             p { (party) " has no column in the model." }
         } @else {
             p {
-                "A coefficient is the change in " (score) " when a column rises by one standard deviation. An effect is that for \
-                 one unit of the column or of its WOE, or for a level against its reference. A partner's terms are here only if it shares them."
+                "A coefficient is the change in " (score) " when a column rises by one standard deviation. "
+                "An effect is that for one unit of the column or of its WOE, or for a level against its \
+                 reference. A partner's terms are here only if it shares them."
             }
             @if rows.iter().any(|row| row.uncertainty.is_some()) {
                 p {
-                    "Standard errors, p-values and intervals are those of the effects. With " code { "l2 = 0" } " they are the usual ones. \
-                     A penalty draws effects towards zero and narrows their intervals, which matters for a rare level or nearly collinear columns."
+                    "Standard errors, p-values and intervals are those of the effects. With "
+                    code { "l2 = 0" } " they are the usual ones. "
+                    "A penalty draws effects towards zero and narrows their intervals, which matters for a \
+                     rare level or nearly collinear columns."
                 }
             }
             (coefficient_tables(rows, family))
@@ -92,7 +95,8 @@ pub(super) fn coefficient_tables(rows: &[CoefficientRow], family: Family) -> Mar
     html! {
         @for rows in rows.chunk_by(|a, b| a.class == b.class) {
             @if let Some(class) = &rows[0].class { h3 { (name(class)) " against the rest" } }
-            @if rows.iter().any(|row| row.uncertainty.is_some()) { (summary_table(rows, ratio)) } @else { (coefficient_table(rows, ratio)) }
+            @if rows.iter().any(|row| row.uncertainty.is_some()) { (summary_table(rows, ratio)) }
+            @else { (coefficient_table(rows, ratio)) }
         }
     }
 }
@@ -104,15 +108,19 @@ fn summary_table(rows: &[CoefficientRow], ratio: Option<&str>) -> Markup {
     html! {
         div.scroll { table {
             thead { tr {
-                th {} th { "coef" } th { "std err" } th { (statistic) } th { "P>|" (statistic) "|" } th { "[0.025" } th { "0.975]" }
+                th {} th { "coef" } th { "std err" } th { (statistic) } th { "P>|" (statistic) "|" }
+                th { "[0.025" } th { "0.975]" }
                 @if let Some(ratio) = ratio { th { (ratio) } th { "95% interval" } }
             } }
             tbody { @for (row, effect) in rows.iter().filter_map(|row| Some((row, row.effect?))) { tr {
                 td { (name(row.term())) }
                 @if let Some(Uncertainty { std_error, p_value, interval: [low, high] }) = row.uncertainty {
-                    td { (figure(effect)) } td { (figure(std_error)) } td { (format!("{:.3}", effect / std_error)) } td { (format!("{p_value:.3}")) }
+                    td { (figure(effect)) } td { (figure(std_error)) }
+                    td { (format!("{:.3}", effect / std_error)) } td { (format!("{p_value:.3}")) }
                     td { (figure(low)) } td { (figure(high)) }
-                    @if ratio.is_some() { td { (figure(effect.exp())) } td { (figure(low.exp())) " to " (figure(high.exp())) } }
+                    @if ratio.is_some() {
+                        td { (figure(effect.exp())) } td { (figure(low.exp())) " to " (figure(high.exp())) }
+                    }
                 } @else { td { "reference" } }
             } } }
         } }
@@ -130,9 +138,14 @@ fn coefficient_table(rows: &[CoefficientRow], ratio: Option<&str>) -> Markup {
     };
     html! {
         div.risk {
-            (table(["Column", "", "Coefficient", "Effect", ratio.unwrap_or_default()], ranked.iter().copied().take(MAX_SHOWN).map(line)))
+            (table(
+                ["Column", "", "Coefficient", "Effect", ratio.unwrap_or_default()],
+                ranked.iter().copied().take(MAX_SHOWN).map(line),
+            ))
         }
-        @if ranked.len() > MAX_SHOWN { p { "These are the " (MAX_SHOWN) " largest; the CSV file has them all." } }
+        @if ranked.len() > MAX_SHOWN {
+            p { "These are the " (MAX_SHOWN) " largest; the CSV file has them all." }
+        }
     }
 }
 

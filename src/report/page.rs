@@ -46,7 +46,11 @@ pub fn page(outcome: &Outcome, sections: &[Section], settings: &[Setting]) -> St
                     ul.warnings { @for warning in &outcome.warnings { li { (with_code(warning)) } } }
                 }
                 @if titles.len() > MAX_UNLISTED {
-                    nav { @for (index, title) in titles.iter().enumerate() { a href={ "#section-" (index) } { (title) } } }
+                    nav {
+                        @for (index, title) in titles.iter().enumerate() {
+                            a href={ "#section-" (index) } { (title) }
+                        }
+                    }
                 }
                 @for section in sections { section { (section) } }
             }
@@ -81,7 +85,10 @@ fn versions(outcome: &Outcome, settings: &[Setting]) -> Markup {
     html! {
         h2 { "Versions and settings" }
         (table(["", ""], facts.map(|(title, value)| [text(title), words(value)])))
-        (table(["Setting of the agreement", "Value"], set.map(|setting| [text(&setting.key), words(&setting.value)])))
+        (table(
+            ["Setting of the agreement", "Value"],
+            set.map(|setting| [text(&setting.key), words(&setting.value)]),
+        ))
     }
 }
 
@@ -122,11 +129,15 @@ fn label_privacy(privacy: &Privacy) -> Markup {
                 @if let Some(spent) = spent.filter(|&spent| spent > label_epsilon) {
                     ", and the ε spent " (period) " by " (format!("{:.2}", spent.exp()))
                 }
-                @if let Some(delta) = spent_delta.or(label_delta) { ", but for a chance of " (format!("{delta:e}")) }
+                @if let Some(delta) = spent_delta.or(label_delta) {
+                    ", but for a chance of " (format!("{delta:e}"))
+                }
                 ". That does not cover what the parties' columns predict, which rows have a label, \
                  or rows held out by a column. "
             }
-            @if let Some(correction) = correction { "The correction in the fit is “" (keyword(&correction)) "”." }
+            @if let Some(correction) = correction {
+                "The correction in the fit is “" (keyword(&correction)) "”."
+            }
         }
     }
 }

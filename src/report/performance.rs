@@ -22,10 +22,15 @@ pub fn summary(metrics: &Comparison) -> Section {
         h2 { "What the partnership is worth" }
         p {
             "Both models are scored on the same " (count(metrics.rows, "held-out row")) ", with "
-            (count(metrics.positives, "positive")) ", against their true labels. The joint model shows " (gain) ". "
+            (count(metrics.positives, "positive")) ", against their true labels. The joint model shows "
+            (gain) ". "
             @if !is_clear { "The interval includes zero, so the difference may be chance. " }
-            @if let Some(book) = metrics.whole_book { "On the whole book, with the fallback, it shows " (book.gain) ". " }
-            @if let Some(baseline) = metrics.baseline { "Over the baseline it shows " (baseline.result(metrics.rows)) ". " }
+            @if let Some(book) = metrics.whole_book {
+                "On the whole book, with the fallback, it shows " (book.gain) ". "
+            }
+            @if let Some(baseline) = metrics.baseline {
+                "Over the baseline it shows " (baseline.result(metrics.rows)) ". "
+            }
             @if let Some(other) = metrics.other { "Over the second model it shows " (other.gain) "." }
         }
         (figures(precision.into_iter().filter(|_| metrics.is_rare()).chain([
@@ -151,8 +156,8 @@ fn metric_table(comparison: &Comparison, rankings: &[Ranking]) -> Markup {
         ("joint".to_owned(), comparison.joint, comparison.rows),
         (title("alone").into(), comparison.alone, comparison.rows),
     ];
-    for (model, rival) in [("baseline", comparison.baseline), ("other", comparison.other)] {
-        models.extend(rival.map(|rival| (title(model).into(), rival.metrics, rival.rows)));
+    for (model, score) in [("baseline", comparison.baseline), ("other", comparison.other)] {
+        models.extend(score.map(|score| (title(model).into(), score.metrics, score.rows)));
     }
     for (rows, pair) in [("training rows", comparison.train), ("whole book", comparison.whole_book)] {
         if let Some(pair) = pair {

@@ -64,6 +64,11 @@ pub fn predictions(
     html! {
         h2 { "Scores" }
         (figures(totals.into_iter().filter_map(|(name, rows)| Some((name, grouped(rows?))))))
-        (table([title, "", "Rows"], counts.iter().map(|(group, rows)| [name(group), bar(*rows as f64, [0.0, most]), text(grouped(*rows))])))
+        (table(
+            [title, "", "Rows"],
+            counts.iter().map(|(group, rows)| {
+                [name(group), bar(*rows as f64, [0.0, most]), text(grouped(*rows))]
+            }),
+        ))
     }
 }

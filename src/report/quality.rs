@@ -18,16 +18,21 @@ const MODELS: [&str; 2] = ["joint", "alone"];
 const MAX_CURVES: usize = 6;
 
 /// Renders the verdict and the headline figures.
-pub fn worth(
-    Assessment { held_out: Contrast { joint, alone, gain, rows }, whole_book, baseline, other, .. }: &Assessment,
-) -> Section {
+pub fn worth(assessment: &Assessment) -> Section {
+    let Assessment { held_out: Contrast { joint, alone, gain, rows }, whole_book, baseline, other, .. } =
+        assessment;
     let names = [format!("Joint {}", gain.measure.name), format!("{} alone", capitalised(gain.measure.name))];
     html! {
         h2 { "What the partnership is worth" }
         p {
-            "Both models are scored on the same " (count(*rows, "held-out row")) ". The joint model shows " (gain) ". "
-            @if gain.low <= 0.0 && gain.high >= 0.0 { "The interval includes zero, so the difference may be chance. " }
-            @if let Some(book) = whole_book { "On the whole book, with the fallback, it shows " (book.gain) ". " }
+            "Both models are scored on the same " (count(*rows, "held-out row")) ". The joint model shows "
+            (gain) ". "
+            @if gain.low <= 0.0 && gain.high >= 0.0 {
+                "The interval includes zero, so the difference may be chance. "
+            }
+            @if let Some(book) = whole_book {
+                "On the whole book, with the fallback, it shows " (book.gain) ". "
+            }
             @if let Some(baseline) = baseline { "Over the baseline it shows " (baseline.gain) ". " }
             @if let Some(other) = other { "Over the second model it shows " (other.gain) "." }
         }
@@ -82,7 +87,9 @@ pub fn quality(assessment: &Assessment, family: Family, scores: [&Scored; 2], ta
         } }
         p { (meaning) }
         (charts(drawn))
-        @if family == Family::OneVsRest { (confusion(&assessment.classes, &assessment.held_out.joint.confusion)) }
+        @if family == Family::OneVsRest {
+            (confusion(&assessment.classes, &assessment.held_out.joint.confusion))
+        }
     }
 }
 

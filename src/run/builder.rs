@@ -1,11 +1,12 @@
 //! The public way to run a command.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use parking_lot::Mutex;
 use rayon::ThreadPool;
 use verfed_core::{Event, Observer, PartyId, Progress, Result, refuse};
 use verfed_crypto::Prg;
@@ -14,7 +15,7 @@ use verfed_readers::Source;
 
 use super::launch::{self, CommandFn, PartyStart};
 use super::listener::{self, Listener};
-use super::{folders, mending};
+use super::{folders, retry};
 use crate::commands::cluster::{self, Cluster};
 use crate::commands::{
     Setup, align, audit, check, demo, drift, evaluate, features, predict, serve, sweep, train,
@@ -247,7 +248,7 @@ impl<'a> Run<'a> {
             party.setup.force |= is_repeat;
             Ok(self.run_parties(vec![party], run)?.remove(0))
         };
-        mending::run(self.job.agreement.link, &checkpoint, &progress, attempt).map(|outcome| vec![outcome])
+        retry::run(self.job.agreement.link, &checkpoint, &progress, attempt).map(|outcome| vec![outcome])
     }
 
     /// Runs these parties to their end, each in a pool of its own so that it can measure its processor time.
@@ -354,6 +355,6 @@ pub fn align_on(run: &Run, cluster: impl Cluster) -> Result<Vec<Outcome>> {
     let cluster = Mutex::new(cluster);
     // A cluster cannot repeat its turns, so a broken link is not connected again.
     run.run_parties(run.parties(Command::Align)?, &|setup, session, folder| {
-        cluster::run(setup, session, folder, &mut *cluster.lock().unwrap_or_else(PoisonError::into_inner))
+        cluster::run(setup, session, folder, &mut *cluster.lock())
     })
 }

@@ -9,11 +9,12 @@ use std::time::Duration;
 use rand::RngExt;
 use tempfile::TempDir;
 use verfed_core::{PartyId, Result, Role};
-use verfed_crypto::Prg;
+use verfed_crypto::{Id, Prg};
 use verfed_data::bands::Lookup;
-use verfed_net::{Key, Link, Recorder, Replay, Transcript};
+use verfed_net::{Key, Link, Recorder, Replay, RunId, Transcript};
+use verfed_protocols::align::{Plan, SetSize, cached};
 use verfed_protocols::context::Context;
-use verfed_protocols::lists::KeyedList;
+use verfed_protocols::lists::{BlindList, KeyedList, TagList};
 use verfed_protocols::scoring::lookup::{Admitted, Client, Event, IdStatus, List, Server, TableStatus};
 
 use super::builder::Run;
@@ -24,6 +25,7 @@ use crate::output::Folder;
 use crate::session::Session;
 
 const ROWS: usize = 120;
+const IDS: [Id; 3] = [[1; 16], [2; 16], [3; 16]];
 
 const WOE: &str = "model = { cipher = 'plain', l2 = 1 }\nprepare.encode = 'woe'\nselect.max_vif = 5";
 const CROSSED: &str =
@@ -33,8 +35,11 @@ const TREES: &str =
 const SEALED_TREES: &str =
     "model = { kind = 'boost', trees = 1, depth = 1, bins = 2, early_stopping = 1, validation = 0.3 }";
 
+/// The command that stands for alignment by a cached list, which otherwise needs a node.
+const CACHED_ALIGNMENT: Command = Command::Check;
+
 /// A command, the number of feature parties, and the settings. Together they send every message.
-const CASES: [(Command, usize, &str); 19] = [
+const CASES: [(Command, usize, &str); 21] = [
     (Command::Align, 1, "align = { protocol = 'ecdh', min_overlap = 1 }"),
     (Command::Align, 1, "align.protocol = 'rsa'"),
     (Command::Align, 2, "align.protocol = 'ot'"),
@@ -66,6 +71,8 @@ const CASES: [(Command, usize, &str); 19] = [
         1,
         "model = { cipher = 'plain', kind = 'boost', objective = 'poisson', trees = 1, depth = 1, bins = 2 }",
     ),
+    (Command::Serve, 2, "score.lookup = 'blind'"),
+    (CACHED_ALIGNMENT, 1, ""),
 ];
 
 struct Recording {
@@ -125,7 +132,7 @@ impl Recording {
         Ok(Self { command, folder, job, keys, received: recorders.iter().map(Recorder::take).collect() })
     }
 
-    /// The text of a party's model, for a command that applies one.
+    /// Reads the text of a party's model, for a command that applies one.
     fn model(&self, party: PartyId) -> Option<String> {
         fs::read_to_string(self.folder.path().join(self.job.roster.name(party)).join("model.json")).ok()
     }
@@ -172,22 +179,48 @@ fn perform(setup: &Setup, session: &mut Session, folder: &mut Folder, model: &Pa
         Command::Align => align::run(setup, session, folder),
         Command::Train => train::run(setup, session, folder),
         Command::Drift => drift::run(setup, session, folder, model),
+        CACHED_ALIGNMENT => {
+            let run = session.open_silently(None)?;
+            align_by_cached_list(setup, &mut session.context, run).map(|()| Results::default())
+        }
         _ => {
             session.open_silently(None)?;
-            look_up(&mut session.context).map(|()| Results::default())
+            look_up(&mut session.context, setup.job.agreement.score.lookup).map(|()| Results::default())
         }
     }
 }
 
-/// One round of online scoring, up to the choice of ids.
-fn look_up(context: &mut Context) -> Result<()> {
-    let ids = [[1; 16], [2; 16], [3; 16]];
-    if context.role() == Role::Label {
-        let mut client = Client::new(&context.link, Lookup::Known, |_| 0);
-        return [&[][..], &[], &ids].into_iter().try_for_each(|ids| client.look_up(context, ids).map(drop));
+/// Aligns three ids against a short list, which claims to be long enough to cache.
+fn align_by_cached_list(setup: &Setup, context: &mut Context, run: RunId) -> Result<()> {
+    let (is_label, memory) = (context.role() == Role::Label, setup.private.table.memory);
+    let size = SetSize::new(if is_label { IDS.len() } else { 10_000 }, memory);
+    let plan = Plan::agree(context, &setup.job.agreement.align, size, &setup.key.secret(), run)?;
+    if is_label {
+        if let Some(mut list) = cached::accept(&mut context.link, &plan, memory, TagList::default)? {
+            cached::receive_update(&mut context.link, &plan, &mut list)?;
+            cached::finder(context, &list, &IDS)?;
+        }
+    } else if let Some(held) = cached::offer(&mut context.link, &plan, true, memory)? {
+        let list = keyed_list(context)?;
+        cached::keyholder(context, &plan, held, &list, &list)?;
     }
-    let list =
-        KeyedList::new([0; 32], 0, Vec::new()).updated(context, &ids[1..])?.map(List::Known).map(Arc::new);
+    Ok(())
+}
+
+fn keyed_list(context: &mut Context) -> Result<KeyedList> {
+    Ok(KeyedList::new([0; 32], 0, Vec::new()).updated(context, &IDS[1..])?.expect("its ids are new"))
+}
+
+/// Runs one round of online scoring, up to the choice of ids.
+fn look_up(context: &mut Context, kind: Lookup) -> Result<()> {
+    if context.role() == Role::Label {
+        let mut client = Client::new(&context.link, kind, |_| 8);
+        return [&[][..], &[], &IDS].into_iter().try_for_each(|ids| client.look_up(context, ids).map(drop));
+    }
+    let list = Some(Arc::new(match kind {
+        Lookup::Known => List::Known(keyed_list(context)?),
+        Lookup::Blind => List::Blind(BlindList::new(context, &IDS[1..], vec![0; 16], 0)?),
+    }));
     let mut server = Server::default();
     loop {
         match server.next(
@@ -199,6 +232,7 @@ fn look_up(context: &mut Context) -> Result<()> {
             Event::Named(ids) => {
                 return Server::reply(&mut context.link, vec![IdStatus::Known; ids.len()]).map(drop);
             }
+            Event::Tested(_) if kind == Lookup::Blind => return Ok(()),
             Event::Tested(_) | Event::Connect => {}
         }
     }
@@ -283,8 +317,9 @@ mod tests {
             for party in recording.job.roster.ids() {
                 let messages = recording.received[party.index()].0.iter().enumerate();
                 let role = recording.job.roster.role(party) as u8;
+                let is_blind = recording.job.agreement.score.lookup == Lookup::Blind;
                 let fresh: Vec<_> = messages
-                    .filter(|(_, (name, bytes))| seen.insert((*name, role, bytes.len() > 8)))
+                    .filter(|(_, (name, bytes))| seen.insert((*name, role, is_blind, bytes.len() > 8)))
                     .collect();
                 recording.replay(party, 3, 0, 0, &[]).expect("an unaltered recording plays to its end");
                 for (which, (name, _)) in fresh {

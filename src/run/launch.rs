@@ -13,7 +13,7 @@ use verfed_protocols::context::Context;
 
 use super::folders;
 use crate::commands::{Results, Setup};
-use crate::job::{Command, Proposal, Token};
+use crate::job::{Proposal, Token};
 use crate::outcome::{self, Bytes, CiphertextSize, Outcome, Seconds};
 use crate::output::Folder;
 use crate::policy::limits;
@@ -95,7 +95,7 @@ fn run_one(
         conclude(&setup, &mut session, &mut folder, results, started)
     };
     run().map_err(|error| {
-        let stop_cause = setup.hosting.as_ref().and_then(|hosting| hosting.stop_cause.get().cloned());
+        let stop_cause = setup.hosting.as_ref().and_then(|hosting| hosting.status.stop_cause.get().cloned());
         let error = stop_cause.unwrap_or(error);
         session.abort(&error);
         if setup.is_simulated() && error.fault() == Fault::Own { error.within(setup.name()) } else { error }
@@ -115,17 +115,7 @@ impl<'a> PartyStart<'a> {
         link.stop_when(&setup.stop);
         let mut context = Context::new(link, rng, Progress::new(setup.name(), observer.cloned()));
         context.max_ids = setup.hosting.as_ref().map(|hosting| hosting.max_ids);
-        let own = match setup.command.subcommand() {
-            Command::Align => Vec::new(),
-            Command::Predict | Command::Evaluate | Command::Drift | Command::Serve => {
-                notice::of_private_table(roster, setup.name(), &setup.private)
-            }
-            _ => [
-                notice::of_private_table(roster, setup.name(), &setup.private),
-                notice::of_split(roster, &setup.private),
-            ]
-            .concat(),
-        };
+        let own = notice::of_private_table(roster, setup.name(), &setup.private, setup.command);
         let notice = Notice::new(roster, !setup.is_simulated() || setup.me == roster.label_party(), own);
         let handshake = Handshake {
             key: setup.key.clone(),

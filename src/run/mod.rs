@@ -7,7 +7,7 @@ mod hosted;
 pub mod hostile;
 mod launch;
 mod listener;
-mod mending;
+mod retry;
 #[cfg(test)]
 mod tests;
 

@@ -10,6 +10,7 @@ use verfed_core::{Error, Result};
 
 use super::http::{Answer, Query, Refusal, Score};
 use super::log_file;
+use crate::clock;
 
 const START: &[u8] = br#"{"time":"#;
 
@@ -42,7 +43,7 @@ impl DecisionLog {
 
     /// Writes a round's lines in one piece, so that those of two models do not mix.
     pub(super) fn record<'a>(&self, answers: impl Iterator<Item = (&'a Query, &'a Answer)>) -> Result<()> {
-        let (time, mut lines) = (&log_file::timestamp(), Vec::new());
+        let (time, mut lines) = (&clock::timestamp(), Vec::new());
         for (Query { id, cells, request_id }, answer) in answers {
             let line = Line {
                 time,

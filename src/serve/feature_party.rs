@@ -1,8 +1,8 @@
 //! A feature party's side of one session: its part of each score that its limits allow.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use parking_lot::Mutex;
 use verfed_core::Result;
 use verfed_core::format::count;
 use verfed_crypto::{Hash, Id, Secret};
@@ -14,11 +14,10 @@ use verfed_protocols::scoring::{JointScorer, Rounding, doubts};
 use super::limits::Limits;
 use super::model::ServedModel;
 use super::query_log::QueryLog;
-use super::session::lock;
 use super::table;
 
 /// The limits, log and secret that a feature party's sessions share, whatever their model.
-pub struct Accounts {
+pub struct ServiceState {
     pub limits: Limits,
     pub log: QueryLog,
     pub secret: Secret,
@@ -29,20 +28,20 @@ pub struct Accounts {
 pub fn answer(
     context: &mut Context,
     model: &ServedModel,
-    accounts: &Mutex<Accounts>,
+    state: &Mutex<ServiceState>,
     scored: &AtomicUsize,
     is_asked_to_connect: &AtomicBool,
 ) -> Result<()> {
     let (scorer, mut server, mut tested) = (&mut model.start(context)?, Server::default(), None);
     let table_rows = || model.table.get().1.map_or(0, |table| table.scorable_rows);
-    let quota = count(lock(accounts).limits.daily_quota(table_rows()), "lookup");
+    let quota = count(state.lock().limits.daily_quota(table_rows()), "lookup");
     context.progress.note(format!("ready to answer with the model {}, for at most {quota} a day", model.id));
     loop {
         let admit = |context: &mut Context, tests| {
-            let accounts = &mut *lock(accounts);
-            let admitted = accounts.limits.admit(tests, table_rows(), &mut context.progress)?;
+            let state = &mut *state.lock();
+            let admitted = state.limits.admit(tests, table_rows(), &mut context.progress)?;
             if model.lookup == Lookup::Blind {
-                accounts.log.record(&model.id, Vec::new(), ("blind", admitted))?;
+                state.log.record(&model.id, Vec::new(), ("blind", admitted))?;
                 scored.fetch_add(admitted.tests, Ordering::Relaxed);
             }
             Ok(admitted)
@@ -52,8 +51,7 @@ pub fn answer(
             Event::Tested(admitted) => tested = Some(admitted),
             Event::Named(ids) => {
                 let admitted = tested.take().unwrap_or(Admitted { tests: 0, limit: None });
-                scored
-                    .fetch_add(score(context, scorer, model, accounts, (&ids, admitted))?, Ordering::Relaxed);
+                scored.fetch_add(score(context, scorer, model, state, (&ids, admitted))?, Ordering::Relaxed);
             }
         }
     }
@@ -64,7 +62,7 @@ fn score(
     context: &mut Context,
     scorer: &mut JointScorer,
     model: &ServedModel,
-    accounts: &Mutex<Accounts>,
+    state: &Mutex<ServiceState>,
     (ids, admitted): (&[Id], Admitted),
 ) -> Result<usize> {
     let table = model.table.get().1;
@@ -75,7 +73,7 @@ fn score(
     };
     let rows: Vec<_> = ids.iter().map(find).collect();
     let (statuses, secret) = {
-        let Accounts { limits, log, secret } = &mut *lock(accounts);
+        let ServiceState { limits, log, secret } = &mut *state.lock();
         // An id is counted as this party spells it, since the partner chooses the hash and the rules.
         let counted = rows.iter().map(|row| {
             row.map(|(table, row, _)| Hash::Sha256.short("count", &[table.ids.shown(row).as_bytes()]))

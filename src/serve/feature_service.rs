@@ -2,14 +2,15 @@
 //! for its next model. At other times its port is free for other commands.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use verfed_core::{Error, Result};
 use verfed_protocols::context::Context;
 
-use super::feature_party::{self, Accounts};
+use super::feature_party::{self, ServiceState};
 use super::held_models::HeldModels;
 use super::model::Loaded;
 use super::session::{PAUSE, Phase, Sessions};
@@ -22,7 +23,7 @@ const ASKED_WAIT: Duration = Duration::from_secs(3);
 struct Service<'r, 'a> {
     sessions: &'r Sessions,
     models: HeldModels<'a>,
-    accounts: Mutex<Accounts>,
+    state: Mutex<ServiceState>,
     disconnect: Arc<AtomicBool>,
     running: AtomicUsize,
     is_asked_to_connect: AtomicBool,
@@ -35,12 +36,12 @@ pub fn run<'a>(
     sessions: &Sessions,
     models: HeldModels<'a>,
     loaded: Vec<Loaded<'a>>,
-    accounts: Accounts,
+    state: ServiceState,
 ) -> Result<()> {
     let service = Service {
         sessions,
         models,
-        accounts: accounts.into(),
+        state: state.into(),
         disconnect: Arc::default(),
         running: 0.into(),
         is_asked_to_connect: false.into(),
@@ -56,6 +57,9 @@ pub fn run<'a>(
         while !sessions.is_stopping() && service.fault.get().is_none() && !connecting.is_finished() {
             thread::sleep(PAUSE);
             service.models.drop_idle();
+            if let Some(model) = service.models.last_used() {
+                sessions.record_table(&model.table);
+            }
         }
         service.disconnect.store(true, Relaxed);
         let connected = connecting.join();
@@ -116,7 +120,7 @@ impl<'a> Service<'_, 'a> {
                 feature_party::answer(
                     &mut context,
                     &model,
-                    &self.accounts,
+                    &self.state,
                     &self.sessions.scored,
                     &self.is_asked_to_connect,
                 ),

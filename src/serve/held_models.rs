@@ -1,15 +1,16 @@
 //! The models that a feature party has in memory. It loads another when the label party asks for it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use verfed_core::Result;
 use verfed_protocols::context::Context;
 
 use super::model::{Loaded, ServedModel};
-use super::session::{Sessions, lock};
+use super::session::Sessions;
 
 /// How long a model stays in memory unused while another is in use, so that going back to it is quick.
 const MAX_IDLE: Duration = Duration::from_secs(600);
@@ -44,7 +45,7 @@ impl<'a> HeldModels<'a> {
         'a: 's,
     {
         let model = loaded.watch(scope, sessions.offline())?;
-        lock(&self.held).insert(model.id.clone(), (model.clone(), Instant::now()));
+        self.held.lock().insert(model.id.clone(), (model.clone(), Instant::now()));
         Ok(model)
     }
 
@@ -58,9 +59,9 @@ impl<'a> HeldModels<'a> {
     where
         'a: 's,
     {
-        let held = || lock(&self.held).get(id).map(|held| held.0.clone());
+        let held = || self.held.lock().get(id).map(|held| held.0.clone());
         held().or_else(|| {
-            let mut failures = lock(&self.failures);
+            let mut failures = self.failures.lock();
             if held().is_some() || failures.get(id).is_some_and(|failed| failed.elapsed() < RETRY) {
                 return held();
             }
@@ -77,12 +78,17 @@ impl<'a> HeldModels<'a> {
     /// Returns the id of any model in memory. The handshake presents it if the label party's model is
     /// missing, and so reports the mismatch.
     pub(super) fn any_id(&self) -> Option<String> {
-        lock(&self.held).keys().min().cloned()
+        self.held.lock().keys().min().cloned()
+    }
+
+    /// Returns the model that is in use, or else the one that was last.
+    pub(super) fn last_used(&self) -> Option<Arc<ServedModel>> {
+        self.held.lock().values().max_by_key(|held| held.1).map(|held| held.0.clone())
     }
 
     /// Drops the models that the label party has left for another.
     pub(super) fn drop_idle(&self) {
-        let mut held = lock(&self.held);
+        let mut held = self.held.lock();
         for (_, used) in held.values_mut().filter(|held| Arc::strong_count(&held.0) > 1) {
             *used = Instant::now();
         }
@@ -101,6 +107,6 @@ impl<'a> HeldModels<'a> {
     }
 
     pub(super) fn clear(&self) {
-        lock(&self.held).clear();
+        self.held.lock().clear();
     }
 }

@@ -12,10 +12,10 @@ use verfed_crypto::Id;
 use verfed_data::model::Part;
 use verfed_protocols::scoring::lookup::{Admitted, IdStatus};
 
-use super::session::lock;
+use crate::clock::{self, seconds_left};
 use crate::job::FeatureSettings;
 use crate::policy::hosting::{Hosting, IdScores};
-use crate::store::quota::{QuotaFile, SECONDS_A_DAY};
+use crate::store::quota::QuotaFile;
 
 /// The default daily quota is the table's rows divided by this, and at least `MIN_DAILY_QUOTA`.
 const ROWS_PER_DAILY_QUOTA: usize = 10;
@@ -77,7 +77,7 @@ impl Limits {
         let overall = self.hosting.as_ref().map_or(usize::MAX, |hosting| hosting.daily_rows(table_rows));
         let admitted = self.admit_at(tests, [daily, overall], now.timestamp())?;
         if let Some(hosting) = &self.hosting {
-            hosting.scored.fetch_add(admitted.tests, Ordering::Relaxed);
+            hosting.status.scored.fetch_add(admitted.tests, Ordering::Relaxed);
         }
         match admitted.limit {
             Some(IdStatus::DailyQuotaSpent { .. }) => progress.warn(format!(
@@ -101,7 +101,7 @@ impl Limits {
     /// Decides the status of each named id, given those that the table has, under a limit on the scores of
     /// one.
     pub fn admit_ids(&self, known: impl Iterator<Item = Option<Id>>, limit: Option<usize>) -> Vec<IdStatus> {
-        self.admit_ids_at(known, limit, Utc::now().timestamp())
+        self.admit_ids_at(known, limit, clock::now())
     }
 
     fn admit_at(&mut self, tests: usize, [daily, overall]: [usize; 2], unix_time: i64) -> Result<Admitted> {
@@ -134,27 +134,17 @@ impl Limits {
         limit: Option<usize>,
         unix_time: i64,
     ) -> Vec<IdStatus> {
-        let ((day, scores), today) = (&mut *lock(&self.scores), unix_time.div_euclid(SECONDS_A_DAY));
-        if std::mem::replace(day, today) != today {
-            scores.clear();
-        }
+        let mut scores = self.scores.lock();
         let status = |id: Option<Id>| match (id, limit) {
             (None, _) => IdStatus::Unknown,
-            (Some(id), Some(limit)) if scores.get(&id).is_some_and(|&count| count >= limit) => {
-                IdStatus::ScoredTooOften { seconds_left: seconds_left(today, unix_time) }
-            }
-            (Some(id), Some(_)) => {
-                *scores.entry(id).or_default() += 1;
-                IdStatus::Known
-            }
             (Some(_), None) => IdStatus::Known,
+            (Some(id), Some(limit)) => match scores.add(id, limit, unix_time) {
+                Ok(()) => IdStatus::Known,
+                Err(seconds_left) => IdStatus::ScoredTooOften { seconds_left },
+            },
         };
         known.map(status).collect()
     }
-}
-
-fn seconds_left(day: i64, unix_time: i64) -> u32 {
-    ((day + 1) * SECONDS_A_DAY - unix_time) as u32
 }
 
 /// A token bucket that holds one second's worth. The rate is at least 1, so a token is never further off.
@@ -219,7 +209,9 @@ mod tests {
         let ask = |ids: &[u8], time| limits.admit_ids_at(ids.iter().map(|&id| Some([id; 16])), Some(2), time);
         let (known, spent) = (IdStatus::Known, IdStatus::ScoredTooOften { seconds_left: 400 });
         assert_eq!(ask(&[1, 1, 1, 2], 86_000), [known, known, spent, known]);
-        assert_eq!(ask(&[1], 86_400), [known]);
+        assert_eq!(ask(&[1, 1], 86_400), [known; 2]);
+        // A clock that is set back over midnight gives no further scores.
+        assert_eq!(ask(&[1], 86_399), [IdStatus::ScoredTooOften { seconds_left: 86_401 }]);
     }
 
     #[test]

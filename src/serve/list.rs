@@ -12,8 +12,8 @@ use verfed_protocols::scoring::lookup::List;
 use verfed_protocols::scoring::{Batch, Terms, blind};
 
 use super::table::{self, ServedTable};
+use crate::clock;
 use crate::stages::list_cache::ListCache;
-use crate::store::quota;
 
 /// A maker of lists, which reuses what it can of the previous one.
 pub struct ListMaker {
@@ -38,15 +38,12 @@ impl ListMaker {
     ) -> Result<()> {
         let last = self.last.clone().filter(|list| self.cache.is_valid(list.made()));
         let new = match (self.lookup, last.as_deref()) {
-            (Lookup::Known, Some(List::Known(last))) => last
-                .updated(context, ids)?
-                .inspect(|list| self.cache.save_keyed(list, &mut context.progress))
-                .map(List::Known),
+            (Lookup::Known, Some(List::Known(last))) => {
+                self.cache.update(context, last, ids)?.map(List::Known)
+            }
             (Lookup::Known, _) => {
                 let stored = self.cache.keyed(context);
-                let updated = stored
-                    .updated(context, ids)?
-                    .inspect(|list| self.cache.save_keyed(list, &mut context.progress));
+                let updated = self.cache.update(context, &stored, ids)?;
                 Some(List::Known(updated.unwrap_or(stored)))
             }
             (Lookup::Blind, last) => {
@@ -63,7 +60,7 @@ impl ListMaker {
                 )?;
                 match last {
                     Some(List::Blind(last)) if last.is_of(ids, &entries) => None,
-                    _ => Some(List::Blind(BlindList::new(context, ids, entries, quota::now())?)),
+                    _ => Some(List::Blind(BlindList::new(context, ids, entries, clock::now())?)),
                 }
             }
         };

@@ -1,14 +1,13 @@
 //! Whether the partners of one model are answering, and what they last said of their tables.
 
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use verfed_core::{Error, PartyId, Roster};
 use verfed_net::{Link, MODELS_RULE, Monitor};
 use verfed_protocols::scoring::lookup::{TableState, TableStatus};
 
 use super::http::{DEADLINE, Health, Outage, TableHealth};
-use super::session::lock;
 use super::table::SharedTable;
 
 /// How long a partner's refusal is still reported once the next attempt is due. A refusal that stands is
@@ -39,19 +38,19 @@ impl Liveness {
 
     /// Follows the link of a new session.
     pub fn follow(&self, link: &Link) {
-        let state = &mut *lock(&self.state);
+        let state = &mut *self.state.lock();
         (state.link, state.reply) = (Some(Monitor::of(link)), None);
     }
 
     /// Records that every partner has just replied.
     pub fn record(&self, tables: Vec<TableStatus>) {
-        let state = &mut *lock(&self.state);
+        let state = &mut *self.state.lock();
         (state.reply, state.refusal) = (Some((Instant::now(), tables)), None);
     }
 
     /// Records that the session has failed, and that another follows after a pause.
     pub fn fail(&self, error: &Error, pause: Duration) {
-        let state = &mut *lock(&self.state);
+        let state = &mut *self.state.lock();
         let party = state.link.as_ref().and_then(Monitor::awaited);
         (state.reply, state.refusal) = (
             None,
@@ -62,7 +61,7 @@ impl Liveness {
     }
 
     pub fn health(&self) -> Health {
-        let state = &*lock(&self.state);
+        let state = &*self.state.lock();
         let is_whole = state.link.as_ref().is_some_and(|link| link.failed().is_none());
         let reply = state.reply.as_ref().filter(|reply| is_whole && reply.0.elapsed() < DEADLINE);
         let partners = self

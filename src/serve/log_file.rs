@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use chrono::{SecondsFormat, Utc};
 use verfed_core::{Error, Result};
 
 /// Opens a log, which only its owner can read.
@@ -22,8 +21,4 @@ pub fn head(path: &Path, length: usize) -> Vec<u8> {
         File::open(path).and_then(|file| file.take(length as u64).read_to_end(&mut head)).ok();
     }
     head
-}
-
-pub fn timestamp() -> String {
-    Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true)
 }

@@ -22,7 +22,7 @@ mod session;
 mod table;
 
 pub use decision_log::DecisionLog;
-pub use feature_party::Accounts;
+pub use feature_party::ServiceState;
 pub use feature_service::run as run_feature_party;
 pub use held_models::HeldModels;
 pub use label_service::{LabelService, run as run_label_party};

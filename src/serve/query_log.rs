@@ -10,6 +10,7 @@ use verfed_core::{Error, Result};
 use verfed_protocols::scoring::lookup::{Admitted, IdStatus};
 
 use super::log_file;
+use crate::clock;
 use crate::job::FeatureSettings;
 
 const HEADER: [&str; 4] = ["time", "id", "standing", "model"];
@@ -67,7 +68,7 @@ impl QueryLog {
         if self.writer.get_ref().metadata()?.len() == 0 {
             self.writer.write_record(HEADER)?;
         }
-        let time = log_file::timestamp();
+        let time = clock::timestamp();
         for (id, standing) in lines {
             self.writer.write_record([&time, &id, standing, model])?;
         }

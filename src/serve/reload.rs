@@ -12,8 +12,8 @@ use verfed_protocols::scoring::lookup::TableState;
 use verfed_readers::{FileVersion, Source};
 
 use super::table::{ServedTable, SharedTable};
+use crate::clock;
 use crate::job::TableSettings;
-use crate::store::quota;
 
 /// How often the file is looked at. It is read once it looks the same twice, since it may still be written
 /// to.
@@ -87,7 +87,7 @@ impl TableWatcher {
             });
         let key_expiry =
             self.table.get().1.and_then(|table| table.key_expiry).filter(|_| self.fault.is_none());
-        if self.changed_at.is_none() && !is_due && key_expiry.is_none_or(|expiry| quota::now() < expiry) {
+        if self.changed_at.is_none() && !is_due && key_expiry.is_none_or(|expiry| clock::now() < expiry) {
             return None;
         }
         if self.seen.is_empty() && !is_database {

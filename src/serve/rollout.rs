@@ -1,11 +1,12 @@
 //! Which of the label party's models takes the requests. Models are numbered as they are loaded.
 
+use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::sync::{Arc, Mutex};
+
+use parking_lot::Mutex;
 
 use super::http::{Health, RequestQueue, ScoreRequest};
 use super::liveness::Liveness;
-use super::session::lock;
 
 /// The model in service, and the one that is to follow it.
 pub struct Rollout {
@@ -31,24 +32,24 @@ impl Rollout {
     }
 
     pub fn in_service(&self) -> usize {
-        lock(&self.state).in_service
+        self.state.lock().in_service
     }
 
     /// Chooses the model that takes over once it is ready.
     pub fn want(&self, model: usize) {
-        lock(&self.state).wanted = model;
+        self.state.lock().wanted = model;
     }
 
     /// Tells whether a model is in service or is to be.
     pub fn needs(&self, model: usize) -> bool {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         [state.in_service, state.wanted].contains(&model)
     }
 
     /// Sends all later requests to a model that is ready, if it is needed. The previous model still answers
     /// those that it has.
     pub fn enter(&self, model: usize, liveness: &Arc<Liveness>) -> Option<Receiver<ScoreRequest>> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         [state.in_service, state.wanted].contains(&model).then(|| {
             (state.in_service, state.liveness) = (model, liveness.clone());
             self.queue.open()
@@ -57,18 +58,18 @@ impl Rollout {
 
     /// Runs a model's wait for its peers, during which the model in service asks them to connect.
     pub fn connecting<T>(&self, connect: impl FnOnce() -> T) -> T {
-        lock(&self.state).connecting += 1;
+        self.state.lock().connecting += 1;
         let result = connect();
-        lock(&self.state).connecting -= 1;
+        self.state.lock().connecting -= 1;
         result
     }
 
     pub fn is_connecting(&self) -> bool {
-        lock(&self.state).connecting > 0
+        self.state.lock().connecting > 0
     }
 
     pub fn health(&self) -> Health {
-        let liveness = lock(&self.state).liveness.clone();
+        let liveness = self.state.lock().liveness.clone();
         liveness.health()
     }
 }

@@ -1,15 +1,18 @@
 //! Connecting a service to its peers, again and again. A session lasts from one connection to its end.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::thread;
+
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use verfed_core::{Error, Fault, Progress, Result};
 use verfed_crypto::Prg;
 use verfed_net::{Connector, Link, MODELS_RULE, Traffic};
 use verfed_protocols::context::Context;
 
+use super::table::SharedTable;
+use crate::policy::hosting::RunStatus;
 use crate::session::{self, Handshake, Session};
 
 /// How often a service checks its threads. It is also the wait after a failure, so that a peer that fails at
@@ -26,11 +29,13 @@ pub struct Sessions {
     pub(super) progress: Progress,
     /// A flag that is set when the service is to stop, after which a failure is not reported.
     stop: Arc<AtomicBool>,
-    /// Why a node has set `stop`, which its partner is told.
-    stop_cause: Option<Arc<OnceLock<Error>>>,
+    /// What it shares with its node, if it has one, such as why that has set `stop`.
+    status: Arc<RunStatus>,
     has_connected: AtomicBool,
     traffic: Mutex<Traffic>,
     pub scored: AtomicUsize,
+    /// The rows of the table that was last in service.
+    pub own_rows: AtomicUsize,
 }
 
 /// How far a session came.
@@ -45,7 +50,8 @@ impl Sessions {
     pub fn new(
         session: &mut Session,
         stop: Arc<AtomicBool>,
-        stop_cause: Option<Arc<OnceLock<Error>>>,
+        status: Arc<RunStatus>,
+        own_rows: usize,
     ) -> Self {
         let (link, connector) = session.take_link();
         Self {
@@ -54,16 +60,26 @@ impl Sessions {
             connector: connector.map(Mutex::new),
             progress: session.context.progress.fork(),
             stop,
-            stop_cause,
+            status,
             has_connected: false.into(),
             traffic: Mutex::default(),
             scored: 0.into(),
+            own_rows: own_rows.into(),
         }
     }
 
     /// Adds the traffic of all sessions to a link's.
     pub fn add_traffic_to(&self, link: &mut Link) {
-        link.add_traffic(*lock(&self.traffic));
+        link.add_traffic(*self.traffic.lock());
+    }
+
+    /// Records the size and the state of the table that is served.
+    pub(super) fn record_table(&self, table: &SharedTable) {
+        let rows = table.get().1.map(|table| table.file_rows);
+        self.status.is_table_unavailable.store(rows.is_none(), Ordering::Relaxed);
+        if let Some(rows) = rows {
+            self.own_rows.store(rows, Ordering::Relaxed);
+        }
     }
 
     pub(super) fn can_connect(&self) -> bool {
@@ -77,14 +93,14 @@ impl Sessions {
     /// Makes the context of the next session, which fails once `disconnect` is set.
     pub(super) fn next(&self, disconnect: &Arc<AtomicBool>) -> Context {
         let mut context = self.offline();
-        std::mem::swap(&mut context.link, &mut lock(&self.next));
+        std::mem::swap(&mut context.link, &mut self.next.lock());
         context.link.stop_when(disconnect);
         context
     }
 
     /// Makes a context that never connects, for reading a table.
     pub(super) fn offline(&self) -> Context {
-        let mut link = lock(&self.next).unconnected_copy();
+        let mut link = self.next.lock().unconnected_copy();
         link.stop_when(&self.stop);
         Context::new(link, Prg::from_entropy(), self.progress.fork())
     }
@@ -99,9 +115,9 @@ impl Sessions {
     ) -> Result<()> {
         let Some(connector) = &self.connector else { return Ok(()) };
         let connector = loop {
-            match connector.try_lock() {
-                Ok(connector) => break connector,
-                Err(_) => context.link.check().map(|()| thread::sleep(PAUSE))?,
+            match connector.try_lock_for(PAUSE) {
+                Some(connector) => break connector,
+                None => context.link.check()?,
             }
         };
         if let Some(wait) = quiet_wait {
@@ -124,14 +140,14 @@ impl Sessions {
         disconnect: &AtomicBool,
     ) -> Result<Option<Error>> {
         let has_connected = self.has_connected.load(Ordering::Relaxed);
-        let mut traffic = lock(&self.traffic);
+        let mut traffic = self.traffic.lock();
         context.link.add_traffic(*traffic);
         *traffic = context.link.traffic();
         drop(traffic);
 
         let Some(error) = result.err().filter(|_| !self.is_stopping() && !disconnect.load(Ordering::Relaxed))
         else {
-            match self.stop_cause.as_ref().and_then(|cause| cause.get()) {
+            match self.status.stop_cause.get() {
                 Some(cause) => context.link.abort(cause),
                 None => context.link.disconnect(),
             }
@@ -151,8 +167,4 @@ impl Sessions {
     pub(super) fn shake_hands(&self, context: &mut Context, model: Option<&str>) -> Result<()> {
         self.handshake.run(context, model).map(|_| self.has_connected.store(true, Ordering::Relaxed))
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

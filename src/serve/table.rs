@@ -1,9 +1,10 @@
 //! The rows that a party serves from.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use verfed_crypto::Id;
 use verfed_data::model::Predictor;
 use verfed_data::table::{Column, Condition, Ids, Schema, SkipReason, Value};
@@ -80,11 +81,11 @@ impl SharedTable {
     }
 
     pub fn get(&self) -> Snapshot {
-        self.lock().clone()
+        self.0.lock().clone()
     }
 
     pub fn state(&self) -> TableState {
-        self.lock().0
+        self.0.lock().0
     }
 
     /// Returns what the party says of its table, and the table's list.
@@ -98,16 +99,12 @@ impl SharedTable {
     pub fn replace(&self, table: Option<ServedTable>) {
         let state = if table.is_some() { TableState::Current } else { TableState::Unavailable };
         // The old rows are freed after the lock is released.
-        let _old = std::mem::replace(&mut *self.lock(), (state, table.map(Arc::new)));
+        let _old = std::mem::replace(&mut *self.0.lock(), (state, table.map(Arc::new)));
     }
 
     /// Records that the rows in service differ from those of the file.
     pub fn mark_stale(&self) {
-        self.lock().0 = TableState::Stale;
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Snapshot> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().0 = TableState::Stale;
     }
 }
 

@@ -3,12 +3,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use verfed_core::Progress;
+use verfed_core::{Progress, Result};
+use verfed_crypto::Id;
 use verfed_protocols::context::Context;
 use verfed_protocols::lists::{KeyedList, TagList};
 
+use crate::clock::{self, SECONDS_A_DAY};
 use crate::store::lists;
-use crate::store::quota::{self, SECONDS_A_DAY};
 
 /// One list's file. Without one, nothing is kept.
 #[derive(Default)]
@@ -28,7 +29,7 @@ impl ListCache {
 
     /// Tells whether such a key may still be used. One from a clock that was ahead may not.
     pub fn is_valid(&self, made: i64) -> bool {
-        (made..self.expiry(made)).contains(&quota::now())
+        (made..self.expiry(made)).contains(&clock::now())
     }
 
     /// Returns the keyholder's stored list, or an empty one with a new key.
@@ -38,11 +39,16 @@ impl ListCache {
             .as_deref()
             .and_then(|path| lists::load_keyed(path, &self.scope))
             .filter(|list| self.is_valid(list.made));
-        stored.unwrap_or_else(|| KeyedList::new(context.rng.bytes(), quota::now(), Vec::new()))
+        stored.unwrap_or_else(|| KeyedList::new(context.rng.bytes(), clock::now(), Vec::new()))
     }
 
-    pub fn save_keyed(&self, list: &KeyedList, progress: &mut Progress) {
-        self.save(progress, |path| lists::save_keyed(path, &self.scope, list));
+    /// Brings a list up to these ids and stores it. Returns `None` if it has just those already.
+    pub fn update(&self, context: &mut Context, list: &KeyedList, ids: &[Id]) -> Result<Option<KeyedList>> {
+        let updated = list.updated(context, ids)?;
+        if let Some(list) = &updated {
+            self.save(&mut context.progress, |path| lists::save_keyed(path, &self.scope, list));
+        }
+        Ok(updated)
     }
 
     pub fn tags(&self) -> TagList {

@@ -9,8 +9,7 @@ use tempfile::NamedTempFile;
 use verfed_core::{Error, Result};
 
 use super::version::unknown_format;
-
-pub const SECONDS_A_DAY: i64 = 86_400;
+use crate::clock;
 
 const FORMAT: u32 = 1;
 /// The length that the line is padded to, so that one write within one sector replaces it.
@@ -38,20 +37,11 @@ pub struct Usage {
     pub runs_that_day: usize,
 }
 
-/// Returns the seconds since 1970.
-pub fn now() -> i64 {
-    chrono::Utc::now().timestamp()
-}
-
 impl Usage {
     /// Starts a new day's counts if this time is in one.
-    ///
-    /// A clock that is set back over midnight starts no new day. A count from further ahead comes from a
-    /// clock that was wrong, and would hold the quota until that date.
     pub fn move_to(&mut self, unix_time: i64) {
-        let today = unix_time / SECONDS_A_DAY;
-        if !(today..=today + 1).contains(&self.day) {
-            *self = Self { day: today, rows_in_all: self.rows_in_all, ..Self::default() };
+        if let Some(day) = clock::new_day(self.day, unix_time) {
+            *self = Self { day, rows_in_all: self.rows_in_all, ..Self::default() };
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A node, with two partners that each have their own job and key.
 
+mod faults;
 mod lists;
-mod mending;
 mod rules;
 
 use std::fs::File;
@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::serving::Client;
 use crate::synthetic::{Draws, sigmoid};
-use crate::workspace::{Finished, Running, Workspace};
+use crate::workspace::{Finished, Running, Workspace, eventually};
 
 const ROWS: usize = 1500;
 
@@ -115,6 +115,11 @@ impl Site {
         self.workspace.json(&format!("{out}/bank/model.json"))["run"].as_str().unwrap().into()
     }
 
+    fn monitor(&self) -> Client {
+        let started = self.events("started", 1).pop().unwrap();
+        Client(started["message"].as_str().unwrap().split("http://").nth(1).unwrap().into())
+    }
+
     /// Waits until the node's log has so many of an event, and returns them.
     fn events(&self, event: &str, count: usize) -> Vec<Value> {
         for _ in 0..3000 {
@@ -198,8 +203,7 @@ fn two_partners_run_twenty_jobs_and_get_the_results_of_ordinary_runs() {
     assert_eq!(site.operate("models", "").stdout.lines().count(), 6);
     site.operate("log", "").saying("1,500 scored rows").saying("bank learns the rounded part");
 
-    let started = site.events("started", 1).pop().unwrap();
-    let monitor = Client(started["message"].as_str().unwrap().split("http://").nth(1).unwrap().into());
+    let monitor = site.monitor();
     assert_eq!(monitor.get("/healthz").0, 200);
     monitor.until_metric("verfed_node_runs_total{partner=\"bank\",event=\"finished\"} 10");
     std::fs::remove_file(site.workspace.path("orders.csv")).unwrap();
@@ -271,4 +275,21 @@ fn a_service_outlives_a_restart_and_ends_with_its_models_revocation() {
     site.operate("revoke", &site.model_id("out/train")[..8]);
     let _service = service.until("by its rule `revoke`");
     assert_eq!(client.score("7").0, 503);
+}
+
+#[test]
+fn a_node_is_unhealthy_while_a_service_cannot_score_from_its_table() {
+    let mut site = Site::new("monitor = '127.0.0.1:0'", "");
+    site.workspace.edit("node.toml", "id = 'id' }", "id = 'id', require.u.min = -9 }");
+    site.start();
+    site.succeed("train", "model.l2 = 0.1");
+    let _service = site.begin("serve --model out/train --listen 127.0.0.1:0", "").until("ready to score");
+    let (monitor, table) = (site.monitor(), site.workspace.read("orders.csv"));
+    assert_eq!(monitor.get("/healthz").0, 200);
+
+    site.workspace.write("orders.csv", "id\n1\n");
+    assert!(eventually(|| monitor.get("/healthz")
+        == (503, "the data set orders has a fault, so a service cannot score\n".into())));
+    site.workspace.write("orders.csv", &table);
+    assert!(eventually(|| monitor.get("/healthz").0 == 200));
 }

@@ -17,7 +17,7 @@ pub use self::rollouts::{point, roll_out_under_load};
 use crate::consortium::four_parties;
 use crate::deployment::{both, deployed};
 use crate::synthetic::{Draws, sigmoid};
-use crate::workspace::{Running, Workspace, number};
+use crate::workspace::{Running, Workspace, eventually, number};
 
 const SERVE: &str = "serve job.toml --model out/train";
 const SEALED_TREES: &str = "kind = 'boost'\ntrees = 5\ndepth = 2\nbins = 4\n";
@@ -71,13 +71,8 @@ impl Client {
 
     /// Waits for a line of `/metrics`, since a partner's state takes a moment to reach the label party.
     pub fn until_metric(&self, line: &str) {
-        for _ in 0..1000 {
-            if self.get("/metrics").1.lines().any(|other| other == line) {
-                return;
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        panic!("no `{line}` in:\n{}", self.get("/metrics").1);
+        let is_there = eventually(|| self.get("/metrics").1.lines().any(|other| other == line));
+        assert!(is_there, "no `{line}` in:\n{}", self.get("/metrics").1);
     }
 }
 

@@ -23,7 +23,7 @@ enum Detail {
     None,
     /// Every party has stopped at the same step of a fit, so their link can carry another.
     EndsOnlyTheFit,
-    /// A link that was up has broken, and connecting again may mend it.
+    /// A link that was up has broken, and connecting again may restore it.
     Interruption,
     /// The rule of this name refuses the run.
     Rule(String),

@@ -30,12 +30,12 @@ pub struct Forest {
     pub base: f64,
     pub trees: Vec<Tree>,
     /// If the trees are sealed, the partner's side of each. The list is empty at a feature party.
-    pub sealed: Option<Vec<Turn>>,
+    pub sealed: Option<Vec<PartnerSplits>>,
 }
 
 /// What the label party knows of the partner that a sealed tree was grown with.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Turn {
+pub struct PartnerSplits {
     /// Its place among the feature parties.
     pub partner: usize,
     /// The leaves under each of its splits, in its own order.
@@ -166,8 +166,9 @@ impl Forest {
         self.bins.iter().map(Bins::kind).eq(features.iter().map(|feature| feature.bins.kind()))
             && self.bins.iter().all(Bins::is_sound)
             && self.trees.iter().all(sound)
-            && self.sealed.as_ref().is_none_or(|turns| {
-                let of_partner = |index: usize| turns.get(index).map_or(&[][..], |turn| &turn.splits);
+            && self.sealed.as_ref().is_none_or(|partners| {
+                let of_partner =
+                    |index: usize| partners.get(index).map_or(&[][..], |partner| &partner.splits);
                 self.trees.iter().enumerate().all(|(index, tree)| is_sealed(tree, of_partner(index)))
             })
             && self.sizes.len() == self.bins.len()

@@ -145,6 +145,14 @@ impl Target {
     }
 }
 
+/// Returns Kish's effective sample size: the number of rows of equal weight whose mean is as precise.
+pub fn effective_rows(weights: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, squares) = weights
+        .into_iter()
+        .fold((0.0, 0.0), |(sum, squares), weight| (sum + weight, squares + weight * weight));
+    if squares > 0.0 { sum * sum / squares } else { 0.0 }
+}
+
 /// Selects the values at these rows, in their order.
 pub fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&row| values[row]).collect()

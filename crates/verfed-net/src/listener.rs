@@ -7,10 +7,11 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use verfed_core::{Error, Result};
 
 use crate::fingerprint::Fingerprint;
@@ -135,7 +136,7 @@ impl Listener {
     pub(crate) fn subscribe(&self, peers: Vec<Fingerprint>) -> Subscription<'_> {
         let (sender, incoming) = channel();
         let subscriber = Arc::new(Subscriber { peers, incoming: sender });
-        let subscribers = &mut lock(&self.state).subscribers;
+        let subscribers = &mut self.state.lock().subscribers;
         subscribers.retain(|earlier| earlier.strong_count() > 0);
         subscribers.push(Arc::downgrade(&subscriber));
         Subscription { listener: self, _subscriber: subscriber, incoming }
@@ -146,13 +147,13 @@ impl Listener {
     fn accept(&self) -> bool {
         let Ok((socket, from)) = self.socket.accept() else { return false };
         let socket = Arc::new(socket);
-        lock(&self.state).track_handshake(&socket);
+        self.state.lock().track_handshake(&socket);
         let (identity, allowed, timeout) = (self.identity.clone(), self.allowed.clone(), self.timeout);
         let state = self.state.clone();
         thread::spawn(move || {
             let result = authenticate(&socket, &identity, allowed, timeout);
             drop(socket);
-            lock(&state).deliver(from, result);
+            state.lock().deliver(from, result);
         });
         true
     }
@@ -219,8 +220,4 @@ fn refusal(cause: &io::Error) -> Option<&'static str> {
         None if cause.kind() == NOTHING_SENT => None,
         None => Some("it did not complete the handshake"),
     }
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }

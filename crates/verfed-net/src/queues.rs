@@ -6,10 +6,11 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use verfed_core::{Error, PartyId, Result, Roster};
 
 use crate::frame::Frame;
@@ -86,7 +87,7 @@ impl Shared {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub fn violation(&self, party: PartyId, what: impl Display) -> Error {
@@ -112,7 +113,7 @@ impl Shared {
                 self.for_writers.notify_all();
                 return Ok(());
             }
-            state = self.for_party.wait(state).unwrap_or_else(PoisonError::into_inner);
+            self.for_party.wait(&mut state);
         }
     }
 
@@ -131,7 +132,7 @@ impl Shared {
                 return Ok(frame);
             }
             self.check_alive(&state, from)?;
-            state = self.for_party.wait(state).unwrap_or_else(PoisonError::into_inner);
+            self.for_party.wait(&mut state);
         }
     }
 
@@ -140,8 +141,7 @@ impl Shared {
         let mut state = self.lock();
         state.closing_frame.get_or_insert(closing_frame);
         self.for_writers.notify_all();
-        let waited = self.for_party.wait_timeout_while(state, timeout, |state| state.is_open());
-        let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
+        self.for_party.wait_while_for(&mut state, |state| state.is_open(), timeout);
         for shut_down in state.shutdowns.drain(..) {
             shut_down();
         }
@@ -191,7 +191,7 @@ impl Shared {
                 self.for_party.notify_all();
                 return Frame::Heartbeat;
             };
-            state = self.for_writers.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
+            self.for_writers.wait_for(&mut state, left);
         }
     }
 

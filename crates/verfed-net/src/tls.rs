@@ -2,9 +2,10 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{AlwaysResolvesClientRawPublicKeys, Resumption};
 use rustls::crypto::{CryptoProvider, verify_tls13_signature_with_raw_key};
@@ -46,7 +47,7 @@ pub(super) struct Writer {
     records: Vec<u8>,
 }
 
-/// The ways in which a handshake can fail that trying again will not mend.
+/// The ways in which a handshake can fail that trying again will not cure.
 pub(super) enum Mismatch {
     TheirKey,
     OurKey,
@@ -134,7 +135,7 @@ fn complete_handshake(
     socket.set_nodelay(true)?;
     socket.set_read_timeout(Some(timeout))?;
     session.set_buffer_limit(None);
-    let (session, socket) = (Session(Arc::new(Mutex::new(session))), Arc::new(socket));
+    let (session, socket) = (Arc::new(Mutex::new(session)), Arc::new(socket));
     let mut writer = Writer { session: session.clone(), socket: socket.clone(), records: Vec::new() };
     let mut reader =
         Reader { session: session.clone(), socket, records: vec![0; 1 << 17], unread: 0..0, timeout };
@@ -154,14 +155,7 @@ fn complete_handshake(
 }
 
 /// The TLS state that reading and writing share. Neither holds it while waiting on the socket.
-#[derive(Clone)]
-struct Session(Arc<Mutex<rustls::Connection>>);
-
-impl Session {
-    fn lock(&self) -> MutexGuard<'_, rustls::Connection> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+type Session = Arc<Mutex<rustls::Connection>>;
 
 impl Reader {
     /// Gives the session more bytes. A trickle that never completes a record counts as silence.

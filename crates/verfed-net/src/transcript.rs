@@ -1,6 +1,8 @@
 //! A record of the messages that one party received.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::link::Link;
 
@@ -17,14 +19,14 @@ impl Recorder {
         let transcript = Arc::new(Mutex::new(Transcript::default()));
         let shared = transcript.clone();
         link.tap = Some(Box::new(move |_, name, bytes| {
-            shared.lock().unwrap_or_else(PoisonError::into_inner).0.push((name, bytes.to_vec()));
+            shared.lock().0.push((name, bytes.to_vec()));
         }));
         Self(transcript)
     }
 
     /// Returns what has been recorded, and starts afresh.
     pub fn take(&self) -> Transcript {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.0.lock())
     }
 }
 

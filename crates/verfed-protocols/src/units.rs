@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use verfed_core::Result;
 use verfed_data::objective::Objective;
 use verfed_data::response::Family;
-use verfed_data::target::{MAX_CLASSES, Outcomes, Target};
+use verfed_data::target::{MAX_CLASSES, Outcomes, Target, effective_rows};
 use verfed_net::{Link, Message};
 
 use crate::disclosure::{Disclosure, Learner, Subject};
@@ -118,13 +118,12 @@ impl Normalised {
             for weight in weights.iter_mut() {
                 *weight /= mean;
             }
-            let (largest, squares) = weights.iter().fold((1.0, 0.0), |(largest, squares), &weight| {
-                (weight.max(largest), squares + weight * weight)
-            });
+            let largest = weights.iter().copied().fold(1.0, f64::max);
+            let design_effect = weights.len() as f64 / effective_rows(weights.iter().copied());
             units.weights = Some(Weights {
                 mean: format!("{mean:.2e}").parse().unwrap_or(mean),
                 bits: largest.log2() as u8 + 1,
-                design_effect_bits: (squares / weights.len() as f64).log2() as u8,
+                design_effect_bits: design_effect.log2() as u8,
             });
         }
         let has_centre = has_intercept && matches!(target.outcomes, Outcomes::Numbers(_));

@@ -3,9 +3,10 @@
 //! If newcomers were refused, clients that stall could keep everybody else out.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 /// A total that leases share, such as a number of connections or of bytes.
@@ -27,26 +28,22 @@ impl Budget {
     /// Starts a lease that holds nothing yet.
     pub fn lease(&self) -> Lease {
         let eviction = Arc::new(Notify::new());
-        let key = self.state().push(Holder { amount: 0, eviction: eviction.clone() });
+        let key = self.0.lock().push(Holder { amount: 0, eviction: eviction.clone() });
         Lease { budget: self.clone(), key: key.into(), eviction }
     }
 
     /// Lowers the limit, and evicts the oldest leases until the total fits.
     pub fn lower_limit(&self, limit: usize) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.limit = state.limit.min(limit);
         state.evict();
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Lease {
     /// Sets the amount that this lease holds, and evicts the oldest leases until the total fits.
     pub fn hold(&self, amount: usize) {
-        let state = &mut *self.budget.state();
+        let state = &mut *self.budget.0.lock();
         if let Some(holder) = state.holders.get_mut(&self.key.load(Ordering::Relaxed)) {
             state.used = state.used + amount - std::mem::replace(&mut holder.amount, amount);
             state.evict();
@@ -55,7 +52,7 @@ impl Lease {
 
     /// Makes this lease the newest.
     pub fn renew(&self) {
-        let mut state = self.budget.state();
+        let mut state = self.budget.0.lock();
         if let Some(holder) = state.holders.remove(&self.key.load(Ordering::Relaxed)) {
             self.key.store(state.push(holder), Ordering::Relaxed);
         }
@@ -73,7 +70,7 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.budget.state().remove(*self.key.get_mut());
+        self.budget.0.lock().remove(*self.key.get_mut());
     }
 }
 
@@ -127,8 +124,8 @@ mod tests {
         leases[1].renew();
         leases[3].hold(5);
         let kept = leases.each_ref().map(|lease| runtime.block_on(lease.unless_evicted(async {})).is_some());
-        assert_eq!((kept, budget.state().used), ([true, true, false, true], 9));
+        assert_eq!((kept, budget.0.lock().used), ([true, true, false, true], 9));
         drop(leases);
-        assert_eq!(budget.state().used, 0);
+        assert_eq!(budget.0.lock().used, 0);
     }
 }

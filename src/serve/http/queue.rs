@@ -1,8 +1,9 @@
 //! The queue from the HTTP thread to the thread that scores.
 
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::request::Query;
@@ -24,7 +25,7 @@ impl RequestQueue {
     /// Starts an empty queue. Dropping the receiver fails every request in it, and later ones at once.
     pub fn open(&self) -> Receiver<ScoreRequest> {
         let (sender, receiver) = channel();
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(sender);
+        *self.0.lock() = Some(sender);
         receiver
     }
 
@@ -36,7 +37,7 @@ impl RequestQueue {
     ) -> Option<Result<Vec<Answer>, Refusal>> {
         let (reply, replied) = oneshot::channel();
         let request = ScoreRequest { queries, reply, _memory: memory };
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.send(request).ok()?;
+        self.0.lock().as_ref()?.send(request).ok()?;
         replied.await.ok()
     }
 }

@@ -1,9 +1,9 @@
 //! Training under each scenario, keeping every party's view, and drawing the findings from them.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 
 use faer::Mat;
+use parking_lot::Mutex;
 use verfed_core::format::keyword;
 use verfed_core::{Epsilon, Error, Mechanism, PartyId, PrivacySettings, Result, Roster, refuse};
 use verfed_data::encoding;
@@ -94,7 +94,7 @@ impl AuditLog {
                 }
                 views.push(view);
             }
-            self.views.lock().unwrap_or_else(PoisonError::into_inner).insert(context.link.me(), views);
+            self.views.lock().insert(context.link.me(), views);
             Ok(rows.unwrap_or_default())
         })
     }
@@ -109,7 +109,7 @@ impl AuditLog {
         truth: &Target,
     ) -> Result<Vec<Finding>> {
         let findings = context.stage("infer", |context| {
-            let (all, mut findings) = (self.views.lock().unwrap_or_else(PoisonError::into_inner), Vec::new());
+            let (all, mut findings) = (self.views.lock(), Vec::new());
             for (index, &(scenario, ..)) in self.scenarios.iter().enumerate() {
                 let by_party = all.iter().map(|(&party, views)| (party, &views[index])).collect();
                 let views =

@@ -142,8 +142,7 @@ impl Aligner<'_> {
         }
         let Some(held) = cached::offer(link, plan, cache.path.is_some(), memory)? else { return Ok(None) };
         let earlier = cache.keyed(context);
-        let updated =
-            earlier.updated(context, &ids()?)?.inspect(|list| cache.save_keyed(list, &mut context.progress));
+        let updated = cache.update(context, &earlier, &ids()?)?;
         cached::keyholder(context, plan, held, &earlier, updated.as_ref().unwrap_or(&earlier)).map(Some)
     }
 

@@ -11,7 +11,7 @@ use verfed_data::target::{Outcomes, Target, pick};
 
 use super::sample::{Sample, Samples};
 use crate::checkpoint::Without;
-use crate::outcome::{Assessment, Comparison, Pair, PartnerWorth, Rival, Rows};
+use crate::outcome::{Assessment, Comparison, OtherScore, Pair, PartnerWorth, Rows};
 use crate::output::Folder;
 use crate::report::{self, Ranking, Section, Unit};
 use crate::stages::read::Baseline;
@@ -63,12 +63,12 @@ impl Samples<'_> {
             self.ranking(("alone", format!("{} alone", self.party)), (alone, false), labels),
         ];
         metrics.train = self.train.and_then(|train| self.pair(train));
-        if let Some((rival, ranking)) = self.baseline("baseline", self.matched) {
-            metrics.baseline = Some(rival);
+        if let Some((baseline, ranking)) = self.baseline("baseline", self.matched) {
+            metrics.baseline = Some(baseline);
             rankings.push(ranking);
         }
         if let Some((other, is_bands_only)) = &self.other {
-            metrics.other = rival(&scored.predictions, &other.predictions, labels, !is_bands_only);
+            metrics.other = other_score(&scored.predictions, &other.predictions, labels, !is_bands_only);
             rankings.push(self.ranking(("other", "second model".into()), (other, *is_bands_only), labels));
         }
         if let Some(book) = self.whole_book {
@@ -89,7 +89,7 @@ impl Samples<'_> {
 
         let worth = |Without { partner, scored: without }: &Without| {
             let without = &without.as_ref().unwrap_or(alone).predictions;
-            let Rival { metrics, gain, .. } = rival(&scored.predictions, without, labels, false)?;
+            let OtherScore { metrics, gain, .. } = other_score(&scored.predictions, without, labels, false)?;
             Some(PartnerWorth { party: partner.clone(), auc_without: metrics.auc, gain })
         };
         let partners: Vec<_> = self.without.iter().filter_map(worth).collect();
@@ -126,7 +126,7 @@ impl Samples<'_> {
     }
 
     /// Measures the baseline on those of a sample's rows that have one.
-    fn baseline(&self, model: &'static str, sample: &Sample) -> Option<(Rival, Ranking)> {
+    fn baseline(&self, model: &'static str, sample: &Sample) -> Option<(OtherScore, Ranking)> {
         let (Baseline { name, values }, rises) = self.baseline.as_ref()?;
         let places: Vec<_> = (0..sample.labels.rows()).filter(|&place| !values[place].is_nan()).collect();
         let unit = Unit::Score { rises: *rises };
@@ -134,7 +134,7 @@ impl Samples<'_> {
         let (joint, labels) = (pick(&sample.scored.predictions, &places), sample.labels.pick(&places));
         let are_probabilities = *rises && risks.iter().all(|risk| (0.0..=1.0).contains(risk));
         Some((
-            rival(&joint, &risks, &labels, are_probabilities)?,
+            other_score(&joint, &risks, &labels, are_probabilities)?,
             Ranking::new((model, name.clone()), unit, &risks, &labels),
         ))
     }
@@ -158,9 +158,9 @@ impl Baseline {
     }
 }
 
-fn rival(joint: &[f64], risks: &[f64], labels: &Target, are_probabilities: bool) -> Option<Rival> {
+fn other_score(joint: &[f64], risks: &[f64], labels: &Target, are_probabilities: bool) -> Option<OtherScore> {
     let metrics = Metrics::of(risks, labels)?;
     let metrics = if are_probabilities { metrics } else { metrics.of_ranks() };
     let gain = Gain::of(joint, risks, labels);
-    Some(Rival { metrics, joint_auc: metrics.auc + gain.auc, gain, rows: labels.rows() })
+    Some(OtherScore { metrics, joint_auc: metrics.auc + gain.auc, gain, rows: labels.rows() })
 }

@@ -175,7 +175,7 @@ stored! {
         base: f64,
         trees: Vec<Tree>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        sealed: Option<Vec<Turn>>,
+        sealed: Option<Vec<PartnerSplits>>,
     }
 
     struct Fallback for fallback::Fallback { #[serde(flatten)] predictor: Predictor }
@@ -184,7 +184,7 @@ stored! {
 
     struct Source for aggregate::Source { schema: Schema, levels: Vec<String> }
 
-    struct Turn for forest::Turn { partner: usize, splits: Vec<[usize; 3]> }
+    struct PartnerSplits for forest::PartnerSplits { partner: usize, splits: Vec<[usize; 3]> }
 
     struct Reference for trained::Reference {
         alone: Option<Predictor>,

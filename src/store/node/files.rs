@@ -4,17 +4,11 @@ use std::fs::{self, DirBuilder};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use chrono::{SecondsFormat, Utc};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use verfed_core::{Error, Result};
 
 use crate::store::replace;
-
-/// Returns the time, as the store's files have it.
-pub fn timestamp() -> String {
-    Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true)
-}
 
 /// Tells whether a text is an id that Verfed could have made, and so is safe as the name of a file.
 pub fn is_id(text: &str) -> bool {

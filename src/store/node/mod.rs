@@ -24,7 +24,6 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 pub use attempt::Attempt;
-pub use files::timestamp;
 pub use log::Entry;
 pub use partner::{ModelState, PartnerStore};
 pub use requests::{Request, RequestState};

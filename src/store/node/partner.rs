@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use verfed_core::{Error, Result};
 use verfed_data::trained::Model;
 
-use super::files::{entries, is_id, make_folder, name_of, read, timestamp, write, write_bytes};
+use super::files::{entries, is_id, make_folder, name_of, read, write, write_bytes};
+use crate::clock::timestamp;
 use crate::store::model;
 use crate::store::quota::QuotaFile;
 
@@ -29,7 +30,7 @@ pub struct About {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ModelState {
     Unknown,
-    InUse,
+    Available,
     Revoked,
 }
 
@@ -71,16 +72,16 @@ impl PartnerStore {
         }
     }
 
-    /// Returns the folder that `--model` would name, for a model that is [in use](Self::model_state).
+    /// Returns the folder that `--model` would name, for a model that is [available](Self::model_state).
     pub fn model_folder(&self, id: &str) -> PathBuf {
         self.0.join("models").join(id)
     }
 
-    /// Returns whether a model is unknown, in use or revoked. The id may be untrusted text.
+    /// Returns whether a model is unknown, available or revoked. The id may be untrusted text.
     pub fn model_state(&self, id: &str) -> ModelState {
         match ["revoked", "about.json"].map(|file| is_id(id) && self.model_folder(id).join(file).exists()) {
             [true, _] => ModelState::Revoked,
-            [_, true] => ModelState::InUse,
+            [_, true] => ModelState::Available,
             _ => ModelState::Unknown,
         }
     }

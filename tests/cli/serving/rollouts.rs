@@ -47,7 +47,7 @@ fn a_roll_out_and_a_roll_back_lose_no_request_and_a_missing_model_is_waited_for(
         both(&workspace, "predict job.toml --model second", 0, "done in");
 
         point(&workspace, "second");
-        let _shop = workspace.start("serve job.toml --model models --as shop");
+        let shop = workspace.start("serve job.toml --model models --as shop");
         let bank = workspace
             .start("serve job.toml --model current --as bank --listen 127.0.0.1:0")
             .until("not scoring");
@@ -70,6 +70,13 @@ fn a_roll_out_and_a_roll_back_lose_no_request_and_a_missing_model_is_waited_for(
         assert_eq!(
             client.score("p000").1["probability"],
             workspace.scores("out/predict/bank/scores.csv")["p000"]
+        );
+
+        shop.signal("TERM");
+        shop.finish().with_status(0);
+        assert_eq!(
+            workspace.json("out/serve/shop/run.json")["rows"]["own"],
+            workspace.rows("shop.csv").len()
         );
     }
 }

@@ -121,7 +121,7 @@ impl<'a> Block<'a> {
     pub fn columns_with<'c>(&'c self, cumulative: Option<&'c Cumulative>) -> Vec<&'c [f64]> {
         self.columns()
             .into_iter()
-            .chain(cumulative.into_iter().flat_map(Cumulative::shares).map(Vec::as_slice))
+            .chain(cumulative.into_iter().flat_map(Cumulative::proportions).map(Vec::as_slice))
             .collect()
     }
 

@@ -24,9 +24,13 @@ pub fn disclosures(
     let gradients = match (sealed, sgd) {
         (_, true) => "learns its own gradients, the loss, and the others' column counts",
         (true, _) => {
-            "learns its own gradient, the loss, and the others' column counts, bounds and inner products"
+            "learns the others' column counts and, in each pass, its own gradient, a rough bound on their \
+             parts of the scores, and the totals that steer the fit, such as the loss"
         }
-        _ => "learns its own gradient, the loss, and the others' column counts and inner products",
+        _ => {
+            "learns the others' column counts and, in each pass, its own gradient and the totals that steer \
+             the fit, such as the loss"
+        }
     };
     // Under WOE the labels' part of a gradient follows from the WOE values, whose sums have been counted.
     let label_sums = (prepare.encode != Encode::Woe).then_some(Sums::Columns);

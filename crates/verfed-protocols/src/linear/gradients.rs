@@ -23,7 +23,7 @@ const HEADROOM: u32 = 10;
 
 /// The fixed point of a fit's sums.
 #[derive(Clone, Copy)]
-pub(super) struct Gradients {
+pub(super) struct GradientSums {
     residual_bits: u32,
     /// The fractional bits that a sum has room for besides the residual's.
     room: u32,
@@ -31,7 +31,7 @@ pub(super) struct Gradients {
     all_rows: usize,
 }
 
-impl Gradients {
+impl GradientSums {
     pub fn new(residual_bits: u32, all_rows: usize) -> Self {
         let room = 62 - residual_bits - all_rows.next_power_of_two().ilog2();
         Self { residual_bits, room, all_rows }

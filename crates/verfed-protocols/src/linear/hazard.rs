@@ -4,11 +4,11 @@
 //! pieces of time. So, as in Cox's model, only the order of the times counts.
 //!
 //! The factors' logarithms are weights of the fit. A row's cumulative hazard `Λ` is its exposure, so the
-//! slope in a piece's logarithm is a sum of residuals, each times that piece's share of the row's `Λ`.
+//! slope in a piece's logarithm is a sum of residuals, each times that piece's proportion of the row's `Λ`.
 
 use std::cell::OnceCell;
 
-use verfed_data::target::Target;
+use verfed_data::target::{Target, effective_rows};
 
 /// The number of pieces of time. It is the same for any table, so that it discloses nothing. Pieces that are
 /// not needed stay empty.
@@ -32,7 +32,7 @@ pub(super) struct Cumulative<'a> {
     pub target: Target,
     ends: &'a [(usize, f64)],
     hazards: Vec<f64>,
-    shares: OnceCell<Vec<Vec<f64>>>,
+    proportions: OnceCell<Vec<Vec<f64>>>,
     /// The terms that the survival loss, and its slope in each piece, add to those of the Poisson objective.
     pub loss: f64,
     pub slopes: Vec<f64>,
@@ -90,7 +90,7 @@ impl Hazard {
 
     /// Computes each row's cumulative hazard, given the logarithm of the hazard over each whole piece.
     pub fn at(&self, logarithms: &[f64], target: &Target) -> Cumulative<'_> {
-        // The line search can try any weights, so they are clamped to keep the shares finite.
+        // The line search can try any weights, so they are clamped to keep the proportions finite.
         let hazards: Vec<_> =
             logarithms.iter().map(|logarithm| logarithm.clamp(-200.0, 200.0).exp()).collect();
         let before: Vec<f64> = (0..PIECES).map(|piece| hazards[..piece].iter().sum()).collect();
@@ -107,7 +107,7 @@ impl Hazard {
             target,
             ends: &self.ends,
             hazards,
-            shares: OnceCell::new(),
+            proportions: OnceCell::new(),
             loss,
             slopes: Vec::new(),
             events,
@@ -122,11 +122,9 @@ impl Hazard {
 /// Chooses the ends of the pieces, given each event's time and weight, in the order of time.
 fn cuts(events: &[(f64, f64)]) -> Option<Vec<f64>> {
     let pieces = (events.len() / MIN_EVENTS).clamp(1, PIECES);
-    // Uneven weights make the events count for less, by Kish's effective sample size.
-    let are_enough = |events: &[(f64, f64)]| {
-        let [sum, squares] = [1, 2].map(|power| events.iter().map(|event| event.1.powi(power)).sum::<f64>());
-        sum * sum > (MIN_EVENTS as f64 - 0.5) * squares
-    };
+    // Uneven weights make the events count for less.
+    let are_enough =
+        |events: &[(f64, f64)]| effective_rows(events.iter().map(|event| event.1)) > MIN_EVENTS as f64 - 0.5;
     let (mut cuts, mut end) = (vec![events.last()?.0], events.len());
     for later_pieces in 1..pieces {
         // Late pieces have fewer events, since the rows at risk then change fastest. That cuts the gap to
@@ -144,10 +142,10 @@ fn cuts(events: &[(f64, f64)]) -> Option<Vec<f64>> {
 }
 
 impl Cumulative<'_> {
-    /// Returns each piece's share of each row's cumulative hazard.
-    pub fn shares(&self) -> &[Vec<f64>] {
+    /// Returns each piece's proportion of each row's cumulative hazard.
+    pub fn proportions(&self) -> &[Vec<f64>] {
         let of_piece = |piece: usize| {
-            let share = |(row, &(last, fraction)): (usize, &(usize, f64))| {
+            let proportion = |(row, &(last, fraction)): (usize, &(usize, f64))| {
                 if piece > last {
                     0.0
                 } else {
@@ -155,12 +153,12 @@ impl Cumulative<'_> {
                         * if piece == last { fraction } else { 1.0 }
                 }
             };
-            self.ends.iter().enumerate().map(share).collect()
+            self.ends.iter().enumerate().map(proportion).collect()
         };
-        self.shares.get_or_init(|| (0..PIECES).map(of_piece).collect())
+        self.proportions.get_or_init(|| (0..PIECES).map(of_piece).collect())
     }
 
-    /// Adds up, for each piece, every row's value times the piece's share, without building the shares.
+    /// Adds up, for each piece, every row's value times the piece's proportion, without building the proportions.
     pub fn sums(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
         let (mut ending, mut within) = ([0.0; PIECES], [0.0; PIECES]);
         for (row, &(last, fraction)) in self.ends.iter().enumerate() {

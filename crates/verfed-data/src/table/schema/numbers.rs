@@ -181,6 +181,6 @@ fn not_a_number(cell: Cell, mark: Decimal) -> &'static str {
         Decimal::Comma if Decimal::Point.parse(&cell.text()).is_some() => {
             "has a decimal point, where a comma is expected; check `decimal`"
         }
-        _ => "is not a number, as this column was in training; correct it, or list it under `missing`",
+        _ => "is not a number, and this column must hold numbers; correct it, or list it under `missing`",
     }
 }

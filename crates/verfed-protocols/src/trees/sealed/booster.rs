@@ -3,7 +3,7 @@
 //! A checkpoint holds trees and no share. A resumed run adds its saved trees up again, under fresh transfers.
 
 use verfed_core::{PartyId, Result, refuse};
-use verfed_data::forest::{Forest, MAX_SEALED_VALUE, Tree, Turn};
+use verfed_data::forest::{Forest, MAX_SEALED_VALUE, PartnerSplits, Tree};
 
 use verfed_data::target::Target;
 use verfed_net::Message;
@@ -56,13 +56,13 @@ pub fn label_party(
     };
     booster.context.link.broadcast(TREES_KEPT, &Some(kept))?;
 
-    let turn = |(number, tree): (usize, &SealedTree)| Turn {
+    let of_tree = |(number, tree): (usize, &SealedTree)| PartnerSplits {
         partner: booster.turn(number),
         splits: tree.partner_splits.clone(),
     };
-    let turns: Vec<_> = booster.trees[..kept].iter().enumerate().map(turn).collect();
+    let partner_splits: Vec<_> = booster.trees[..kept].iter().enumerate().map(of_tree).collect();
     let splits_of = |place: usize| {
-        turns.iter().filter(|turn| turn.partner == place).map(|turn| turn.splits.len() as f64).sum()
+        partner_splits.iter().filter(|tree| tree.partner == place).map(|tree| tree.splits.len() as f64).sum()
     };
     let of_partners: Vec<_> = booster
         .partners
@@ -70,7 +70,7 @@ pub fn label_party(
         .enumerate()
         .map(|(place, &partner)| (Some(partner), splits_of(place)))
         .collect();
-    let (forest, statistics) = booster.finish(kept, base, turns);
+    let (forest, statistics) = booster.finish(kept, base, partner_splits);
     let own = forest.trees.iter().map(|tree| tree.splits.len() as f64).sum();
     let gains = [(None, own)].into_iter().chain(of_partners).collect();
     Ok((forest, TreeStatistics { gains, validation_losses: losses, ..statistics }))
@@ -266,14 +266,14 @@ impl<'a> Booster<'a> {
     }
 
     /// Makes this party's part of the forest. Importance counts splits, since nobody knows a gain.
-    fn finish(self, kept: usize, base: f64, turns: Vec<Turn>) -> (Forest, TreeStatistics) {
+    fn finish(self, kept: usize, base: f64, partner_splits: Vec<PartnerSplits>) -> (Forest, TreeStatistics) {
         let trees: Vec<_> = self.trees.into_iter().take(kept).map(|grown| grown.tree).collect();
         let mut splits = vec![0.0; self.task.features.len()];
         for split in trees.iter().flat_map(|tree| &tree.splits) {
             splits[split.feature] += 1.0;
         }
         (
-            Forest { sealed: Some(turns), ..self.task.forest(base, trees) },
+            Forest { sealed: Some(partner_splits), ..self.task.forest(base, trees) },
             TreeStatistics { importance: shares(splits), ..TreeStatistics::default() },
         )
     }

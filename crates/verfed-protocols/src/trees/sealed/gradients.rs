@@ -8,10 +8,9 @@ use rand::RngExt;
 use verfed_core::{Error, Result};
 use verfed_crypto::Secret;
 use verfed_crypto::tables::ENTRIES;
-use verfed_data::forest::MAX_SEALED_VALUE;
 use verfed_data::target::Target;
 
-use super::precision::Precision;
+use super::precision::{Precision, score_bound};
 use crate::cross_product::CrossProduct;
 use crate::derivatives::Derivatives;
 use crate::exponential::{INPUT_BITS, Limits};
@@ -34,7 +33,6 @@ const ROWS_AT_ONCE: usize = 1 << 16;
 /// What the label party fills the tables from.
 pub(super) struct Tables<'a> {
     pub target: &'a Target,
-
     /// The score that trees start from.
     pub base: f64,
 }
@@ -102,10 +100,7 @@ impl RowSteps<'_, '_> {
 
     fn derivatives<'t>(&self, target: Option<&'t Target>) -> Derivatives<'t> {
         let Task { objective, units, settings, rows, .. } = self.task;
-        let limits = Limits {
-            bound: (MAX_SEALED_VALUE * settings.trees as f64 + 64.0).min(1e5),
-            sum: LARGEST_MEAN * rows as f64,
-        };
+        let limits = Limits { bound: score_bound(settings).min(1e5), sum: LARGEST_MEAN * rows as f64 };
         Derivatives { objective, units, target, limits }
     }
 

@@ -53,7 +53,7 @@ impl Precision {
             guard_bits,
             weight_bits: bits((rows << headroom) as f64 / 4.0 + 2.0 * settings.l2 + 1.0) + fraction,
             score_fraction,
-            score_bits: bits(MAX_SEALED_VALUE * settings.trees as f64 + 64.0)
+            score_bits: bits(score_bound(settings))
                 + 1
                 + u32::from(!task.objective.is_logistic())
                 + score_fraction,
@@ -92,6 +92,11 @@ impl Precision {
     pub fn rounded(self, score: f64) -> f64 {
         (score * self.score_unit()).round() / self.score_unit()
     }
+}
+
+/// Returns a bound on every score: what all trees can add, and room for the base score.
+pub(super) fn score_bound(settings: &Settings) -> f64 {
+    MAX_SEALED_VALUE * settings.trees as f64 + 64.0
 }
 
 /// Refuses a depth, rows or candidate splits that would take too much memory.

@@ -12,20 +12,23 @@
 //! In the first pass from the label party's own model, that party knows the residuals, and only the last
 //! step runs. No later pass computes the loss.
 
+mod curvatures;
+mod separation;
+mod traffic;
+
+pub(super) use traffic::traffic;
 use verfed_core::{PartyId, Result};
 use verfed_data::objective::Objective;
 use verfed_data::target::Target;
 use verfed_net::Array;
 
 use super::block::Block;
-use super::gradients::Gradients;
+use super::gradients::GradientSums;
 use super::hazard::Cumulative;
-use super::identification::unidentified;
 use super::lbfgs::Oracle;
 use super::rarity::Rarity;
 use super::residuals::{ResidualPlan, residual_bits};
 use super::score_bound::{self, ScoreBound};
-use super::settings::Settings;
 use super::task::Task;
 use super::totals;
 use crate::context::{Context, checkpointed};
@@ -36,8 +39,8 @@ use crate::flags;
 use crate::interaction::CLIP;
 use crate::journal::{Pass, SealedPass};
 use crate::labels::{Holder, Labels};
-use crate::series::{FINEST, SCORE_BITS, Series, fixed_score};
-use crate::shares::{Bits, Pair, Shares, gather};
+use crate::series::{SCORE_BITS, Series, fixed_score};
+use crate::shares::{Pair, Shares, gather};
 use crate::view::{Batch, SealedGradient};
 
 const CROSSED_WEIGHTS: Array<f64> = Array::new("crossed weights");
@@ -46,14 +49,9 @@ const RESIDUAL_SHARES: Array<u64> = Array::new("residual shares");
 
 /// The passes from one test for separation to the next, in a fit without a penalty.
 const TEST_EVERY: usize = 4;
-/// The fractional bits of the scores in that test.
-const SIGN_BITS: u32 = 8;
 
 /// The limit on the average predicted mean, in the units of the fit. At the optimum that average is about 1.
 const LARGEST_MEAN: f64 = 16.0;
-
-/// The approximate bytes that one exponential sends on the lattice.
-const EXPONENTIAL_BYTES: u64 = 170;
 
 /// An interaction's index, and the slope of the summed loss in its weight.
 type Slope = (usize, f64);
@@ -69,26 +67,12 @@ pub(super) struct Sealed<'a> {
     holder: Holder<&'a Labels>,
     rarity: Rarity,
     pub product: &'a mut CrossProduct,
-    gradients: Gradients,
+    gradients: GradientSums,
     label: PartyId,
     partners: Vec<PartyId>,
     /// The bound that this party announced last.
     bound: f64,
     passes: usize,
-}
-
-/// Estimates the bytes of one pass, for parts of the usual size.
-pub(super) fn traffic(settings: &Settings, rows: usize, width: usize) -> Result<u64> {
-    let (product, rarity) = (CrossProduct::new(settings.cipher), Rarity::ORDINARY);
-    let plan = ResidualPlan::new(Objective::Logistic, rarity, score_bound::MAX_SERIES_BOUND, FINEST);
-    let gradient = product.traffic(&Gradients::new(residual_bits(rarity), rows).shape(rows, width))?;
-    let objective = settings.family.objective(&Default::default());
-    let residuals = match objective.power() {
-        _ if objective.is_logistic() => product.row_traffic(plan.shape(rows, rows))?,
-        Some(power) => EXPONENTIAL_BYTES * (1 + u64::from(power > 1.0)) * rows as u64,
-        None => 48 * rows as u64,
-    };
-    Ok(residuals + 2 * gradient)
 }
 
 impl<'a> Sealed<'a> {
@@ -105,8 +89,8 @@ impl<'a> Sealed<'a> {
             label: roster.label_party(),
             partners: roster.feature_parties(),
             gradients: match task.is_plain() {
-                true => Gradients::new(residual_bits(rarity), task.columns.nrows()),
-                false => Gradients::with_headroom(task.columns.nrows()),
+                true => GradientSums::new(residual_bits(rarity), task.columns.nrows()),
+                false => GradientSums::with_headroom(task.columns.nrows()),
             },
             is_at_own_model: false,
             bound: 0.0,
@@ -135,29 +119,6 @@ impl<'a> Sealed<'a> {
             }
         }
         Ok(own.into())
-    }
-
-    /// Stops every party if these weights put each row on its label's side. Without a penalty, larger ones
-    /// would then always fit better. The parties learn that one bit.
-    pub fn check_separation(&mut self, weights: &[f64]) -> Result<()> {
-        if self.block.is_penalised() || !matches!(self.block.objective, Objective::Logistic) {
-            return Ok(());
-        }
-        let (bound, scores) = self.score_shares(weights, 0.0)?;
-        let (mut is_separated, labels) = (false, self.labels());
-        if let Some(scores) = scores {
-            let peer = self.first_peer();
-            let mut pair = Pair::new(self.context, peer);
-            let bits = (bound.total + 1.0).log2().ceil() as u32 + 1 + SIGN_BITS;
-            let is_negative = pair.is_negative(&scores.high_bits(SCORE_BITS - SIGN_BITS, bits))?;
-            let is_right =
-                pair.all(&(&is_negative ^ &labels.map_or(Bits::zeros(scores.len()), Bits::from_bools)))?;
-            is_separated = pair.open_bits(&is_right)?.get(0);
-        }
-        if flags::any(&mut self.context.link, is_separated)? {
-            return Err(unidentified("the columns separate the labels"));
-        }
-        Ok(())
     }
 
     fn labels(&self) -> Option<&'a [bool]> {
@@ -206,7 +167,7 @@ impl<'a> Sealed<'a> {
         let residuals = scores.map(|scores| {
             self.of_rows(&scores, (bound, cumulative.as_ref()), plan.as_ref(), Derivatives::gradients, bits)
         });
-        let Some(residuals) = self.spread(residuals.transpose()?)? else {
+        let Some(residuals) = self.reshare(residuals.transpose()?)? else {
             return Ok((Pass { gradient: vec![0.0; block.dimension()], loss: f64::INFINITY }, None));
         };
         let gradient = match self.holder {
@@ -222,32 +183,6 @@ impl<'a> Sealed<'a> {
             }
         };
         Ok((Pass { gradient, loss: 0.0 }, plan.and_then(|plan| plan.series().cloned())))
-    }
-
-    /// Computes shares of each row's curvature at a fit's weights, laid out as by [`spread`](Self::spread).
-    /// If the objective has a dispersion, the label party also gets Pearson's statistic.
-    pub fn curvatures(
-        &mut self,
-        weights: &[f64],
-        cumulative: Option<&Cumulative>,
-        bits: u32,
-    ) -> Result<(Option<Vec<Shares>>, Option<f64>)> {
-        let (objective, (bound, scores)) = (self.block.objective, self.score_shares(weights, 0.0)?);
-        let tolerance = FINEST * self.rarity.factor() / 10.0;
-        let plan = objective
-            .is_logistic()
-            .then(|| ResidualPlan::new(objective, self.rarity, bound.total + 1.0, tolerance).of_curvatures());
-        let Some(scores) = scores else { return Ok((self.spread(None)?, None)) };
-        let curvatures =
-            self.of_rows(&scores, (bound, cumulative), plan.as_ref(), Derivatives::curvatures, bits)?;
-        let mut pearson = None;
-        if matches!(objective, Objective::Linear | Objective::Tweedie(_)) {
-            let (derivatives, peer) = (self.derivatives(bound, self.target()), self.first_peer());
-            let pair = &mut Pair::new(self.context, peer);
-            let scores = pair.truncate(&scores, SCORE_BITS - INPUT_BITS)?;
-            pearson = derivatives.pearson(pair, self.product, &scores)?;
-        }
-        Ok((self.spread(Some(curvatures))?, pearson))
     }
 
     /// Computes shares of a number for each row, with the first partner: by the `plan` of a logistic
@@ -283,7 +218,7 @@ impl<'a> Sealed<'a> {
     /// Reshares values that the label party shares with the first partner, so that it shares them with every
     /// partner. Those two pass `Some`, with `None` inside if the values were past the limits. The label party
     /// gets one set of shares for each partner, in their order.
-    fn spread(&mut self, own: Option<Option<Shares>>) -> Result<Option<Vec<Shares>>> {
+    fn reshare(&mut self, own: Option<Option<Shares>>) -> Result<Option<Vec<Shares>>> {
         let (Context { link, masks, .. }, first, others) =
             (&mut *self.context, self.partners[0], &self.partners[1..]);
         if self.block.objective.power().is_some()

@@ -185,7 +185,7 @@ fn a_run_ends_with_the_uninterrupted_result_whatever_befalls_its_link() {
 }
 
 #[test]
-fn a_mended_run_is_charged_once_for_its_noise_its_rows_and_itself() {
+fn a_reconnected_run_is_charged_once_for_its_noise_its_rows_and_itself() {
     let mut trial = Trial::new(false);
     trial.has_node = true;
     trial.site.configure("", "max_runs_a_day = 2");

@@ -1,16 +1,15 @@
 //! Where a node's events go: its log, standard error as lines of JSON, and the counts for Prometheus.
 
-use std::collections::HashMap;
 use std::io::{Write, stderr};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use verfed_core::Result;
 
-use crate::store::node::{Entry, Store, timestamp};
-use crate::store::quota::{self, SECONDS_A_DAY};
+use crate::clock::{self, DailyCounts};
+use crate::store::node::{Entry, Store};
 
 /// The events of a run that Prometheus counts.
 pub const COUNTED: [&str; 6] = ["accepted", "refused", "finished", "interrupted", "failed", "warning"];
@@ -19,20 +18,20 @@ pub const COUNTED: [&str; 6] = ["accepted", "refused", "finished", "interrupted"
 const MAX_FREE_EVENTS: usize = 1000;
 
 /// The recorder of a node's events, which logs, prints and counts them.
-pub struct Journal {
+pub struct EventLog {
     store: Store,
     pub events: Family<[(&'static str, String); 2], Counter>,
     pub scored_rows: Family<[(&'static str, String); 1], Counter>,
     /// Whether the last entry could not be written.
     pub is_failing: AtomicBool,
-    /// A day, and each partner's events in it that no quota covers.
-    free_events: Mutex<(i64, HashMap<Option<String>, usize>)>,
+    /// Each partner's events today that no quota covers.
+    free_events: Mutex<DailyCounts<Option<String>>>,
 }
 
-impl Journal {
+impl EventLog {
     /// Starts every count at zero, since Prometheus sees no rise in one that first appears at 1.
     pub fn new<'a>(store: Store, partners: impl Iterator<Item = &'a String>) -> Self {
-        let journal = Self {
+        let log = Self {
             store,
             events: Family::default(),
             scored_rows: Family::default(),
@@ -41,10 +40,10 @@ impl Journal {
         };
         for partner in partners {
             for event in COUNTED {
-                journal.count(partner, event, 0, 0);
+                log.count(partner, event, 0, 0);
             }
         }
-        journal
+        log
     }
 
     /// Logs, prints and counts an event. The daily quota of runs must bound how often it can happen.
@@ -62,13 +61,7 @@ impl Journal {
     /// Records an event that no quota covers, unless there have been too many today. Prometheus counts it
     /// either way.
     pub fn record_limited(&self, event: &str, entry: Entry) {
-        let (day, counts) = &mut *self.free_events.lock().unwrap_or_else(PoisonError::into_inner);
-        if std::mem::replace(day, quota::now() / SECONDS_A_DAY) != *day {
-            counts.clear();
-        }
-        let count = counts.entry(entry.partner.clone()).or_default();
-        *count += 1;
-        if *count <= MAX_FREE_EVENTS {
+        if self.free_events.lock().add(entry.partner.clone(), MAX_FREE_EVENTS, clock::now()).is_ok() {
             self.record(event, entry).ok();
         } else if let Some(partner) = entry.partner.as_ref().filter(|_| COUNTED.contains(&event)) {
             self.count(partner, event, 1, 0);
@@ -83,7 +76,7 @@ impl Journal {
 
 /// Writes an event to standard error alone, and returns it with its time.
 pub fn print(event: &str, entry: Entry) -> Entry {
-    let entry = Entry { time: timestamp(), event: event.into(), ..entry };
+    let entry = Entry { time: clock::timestamp(), event: event.into(), ..entry };
     writeln!(stderr().lock(), "{}", entry.line()).ok();
     entry
 }
