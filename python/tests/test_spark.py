@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -152,3 +153,11 @@ def test_spark_connect_is_refused_at_the_start(deployed):
     remote = type("DataFrame", (), {"__module__": "pyspark.sql.connect.dataframe"})()
     with pytest.raises(verfed.InputError, match="Spark Connect is not supported"):
         verfed.spark.align(remote, deployed, party="bank", path="common")
+
+
+def test_the_manuals_example_aligns(spark, deployed, shop):
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    example = re.search(r"```python\n(import verfed.spark.*?)```", page, re.DOTALL)[1]
+    partner, names = shop(range(50, 150)), {"customers": frame(spark, range(100))}
+    exec(example.replace("hdfs:///", ""), names)
+    assert partner.wait() == 0 and sorted(row.id for row in names["common"].collect()) == list(range(50, 100))

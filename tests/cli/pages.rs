@@ -14,12 +14,16 @@ use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::workspace::Workspace;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// The ports that pages use. Tests run side by side, so each gets free ones in their place.
 const PORTS: [&str; 4] = [":7400", ":7401", ":8080", ":9100"];
+/// How long a block may take. Some wait in a loop, which would never end after a failure.
+const LONGEST_BLOCK: Duration = Duration::from_secs(600);
 
 struct Shell<'a> {
     workspace: &'a Workspace,
@@ -103,6 +107,11 @@ impl Shell<'_> {
             .spawn()
             .unwrap();
         self.groups.push(child.id());
+        let started = Instant::now();
+        while child.try_wait().unwrap().is_none() && started.elapsed() < LONGEST_BLOCK {
+            thread::sleep(Duration::from_millis(20));
+        }
+        child.kill().ok();
         let (status, printed) = (child.wait().unwrap(), self.workspace.read(&log));
         assert!(status.success(), "{name} has\n{commands}which ended with {status}:\n{printed}");
         let lines: Vec<_> = printed.lines().collect();
