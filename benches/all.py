@@ -17,7 +17,7 @@ SECTIONS = {
         "trees.py speed --protocol secureboost --trees 4 {paillier-trees}",
         "trees.py accuracy --tables {tables}",
         "trees.py accuracy --tables {tables} --parties 3 --names credit bank adult hmeq",
-        "trees.py scale --trees 3",
+        "trees.py scale --trees 5",
     ],
     "alignment": ["alignment.py peer {alignment}", "alignment.py protocols", "alignment.py scale"],
     "serving": ["serving.py"],
