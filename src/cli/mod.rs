@@ -167,8 +167,13 @@ fn split(arguments: SplitArguments, terminal: &Terminal) -> Result<String, Error
     if let Some(label) = &arguments.encoding {
         split = split.encoding(label);
     }
-    let job = split.write(arguments.table, arguments.out)?;
-    Ok(format!("Wrote the party files and {0}. Next:\n  verfed train {0} --simulate", job.display()))
+    let job = split.write(arguments.table, &arguments.out)?;
+    let mut next = format!("verfed train {} --simulate", job.display());
+    // Another job's model may be in the default folder.
+    if Path::new("out/train").exists() {
+        next += &format!(" --out {}", arguments.out.join("train").display());
+    }
+    Ok(format!("Wrote the party files and {}. Next:\n  {next}", job.display()))
 }
 
 fn keygen(name: &str, rotate: bool) -> Result<String, Error> {

@@ -225,8 +225,9 @@ fn metric_lines<'a>(title: &'a str, metrics: &Comparison) -> Vec<(&'a str, Strin
     };
     let result = |gain: &Gain, positives| format!("{gain}, on {}", count(positives, "positive"));
     let names = format!("{:>6}{:>8}{:>10}{:>8}", "AUC", "KS", "log loss", "Brier");
+    let names = arrange("avg. precision".into(), names, format!("{:>10}", "accuracy"));
     let mut lines = vec![
-        (title, arrange("avg. precision".into(), names, format!("{:>10}", "accuracy"))),
+        (title, names.clone()),
         ("  joint", figures(&metrics.joint)),
         ("  alone", figures(&metrics.alone)),
         ("  result", result(&metrics.gain, metrics.positives)),
@@ -238,7 +239,8 @@ fn metric_lines<'a>(title: &'a str, metrics: &Comparison) -> Vec<(&'a str, Strin
     }
     if let Some(book) = metrics.whole_book {
         lines.extend([
-            ("whole book", figures(&book.joint)),
+            ("whole book", names),
+            ("  joint", figures(&book.joint)),
             ("  alone", figures(&book.alone)),
             ("  result", result(&book.gain, book.positives)),
         ]);

@@ -167,7 +167,7 @@ pub(crate) fn disclosure(family: Family) -> Disclosure {
     Disclosure::new(
         Learner::FeatureParties,
         Subject::Totals,
-        format!("learns {outcome}the mean and rough spread of any weights"),
+        format!("learns {outcome}the mean and rough spread of the rows' weights, if the job uses `weight`"),
     )
 }
 

@@ -41,7 +41,7 @@ pub fn count_disclosure(settings: &AlignSettings) -> Disclosure {
 
 /// Says what a node's cached list discloses.
 pub fn cached_disclosure() -> Disclosure {
-    let predicate = "keeps the tags of a node's long list, and until its key is renewed learns how many ids \
-                     come and go, and which of those that it has brought before";
+    let predicate = "keeps a node's long list of ids in keyed form, and until that key is renewed learns how many \
+                     ids join or leave, and can tell when one that it has brought before does";
     Disclosure::new(LabelParty, Subject::Ids, predicate)
 }

@@ -58,8 +58,8 @@ pub fn lookup_disclosures(roster: &Roster, lookup: Lookup) -> Vec<Disclosure> {
     let (asked, list) = match lookup {
         Lookup::Known => (
             "sees when an id is asked for, and which only if every partner has it",
-            "learns how many rows a partner serves and how many come and go, and until the key is renewed, \
-             which of those that it has asked for",
+            "learns how many rows a partner serves and how many join or leave, and until the list's key is \
+             renewed can tell when an id that it has asked for joins or leaves",
         ),
         Lookup::Blind => (
             "sees when an id is asked for, and never which",

@@ -274,7 +274,12 @@ impl<'a> Aggregator<'a> {
         let months = months()
             .min()
             .zip(months().max())
-            .map(|ends| format!(" from {:.7} to {:.7}", ends.0.to_string(), ends.1.to_string()))
+            .map(|(first, last)| {
+                let [first, last] = [first, last].map(|month| month.to_string());
+                format!(
+                    "; each month from {first:.7} to {last:.7} has its own ids, so windows may share a row"
+                )
+            })
             .unwrap_or_default();
         progress.note(format!(
             "{file}: {} of {} are aggregated into {}{}{months}",
