@@ -1,5 +1,6 @@
 import os
 import re
+import runpy
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -158,6 +159,7 @@ def test_spark_connect_is_refused_at_the_start(deployed):
 def test_the_manuals_example_aligns(spark, deployed, shop):
     page = (Path(__file__).parents[2] / "docs/python.md").read_text()
     example = re.search(r"```python\n(import verfed.spark.*?)```", page, re.DOTALL)[1]
-    partner, names = shop(range(50, 150)), {"customers": frame(spark, range(100))}
-    exec(example.replace("hdfs:///", ""), names)
+    Path("example.py").write_text(example.replace("hdfs:///", ""))
+    partner = shop(range(50, 150))
+    names = runpy.run_path("example.py", {"customers": frame(spark, range(100))})
     assert partner.wait() == 0 and sorted(row.id for row in names["common"].collect()) == list(range(50, 100))

@@ -64,7 +64,7 @@ impl Display for Outcome {
             };
             line(
                 "expect",
-                format!("about {align} to align and up to {pass} {unit}, with partners of this size"),
+                format!("roughly {align} to align and {pass} {unit}, with partners of this size"),
             )?;
         } else {
             let (sent, received) = (bytes(self.bytes.sent), bytes(self.bytes.received));
