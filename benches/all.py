@@ -18,6 +18,7 @@ SECTIONS = {
         "trees.py accuracy --tables {tables}",
         "trees.py accuracy --tables {tables} --parties 3 --names credit bank adult hmeq",
         "trees.py scale --trees 5",
+        "trees.py scoring",
     ],
     "alignment": ["alignment.py peer {alignment}", "alignment.py protocols", "alignment.py scale"],
     "serving": ["serving.py"],

@@ -1,6 +1,7 @@
 """Aligns on a Spark cluster of two executors, beside the plain command, and kills an executor on the way."""
 
 import argparse
+import json
 import os
 import signal
 import sys
@@ -67,7 +68,7 @@ def main() -> None:
             print(
                 f"{path.name}: {seconds:.0f} s, {busy:.0f} s of CPU on the machine, {len(own)} rows, the same: {same}"
             )
-            print((folder / "spark/bank/run.json").read_text(), (folder / "shop.log").read_text(), flush=True)
+            print("bytes:", json.loads((folder / "spark/bank/run.json").read_text())["bytes"], flush=True)
     spark.stop()
 
 

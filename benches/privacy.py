@@ -35,7 +35,7 @@ def main() -> None:
     credit, defaulted = load(parser.parse_args().folder, "credit")
     cancer = pd.read_csv(Path(__file__).parent.parent / "data/breast_cancer.csv").drop(columns="id")
     malignant = cancer.pop("diagnosis") == "malignant"
-    grid = ["--epsilon", "0.5,1,2", "--repeats", "20"]
+    grid = ["--epsilon", "0.1,0.5,1,2", "--repeats", "20"]
     results = {
         "breast cancer": run(cancer, malignant, "", "sweep", *grid),
         "credit default": run(credit, defaulted, "", "sweep", *grid, "--mechanism", "flip,sums"),

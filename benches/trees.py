@@ -1,4 +1,4 @@
-"""Boosted trees: accuracy beside XGBoost on the pooled table, the cost of a tree, and scale."""
+"""Boosted trees: accuracy beside XGBoost on the pooled table, the cost of a tree, scale, and scoring."""
 
 import argparse
 import tempfile
@@ -71,12 +71,26 @@ def scale(folder: Path, trees: int, protocol: str) -> pd.DataFrame:
     return results.assign(ratio=results[1_000_000] / results[100_000])
 
 
+def scoring(folder: Path, trees: int, rows: int = 20_000) -> pd.DataFrame:
+    """The bytes a row of `predict` with three parties, alignment included."""
+    write_tables(folder, rows)
+    shop = pd.read_csv(folder / "shop.csv", index_col="id")
+    shop.iloc[:, :5].to_csv(folder / "shop.csv")
+    shop.iloc[:, 5:].to_csv(folder / "telco.csv")
+    parties, sent = PARTIES | {"telco": ("features", 'data = "telco.csv"\nid = "id"')}, {}
+    for protocol in ("sealed", "secureboost"):
+        deployment = Deployment(folder, parties, f"{MODELS[protocol]}\ntrees = {trees}")
+        deployment.run("train")
+        sent[protocol] = sum(deployment.run("predict", "--model", "out/train")["bank"]["bytes"].values())
+    return pd.DataFrame(sent, index=["bytes_a_row"]) / rows
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["accuracy", "speed", "scale"])
+    parser.add_argument("part", choices=["accuracy", "speed", "scale", "scoring"])
     parser.add_argument("--tables", type=Path, help="holds the tables, as for accuracy.py")
     parser.add_argument("--peer", help='a command that grows one such tree and prints {"fit_cpu_s": …}')
-    parser.add_argument("--trees", type=int, default=30, help="for speed and scale")
+    parser.add_argument("--trees", type=int, default=30, help="for all parts but accuracy")
     parser.add_argument("--protocol", choices=["sealed", "secureboost"], default="sealed")
     parser.add_argument("--parties", type=int, default=2, help="for accuracy")
     parser.add_argument("--names", nargs="+", default=["credit", "bank", "adult", "hmeq", "rare-steps"])
@@ -91,6 +105,8 @@ def main() -> None:
             )
         elif arguments.part == "speed":
             results = speed(folder, arguments.trees, protocol, arguments.peer)
+        elif arguments.part == "scoring":
+            results = scoring(folder, arguments.trees)
         else:
             results = scale(folder, arguments.trees, protocol)
     print(results.round(4).to_string())
