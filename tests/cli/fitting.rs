@@ -145,18 +145,18 @@ fn an_arbiter_stays_for_the_fit_that_follows_a_wrong_sign() {
 fn without_a_penalty_collinear_columns_are_named() {
     let mut draws = Draws::new(500);
     let [a, b, c] = [(); 3].map(|()| draws.normal());
-    let (y, total) = (draws.labels(|row| sigmoid(a[row])), draws.column(|row| a[row] + 2.0 * b[row]));
-    let shop = [("a", &a[..]), ("c", &c), ("b", &b), ("total", &total)];
+    let (y, combined) = (draws.labels(|row| sigmoid(a[row])), draws.column(|row| a[row] + 2.0 * b[row]));
+    let shop = [("a", &a[..]), ("c", &c), ("b", &b), ("combined", &combined)];
     let workspace = Workspace::with_tables(&[("y", &y)], &shop, "model.l2 = 0");
     workspace.deploy();
     let [bank, shop] = ["bank", "shop"].map(|party| workspace.start(&format!("train job.toml --as {party}")));
-    shop.finish().with_status(2).saying("`total` is collinear with `a`, `b`, so");
-    assert!(!bank.finish().with_status(2).saying("another party has found").stderr.contains("total"));
+    shop.finish().with_status(2).saying("`combined` is collinear with `a`, `b`, so");
+    assert!(!bank.finish().with_status(2).saying("another party has found").stderr.contains("combined"));
 
     let settings = "model.l2 = 0\nshop.share_names = true\nselect.max_correlation = 0.95";
     let workspace =
-        Workspace::with_tables(&[("y", &y), ("a", &a)], &[("b", &b), ("total", &total)], settings);
-    workspace.refuse(TRAIN, "`shop.total` is collinear with `bank.a`, `shop.b`");
+        Workspace::with_tables(&[("y", &y), ("a", &a)], &[("b", &b), ("combined", &combined)], settings);
+    workspace.refuse(TRAIN, "`shop.combined` is collinear with `bank.a`, `shop.b`");
     workspace.set("");
     workspace.succeed(TRAIN);
 }

@@ -18,7 +18,7 @@ fn a_later_alignment_costs_the_short_list_and_the_changes() {
             "loans.csv",
             &short.clone().fold("id,y\n".into(), |text: String, id| text + &format!("{id},1\n")),
         );
-        site.succeed("align", "align.protocol = 'ecdh'").saying("keeps the tags of a node's long list");
+        site.succeed("align", "align.protocol = 'ecdh'").saying("keeps a node's long list of ids");
         let found: BTreeSet<usize> = site
             .workspace
             .rows("out/align/bank/aligned.csv")
